@@ -1,0 +1,1 @@
+"""Given a database of objects and an image, say which appear, and where."""

@@ -1,0 +1,21 @@
+"""What whatwhere raises when the cause lies with its input or surroundings."""
+
+
+class WhatwhereError(Exception):
+    """The base of all. The message is one line that names the input and the cause."""
+
+
+class ArgumentError(WhatwhereError, ValueError):
+    """An argument has a value or shape that makes no sense."""
+
+
+class ImageError(WhatwhereError, ValueError):
+    """A picture cannot be read, or cannot serve for what it was given."""
+
+
+class CatalogError(WhatwhereError):
+    """A catalog cannot be opened or changed as asked."""
+
+
+class WhatwhereWarning(UserWarning):
+    """Part of a job was left undone, such as one bad picture in a folder."""

@@ -1,0 +1,46 @@
+"""Keypoints with their descriptors."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.errors import ArgumentError
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The described keypoints of one picture, as parallel arrays. There may be none.
+
+    Attributes
+    ----------
+    points : (N, 2) float32 ndarray
+        ``(x, y)`` in pixels. The centre of the top-left pixel is (0, 0).
+    scales : (N,) float32 ndarray
+        The standard deviation, in pixels, of the blur at which each keypoint stands out.
+    angles : (N,) float32 ndarray
+        Radians in 0..2 pi, from the x axis towards the y axis: clockwise on a screen.
+    descriptors : (N, D) ndarray
+    """
+
+    points: NDArray[np.float32]
+    scales: NDArray[np.float32]
+    angles: NDArray[np.float32]
+    descriptors: NDArray
+
+    def __post_init__(self) -> None:
+        count = len(self.points)
+        shapes = self.points.shape, self.scales.shape, self.angles.shape, self.descriptors.shape[:-1]
+        if shapes != ((count, 2), (count,), (count,), (count,)):
+            raise ArgumentError("points, scales, angles and descriptors must be (N, 2), (N,), (N,), (N, D)")
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, which: slice | NDArray) -> Self:
+        """The keypoints that a slice, indices or a boolean array select."""
+        return type(self)(*(getattr(self, column.name)[which] for column in fields(self)))
+
+    def __repr__(self) -> str:
+        return f"Features({len(self)} keypoints, {self.descriptors.shape[1]} values each)"

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="the folder of public data sets, for the accuracy tests")
+
+
+@pytest.fixture(scope="session")
+def data(request):
+    folder = request.config.getoption("--data")
+    if folder is None or not folder.is_dir():
+        pytest.skip("needs the public data sets: pass --data=FOLDER")
+    return folder
