@@ -1,0 +1,112 @@
+"""Compiled kernels on disk, each under a hash of all that went into it."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from whatwhere.simd.target import CHECKS_BOUNDS, TARGET
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def fingerprint(function: Callable, helpers: Iterable[Callable]) -> str:
+    """Changes with the code of `function`, the helpers and constants that it uses, and the CPU.
+
+    Numba's own cache overlooks a change in another file.
+    """
+    digest = _compiler_digest().copy()
+    for part in _ingredients(function, {function, *helpers}):
+        digest.update(part)
+    return digest.hexdigest()
+
+
+@cache
+def _compiler_digest() -> Any:
+    digest = hashlib.sha256(repr((TARGET, CHECKS_BOUNDS, object.__basicsize__)).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest
+
+
+def _ingredients(value: Any, followed: Container[Callable]) -> Iterator[bytes]:
+    parts: tuple = ()
+    if isinstance(value, FunctionType) and value in followed:
+        parts = value.__code__, value.__defaults__, *_referenced_by(value)
+    elif isinstance(value, CodeType):
+        parts = value.co_code, value.co_names, value.co_consts
+    elif isinstance(value, np.ndarray):
+        parts = value.dtype.str, value.shape, value.tobytes()
+    elif isinstance(value, tuple):
+        parts = value
+    elif isinstance(value, bytes | str | int | float | type | np.generic):
+        yield f"{value!r},".encode()
+    for part in parts:
+        yield from _ingredients(part, followed)
+
+
+def _referenced_by(function: FunctionType) -> list[Any]:
+    names = function.__code__.co_names
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    modules = [vars(item) for item in used if isinstance(item, ModuleType) and item is not np]
+    used += [module[name] for module in modules for name in names if name in module]
+    return [*used, *(cell.cell_contents for cell in function.__closure__ or ())]
+
+
+def cached(name: str, build: Callable[[], bytes]) -> bytes:
+    """What is stored under `name`, or else the result of `build`, stored for the next process."""
+    folders = _folders()
+    for folder in folders:
+        if code := _read(folder / name):
+            return code
+
+    from filelock import FileLock
+
+    for folder in folders:
+        with suppress(OSError):  # read-only: try the next
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if _is_trusted(folder):
+                with FileLock(folder / f"{name}.lock"):
+                    return _read(folder / name) or _write(folder / name, build())
+    return build()
+
+
+def _folders() -> list[Path]:
+    folders = [Path(os.environ.get("WHATWHERE_CACHE") or platformdirs.user_cache_dir("whatwhere"))]
+    if hasattr(os, "getuid"):
+        with suppress(OSError):  # no temporary folder is writable either
+            folders.append(Path(tempfile.gettempdir(), f"whatwhere-{os.getuid()}"))
+    return folders
+
+
+def _is_trusted(folder: Path) -> bool:
+    """The files are machine code, so they must not come from another user, root excepted."""
+    if not hasattr(os, "getuid"):
+        return True
+    return {folder.lstat().st_uid, folder.stat().st_uid} <= {
+        0,
+        os.getuid(),
+    } and not folder.stat().st_mode & 0o002
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes() if _is_trusted(path.parent) else b""
+    except OSError:
+        return None
+    checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return code if hashlib.sha256(code).digest() == checksum else None
+
+
+def _write(path: Path, code: bytes) -> bytes:
+    with suppress(OSError):  # A full disk costs the next run its compile time, and no more.
+        path.write_bytes(hashlib.sha256(code).digest() + code)
+    return code
