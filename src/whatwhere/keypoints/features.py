@@ -40,7 +40,8 @@ class Features:
 
     def __getitem__(self, which: slice | NDArray) -> Self:
         """The keypoints that a slice, indices or a boolean array select."""
-        return type(self)(*(getattr(self, column.name)[which] for column in fields(self)))
+        rows = np.arange(len(self))[which]  # `take` copies rows several times faster than indexing does
+        return type(self)(*(getattr(self, column.name).take(rows, axis=0) for column in fields(self)))
 
     def __repr__(self) -> str:
         return f"Features({len(self)} keypoints, {self.descriptors.shape[1]} values each)"

@@ -1,0 +1,26 @@
+"""Choosing a limited number of keypoints so that they cover the picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_KEYPOINTS_A_CELL = 16
+
+
+def spread(points: NDArray, strengths: NDArray, shape: tuple[int, int], count: int) -> NDArray[np.intp]:
+    """The indices of the `count` best keypoints, best first.
+
+    By strength alone, one busy corner of a photo would take the whole budget. So within each cell of a
+    grid, a keypoint's strength is divided by ``1 + rank / share``: its rank in the cell, against the
+    cell's even share of the budget.
+    """
+    height, width = shape
+    side = (height * width * _KEYPOINTS_A_CELL / max(count, _KEYPOINTS_A_CELL)) ** 0.5
+    columns, rows = (points.T * np.float32(1 / side)).astype(np.int64)
+    cells = rows * (int(width / side) + 1) + columns
+
+    # Positive floats order as their bits do, so one integer holds both sort keys.
+    order = np.argsort((cells << 32) - strengths.astype(np.float32).view(np.int32))
+    sizes = np.bincount(cells)
+    ranks = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    merits = strengths[order] / (1 + ranks / _KEYPOINTS_A_CELL)
+    return order[np.argsort(-merits)[:count]]
