@@ -1,0 +1,51 @@
+"""Checking the points and matrices that callers give, and mapping one by the other."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.errors import ArgumentError
+
+
+def transform_points(matrix: ArrayLike, points: ArrayLike) -> NDArray[np.float64]:
+    """Map (N, 2) `points` by a (3, 3) `matrix`. A point on its horizon gives infinity or NaN."""
+    matrix = as_matrix(matrix)
+    mapped = as_points(points, "points") @ matrix[:, :2].T + matrix[:, 2]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return mapped[:, :2] / mapped[:, 2:]
+
+
+def as_matrix(matrix: ArrayLike) -> NDArray[np.float64]:
+    array = _as_numbers(matrix, "matrix")
+    if array.shape != (3, 3):
+        raise ArgumentError(f"matrix must have shape (3, 3), got {array.shape}")
+    return array
+
+
+def as_points(points: ArrayLike, name: str) -> NDArray[np.float64]:
+    array = _as_numbers(points, name)
+    if array.shape[1:] != (2,) and array.shape != (0,):
+        raise ArgumentError(f"{name} must have shape (N, 2), got {array.shape}")
+    if not np.isfinite(array).all():
+        raise ArgumentError(f"{name} must be finite")
+    return array.reshape(-1, 2)
+
+
+def as_matches(source: ArrayLike, target: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    source, target = as_points(source, "source"), as_points(target, "target")
+    if len(source) != len(target):
+        raise ArgumentError(f"source and target must be equally long, got {len(source)} and {len(target)}")
+    return source, target
+
+
+def as_size(size: ArrayLike) -> tuple[float, float]:
+    array = _as_numbers(size, "size")
+    if array.shape != (2,) or not all(0 < side < np.inf for side in array.tolist()):
+        raise ArgumentError(f"size must be a positive (width, height), got {size!r}")
+    return array.item(0), array.item(1)
+
+
+def _as_numbers(values: ArrayLike, name: str) -> NDArray[np.float64]:
+    try:
+        return np.ascontiguousarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"{name} must be an array of numbers") from None

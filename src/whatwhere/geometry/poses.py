@@ -1,0 +1,130 @@
+"""Every instance of one object among tentative matches: vote, grow the strongest peak, remove, repeat."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.errors import ArgumentError
+from whatwhere.geometry.cells import EMPTY
+from whatwhere.geometry.growing import FEWEST_MATCHES, PROJECTIVE_DRIFT, Pose, affine_at_most, grow
+from whatwhere.geometry.hough import cast_votes
+from whatwhere.geometry.keypoint_matches import KeypointMatches, keypoint_matches
+from whatwhere.geometry.matrices import Matrix, jacobian, read_matrix, write_matrix
+from whatwhere.geometry.moments import moments_of
+from whatwhere.geometry.outlines import could_be_seen
+from whatwhere.geometry.peaks import next_seed, queue_peaks
+from whatwhere.geometry.points import as_matrix, as_size
+from whatwhere.geometry.results import Fit
+from whatwhere.geometry.table import SHARE, STEP, read, transfer, write
+from whatwhere.keypoints.features import Features
+from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import where
+
+# A match that misses an instance by less than this part of its shorter side belongs to no other.
+_TERRITORY = 0.25
+_NO_VOTES = np.empty((0, 2), np.int32)
+
+
+def find_poses(
+    source: Features, target: Features, size: ArrayLike, *, limit: int = 64, min_inliers: int = 4
+) -> list[Fit]:
+    """Find the instances of a flat object among matches, of which nearly all may be wrong.
+
+    Parameters
+    ----------
+    source, target : Features
+        ``source[i]`` in the object's picture is matched to ``target[i]`` in the photo, best match first.
+        A keypoint may occur many times. Descriptors are not used.
+    size : (width, height)
+        Of the object's picture.
+    limit : int
+        The most poses to return.
+    min_inliers : int
+        The fewest distinct matches that make a pose: at least 3.
+
+    Returns
+    -------
+    list of Fit
+        Plausible poses, most inliers first. Each is a similarity, an affine map or a homography, as far
+        as its inliers support. Those with few inliers may be chance, and need verifying.
+    """
+    if limit < 1:
+        raise ArgumentError(f"limit must be at least 1, got {limit}")
+    matches, size, count = keypoint_matches(source, target), as_size(size), len(source)
+    votes = cast_votes(matches, np.array([size]), np.array([count], np.int64), count)
+    return _poses(matches, size, votes, np.empty((min(limit, count // FEWEST_MATCHES), 3, 3)), min_inliers)
+
+
+def refit(
+    source: Features, target: Features, size: ArrayLike, matrix: ArrayLike, *, min_inliers: int = 4
+) -> Fit | None:
+    """Grow one pose as `find_poses` does, starting from `matrix`. None if too few matches agree."""
+    matches, size, matrix = keypoint_matches(source, target), as_size(size), as_matrix(matrix)
+    if not np.isfinite(matrix).all():
+        raise ArgumentError("matrix must be finite")
+    poses = _poses(matches, size, _NO_VOTES, matrix[None].copy(), min_inliers)
+    return poses[0] if poses else None
+
+
+def _poses(
+    matches: KeypointMatches, size: tuple[float, float], votes: NDArray, matrices: NDArray, min_inliers: int
+) -> list[Fit]:
+    if min_inliers < FEWEST_MATCHES:
+        raise ArgumentError(f"min_inliers must be at least {FEWEST_MATCHES}, got {min_inliers}")
+    count = len(matches.turns)
+    owners, queue, members = np.full((3, count + 1), EMPTY, np.int32)
+    spare = queue, np.zeros(count, np.bool_), np.zeros(matches.table.shape), members
+    found = _search(*matches, *size, min_inliers, votes, *spare, matrices, owners)
+    poses = [Fit(matrices[pose], owners[:-1] == pose) for pose in range(found)]
+    return sorted(poses, key=lambda pose: -np.count_nonzero(pose.inliers))
+
+
+@kernel
+def _search(
+    table: NDArray,
+    turns: NDArray,
+    register: NDArray,
+    width: float,
+    height: float,
+    min_inliers: int,
+    votes: NDArray,
+    queue: NDArray,
+    tried: NDArray,
+    support: NDArray,
+    members: NDArray,
+    matrices: NDArray,
+    owners: NDArray,
+) -> int:
+    """Fill `matrices`, give each inlier's pose in `owners`, and return the number of poses.
+
+    Without votes, it grows the first of `matrices` instead. One kernel does both, to compile `grow` once.
+    """
+    size, found, is_given = (width, height), 0, len(votes) == 0
+    tally = queue_peaks(votes, queue)
+    while found < len(matrices):
+        if is_given:
+            pose = Pose(read_matrix(matrices[0]), width / 2, height / 2, PROJECTIVE_DRIFT)
+            is_given = False
+        else:
+            seeds, tally = next_seed(table, turns, register, votes, queue, tally, tried, support, members)
+            if seeds == 0:
+                break
+            pose = affine_at_most(moments_of(support, seeds), seeds, size)
+
+        matrix, count = grow(table, turns, register, size, pose, support, members)
+        if count >= min_inliers and could_be_seen(matrix, width, height):
+            write_matrix(matrices[found], matrix)
+            _remove_nearby(table, matrix, width, height)
+            for member in range(count):
+                owners[members[member]], table[SHARE, members[member]] = found, 0
+            found += 1
+    return found
+
+
+@inline
+def _remove_nearby(table: NDArray, matrix: Matrix, width: float, height: float) -> None:
+    """Near misses would otherwise give a second pose for the same instance."""
+    a, b, c, d = jacobian(matrix, width / 2, height / 2)
+    squared_side = min((a * a + c * c) * width * width, (b * b + d * d) * height * height)
+    for at in range(0, table.shape[1], STEP):
+        is_near = transfer(table, at, matrix)[3] < _TERRITORY**2 * squared_side
+        write(table, SHARE, at, where(is_near, 0.0, read(table, SHARE, at)))

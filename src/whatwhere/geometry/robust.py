@@ -1,0 +1,119 @@
+"""Fitting transforms and lines to data of which much is wrong."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.errors import ArgumentError
+from whatwhere.geometry.degeneracy import are_spread
+from whatwhere.geometry.models import LINE, Model, model_named
+from whatwhere.geometry.places import places_of
+from whatwhere.geometry.points import as_matches, as_points
+from whatwhere.geometry.ransac import robust_loop
+from whatwhere.geometry.results import Fit, Line
+from whatwhere.geometry.scoring import scattering_stride
+from whatwhere.geometry.table import SHARE, WEIGHT, empty_table, table_of
+
+_SAME_POINT = 0.01  # in thresholds
+_MAX_STRAYS = 3  # so many wrong matches may fit a model that the right ones leave undetermined
+
+
+def fit_robustly(
+    model: str,
+    source: ArrayLike,
+    target: ArrayLike,
+    *,
+    threshold: float = 3.0,
+    seed: int = 0,
+    confidence: float = 0.999,
+    max_trials: int = 20_000,
+) -> Fit | None:
+    """Find the transform that most matches agree with.
+
+    Parameters
+    ----------
+    model : {"translation", "euclidean", "similarity", "affine", "projective"}
+    source, target : (N, 2) array_like
+        ``source[i]`` is matched to ``target[i]``. Any order works, and best first works sooner.
+    threshold : float
+        How far from its target an inlier may land, in the target's units.
+    seed : int
+        The same input and seed give the same answer.
+    confidence : float
+        The search stops once it would have met a better transform with this probability.
+    max_trials : int
+        It stops after this many samples in any case.
+
+    Returns
+    -------
+    Fit or None
+        None if the inliers are too few to determine the model, or lie in one place or on one line.
+        The transform never mirrors, and matches that share a target point count once.
+    """
+    kind = model_named(model)
+    source, target = as_matches(source, target)
+    _check_settings(threshold, confidence, max_trials)
+    places = places_of(target, _SAME_POINT * threshold)
+    table = table_of(source, target)
+    table[SHARE, : len(places)] /= np.bincount(places)[places]
+    found = _consensus(kind, table, len(places), threshold, seed, confidence, max_trials)
+    if found is None:
+        return None
+
+    agreeing = np.flatnonzero(found.inliers)[::-1]
+    first_at_place = np.empty(len(places), np.intp)
+    first_at_place[places[agreeing]] = agreeing  # The last to be written stays.
+    found.inliers[agreeing] = first_at_place[places[agreeing]] == agreeing
+    return found if _determine(kind, target[found.inliers], threshold) else None
+
+
+def fit_line(
+    points: ArrayLike,
+    *,
+    threshold: float = 3.0,
+    seed: int = 0,
+    confidence: float = 0.999,
+    max_trials: int = 20_000,
+) -> Line | None:
+    """Find the line that most of (N, 2) `points` lie within `threshold` of, as `fit_robustly` would.
+
+    Its point is the middle of the inliers, and its direction has a positive x, or a positive y if it is
+    steeper than 45 degrees. None if the points all lie in one place.
+    """
+    points = as_points(points, "points")
+    _check_settings(threshold, confidence, max_trials)
+    found = _consensus(LINE, table_of(points, points), len(points), threshold, seed, confidence, max_trials)
+    if found is None or not _determine(LINE, points[found.inliers], threshold):
+        return None
+    projection, offset = found.matrix[:2, :2], found.matrix[:2, 2]
+    direction = projection[projection.diagonal().argmax()]
+    middle = projection @ points[found.inliers].mean(axis=0) + offset
+    return Line(middle, direction / np.linalg.norm(direction), found.inliers)
+
+
+def _check_settings(threshold: float, confidence: float, max_trials: int) -> None:
+    if not 0 < threshold < math.inf:
+        raise ArgumentError(f"threshold must be positive and finite, got {threshold}")
+    if not 0 < confidence < 1:
+        raise ArgumentError(f"confidence must lie between 0 and 1, got {confidence}")
+    if max_trials < 1:
+        raise ArgumentError(f"max_trials must be at least 1, got {max_trials}")
+
+
+def _consensus(
+    model: Model, table: NDArray, count: int, threshold: float, seed: int, confidence: float, max_trials: int
+) -> Fit | None:
+    if count < model.sample_size:
+        return None
+    sample, matrix = empty_table(model.sample_size), np.empty((3, 3))
+    sample[WEIGHT, : model.sample_size] = 1
+    settings = threshold, confidence, int(max_trials), int(seed), scattering_stride(table)
+    score = robust_loop(model)(table, count, *settings, sample, matrix)
+    return Fit(matrix, table[WEIGHT, :count] > 0) if score > 0 else None
+
+
+def _determine(model: Model, inliers: NDArray, threshold: float) -> bool:
+    """Whether these target points pin the model down."""
+    spare = len(inliers) - model.sample_size
+    return spare >= 0 and are_spread(inliers, model.sample_size, threshold, min(spare // 3, _MAX_STRAYS))

@@ -1,0 +1,51 @@
+"""Matches as kernels see them: a float64 array with one match a column, padded to whole vectors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.geometry.matrices import Matrix, project
+from whatwhere.simd import inline
+from whatwhere.simd.vector import LANES, Vector, load, store
+
+#: How many matches a vector holds.
+STEP = LANES // 2
+
+# As NumPy integers, since Numba would compile a helper again for each Python literal.
+X, Y = np.int64(0), np.int64(1)  # the source point
+U, V = np.int64(2), np.int64(3)  # the target point
+SHARE = np.int64(4)  # how much the match counts: 0 in the padding
+WEIGHT = np.int64(5)  # its weight in the next least-squares fit
+MAPPED_U, MAPPED_V = np.int64(6), np.int64(7)  # where the last matrix took the source point
+ROWS = 8
+
+
+def empty_table(count: int) -> NDArray[np.float64]:
+    return np.zeros((ROWS, (count // STEP + 1) * STEP))
+
+
+def table_of(source: NDArray, target: NDArray) -> NDArray[np.float64]:
+    """The table of two (N, 2) arrays of points, each match with a share of 1."""
+    count = len(source)
+    table = empty_table(count)
+    table[:2, :count], table[2:4, :count], table[SHARE, :count] = source.T, target.T, 1
+    return table
+
+
+@inline
+def read(table: NDArray, row: Any, at: int) -> Vector:
+    return load(table, row * table.shape[1] + at)
+
+
+@inline
+def write(table: NDArray, row: Any, at: int, values: Vector) -> None:
+    store(table, row * table.shape[1] + at, values)
+
+
+@inline
+def transfer(table: NDArray, at: int, matrix: Matrix) -> tuple[Vector, Vector, Vector, Vector]:
+    """`project` for a vector of matches, followed by the squared distances to their targets."""
+    u, v, nearness = project(matrix, read(table, X, at), read(table, Y, at))
+    across, down = u - read(table, U, at), v - read(table, V, at)
+    return u, v, nearness, across * across + down * down
