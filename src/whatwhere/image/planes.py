@@ -4,6 +4,8 @@ A *plane* holds ``(grey - 128) * GREY_STEP`` as int16. That fits twice as many p
 float32 does, is exact to a hundredth of a grey level, and gives the same bits on every CPU.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -48,6 +50,7 @@ def blurred(plane: NDArray[np.int16], sigma: float) -> NDArray[np.int16]:
     return result
 
 
+@lru_cache(64)
 def gaussian_taps(sigma: float) -> NDArray[np.int16]:
     """The radius, then a Gaussian's weights from the centre outwards as fractions of 2**15."""
     radius = min(round(3 * sigma), MAX_RADIUS)
@@ -131,7 +134,8 @@ def _blur(plane: NDArray, taps: NDArray, rows: NDArray, pitch: int, result: NDAr
     for newest in range(height + taps[0]):
         if newest < height:
             copy_values(plane[newest], 0, rows, ring_row(0, newest, pitch), width)
-        if (y := newest - taps[0]) >= 0:
+        y = newest - taps[0]
+        if y >= 0:
             blur_row(rows, pitch, 0, y, plane.shape, taps, finished)
             copy_values(rows, finished, result[y], 0, width)
 

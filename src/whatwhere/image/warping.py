@@ -38,11 +38,12 @@ def warp(
     matrix = np.ascontiguousarray(to_source, np.float32)
     if matrix.shape != (3, 3) or plane.ndim != 2 or plane.dtype != np.int16 or not 0 < plane.size < 2**31:
         raise ArgumentError("warping takes a plane of 1 to 2**31 pixels and a 3 x 3 matrix")
-    if min(plane.shape) < 2:  # Interpolation reads two rows and columns.
+    shape = plane.shape
+    if min(shape) < 2:  # Interpolation reads two rows and columns.
         plane = np.pad(plane, (0, 1), mode="edge")
     width, height = size
     warped, inside = np.empty(width * height + LANES, np.int16), np.empty(width * height + LANES, np.uint8)
-    _warp(np.ascontiguousarray(plane), matrix, width, height, warped, inside)
+    _warp(np.ascontiguousarray(plane), *shape, matrix, width, height, warped, inside)
     return warped[:-LANES].reshape(height, width), inside[:-LANES].view(bool).reshape(height, width)
 
 
@@ -74,9 +75,17 @@ def _within(coordinates: Vector, extent: int) -> Mask:
 
 
 @kernel
-def _warp(plane: NDArray, matrix: NDArray, width: int, height: int, warped: NDArray, inside: NDArray) -> None:
-    source_height, source_width = plane.shape
-    layout = splat(np.int32(0)), splat(np.int32(source_width)), splat(np.int32(source_height))
+def _warp(
+    plane: NDArray,
+    source_height: int,
+    source_width: int,
+    matrix: NDArray,
+    width: int,
+    height: int,
+    warped: NDArray,
+    inside: NDArray,
+) -> None:
+    layout = splat(np.int32(0)), splat(np.int32(plane.shape[1])), splat(np.int32(plane.shape[0]))
     for row in range(height):
         for first in range(0, width, LANES):  # What spills over a row's end, the next row overwrites.
             column = convert(lane_numbers() + first, np.float32)

@@ -10,7 +10,7 @@ def spread(points: NDArray, strengths: NDArray, shape: tuple[int, int], count: i
     """The indices of the `count` best keypoints, best first.
 
     By strength alone, one busy corner of a photo would take the whole budget. So within each cell of a
-    grid, a keypoint's strength is divided by ``1 + rank / share``: its rank in the cell, against the
+    grid, a keypoint's strength is divided by ``1 + 4 * rank / share``: its rank in the cell, against the
     cell's even share of the budget.
     """
     height, width = shape
@@ -22,5 +22,5 @@ def spread(points: NDArray, strengths: NDArray, shape: tuple[int, int], count: i
     order = np.argsort((cells << 32) - strengths.astype(np.float32).view(np.int32))
     sizes = np.bincount(cells)
     ranks = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    merits = strengths[order] / (1 + ranks / _KEYPOINTS_A_CELL)
+    merits = strengths[order] / (1 + ranks * (4 / _KEYPOINTS_A_CELL))
     return order[np.argsort(-merits)[:count]]

@@ -26,7 +26,7 @@ CONTRAST = 0.01
 EDGE_RATIO = 10.0
 
 _CAMERA_BLUR = 0.5
-_LEAST_RANGE = 48  # grey levels; in a flatter picture a lower threshold would only find noise
+_LEAST_RANGE = 84  # grey levels; in a flatter picture a lower threshold would only find noise
 _BLURS = LEVELS + 3
 _MAX_MOVES = 2
 _ROWS_AROUND = _MAX_MOVES + 1

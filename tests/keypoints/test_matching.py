@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from whatwhere.errors import ArgumentError
+from whatwhere.keypoints.matching import match
+from whatwhere.keypoints.neighbours import two_nearest
+
+
+def assert_exact(queries, rows):
+    distances = np.pad(cdist(queries, rows, "sqeuclidean"), [(0, 0), (0, 1)], constant_values=np.inf)
+    found = two_nearest(queries, rows)
+    np.testing.assert_array_equal(found.index, distances.argmin(axis=1))
+    np.testing.assert_array_equal(np.transpose(found[1:]), np.sort(distances, axis=1)[:, :2])
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    counts=st.tuples(st.integers(0, 70), st.integers(1, 23)),
+    length=st.sampled_from([3, 4, 12, 128, 256, 260]),
+    values=st.sampled_from([(0, 2), (0, 30), (0, 128), (126, 128), (0, 256)]),
+    dtype=st.sampled_from([np.uint8, np.uint8, np.float32]),
+)
+def test_two_nearest_is_exact(counts, length, values, dtype):
+    random = np.random.default_rng(counts)
+    assert_exact(*(random.integers(*values, (count, 2 * length)).astype(dtype)[:, ::2] for count in counts))
+
+
+def test_many_rows_and_threads():
+    random = np.random.default_rng(0)
+    assert_exact(*(random.integers(0, 30, (count, 128), dtype=np.uint8) for count in (301, 4501)))
+
+
+@pytest.mark.parametrize("ratio", [None, 0.9])
+@pytest.mark.parametrize("max_distance", [None, 60])
+@pytest.mark.parametrize("mutual", [False, True])
+def test_match_applies_each_test(ratio, max_distance, mutual):
+    a, b = np.random.default_rng(1).integers(0, 100, (2, 90, 8), dtype=np.uint8)
+    distances, expected = cdist(a, b), []
+    for i, row in enumerate(distances):
+        j, runner_up = np.argsort(row, kind="stable")[:2]
+        distinct = ratio is None or row[j] < ratio * row[runner_up]
+        if distinct and row[j] <= (max_distance or np.inf) and (not mutual or distances[:, j].argmin() == i):
+            expected.append((row[j] / row[runner_up], i, j))
+    assert len(expected) > 5
+    pairs = match(a, b, ratio=ratio, max_distance=max_distance, mutual=mutual)
+    assert pairs.tolist() == [[i, j] for _, i, j in sorted(expected)]
+
+
+@pytest.mark.parametrize("counts", [(0, 0), (0, 5), (5, 0), (5, 1)])
+def test_without_a_second_neighbour_there_is_no_match(counts):
+    assert match(*(np.ones((count, 128), np.uint8) for count in counts), mutual=True).shape == (0, 2)
+
+
+@pytest.mark.parametrize("b", [np.ones((3, 5)), np.full((3, 4), np.nan), np.ones(4)])
+def test_descriptors_that_cannot_be_compared(b):
+    with pytest.raises(ArgumentError, match="descriptors"):
+        match(np.ones((3, 4)), b)

@@ -1,0 +1,106 @@
+"""Compiling, caching and calling kernels, mostly in fresh processes."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from whatwhere.simd import kernel
+
+HELPER = """
+from whatwhere.simd import inline
+FACTOR = {factor}
+@inline
+def scaled(value):
+    return value * FACTOR
+"""
+PROGRAM = """
+import sys
+import numpy as np
+from helper import scaled
+from whatwhere.simd import in_parallel, kernel, set_threads
+from whatwhere.simd.vector import LANES, lane_sum, load
+
+@kernel
+def total(values, at: int) -> int:
+    return lane_sum(scaled(load(values, at))) // LANES
+
+ones = np.ones(LANES, np.int32)
+"""
+REPORT = "print(total(ones, 0), 'numba' in sys.modules)"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(ending=REPORT, factor=2, **environment):
+        (tmp_path / "helper.py").write_text(HELPER.format(factor=factor))
+        environment = (
+            os.environ | {"WHATWHERE_CACHE": str(tmp_path / "cache"), "TMPDIR": str(tmp_path)} | environment
+        )
+        command = [sys.executable, "-B", "-c", PROGRAM + ending]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=200
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip(), done.stderr.count("Compiling")
+
+    return run
+
+
+def test_the_cache_serves_until_a_helper_changes_or_a_file_is_damaged(run, tmp_path):
+    assert run() == ("2 True", 1)
+    assert run() == ("2 False", 0)
+    assert run(factor=3) == ("3 True", 1)
+    for file in (tmp_path / "cache").iterdir():
+        file.write_bytes(file.read_bytes()[:-9])
+    assert run() == ("2 True", 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX users")
+def test_without_a_writable_home_a_private_temporary_folder_serves(run, tmp_path):
+    homeless = {"WHATWHERE_CACHE": "", "HOME": os.devnull, "XDG_CACHE_HOME": ""}
+    assert run(**homeless) == ("2 True", 1)
+    assert run(**homeless) == ("2 False", 0)
+
+    # Once others can write there, its code is not run, and no folder is left at all.
+    (tmp_path / f"whatwhere-{os.getuid()}").chmod(0o777)
+    assert run(**homeless) == ("2 True", 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_first_calls_from_several_threads_and_after_a_fork(run):
+    ending = """
+import multiprocessing, threading
+set_threads(4)
+def job(_=None):
+    meeting = threading.Barrier(4, timeout=60)
+    return sum(in_parallel(lambda _: (meeting.wait(), total(ones, 0))[1], range(4)))
+def compile_another(_):
+    return total(ones.astype(np.uint32), 0)
+before = job()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(before, pool.map(job, [0]), pool.map(compile_another, [0]))
+"""
+    assert run(ending) == ("8 [8] [2]", 1)
+
+
+def test_bounds_checks_cover_vector_loads(run):
+    ending = "try: total(ones, 1)\nexcept IndexError as error: print(total(ones, 0), error)"
+    assert run(ending, NUMBA_BOUNDSCHECK="1")[0] == "2 kernel total went out of bounds"
+
+
+@kernel
+def last(values, flip: bool, offset: float) -> float:
+    return (-1 if flip else 1) * values[-1, -1] + offset
+
+
+def test_read_only_arrays_share_one_copy_and_strided_ones_are_refused():
+    values = np.arange(6.0).reshape(2, 3)
+    assert last(values, True, 0.5) == -4.5
+    values.flags.writeable = False
+    assert last(values, False, 1) == 6
+    assert len(last.compiled) == 1
+    with pytest.raises(TypeError, match="contiguous"):
+        last(values.T, False, 0)
