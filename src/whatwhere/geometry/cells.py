@@ -6,24 +6,32 @@ from numpy.typing import NDArray
 from whatwhere.simd import inline
 
 EMPTY = -1
+_KEY, VALUE = range(2)
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 
 
 @inline
 def slots_for(count: int) -> int:
-    """A table size for `count` keys: a power of two that leaves at least half of it empty."""
+    """A table size for `count` keys: a power of two that leaves at least three quarters of it empty."""
     slots = 2
-    while slots < 2 * count:
+    while slots < 4 * count:
         slots *= 2
     return slots
 
 
 @inline
-def slot_of(keys: NDArray, slots: int, key: int) -> tuple[int, bool]:
-    """Where the non-negative `key` lies among the first `slots` of `keys`, and whether it is new there."""
-    slot = int(np.int64(np.uint64(key) * _GOLDEN_RATIO >> np.uint64(36))) & (slots - 1)
-    while keys[slot] != key and keys[slot] != EMPTY:
-        slot = (slot + 1) & (slots - 1)
-    is_new = keys[slot] == EMPTY
-    keys[slot] = key
-    return slot, is_new
+def empty_cells(cells: NDArray, slots: int) -> None:
+    """Make the first `slots` rows of the (N, 2) `cells` an empty table."""
+    for slot in range(slots):
+        cells[slot, _KEY] = cells[slot, VALUE] = EMPTY
+
+
+@inline
+def find_cell(cells: NDArray, slots: int, key: int) -> np.uint64:
+    """The row of the non-negative `key`. If that is new, its value is EMPTY."""
+    last = np.uint64(slots - 1)
+    slot = np.uint64(key) * _GOLDEN_RATIO >> np.uint64(36) & last
+    while (cells[slot, _KEY] != key) & (cells[slot, _KEY] != EMPTY):  # one branch, and that predictable
+        slot = (slot + np.uint64(1)) & last
+    cells[slot, _KEY] = key
+    return slot

@@ -4,10 +4,11 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry.moments import moments_of, principal_variances
 from whatwhere.geometry.solvers.affine import inverse_covariance
-from whatwhere.geometry.table import WEIGHT, U, V, X, Y, table_of
+from whatwhere.geometry.table import WEIGHT, U, V, X, Y
 from whatwhere.simd import inline, kernel
 
 _FLATTEST = 0.01  # the least width of a cloud of points, as a part of its length
+_TRIANGLES = (0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3)
 _ROUNDING = 1e-12
 
 
@@ -19,21 +20,12 @@ def is_degenerate(sample: NDArray, size: int, threshold: float) -> bool:
         across, down = sample[U, 1] - sample[U, 0], sample[V, 1] - sample[V, 0]
         return across * across + down * down <= smallest
     is_sound = True
-    for first in range(size if size > 3 else size // 3):  # every triangle
-        corners = first, (first + 1) % size, (first + 2) % size
+    for corners in _TRIANGLES:
+        if corners[2] >= size:
+            break
         before, after = _area(sample[X], sample[Y], corners), _area(sample[U], sample[V], corners)
         is_sound &= (before * after > 0) & (abs(after) > smallest)
     return not is_sound
-
-
-def are_spread(points: NDArray, sample_size: int, noise: float = 0.0, ignoring: int = 0) -> bool:
-    """Whether `points` reach beyond `noise` in as many directions as a model of that sample size needs.
-
-    The `ignoring` points that stand out most do not count: a few strays do not make a line an area.
-    """
-    return sample_size == 1 or _are_spread(
-        table_of(points, points), len(points), sample_size > 2, noise, ignoring
-    )
 
 
 @inline
@@ -43,9 +35,17 @@ def _area(x: NDArray, y: NDArray, corners: tuple[int, int, int]) -> float:
 
 
 @kernel
-def _are_spread(table: NDArray, count: int, need_area: bool, noise: float, ignoring: int) -> bool:
+def are_spread(table: NDArray, sample_size: int, noise: float, ignoring: int) -> bool:
+    """Whether the source points with a weight reach beyond `noise` in all directions that a model needs.
+
+    The `ignoring` points that stand out most do not count: a few strays do not make a line an area.
+    This overwrites the weights.
+    """
+    if sample_size == 1:
+        return True
+    count, need_area = table.shape[1], sample_size > 2
     for point in range(count):
-        table[WEIGHT, point] = 1
+        table[WEIGHT, point] = table[WEIGHT, point] > 0
     for _ in range(ignoring + 1):
         moments = moments_of(table, count)
         along, across = principal_variances(moments.xx, moments.xy, moments.yy)

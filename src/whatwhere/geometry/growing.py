@@ -8,6 +8,7 @@ trusted less the farther it reaches from its support, and the model becomes rich
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.keypoint_matches import turns_with
@@ -34,8 +35,6 @@ from whatwhere.geometry.table import (
 )
 from whatwhere.simd import inline
 from whatwhere.simd.vector import lane_bits, lowest_bit, splat
-
-FEWEST_MATCHES = 3
 
 # An inlier lies within these pixels, plus this part of the object's size in the photo.
 _NOISE, _RELATIVE_TOLERANCE = 1.5, 0.006
@@ -68,21 +67,27 @@ def grow(
     register: NDArray,
     size: tuple[float, float],
     pose: Pose,
+    fewest: int,
     support: NDArray,
     members: NDArray,
 ) -> tuple[Matrix, int]:
-    """The final matrix and the number of its inliers, which `members` lists. `support` is a spare table."""
-    stage = rounds = count = 0
+    """The final matrix and the number of its inliers, which `members` lists.
+
+    The number is 0 if it falls below `fewest`, or the pose is implausible. `support` is a spare table.
+    """
+    stage = rounds = count = np.int64(0)
     while True:
         before, count = count, _gather(table, turns, register, size, pose, _SLACKS[stage], support, members)
         rounds += 1
         if stage > 0 or count <= 1.05 * before or rounds == _MAX_GROWING_ROUNDS:
             stage += 1
-        if count < FEWEST_MATCHES or stage == len(_SLACKS):
-            return pose.matrix, count
+        if count < fewest or stage == len(_SLACKS):
+            return pose.matrix, count if count >= fewest and could_be_seen(
+                pose.matrix, size[0], size[1]
+            ) else 0
 
         moments = moments_of(support, count)
-        pose = affine_at_most(moments, count, size)
+        pose = _affine_at_most(moments, count, size)
         if (
             count >= _PROJECTIVE_MATCHES
             and math.sqrt(count) * _spread(moments, size) ** 2 > _PROJECTIVE_FIRMNESS
@@ -93,7 +98,13 @@ def grow(
 
 
 @inline
-def affine_at_most(moments: Moments, count: int, size: tuple[float, float]) -> Pose:
+def first_pose(support: NDArray, count: int, size: tuple[float, float]) -> Pose:
+    """A pose to grow from, for the first `count` matches of `support`."""
+    return _affine_at_most(moments_of(support, count), count, size)
+
+
+@inline
+def _affine_at_most(moments: Moments, count: int, size: tuple[float, float]) -> Pose:
     """An affine pose if `count` matches with these moments hold one firmly, or else a similarity."""
     if count >= _AFFINE_MATCHES and math.sqrt(count) * _spread(moments, size) > _AFFINE_FIRMNESS:
         return Pose(solve_affine(moments), moments.x, moments.y, _AFFINE_DRIFT)
@@ -136,7 +147,7 @@ def _gather(
     drift = slack * pose.drift * zoom
 
     start_count(register)
-    count = 0
+    count = np.int64(0)
     for at in range(0, len(turns), STEP):
         x, y = read(table, X, at) - pose.x, read(table, Y, at) - pose.y
         limits = tolerance * tolerance + drift * drift * (x * x + y * y)

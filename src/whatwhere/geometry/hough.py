@@ -13,18 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.geometry.cells import EMPTY, slot_of, slots_for
-from whatwhere.geometry.keypoint_matches import ANGLE, ZOOM, KeypointMatches, keypoint_matches, turned
+from whatwhere.geometry.cells import EMPTY, VALUE, empty_cells, find_cell, slots_for
+from whatwhere.geometry.keypoint_matches import ANGLE, OCTAVE, KeypointMatches, keypoint_matches, turned
 from whatwhere.geometry.places import counts_anew, start_count
 from whatwhere.geometry.points import as_points, as_size
 from whatwhere.geometry.table import SHARE, U, V, X, Y
 from whatwhere.keypoints.features import Features
 from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import LANES, lane_numbers, scratch, store, where
 
 VOTES_PER_MATCH = 16
+OCTAVES = 32
 _ANGLE_BINS = 12
 _POSITION_BIN = 0.25
-_POSITION_MASK = 2**24 - 1
 
 # The columns of `votes`. The votes of a bin form a list, best match first, which ends in EMPTY. The
 # first of them stands for the bin and holds its length. The others hold 0.
@@ -60,16 +61,8 @@ def strongest_clusters(
 def cast_votes(matches: KeypointMatches, sizes: NDArray, stops: NDArray, largest: int) -> NDArray[np.int32]:
     """The votes of groups of matches that end at `stops`, none with more than `largest`."""
     votes = np.empty((VOTES_PER_MATCH * len(matches.turns), 2), np.int32)
-    slots = slots_for(VOTES_PER_MATCH * largest)
-    _vote(
-        matches.table,
-        matches.turns,
-        sizes,
-        stops,
-        np.empty(slots, np.int64),
-        np.empty(slots, np.int32),
-        votes,
-    )
+    cells = np.empty((slots_for(VOTES_PER_MATCH * largest), 2), np.int32)
+    _vote(matches.table, matches.turns, sizes, stops, cells, votes)
     return votes
 
 
@@ -87,47 +80,50 @@ def list_voters(table: NDArray, register: NDArray, votes: NDArray, vote: int, vo
     return count
 
 
+@inline
+def octave_of(turns: NDArray, vote: int) -> int:
+    """The scale of the bin of `vote`, as a number below `OCTAVES`."""
+    return (math.floor(turns[vote // VOTES_PER_MATCH, OCTAVE]) + (vote >> 3 & 1)) % OCTAVES
+
+
 @kernel
 def _vote(
-    table: NDArray,
-    turns: NDArray,
-    sizes: NDArray,
-    stops: NDArray,
-    keys: NDArray,
-    firsts: NDArray,
-    votes: NDArray,
+    table: NDArray, turns: NDArray, sizes: NDArray, stops: NDArray, cells: NDArray, votes: NDArray
 ) -> None:
+    keys = scratch(VOTES_PER_MATCH, np.int32)
     for group in range(len(stops)):
-        start, width, height = stops[group - 1] if group else 0, sizes[group, 0], sizes[group, 1]
+        start = stops[group - 1] if group else 0
         slots = slots_for(VOTES_PER_MATCH * (stops[group] - start))
-        for slot in range(slots):
-            keys[slot] = EMPTY
-
+        empty_cells(cells, slots)
         for match in range(stops[group] - 1, start - 1, -1):  # backwards, as each goes to the front of a list
-            across, down = turned(turns, match, width / 2 - table[X, match], height / 2 - table[Y, match])
-            u, v = table[U, match] + across, table[V, match] + down
-            lower_angle = math.floor(turns[match, ANGLE] * (_ANGLE_BINS / math.tau))
-            lower_octave = math.floor(math.log2(turns[match, ZOOM]))
-            vote = VOTES_PER_MATCH * match
-            for octave in range(lower_octave, lower_octave + 2):
-                side = _POSITION_BIN * max(width, height) * 2.0**octave
-                left, top = math.floor(u / side), math.floor(v / side)
-                for corner in range(8):
-                    angle = (lower_angle + (corner >> 2)) % _ANGLE_BINS
-                    key = _bin_key(octave, angle, left + (corner & 1), top + (corner >> 1 & 1))
-                    slot, is_new = slot_of(keys, slots, key)
-                    votes[vote, NEXT], votes[vote, TALLY] = EMPTY, 1
-                    if not is_new:
-                        first = firsts[slot]
-                        votes[vote, NEXT], votes[vote, TALLY] = first, votes[first, TALLY] + 1
-                        votes[first, TALLY] = 0
-                    firsts[slot] = vote
-                    vote += 1
+            _nearest_bins(table, turns, match, sizes[group, 0], sizes[group, 1], keys)
+            for choice in range(VOTES_PER_MATCH):
+                vote = np.uint64(VOTES_PER_MATCH * match + choice)
+                cell = find_cell(cells, slots, keys[choice])
+                first, cells[cell, VALUE] = cells[cell, VALUE], vote
+                votes[vote, NEXT], votes[vote, TALLY] = first, 1
+                if first != EMPTY:
+                    votes[vote, TALLY], votes[first, TALLY] = votes[first, TALLY] + 1, 0
 
 
 @inline
-def _bin_key(octave: int, angle: int, column: int, row: int) -> int:
-    return (octave & 255) << 52 | angle << 48 | (column & _POSITION_MASK) << 24 | row & _POSITION_MASK
+def _nearest_bins(
+    table: NDArray, turns: NDArray, match: int, width: float, height: float, keys: NDArray
+) -> None:
+    """The keys of the bins that `match` votes for. They repeat after `OCTAVES`, or 512 object sizes."""
+    across, down = turned(turns, match, width / 2 - table[X, match], height / 2 - table[Y, match])
+    u, v = table[U, match] + across, table[V, match] + down
+    lower_angle = math.floor(turns[match, ANGLE] * (_ANGLE_BINS / math.tau)) % _ANGLE_BINS
+    lower_octave = math.floor(turns[match, OCTAVE])
+    side = _POSITION_BIN * max(width, height) * 2.0**lower_octave
+    left, top = math.floor(u / side), math.floor(v / side)  # halved in the upper octave, whose bins are wider
+
+    for first in range(0, VOTES_PER_MATCH, LANES):
+        choice = lane_numbers() + first  # Each bit chooses the lower or the upper bin of one dimension.
+        octave, angle = lower_octave + (choice >> 3), lower_angle + (choice >> 2 & 1)
+        column, row = (left >> (choice >> 3)) + (choice & 1), (top >> (choice >> 3)) + (choice >> 1 & 1)
+        angle = where(angle == _ANGLE_BINS, 0, angle)
+        store(keys, first, (octave & OCTAVES - 1) << 26 | angle << 22 | (column & 2047) << 11 | row & 2047)
 
 
 @kernel

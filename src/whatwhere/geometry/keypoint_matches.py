@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.matrices import Matrix, jacobian
 from whatwhere.geometry.places import register_of
-from whatwhere.geometry.points import as_matches
 from whatwhere.geometry.table import U, V, X, Y, table_of
 from whatwhere.keypoints.features import Features
 from whatwhere.simd import inline, kernel
 
 # The columns of `turns`. (REAL, IMAGINARY) is the match's similarity: ZOOM * exp(i ANGLE).
-ZOOM, ANGLE, REAL, IMAGINARY, _GRADIENT_X, _GRADIENT_Y = range(6)
+ZOOM, OCTAVE, ANGLE, REAL, IMAGINARY, _GRADIENT_X, _GRADIENT_Y = range(7)
 
-# All three are wide, because a slanted view distorts the patch that a keypoint is measured on.
+# These are wide, because a slanted view distorts the patch that a keypoint is measured on.
 _MAX_ZOOM_ERROR = 1.8
 _MIN_ANGLE_COSINE = math.cos(math.radians(30))
 _MAX_OFFSET_ERROR = 0.45  # as a part of the offset between two keypoints
+_MAX_TURN_GAP = 0.6  # between two matches, in radians and natural logarithms of zoom together
 _POSITION_NOISE = 2.0  # pixels
 
 
@@ -33,23 +33,27 @@ class KeypointMatches(NamedTuple):
 
 
 def keypoint_matches(source: Features, target: Features) -> KeypointMatches:
-    points = as_matches(source.points, target.points)
+    count = len(source)
+    if len(target) != count:
+        raise ArgumentError(f"source and target must be equally long, got {count} and {len(target)}")
+    table, turns = table_of(source.points, target.points), np.empty((count, 7))
     frames = np.array([source.scales, source.angles, target.scales, target.angles], np.float32)
-    turns = np.empty((len(source), 6))
-    if not _find_turns(frames, turns):
-        raise ArgumentError("keypoints must have positive, finite scales and finite angles")
-    return KeypointMatches(table_of(*points), turns, register_of(*points))
+    if not _find_turns(table, frames, turns):
+        raise ArgumentError("keypoints must have finite points and angles, and positive, finite scales")
+    return KeypointMatches(table, turns, register_of(table, count, 1.0, 1.0))
 
 
 @kernel
-def _find_turns(frames: NDArray, turns: NDArray) -> bool:
+def _find_turns(table: NDArray, frames: NDArray, turns: NDArray) -> bool:
+    """Fill `turns`, and return whether all the numbers were valid."""
     for match in range(len(turns)):
         source_scale, source_angle = frames[0, match], frames[1, match]
         zoom, angle = frames[2, match] / source_scale, frames[3, match] - source_angle
-        if not (source_scale > 0 and 0 < zoom < math.inf and abs(angle) < math.inf):
+        everything = table[X, match] + table[Y, match] + table[U, match] + table[V, match] + zoom + angle
+        if not (math.isfinite(everything) and source_scale > 0 and zoom > 0):
             return False
         turn = turns[match]
-        turn[ZOOM], turn[ANGLE] = zoom, angle
+        turn[ZOOM], turn[OCTAVE], turn[ANGLE] = zoom, math.log2(zoom), angle
         turn[REAL], turn[IMAGINARY] = zoom * math.cos(angle), zoom * math.sin(angle)
         turn[_GRADIENT_X], turn[_GRADIENT_Y] = math.cos(source_angle), math.sin(source_angle)
     return True
@@ -64,10 +68,18 @@ def turned(turns: NDArray, match: int, x: float, y: float) -> tuple[float, float
 
 @inline
 def predicts(table: NDArray, turns: NDArray, match: int, other: int) -> bool:
-    """Whether `other` lies about where the scale and angle of `match` put it."""
+    """Whether `other` is turned about as `match` is, and lies about where that turn puts it."""
+    real, imaginary = (
+        turns[other, REAL] - turns[match, REAL],
+        turns[other, IMAGINARY] - turns[match, IMAGINARY],
+    )
+    turns_alike = (
+        real * real + imaginary * imaginary <= _MAX_TURN_GAP**2 * turns[match, ZOOM] * turns[other, ZOOM]
+    )
     u, v = turned(turns, match, table[X, other] - table[X, match], table[Y, other] - table[Y, match])
     across, down = table[U, other] - table[U, match] - u, table[V, other] - table[V, match] - v
-    return across * across + down * down <= _MAX_OFFSET_ERROR**2 * (u * u + v * v) + _POSITION_NOISE**2
+    limit = _MAX_OFFSET_ERROR**2 * (u * u + v * v) + _POSITION_NOISE**2
+    return turns_alike & (across * across + down * down <= limit)
 
 
 @inline

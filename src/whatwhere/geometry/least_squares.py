@@ -12,7 +12,7 @@ from whatwhere.geometry.matrices import write_matrix
 from whatwhere.geometry.models import Model, model_named
 from whatwhere.geometry.points import as_matches
 from whatwhere.geometry.scoring import reweigh
-from whatwhere.geometry.table import MAPPED_U, MAPPED_V, SHARE, WEIGHT, U, V, table_of
+from whatwhere.geometry.table import MAPPED_U, MAPPED_V, U, V, table_of
 from whatwhere.simd import kernel
 
 _PROJECTIVE_ROUNDS = 8  # The other models have a closed form.
@@ -35,10 +35,11 @@ def fit(model: str, source: ArrayLike, target: ArrayLike) -> NDArray[np.float64]
     source, target = as_matches(source, target)
     size = kind.sample_size
     strays = int(size > 3)  # A line and one more point hold an affine map, but no homography.
-    if len(source) < size or not all(are_spread(side, size, ignoring=strays) for side in (source, target)):
+    tables = table_of(source, target), table_of(target, source)
+    if len(source) < size or not all(are_spread(table, size, 0.0, strays) for table in tables):
         return None
     table, matrix = table_of(source, target), np.empty((3, 3))
-    table[[WEIGHT, MAPPED_U, MAPPED_V]] = table[[SHARE, U, V]]
+    table[MAPPED_U], table[MAPPED_V] = table[U], table[V]
     _solver(kind)(table, _PROJECTIVE_ROUNDS if model == "projective" else 1, matrix)
     return matrix if np.isfinite(matrix).all() else None
 

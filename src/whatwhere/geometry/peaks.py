@@ -2,25 +2,32 @@
 
 Bins weaken as instances take their matches away, so they wait in a bucket queue: one list for each
 tally. A bin that turns out weaker than its list says moves down to the right one.
+
+Wrong matches fill thousands of bins by chance, so the search gives up after many in a row have come to
+nothing. It does so for each octave apart: the bins of large objects are wide, and chance gives them more
+votes than a small object has in all.
 """
 
+import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.cells import EMPTY
-from whatwhere.geometry.growing import FEWEST_MATCHES, enlist
-from whatwhere.geometry.hough import TALLY, list_voters
+from whatwhere.geometry.growing import enlist
+from whatwhere.geometry.hough import TALLY, list_voters, octave_of
 from whatwhere.geometry.keypoint_matches import predicts
 from whatwhere.simd import inline
 
+FEWEST_MATCHES = 3
 _MAX_ANCHORS = 8
+_PATIENCE = 40  # fruitless bins an octave
 
 
 @inline
 def queue_peaks(votes: NDArray, queue: NDArray) -> int:
     """Fill the EMPTY `queue` with the first bin of each tally's list, and return the highest tally."""
-    highest = 0
+    highest = np.int64(0)
     for vote in range(len(votes)):
-        tally = int(votes[vote, TALLY])
+        tally = np.int64(votes[vote, TALLY])
         if tally >= FEWEST_MATCHES:
             _push(votes, queue, vote, tally)
             highest = max(highest, tally)
@@ -35,34 +42,42 @@ def next_seed(
     votes: NDArray,
     queue: NDArray,
     tally: int,
+    visits: NDArray,
     tried: NDArray,
     support: NDArray,
     voters: NDArray,
 ) -> tuple[int, int]:
-    """Put the next group of consistent matches into `support`. Return its size, or 0, and the tally reached."""
+    """Put the next group of consistent matches into `support`. Return its size, or 0, and its tally.
+
+    `visits` counts the bins of each octave since the last success, and `tried` marks former seeds.
+    """
     while tally >= FEWEST_MATCHES:
-        peak = int(queue[tally])
+        peak = np.int64(queue[tally])
         if peak == EMPTY:
             tally -= 1
             continue
         queue[tally] = votes[peak, TALLY]
+        octave = octave_of(turns, peak)
+        if visits[octave] >= _PATIENCE:
+            continue
         count = list_voters(table, register, votes, peak, voters)
         if count < tally:
             _push(votes, queue, peak, count)
             continue
 
+        visits[octave] += 1
         anchor = _best_anchor(table, turns, voters, count, tried)
         if anchor != EMPTY:
             _push(votes, queue, peak, tally)  # It may hold another instance.
-            seeds = 0
+            seeds = np.int64(0)
             for voter in range(count):
-                match = int(voters[voter])
+                match = np.int64(voters[voter])
                 if predicts(table, turns, anchor, match):
                     enlist(support, seeds, table, match, 1.0)
                     tried[match] = True
                     seeds += 1
             return seeds, tally
-    return 0, tally
+    return np.int64(0), tally
 
 
 @inline
@@ -74,14 +89,14 @@ def _push(votes: NDArray, queue: NDArray, peak: int, tally: int) -> None:
 @inline
 def _best_anchor(table: NDArray, turns: NDArray, voters: NDArray, count: int, tried: NDArray) -> int:
     """Of the first few voters that were in no seed yet, the one that predicts most others, or EMPTY."""
-    best, most, anchors = EMPTY, FEWEST_MATCHES - 1, 0
+    best, most, anchors = np.int64(EMPTY), FEWEST_MATCHES - 1, 0
     for candidate in range(count):
-        anchor = int(voters[candidate])
+        anchor = np.int64(voters[candidate])
         if not tried[anchor] and anchors < _MAX_ANCHORS:
             anchors += 1
             predicted = 0
             for voter in range(count):
-                predicted += predicts(table, turns, anchor, int(voters[voter]))
+                predicted += predicts(table, turns, anchor, np.int64(voters[voter]))
             if predicted > most:
                 best, most = anchor, predicted
     return best

@@ -5,13 +5,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.cells import EMPTY
-from whatwhere.geometry.growing import FEWEST_MATCHES, PROJECTIVE_DRIFT, Pose, affine_at_most, grow
-from whatwhere.geometry.hough import cast_votes
+from whatwhere.geometry.growing import PROJECTIVE_DRIFT, Pose, first_pose, grow
+from whatwhere.geometry.hough import OCTAVES, cast_votes
 from whatwhere.geometry.keypoint_matches import KeypointMatches, keypoint_matches
 from whatwhere.geometry.matrices import Matrix, jacobian, read_matrix, write_matrix
-from whatwhere.geometry.moments import moments_of
-from whatwhere.geometry.outlines import could_be_seen
-from whatwhere.geometry.peaks import next_seed, queue_peaks
+from whatwhere.geometry.peaks import FEWEST_MATCHES, next_seed, queue_peaks
 from whatwhere.geometry.points import as_matrix, as_size
 from whatwhere.geometry.results import Fit
 from whatwhere.geometry.table import SHARE, STEP, read, transfer, write
@@ -72,7 +70,13 @@ def _poses(
         raise ArgumentError(f"min_inliers must be at least {FEWEST_MATCHES}, got {min_inliers}")
     count = len(matches.turns)
     owners, queue, members = np.full((3, count + 1), EMPTY, np.int32)
-    spare = queue, np.zeros(count, np.bool_), np.zeros(matches.table.shape), members
+    spare = (
+        queue,
+        np.zeros(OCTAVES, np.int32),
+        np.zeros(count, np.bool_),
+        np.zeros(matches.table.shape),
+        members,
+    )
     found = _search(*matches, *size, min_inliers, votes, *spare, matrices, owners)
     poses = [Fit(matrices[pose], owners[:-1] == pose) for pose in range(found)]
     return sorted(poses, key=lambda pose: -np.count_nonzero(pose.inliers))
@@ -88,6 +92,7 @@ def _search(
     min_inliers: int,
     votes: NDArray,
     queue: NDArray,
+    visits: NDArray,
     tried: NDArray,
     support: NDArray,
     members: NDArray,
@@ -105,18 +110,22 @@ def _search(
             pose = Pose(read_matrix(matrices[0]), width / 2, height / 2, PROJECTIVE_DRIFT)
             is_given = False
         else:
-            seeds, tally = next_seed(table, turns, register, votes, queue, tally, tried, support, members)
+            seeds, tally = next_seed(
+                table, turns, register, votes, queue, tally, visits, tried, support, members
+            )
             if seeds == 0:
                 break
-            pose = affine_at_most(moments_of(support, seeds), seeds, size)
+            pose = first_pose(support, seeds, size)
 
-        matrix, count = grow(table, turns, register, size, pose, support, members)
-        if count >= min_inliers and could_be_seen(matrix, width, height):
+        matrix, count = grow(table, turns, register, size, pose, min_inliers, support, members)
+        if count > 0:
             write_matrix(matrices[found], matrix)
             _remove_nearby(table, matrix, width, height)
             for member in range(count):
                 owners[members[member]], table[SHARE, members[member]] = found, 0
             found += 1
+            for octave in range(OCTAVES):
+                visits[octave] = 0
     return found
 
 

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.degeneracy import are_spread
 from whatwhere.geometry.models import LINE, Model, model_named
-from whatwhere.geometry.places import places_of
+from whatwhere.geometry.places import keep_distinct, register_of, share_out
 from whatwhere.geometry.points import as_matches, as_points
 from whatwhere.geometry.ransac import robust_loop
 from whatwhere.geometry.results import Fit, Line
 from whatwhere.geometry.scoring import scattering_stride
-from whatwhere.geometry.table import SHARE, WEIGHT, empty_table, table_of
+from whatwhere.geometry.table import WEIGHT, U, V, X, Y, table_of
 
 _SAME_POINT = 0.01  # in thresholds
 _MAX_STRAYS = 3  # so many wrong matches may fit a model that the right ones leave undetermined
@@ -53,19 +53,7 @@ def fit_robustly(
     """
     kind = model_named(model)
     source, target = as_matches(source, target)
-    _check_settings(threshold, confidence, max_trials)
-    places = places_of(target, _SAME_POINT * threshold)
-    table = table_of(source, target)
-    table[SHARE, : len(places)] /= np.bincount(places)[places]
-    found = _consensus(kind, table, len(places), threshold, seed, confidence, max_trials)
-    if found is None:
-        return None
-
-    agreeing = np.flatnonzero(found.inliers)[::-1]
-    first_at_place = np.empty(len(places), np.intp)
-    first_at_place[places[agreeing]] = agreeing  # The last to be written stays.
-    found.inliers[agreeing] = first_at_place[places[agreeing]] == agreeing
-    return found if _determine(kind, target[found.inliers], threshold) else None
+    return _consensus(kind, source, target, _SAME_POINT * threshold, threshold, seed, confidence, max_trials)
 
 
 def fit_line(
@@ -82,14 +70,42 @@ def fit_line(
     steeper than 45 degrees. None if the points all lie in one place.
     """
     points = as_points(points, "points")
-    _check_settings(threshold, confidence, max_trials)
-    found = _consensus(LINE, table_of(points, points), len(points), threshold, seed, confidence, max_trials)
-    if found is None or not _determine(LINE, points[found.inliers], threshold):
+    found = _consensus(LINE, points, points, 0.0, threshold, seed, confidence, max_trials)
+    if found is None:
         return None
     projection, offset = found.matrix[:2, :2], found.matrix[:2, 2]
     direction = projection[projection.diagonal().argmax()]
     middle = projection @ points[found.inliers].mean(axis=0) + offset
     return Line(middle, direction / np.linalg.norm(direction), found.inliers)
+
+
+def _consensus(
+    model: Model,
+    source: NDArray,
+    target: NDArray,
+    grain: float,
+    threshold: float,
+    seed: int,
+    confidence: float,
+    max_trials: int,
+) -> Fit | None:
+    """Run the robust loop. Target points that round to the same multiples of `grain` count once."""
+    _check_settings(threshold, confidence, max_trials)
+    count, size = len(source), model.sample_size
+    if count < size:
+        return None
+    table, sample, matrix = table_of(source, target), table_of(source[:size], target[:size]), np.empty((3, 3))
+    register = register_of(table, count, 0.0, grain)
+    share_out(table, register)
+    settings = threshold, confidence, int(max_trials), int(seed), scattering_stride(table)
+    robust_loop(model)(table, count, *settings, sample, matrix)
+    keep_distinct(table, register)
+
+    inliers = table[WEIGHT, :count] > 0
+    spare = int(np.count_nonzero(inliers)) - size
+    table[X], table[Y] = table[U], table[V]  # The threshold says what is small in the target only.
+    is_determined = spare >= 0 and are_spread(table, size, threshold, min(spare // 3, _MAX_STRAYS))
+    return Fit(matrix, inliers) if is_determined else None
 
 
 def _check_settings(threshold: float, confidence: float, max_trials: int) -> None:
@@ -99,21 +115,3 @@ def _check_settings(threshold: float, confidence: float, max_trials: int) -> Non
         raise ArgumentError(f"confidence must lie between 0 and 1, got {confidence}")
     if max_trials < 1:
         raise ArgumentError(f"max_trials must be at least 1, got {max_trials}")
-
-
-def _consensus(
-    model: Model, table: NDArray, count: int, threshold: float, seed: int, confidence: float, max_trials: int
-) -> Fit | None:
-    if count < model.sample_size:
-        return None
-    sample, matrix = empty_table(model.sample_size), np.empty((3, 3))
-    sample[WEIGHT, : model.sample_size] = 1
-    settings = threshold, confidence, int(max_trials), int(seed), scattering_stride(table)
-    score = robust_loop(model)(table, count, *settings, sample, matrix)
-    return Fit(matrix, table[WEIGHT, :count] > 0) if score > 0 else None
-
-
-def _determine(model: Model, inliers: NDArray, threshold: float) -> bool:
-    """Whether these target points pin the model down."""
-    spare = len(inliers) - model.sample_size
-    return spare >= 0 and are_spread(inliers, model.sample_size, threshold, min(spare // 3, _MAX_STRAYS))

@@ -1,8 +1,8 @@
 """Drawing minimal samples, the best matches first.
 
 After Chum and Matas, "Matching with PROSAC", CVPR 2005: samples come from a growing pool of the best
-matches. Here every other sample is drawn from all of them instead. A meaningless order then costs at
-most a factor of two, and RANSAC's stopping rule stays valid.
+matches. Here every other sample is drawn from all of them instead. A misleading order then wastes only
+half of the trials, and cannot hide a model from the search.
 """
 
 import math
@@ -34,4 +34,4 @@ def draw(table: NDArray, pool: int, state: np.uint64, sample: NDArray, size: int
 @inline
 def trials_needed(inlier_share: float, size: int, confidence: float) -> float:
     """How many trials it takes to draw a sample of inliers only, with that `confidence`."""
-    return 2 * math.log1p(-confidence) / math.log1p(-(min(inlier_share, 0.9) ** size))
+    return math.log1p(-confidence) / math.log1p(-(min(inlier_share, 0.9) ** size))

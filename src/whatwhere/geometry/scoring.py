@@ -46,15 +46,21 @@ def score(table: NDArray, matrix: Matrix, threshold: float, to_beat: float, stri
 
 
 @inline
-def reweigh(table: NDArray, matrix: Matrix, cutoff: float) -> None:
-    """Prepare the next least-squares fit, with Tukey's weights, which fall to zero at `cutoff`."""
+def reweigh(table: NDArray, matrix: Matrix, cutoff: float) -> tuple[float, float]:
+    """Prepare the next least-squares fit, with Tukey's weights, which fall to zero at `cutoff`.
+
+    Returns the total share of the matches within `cutoff`, and their root mean square error.
+    """
+    shares = squares = splat(0.0)
     for at in range(0, table.shape[1], STEP):
         u, v, nearness, errors = transfer(table, at, matrix)
-        root = _agreement(nearness, errors, cutoff) * nearness
+        root, share = _agreement(nearness, errors, cutoff) * nearness, read(table, SHARE, at)
         counts = root > 0  # false for NaN, which must not reach the sums
-        write(table, WEIGHT, at, where(counts, root * root * read(table, SHARE, at), 0.0))
+        write(table, WEIGHT, at, where(counts, root * root * share, 0.0))
         write(table, MAPPED_U, at, where(counts, u, 0.0))
         write(table, MAPPED_V, at, where(counts, v, 0.0))
+        shares, squares = shares + where(counts, share, 0.0), squares + where(counts, share * errors, 0.0)
+    return lane_sum(shares), math.sqrt(lane_sum(squares) / lane_sum(shares))
 
 
 @inline

@@ -18,18 +18,15 @@ U, V = np.int64(2), np.int64(3)  # the target point
 SHARE = np.int64(4)  # how much the match counts: 0 in the padding
 WEIGHT = np.int64(5)  # its weight in the next least-squares fit
 MAPPED_U, MAPPED_V = np.int64(6), np.int64(7)  # where the last matrix took the source point
-ROWS = 8
-
-
-def empty_table(count: int) -> NDArray[np.float64]:
-    return np.zeros((ROWS, (count // STEP + 1) * STEP))
+_ROWS = 8
 
 
 def table_of(source: NDArray, target: NDArray) -> NDArray[np.float64]:
-    """The table of two (N, 2) arrays of points, each match with a share of 1."""
+    """The table of two (N, 2) arrays of points, each match with a share and a weight of 1."""
     count = len(source)
-    table = empty_table(count)
-    table[:2, :count], table[2:4, :count], table[SHARE, :count] = source.T, target.T, 1
+    table = np.zeros((_ROWS, (count // STEP + 1) * STEP))
+    table[X : Y + 1, :count], table[U : V + 1, :count] = source.T, target.T
+    table[SHARE : WEIGHT + 1, :count] = 1
     return table
 
 
