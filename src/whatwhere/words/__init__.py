@@ -9,10 +9,21 @@ A `Vocabulary` and a `Segment` are immutable, and each is a few named arrays (`t
 back as memory maps (`from_arrays`). ``docs/words.md`` is the guide.
 """
 
-from whatwhere.words.inverted_file import Candidate, InvertedFile
-from whatwhere.words.kmeans import kmeans
+from whatwhere.words.candidates import Candidate
+from whatwhere.words.inverted_file import InvertedFile
+from whatwhere.words.kmeans import Clusters, kmeans
 from whatwhere.words.merging import merge
 from whatwhere.words.segments import Segment
 from whatwhere.words.vocabulary import MAX_SAMPLE, Vocabulary, Words
 
-__all__ = ["MAX_SAMPLE", "Candidate", "InvertedFile", "Segment", "Vocabulary", "Words", "kmeans", "merge"]
+__all__ = [
+    "MAX_SAMPLE",
+    "Candidate",
+    "Clusters",
+    "InvertedFile",
+    "Segment",
+    "Vocabulary",
+    "Words",
+    "kmeans",
+    "merge",
+]

@@ -1,38 +1,54 @@
-"""Ranking documents by the words that they share with a query."""
+"""Ranking documents by the words that they share with a query.
 
+A query feature votes for each posting of its nearest words whose signature differs in at most 21 bits.
+With `h` such bits, and the word in `n` of `N` documents, the vote weighs [1]_
+
+    w = exp(-(h / 11)^2) * idf^2,    idf = log((N + 1) / n)
+
+Repeated patterns match in bursts, which prove little. So ``w`` becomes ``w * sqrt(w / total)`` twice:
+with the feature's total for the same document, and then with its total for all.
+
+A document's score is the sum of its votes, over the square roots of its own and the query's number of
+features. Those stand for the lengths of tf-idf vectors, which would change with every added document.
+With one word a feature, ``w = idf^2`` and the true lengths, the same sum is the plain tf-idf cosine [2]_.
+
+References
+----------
+.. [1] H. Jégou, M. Douze and C. Schmid, "On the burstiness of visual elements", CVPR 2009.
+.. [2] J. Sivic and A. Zisserman, "Video Google: a text retrieval approach to object matching in videos",
+   ICCV 2003.
+"""
+
+import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.keypoints.features import Features
+from whatwhere.simd import in_parallel, shares
+from whatwhere.words.candidates import Candidate, best_owners, matches_of
 from whatwhere.words.descent import BITS
-from whatwhere.words.frames import unpack_frames
-from whatwhere.words.segments import Segment, stable_order
+from whatwhere.words.segments import Segment
 from whatwhere.words.vocabulary import Vocabulary
-from whatwhere.words.votes import VOTE, cast_votes, damp_bursts_across, damp_bursts_within, find_lists
+from whatwhere.words.votes import VOTE, add_squared_lengths, cast_votes, damp_bursts, find_lists, tally
 
-_CHOICES = 3
-_CLOSENESS = np.exp(-np.square(np.arange(23) / 16)).astype(np.float32)
+# The weight of a vote by its Hamming distance. Beyond the table there is no vote.
+_CLOSENESS = np.exp(-np.square(np.arange(22) / 11)).astype(np.float32)
 _INDIFFERENCE = np.ones(BITS + 1, np.float32)
 
+_FEATURES_PER_THREAD = 500
+_POSTINGS_PER_VOTE = 8  # a cautious guess, to make room by
 
-class Candidate(NamedTuple):
-    """A ranked document with its tentative matches, strongest first.
 
-    ``query[query_indices]`` and `keypoints` are the two sides of the matches, row by row. A feature of
-    either side may be in several.
-    """
+class _Lookup(NamedTuple):
+    """What the inverted file holds for some words."""
 
-    document: int
-    score: float
-    query_indices: NDArray[np.uint32]
-    keypoints: Features  # the document's, to half a pixel, 5% of scale and 3 degrees; no descriptors
-    weights: NDArray[np.float32]
+    lists: NDArray[np.int64]  # (segments, words, 2): where the postings start and stop
+    weights: NDArray[np.float32]  # idf^2
+    posting_count: int
 
 
 class InvertedFile:
@@ -47,84 +63,96 @@ class InvertedFile:
     ) -> None:
         self._vocabulary = vocabulary
         self._segments = list(segments) or [Segment.empty()]
-        gone = np.fromiter(removed, np.int64)
-        self._lives = [segment.live(gone) for segment in self._segments]
-        self._count = sum(map(np.count_nonzero, self._lives))
+        self._lives = [segment.live(removed) for segment in self._segments]
+        self._live_count = int(sum(map(np.count_nonzero, self._lives)))
+        self._first_owners = np.cumsum([0, *map(len, self._segments[:-1])])
         self._documents = np.concatenate([segment.documents for segment in self._segments])
         self._lengths = np.sqrt(np.concatenate([segment.sizes for segment in self._segments]).clip(1))
 
     def __len__(self) -> int:
-        return self._count
+        return self._live_count
 
-    def rank(self, descriptors: NDArray[np.uint8], top: int = 30, *, plain: bool = False) -> list[Candidate]:
-        """The `top` documents most like a query's (N, 128) descriptors, best first.
+    def rank(
+        self, descriptors: NDArray[np.uint8], top: int = 30, *, choices: int = 3, plain: bool = False
+    ) -> list[Candidate]:
+        """The documents most like a query, best first.
 
-        Ties go to the lower id. A document without any match is left out, so there may be fewer.
-        With `plain`, the score is the cosine of tf-idf vectors, as a baseline.
+        The answer depends neither on the threads nor on how the documents are split into segments.
+
+        Parameters
+        ----------
+        descriptors : (N, 128) uint8 ndarray
+        top : int
+            The most documents to return. One without any match is left out. Ties go to the lower id.
+        choices : int
+            The words tried for each descriptor, up to 16. More find more true matches, and take longer.
+        plain : bool
+            Score by the cosine of tf-idf vectors, as a baseline. It ignores signatures, bursts and
+            `choices`, and its first use reads every posting.
         """
         if top < 0:
             raise ArgumentError(f"top must not be negative, got {top}")
-        words, signatures = self._vocabulary.quantise(descriptors, 1 if plain else _CHOICES)
-        frequencies = np.zeros(words.size, np.int64)
-        found = []
-        for segment, live in zip(self._segments, self._lives, strict=True):
-            lists = np.empty((words.size, 2), np.int64)
-            total = find_lists(
-                words.ravel(), segment.words, segment.offsets, segment.owners, live, lists, frequencies
-            )
-            found.append((segment, live, lists, total))
-        weights = np.square(np.log((len(self) + 1) / frequencies.clip(1))).astype(np.float32)
-        ballots = []
-        totals = np.zeros(len(words), np.int64)
-        for segment, live, lists, total in found:
-            votes, count = np.empty(0, VOTE), total // 8 + 1
-            while count > len(votes):
-                votes = np.empty(count, VOTE)
-                count = cast_votes(
-                    signatures,
-                    weights,
-                    lists,
-                    segment.signatures,
-                    segment.owners,
-                    live,
-                    _INDIFFERENCE if plain else _CLOSENESS,
-                    votes,
-                )
-            ballots.append(votes[:count])
-            if not plain:
-                damp_bursts_within(ballots[-1], np.zeros(len(segment), np.float32), totals)
-        if not plain:
-            for votes in ballots:
-                damp_bursts_across(votes, totals)
-        sums = np.concatenate(
-            [np.bincount(v["owner"], v["weight"], len(s)) for v, s in zip(ballots, self._segments)]
+        ballots = in_parallel(
+            lambda share: self._votes(descriptors, slice(*share), choices, plain),
+            shares(len(descriptors), _FEATURES_PER_THREAD),
         )
-        scores = sums / (self._lengths * max(len(words), 1) ** 0.5)
-        best = np.lexsort((self._documents, -scores))[:top]
-        best = best[scores[best] > 0]
-        ranks = np.full(len(scores), len(best), np.uint32)
-        ranks[best] = np.arange(len(best))
-        parts, first = [], 0
-        for votes, segment in zip(ballots, self._segments):
-            places = ranks[first:][votes["owner"]]
-            chosen = np.flatnonzero(places < len(best))
-            votes = votes.take(chosen)
-            parts.append(
-                (places[chosen], votes["feature"], votes["weight"], segment.frames[votes["posting"]])
-            )
-            first += len(segment)
-        places, features, weights, frames = map(np.concatenate, zip(*parts))
-        order = np.lexsort((-weights, places))
-        features, weights = features[order], weights[order]
-        columns = *unpack_frames(frames[order]), np.empty((len(order), 0), np.uint8)
-        spans = pairwise(np.searchsorted(places[order], np.arange(len(best) + 1)).tolist())
-        return [
-            Candidate(
-                int(self._documents[at]),
-                float(scores[at]),
-                features[a:b],
-                Features(*(c[a:b] for c in columns)),
-                weights[a:b],
-            )
-            for at, (a, b) in zip(best, spans)
-        ]
+        scores = np.zeros(len(self._documents))
+        for votes in ballots:
+            tally(votes, scores)
+        if plain:
+            scores /= self._tf_idf_lengths * self._tf_idf_length(descriptors)
+        else:
+            scores /= self._lengths * math.sqrt(len(descriptors) or 1)
+
+        best = best_owners(scores, self._documents, top)
+        homes = [self._segments[at] for at in np.searchsorted(self._first_owners, best, "right") - 1]
+        matches = matches_of(best, homes, len(scores), ballots)
+        ranked = zip(self._documents[best].tolist(), scores[best].tolist(), matches, strict=True)
+        return [Candidate(document, score, *match) for document, score, match in ranked]
+
+    def _votes(self, descriptors: NDArray, share: slice, choices: int, plain: bool) -> NDArray:
+        """The votes of a share of the query's features, in all segments."""
+        words, signatures = self._vocabulary.quantise(descriptors[share], 1 if plain else choices)
+        lookup = self._look_up(words.ravel())
+        query = signatures, lookup.weights, _INDIFFERENCE if plain else _CLOSENESS
+        room = lookup.posting_count // _POSTINGS_PER_VOTE
+        while True:
+            votes, count = np.empty(room, VOTE), 0
+            parts = zip(lookup.lists, self._segments, self._lives, self._first_owners.tolist(), strict=True)
+            for lists, segment, live, first in parts:
+                count += cast_votes(
+                    *query, lists, segment.signatures, segment.owners, live, first, votes[count:]
+                )
+            if count <= room:
+                break
+            room = count
+
+        votes = votes[:count]
+        if not plain:
+            damp_bursts(votes, np.zeros(len(self._documents), np.float32), np.zeros(len(words), np.int64))
+        votes["feature"] += share.start
+        return votes
+
+    def _look_up(self, words: NDArray[np.uint32]) -> _Lookup:
+        lists = np.empty((len(self._segments), len(words), 2), np.int64)
+        frequencies = np.zeros(len(words), np.int64)
+        posting_count = sum(
+            find_lists(words, segment.words, segment.offsets, segment.owners, live, found, frequencies)
+            for segment, live, found in zip(self._segments, self._lives, lists, strict=True)
+        )
+        # Only damage puts a word in more documents than there are.
+        idf = np.log((len(self) + 1) / frequencies.clip(1, max(len(self), 1)))
+        return _Lookup(lists, np.square(idf).astype(np.float32), posting_count)
+
+    def _tf_idf_length(self, descriptors: NDArray) -> float:
+        words, counts = np.unique(self._vocabulary.quantise(descriptors).words, return_counts=True)
+        return math.sqrt(np.sum(np.square(counts) * self._look_up(words).weights)) or 1
+
+    @cached_property
+    def _tf_idf_lengths(self) -> NDArray[np.float64]:
+        lookup = self._look_up(np.arange(len(self._vocabulary), dtype=np.uint32))
+        squares = [np.zeros(len(segment)) for segment in self._segments]
+        for lists, segment, sums in zip(lookup.lists, self._segments, squares, strict=True):
+            add_squared_lengths(lists, lookup.weights, segment.owners, sums)
+        lengths = np.sqrt(np.concatenate(squares))
+        return np.where(lengths > 0, lengths, 1)

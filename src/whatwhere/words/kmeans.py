@@ -1,77 +1,103 @@
 """Lloyd's k-means on bytes. All its sums are integers, so every CPU finds the same centres."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.keypoints.neighbours import two_nearest
 from whatwhere.simd import kernel
+from whatwhere.simd.vector import LANES, convert, lane_sum, load, minimum, splat, store, where
+from whatwhere.words.blocks import BLOCK_ROWS, LENGTH, dot_rows, interleave, validated
 
 _SAMPLES_PER_CENTRE = 256  # More would hardly move a centre.
+_NO_COST = 2**31 - 1
+
+
+class Clusters(NamedTuple):
+    """The centres, and for each descriptor the index of its nearest. Ties go to the earlier."""
+
+    centres: NDArray[np.uint8]
+    owners: NDArray[np.int32]
 
 
 def kmeans(
     descriptors: NDArray[np.uint8], count: int, *, seed: int = 0, rounds: int = 10, shrinkage: int = 0
-) -> NDArray[np.uint8]:
+) -> Clusters:
     """Find `count` centres, each the rounded mean of the descriptors nearest to it.
+
+    With too few distinct descriptors, some centres are nearest to none.
 
     Parameters
     ----------
-    descriptors : (N, D) uint8 ndarray
-        At least one. Values within 0..127 are fastest. Beyond 256 a centre, a random sample is used.
+    descriptors : (N, 128) uint8 ndarray
+        At least one, scaled as SIFT's. Beyond 256 a centre, the means are of a random sample.
     count : int
     seed : int
         Chooses the sample, and the descriptors that the centres start from.
     rounds : int
-        The most times that the centres move.
+        How often the centres move.
     shrinkage : int
         Each cluster counts this many extra members at the mean of all, which steadies small clusters.
-
-    Returns
-    -------
-    (count, D) uint8 ndarray
-        With too few distinct descriptors, some centres are repeated or nearest to none.
     """
-    if descriptors.dtype != np.uint8 or descriptors.ndim != 2 or not descriptors.size or count < 1:
+    if not len(descriptors) or count < 1 or shrinkage < 0:
         raise ArgumentError(
-            f"cannot find {count} centres among {descriptors.dtype} descriptors of shape {descriptors.shape}"
+            f"cannot find {count} centres among {len(descriptors)} descriptors, with shrinkage {shrinkage}"
         )
-    size = min(len(descriptors), count * _SAMPLES_PER_CENTRE)
-    sample = descriptors.take(np.random.default_rng(seed).choice(len(descriptors), size, False), axis=0)
-    centres = sample.take(np.arange(count), axis=0, mode="wrap")
-    sums, sizes = np.empty((count + 1, sample.shape[1]), np.uint32), np.empty(count, np.uint32)
+    order = np.random.default_rng(seed).permutation(len(descriptors))
+    padding = np.zeros(-len(order) % BLOCK_ROWS, order.dtype)
+    shuffled = validated(descriptors).take(np.concatenate([order, padding]), axis=0)
+    sample = shuffled[: min(len(order), count * _SAMPLES_PER_CENTRE)]
+    blocks, centres = interleave(shuffled), sample.take(np.arange(count), axis=0, mode="wrap")
+
+    owners, norms = np.empty(len(shuffled), np.int32), np.empty(count, np.int32)
+    quads = centres.view(np.int32)
     for _ in range(rounds):
-        if not _move_centres(sample, two_nearest(sample, centres).index, shrinkage, sums, sizes, centres):
-            break
-    return centres
+        _assign(blocks, len(sample), centres, quads, norms, owners)
+        sums, sizes = np.zeros((count, LENGTH), np.int32), np.zeros(count, np.int32)
+        _move_centres(sample, owners, shrinkage, sums, sizes, centres)
+    _assign(blocks, len(order), centres, quads, norms, owners)
+    owners[order] = owners[: len(order)].copy()
+    return Clusters(centres, owners[: len(order)])
+
+
+@kernel
+def _assign(
+    blocks: NDArray, row_count: int, centres: NDArray, quads: NDArray, norms: NDArray, owners: NDArray
+) -> None:
+    """Find the nearest centre of the first rows of `blocks`. `quads` is `centres` viewed as int32."""
+    for centre in range(len(centres)):
+        squares = splat(np.int32(0))
+        for column in range(0, LENGTH, LANES):
+            values = load(centres, centre * LENGTH + column, np.int32)
+            squares += values * values
+        norms[centre] = lane_sum(squares)
+    for row in range(0, row_count, LANES):
+        nearest, least = splat(np.int32(0)), splat(np.int32(_NO_COST))
+        for centre in range(len(centres)):
+            dots = dot_rows(quads[centre], blocks, row)
+            costs = norms[centre] - dots - dots
+            nearest, least = where(costs < least, centre, nearest), minimum(costs, least)
+        store(owners, row, nearest)
 
 
 @kernel
 def _move_centres(
     sample: NDArray, owners: NDArray, shrinkage: int, sums: NDArray, sizes: NDArray, centres: NDArray
-) -> bool:
-    """Put each centre at the mean of its members, and say whether any has moved."""
-    count, length = centres.shape
-    for centre in range(count):
-        sizes[centre] = 0
-        for column in range(length):
-            sums[centre, column] = sums[count, column] = 0
+) -> None:
+    """Put each centre at the mean of its members. `sums` and `sizes` start at zero."""
     for row in range(len(sample)):
-        member, total = sample[row], sums[owners[row]]
         sizes[owners[row]] += 1
-        for column in range(length):
-            total[column] += member[column]
-
-    overall, moved = sums[count], False
-    for centre in range(count):
-        for column in range(length):
-            overall[column] += sums[centre, column]
-    for centre in range(count):
-        size = sizes[centre] + shrinkage
-        if size:
-            for column in range(length):
-                extra = shrinkage * overall[column] // len(sample)
-                mean = (sums[centre, column] + extra + size // 2) // size
-                moved |= mean != centres[centre, column]
-                centres[centre, column] = mean
-    return moved
+        for column in range(0, LENGTH, LANES):
+            at = owners[row] * LENGTH + column
+            store(sums, at, load(sums, at) + load(sample, row * LENGTH + column, np.int32))
+    for column in range(0, LENGTH, LANES):
+        overall = splat(np.int32(0))
+        for centre in range(len(centres)):
+            overall += load(sums, centre * LENGTH + column)
+        extra = convert(convert(overall, np.float32) * shrinkage / len(sample), np.int32)
+        for centre in range(len(centres)):
+            at, size = centre * LENGTH + column, sizes[centre] + shrinkage
+            if size:
+                total = convert(load(sums, at) + extra + size // 2, np.float32)
+                store(centres, at, convert(total / size, np.int32))

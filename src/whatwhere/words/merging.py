@@ -1,6 +1,7 @@
 """Several segments become one, without their removed documents."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,46 +35,54 @@ def merge(
     segments = segments or [Segment.empty()]
     for segment in segments:
         segment.check()
-    gone = np.fromiter(removed, np.int64)
-    lives = [segment.live(gone) for segment in segments]
+    lives = [segment.live(removed) for segment in segments]
     words = np.unique(np.concatenate([segment.words for segment in segments]))
     lengths = np.zeros(len(words), np.int64)
     for segment, live in zip(segments, lives, strict=True):
         _count_live(segment.offsets, segment.owners, live, np.searchsorted(words, segment.words), lengths)
 
-    kept = np.concatenate(lives)
-    offsets = np.append(0, lengths.cumsum())
+    kept, starts = np.concatenate(lives), lengths.cumsum() - lengths
     directory = {
         "documents": np.concatenate([segment.documents for segment in segments])[kept],
         "sizes": np.concatenate([segment.sizes for segment in segments])[kept],
         "words": words[lengths > 0],
-        "offsets": np.unique(offsets),
+        "offsets": np.append(starts[lengths > 0], lengths.sum()),
     }
-    arrays = {
-        name: allocate(
-            name, (len(directory[name]) if name in directory else int(offsets[-1]),), np.dtype(dtype)
-        )
-        for name, dtype in Segment.DTYPES.items()
-    }
+    merged = _allocated(directory, allocate)
+    renumbered = np.where(kept, kept.cumsum() - 1, -1)
+    _fill(merged, segments, renumbered, words, starts)
+    return merged
+
+
+def _allocated(directory: dict[str, NDArray], allocate: Allocate) -> Segment:
+    """A segment with this directory, and room for its postings."""
+    posting_count = int(directory["offsets"][-1])
+    arrays = {}
+    for name, dtype in Segment.DTYPES.items():
+        length = len(directory[name]) if name in directory else posting_count
+        arrays[name] = allocate(name, (length,), np.dtype(dtype))
     for name, values in directory.items():
         arrays[name][:] = values
-    merged = Segment.from_arrays(arrays)
+    return Segment.from_arrays(arrays)
 
-    new_owners = np.split(
-        np.where(kept, kept.cumsum() - 1, -1), np.cumsum([len(live) for live in lives[:-1]], dtype=int)
-    )
-    cursors = offsets[:-1].copy()
-    # All segments fill one stretch of the result before the next, so each page goes to disk once.
-    for stretch in np.split(words, np.flatnonzero(np.diff(cursors // _POSTINGS_AT_A_TIME)) + 1):
-        for segment, renumbered in zip(segments, new_owners, strict=True):
-            if len(stretch):
-                first = np.searchsorted(segment.words, stretch[0])
-                stop = np.searchsorted(segment.words, stretch[-1], "right")
-                lists = np.searchsorted(words, segment.words[first:stop])
-                source = segment.signatures, segment.owners, segment.frames
-                target = merged.signatures, merged.owners, merged.frames
-                _copy_live(segment.offsets[first : stop + 1], *source, renumbered, lists, cursors, *target)
-    return merged
+
+def _fill(
+    merged: Segment, segments: Sequence[Segment], renumbered: NDArray, words: NDArray, cursors: NDArray
+) -> None:
+    """All segments fill one stretch of `merged` before the next, so that each page goes to disk once."""
+    _, stretches = np.unique(cursors // _POSTINGS_AT_A_TIME, return_index=True)
+    target = merged.signatures, merged.owners, merged.frames
+    for first_word, stop_word in pairwise([*words[stretches].tolist(), 2**32]):
+        later_documents = renumbered
+        for segment in segments:
+            first, stop = np.searchsorted(segment.words, [first_word, stop_word])
+            offsets, lists = (
+                segment.offsets[first : stop + 1],
+                np.searchsorted(words, segment.words[first:stop]),
+            )
+            source = segment.signatures, segment.owners, segment.frames
+            _copy_live(offsets, *source, later_documents, lists, cursors, *target)
+            later_documents = later_documents[len(segment) :]
 
 
 @kernel

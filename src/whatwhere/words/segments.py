@@ -1,11 +1,11 @@
 """An immutable part of the inverted file: for each word, where it occurs in some documents."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.keypoints.features import Features
@@ -96,9 +96,9 @@ class Segment(NamedArrays):
             frames=frames[order],
         )
 
-    def live(self, removed: ArrayLike) -> NDArray[np.bool_]:
+    def live(self, removed: Collection[int]) -> NDArray[np.bool_]:
         """For each document, whether its id is not among `removed`."""
-        return np.isin(self.documents, removed, invert=True)
+        return np.isin(self.documents, np.fromiter(removed, np.int64, len(removed)), invert=True)
 
     def check(self) -> None:
         """Raise `ArgumentError` if the arrays contradict one another. It reads a quarter of the segment.

@@ -13,26 +13,28 @@ References
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.keypoints.neighbours import squared_norms, two_nearest
+from whatwhere.keypoints.neighbours import squared_norms
 from whatwhere.simd import in_parallel
 from whatwhere.words.arrays import NamedArrays
-from whatwhere.words.descent import BITS, BRANCHES, LENGTH, MAX_BEAM, QUADS, descend, interleave, sign
-from whatwhere.words.kmeans import kmeans
+from whatwhere.words.blocks import LENGTH, QUADS, interleave, validated
+from whatwhere.words.descent import BITS, BRANCHES, MAX_BEAM, descend, sign
+from whatwhere.words.kmeans import Clusters, kmeans
 
 #: Training looks at no more descriptors than this (128 MB), which give the largest vocabulary.
 MAX_SAMPLE = 2**20
 
-_SAMPLES_PER_WORD = 16
-_ROUNDS = 6
-_SHRINKAGE = 2
+_SAMPLES_PER_WORD = 8
+_ROUNDS = 5
+_SHRINKAGE = 1
 _BEAM = 3
-_MAX_NORM = 260  # SIFT's, and its rounding
+_MAX_ROOTS = 6  # Every descriptor visits them all.
 
 
 class Words(NamedTuple):
@@ -91,7 +93,7 @@ class Vocabulary(NamedArrays):
         if len(descriptors) > MAX_SAMPLE:
             descriptors = descriptors[np.sort(random.choice(len(descriptors), MAX_SAMPLE, replace=False))]
         size = cls.size_for(len(descriptors))
-        centres = _grow_tree(_validated(descriptors), *_shape_of(size), seed)
+        centres = _grow_tree(descriptors, *_shape_of(size), seed)
         thresholds = np.einsum("wd,bd->wb", centres[-size:].astype(np.int16), directions)
         signs = (directions > 0).astype(np.uint8)
         return cls(interleave(centres), squared_norms(centres), interleave(signs), thresholds)
@@ -100,10 +102,11 @@ class Vocabulary(NamedArrays):
         """Give each of (N, 128) descriptors its nearest `choices` words, of 16 at most."""
         if not 1 <= choices <= MAX_BEAM:
             raise ArgumentError(f"choices must be in 1..{MAX_BEAM}, got {choices}")
-        quads = _validated(descriptors).view(np.int32)
+        descriptors = validated(descriptors)
+        quads = descriptors.view(np.int32)
         words, signatures = (np.empty((len(quads), choices), dtype) for dtype in (np.uint32, np.uint64))
         descend(quads, self.centres, self.norms, _shape_of(len(self))[0], max(choices, _BEAM), words)
-        sign(quads, words, self.directions, self.thresholds, signatures)
+        sign(descriptors, quads, words, self.directions, self.thresholds, signatures)
         return Words(words, signatures)  # type: ignore[arg-type]
 
 
@@ -112,37 +115,27 @@ def _shape_of(words: int) -> tuple[int, int]:
     depth = 1
     while BRANCHES ** (depth + 1) <= words:
         depth += 1
-    return max(1, words // BRANCHES**depth), depth
-
-
-def _validated(descriptors: NDArray) -> NDArray[np.uint8]:
-    if descriptors.dtype != np.uint8 or descriptors.shape[1:] != (LENGTH,):
-        raise ArgumentError(
-            f"descriptors must be (N, {LENGTH}) uint8, got {descriptors.shape} {descriptors.dtype}"
-        )
-    # The byte product's narrow sums have room for no more.
-    if descriptors.max(initial=0) > 127 or squared_norms(descriptors).max(initial=0) > _MAX_NORM**2:
-        raise ArgumentError(f"descriptors must have values up to 127 and lengths up to {_MAX_NORM}")
-    return np.ascontiguousarray(descriptors)
+    return min(max(words // BRANCHES**depth, 1), _MAX_ROOTS), depth
 
 
 def _grow_tree(descriptors: NDArray[np.uint8], roots: int, depth: int, seed: int) -> NDArray[np.uint8]:
     """The centres of all levels, from the top down."""
-
-    def split(members: NDArray, count: int = BRANCHES) -> tuple[NDArray, list[NDArray]]:
-        sample = descriptors.take(members, axis=0)
-        centres = kmeans(sample, count, seed=seed, rounds=_ROUNDS, shrinkage=_SHRINKAGE)
-        owners = two_nearest(sample, centres).index
-        groups = [members[owners == centre] for centre in range(count)]
-        return centres, [group if len(group) else members[:1] for group in groups]  # no node is left bare
-
-    top, groups = split(np.arange(len(descriptors)), roots * BRANCHES)
-    blocks = [top]
+    cluster = partial(kmeans, seed=seed, rounds=_ROUNDS, shrinkage=_SHRINKAGE)
+    groups, level = [np.arange(len(descriptors))], [cluster(descriptors, roots * BRANCHES)]
+    centres = [level[0].centres]
     for _ in range(depth - 1):
-        level = in_parallel(split, groups)
-        blocks += [centres for centres, _ in level]
-        groups = [group for _, children in level for group in children]
-    return np.concatenate(blocks)
+        groups = [
+            part for group, clusters in zip(groups, level, strict=True) for part in _divide(group, clusters)
+        ]
+        level = in_parallel(lambda group: cluster(descriptors.take(group, axis=0), BRANCHES), groups)
+        centres += [clusters.centres for clusters in level]
+    return np.concatenate(centres)
+
+
+def _divide(group: NDArray, clusters: Clusters) -> list[NDArray]:
+    """The members of each cluster. An empty one borrows a member, since every node needs centres."""
+    parts = (group[clusters.owners == centre] for centre in range(len(clusters.centres)))
+    return [part if len(part) else group[:1] for part in parts]
 
 
 def _random_directions(random: np.random.Generator) -> NDArray[np.int16]:

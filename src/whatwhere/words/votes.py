@@ -1,7 +1,7 @@
-"""The kernels of a query, which each work on one segment. They trust nothing that a segment holds.
+"""The kernels of a query. They trust nothing that a segment holds.
 
-A vote is a query feature and a posting that have one word and similar signatures. Votes are kept in the
-order of their features, so a document's weights are summed in the same order in any segment.
+A vote is a query feature and a posting that have one word and similar signatures. A segment's votes are
+in the order of their features, so a document's weights are summed in the same order in any segment.
 """
 
 import math
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import count_bits
 
+#: `posting` counts within a segment, and `owner` across the documents of all.
 VOTE = np.dtype(
     [("posting", np.int64), ("owner", np.uint32), ("feature", np.uint32), ("weight", np.float32)], align=True
 )
@@ -68,40 +69,38 @@ def find_lists(
 def cast_votes(
     query_signatures: NDArray,
     word_weights: NDArray,
+    closeness: NDArray,
     lists: NDArray,
     signatures: NDArray,
     owners: NDArray,
     live: NDArray,
-    closeness: NDArray,
+    first_owner: int,
     votes: NDArray,
 ) -> int:
     """Vote for each live posting whose Hamming distance has a weight in `closeness`.
 
     Returns the number of votes, even if `votes` had no room for them all.
     """
-    features, choices = query_signatures.shape
     count = 0
-    for at in range(features * choices):
-        feature = at // choices
-        signature, start = query_signatures[feature, at % choices], lists[at, 0]
-        for offset, other in enumerate(signatures[start : lists[at, 1]]):
-            distance = count_bits(signature ^ other)
-            if distance < len(closeness):
-                owner = owners[start + offset]
-                if owner < len(live) and live[owner]:
+    for feature in range(len(query_signatures)):
+        for choice, signature in enumerate(query_signatures[feature]):
+            at = feature * query_signatures.shape[1] + choice
+            for posting in range(np.uint64(lists[at, 0]), np.uint64(lists[at, 1])):
+                distance = count_bits(signature ^ signatures[posting])
+                if distance < len(closeness) and owners[posting] < len(live) and live[owners[posting]]:
                     if count < len(votes):
                         vote = votes[count]
-                        vote.posting, vote.owner, vote.feature = start + offset, owner, feature
-                        vote.weight = closeness[distance] * word_weights[at]
+                        vote.posting, vote.owner = posting, first_owner + owners[posting]
+                        vote.feature, vote.weight = feature, closeness[distance] * word_weights[at]
                     count += 1
     return count
 
 
 @kernel
-def damp_bursts_within(votes: NDArray, owner_totals: NDArray, feature_totals: NDArray) -> None:
-    """Weaken a feature's votes for one document by their total, and add what is left to `feature_totals`.
+def damp_bursts(votes: NDArray, owner_totals: NDArray, feature_totals: NDArray) -> None:
+    """Weaken each vote by its feature's total: first for the same document, then for all.
 
-    `owner_totals` is room to work in, and is zero before and after.
+    Both totals start at zero.
     """
     start = 0
     while start < len(votes):
@@ -109,16 +108,31 @@ def damp_bursts_within(votes: NDArray, owner_totals: NDArray, feature_totals: ND
         while stop < len(votes) and votes[stop].feature == feature:
             owner_totals[votes[stop].owner] += votes[stop].weight
             stop += 1
-        for vote in votes[start:stop]:
+        for at in range(start, stop):
+            vote = votes[at]
             vote.weight *= math.sqrt(vote.weight / owner_totals[vote.owner])
             feature_totals[feature] += np.int64(vote.weight * _FIXED_POINT) + 1
-        for vote in votes[start:stop]:
-            owner_totals[vote.owner] = 0
+        for at in range(start, stop):
+            owner_totals[votes[at].owner] = 0
         start = stop
+    for at in range(len(votes)):
+        vote = votes[at]
+        vote.weight *= math.sqrt(vote.weight * _FIXED_POINT / feature_totals[vote.feature])
 
 
 @kernel
-def damp_bursts_across(votes: NDArray, feature_totals: NDArray) -> None:
-    """Weaken a feature's votes by their total over all documents."""
-    for vote in votes:
-        vote.weight *= math.sqrt(vote.weight * _FIXED_POINT / feature_totals[vote.feature])
+def tally(votes: NDArray, sums: NDArray) -> None:
+    """Add each vote's weight to its owner's sum."""
+    for at in range(len(votes)):
+        sums[votes[at].owner] += votes[at].weight
+
+
+@kernel
+def add_squared_lengths(lists: NDArray, word_weights: NDArray, owners: NDArray, sums: NDArray) -> None:
+    """Add ``tf**2 * weight`` for each word of each document, as the sum of the first `tf` odd numbers."""
+    for word in range(len(lists)):
+        previous, odd = -1, 1
+        for owner in owners[lists[word, 0] : lists[word, 1]]:
+            previous, odd = owner, odd + 2 if owner == previous else 1
+            if owner < len(sums):
+                sums[owner] += odd * word_weights[word]

@@ -1,0 +1,59 @@
+"""From the votes of a query to its best documents, each with its matches."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.keypoints.features import Features
+from whatwhere.words.frames import unpack_frames
+from whatwhere.words.segments import Segment, stable_order
+
+
+class Candidate(NamedTuple):
+    """A ranked document with its tentative matches, strongest first.
+
+    ``query[query_indices]`` and `keypoints` are the two sides of the matches, row by row. A feature of
+    either side may be in several.
+    """
+
+    document: int
+    score: float
+    query_indices: NDArray[np.uint32]
+    keypoints: Features  # the document's, to half a pixel, 5% of scale and 3 degrees; no descriptors
+    weights: NDArray[np.float32]
+
+
+def best_owners(scores: NDArray, documents: NDArray, top: int) -> NDArray[np.intp]:
+    """Where the `top` positive scores are, best first. Ties go to the lower document id."""
+    owners = np.flatnonzero(scores > 0)
+    if 0 < top < len(owners):
+        owners = np.flatnonzero(scores >= np.partition(scores[owners], -top)[-top])
+    return owners[np.lexsort((documents[owners], -scores[owners]))[:top]]
+
+
+def matches_of(
+    owners: NDArray, segments: Sequence[Segment], owner_count: int, ballots: Sequence[NDArray]
+) -> list[tuple[NDArray, Features, NDArray]]:
+    """The last three fields of a `Candidate` for each of `owners`, which lies in that of `segments`."""
+    if not len(owners):
+        return []
+    places = np.full(owner_count, len(owners), np.uint32)
+    places[owners] = np.arange(len(owners))
+    votes = np.concatenate([each.compress(places.take(each["owner"]) < len(owners)) for each in ballots])
+    # Positive floats are in the order of their bits.
+    votes = votes.take(stable_order(~votes["weight"].view(np.uint32)))
+    vote_places = places.take(votes["owner"])
+    votes = votes.take(stable_order(vote_places))
+
+    spans = [slice(*span) for span in pairwise([0, *np.bincount(vote_places).cumsum().tolist()])]
+    postings, features, weights = (votes[name].copy() for name in ("posting", "feature", "weight"))
+    frames = [segment.frames[postings[span]] for segment, span in zip(segments, spans, strict=True)]
+    points, scales, angles = unpack_frames(np.concatenate(frames))
+    blank = np.empty((len(votes), 0), np.uint8)
+    return [
+        (features[span], Features(points[span], scales[span], angles[span], blank[span]), weights[span])
+        for span in spans
+    ]
