@@ -1,0 +1,217 @@
+"""Adding pictures: skip the known, describe the new on any workers, and commit them a batch at a time."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from whatwhere.catalog import indexing, merging
+from whatwhere.catalog.labelling import Source
+from whatwhere.catalog.manifest import Manifest, to_blob
+from whatwhere.catalog.packs import write_pictures
+from whatwhere.catalog.parcels import Parcel
+from whatwhere.catalog.recent import RecentReferences
+from whatwhere.catalog.references import Reference, prepare
+from whatwhere.catalog.reports import AddReport, Outcome
+from whatwhere.catalog.writing import Change, changing
+from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereError
+from whatwhere.image import ImageLike, load, name_of
+from whatwhere.simd import stream_in_parallel
+
+Progress: TypeAlias = Callable[[int, int], object]
+
+_BATCH = 256  # what an interruption loses
+_FIRST_BATCH = indexing.FULL_SAMPLE  # enough to train the last vocabulary, so that none is described twice
+
+
+class _Job(NamedTuple):
+    turn: int  # its place in the order of work
+    digest: bytes
+    picture: Parcel
+    mask: Parcel | None
+
+
+class _Prepared(NamedTuple):
+    turn: int
+    digest: bytes
+    result: Reference | ImageError
+
+
+class Addition:
+    """One call of `Catalog.add`. With `gathers`, pictures that share a label are views of one object."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        recent: RecentReferences,
+        sources: list[Source],
+        *,
+        gathers: bool,
+        mask: ImageLike | None,
+        metadata: Mapping[str, Any] | None,
+        executor: Executor | None,
+        progress: Progress | None,
+    ) -> None:
+        self._manifest, self._recent, self._gathers = manifest, recent, gathers
+        self._executor, self._progress = executor, progress
+        self._metadata = None if metadata is None else encode_metadata(metadata)
+        self._mask = None if mask is None else Parcel.of(mask)
+        self._mask_digest = b"" if self._mask is None else _digest(self._mask)
+        self._positions = _sample_first(len(sources))
+        self._sources = [sources[position] for position in self._positions]
+        self._rivals = {} if gathers else self._find_rivals()
+        self._outcomes: dict[int, Outcome] = {}
+        self._done = self._added = 0
+
+    def run(self) -> AddReport:
+        jobs = self._jobs() if len(self._sources) > 1 else list(self._jobs())  # One job may use all threads.
+        results = self._counted(stream_in_parallel(_prepare, jobs, self._executor))
+        for end, batch in groupby(results, _end_of_batch):
+            self._commit(list(batch), seen=min(end, len(self._sources)))
+        return AddReport([self._outcomes[position] for position in range(len(self._sources))])
+
+    def _jobs(self) -> Iterator[_Job]:
+        for turn, source in enumerate(self._sources):
+            try:
+                picture = Parcel.of(source.image)
+                digest = _digest(picture, self._mask_digest)
+            except ImageError as error:
+                self._settle(turn, error)
+            else:
+                if self._admit(turn, digest, self._stored_digests(source.label)):
+                    yield _Job(turn, digest, picture, self._mask)
+                    continue
+            self._count_one()
+
+    def _counted(self, results: Iterator[_Prepared]) -> Iterator[_Prepared]:
+        for prepared in results:
+            self._count_one()
+            if isinstance(prepared.result, ImageError):
+                self._settle(prepared.turn, prepared.result)
+            else:
+                yield prepared
+
+    def _commit(self, batch: list[_Prepared], seen: int) -> None:
+        with changing(self._manifest) as change:
+            new = self._enrol(change, batch)
+            self._added += len(new)
+            # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
+            to_come = (len(self._sources) - seen) * self._added // seen
+            features = {view: reference.features for view, reference in new.items()}
+            indexing.extend(change, features, change.state.views + to_come, self._executor)
+        merging.tidy(self._manifest)
+
+    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, Reference]:
+        """Judge each picture again, now that no other writer can interfere, and store those that pass."""
+        known: dict[str, set[bytes]] = {}
+        new, rows = {}, []
+        for turn, digest, reference in batch:
+            assert isinstance(reference, Reference)
+            label = self._sources[turn].label
+            digests = known.setdefault(label, self._stored_digests(label))
+            if not self._admit(turn, digest, digests):
+                continue
+            if not digests or self._metadata is not None:
+                change.put("objects", (to_blob(label), self._metadata or "{}"))
+            view, state = change.state.next_view, change.state
+            change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + (not digests))
+            digests.add(digest)
+            new[view] = reference
+            self._recent.keep(digest, reference)
+            rows.append((view, to_blob(label), digest, reference.stored))
+            self._settle(turn, "added")
+        write_pictures(change, rows)
+        return new
+
+    def _admit(self, turn: int, digest: bytes, digests_of_label: set[bytes]) -> bool:
+        """Whether a picture is to be stored. If not, its outcome is settled."""
+        image, label = self._sources[turn]
+        if digest in digests_of_label:
+            self._settle(turn, "unchanged")
+        elif not self._gathers and digests_of_label:
+            self._settle(turn, _clash(image, label, "belongs to another picture in the catalog: remove that"))
+        elif rivals := [name for other, name in self._rivals.get(label, {}).items() if other != digest]:
+            self._settle(turn, _clash(image, label, f"is also that of {rivals[0]}: rename one"))
+        else:
+            return True
+        return False
+
+    def _find_rivals(self) -> dict[str, dict[bytes, str]]:
+        """For each label that several names give, a name for each digest."""
+        uses = Counter(source.label for source in self._sources)
+        rivals: dict[str, dict[bytes, str]] = defaultdict(dict)
+        for image, label in self._sources:
+            if uses[label] > 1:
+                with suppress(ImageError):  # reported in its turn
+                    rivals[label][_digest(Parcel.of(image), self._mask_digest)] = name_of(image)
+        return rivals
+
+    def _stored_digests(self, label: str) -> set[bytes]:
+        query = "SELECT digest FROM views WHERE label = ? AND removed_in IS NULL"
+        return set(self._manifest.column(query, to_blob(label)))
+
+    def _settle(self, turn: int, verdict: Literal["added", "unchanged"] | WhatwhereError) -> None:
+        image, label = self._sources[turn]
+        if isinstance(verdict, WhatwhereError):
+            outcome = Outcome(
+                name_of(image), label, "refused", type(verdict)(str(verdict))
+            )  # holds no pixels
+        else:
+            outcome = Outcome(name_of(image), label, verdict)
+        self._outcomes[self._positions[turn]] = outcome
+
+    def _count_one(self) -> None:
+        self._done += 1
+        if self._progress is not None:
+            self._progress(self._done, len(self._sources))
+
+
+def encode_metadata(metadata: Mapping[str, Any]) -> str:
+    if not isinstance(metadata, Mapping):
+        raise ArgumentError(f"metadata must be a dictionary, got {type(metadata).__name__}")
+    try:
+        return json.dumps(dict(metadata), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"metadata must be JSON: {error}") from error
+
+
+def _end_of_batch(prepared: _Prepared) -> int:
+    return max(_FIRST_BATCH, (prepared.turn // _BATCH + 1) * _BATCH)
+
+
+def _sample_first(count: int) -> list[int]:
+    """An order of work whose first batch, on which a vocabulary may be trained, is spread over all."""
+    stride = max(1, count // _FIRST_BATCH)
+    return sorted(range(count), key=lambda position: position % stride != 0)
+
+
+def _digest(picture: Parcel, mask_digest: bytes = b"") -> bytes:
+    """A hash of a file's bytes, or of the pixels of what is no file."""
+    digest = hashlib.sha256(mask_digest)
+    if isinstance(picture.content, bytes | bytearray):
+        digest.update(picture.content)
+    else:
+        loaded = load(picture.content, colour=True)
+        for part in repr(loaded.size).encode(), loaded.pixels, b"" if loaded.mask is None else loaded.mask:
+            digest.update(bytes(part))
+    return digest.digest()
+
+
+def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:
+    return CatalogError(
+        f"{name_of(image)}: its label {label!r} {problem}, or give the label explicitly to gather views"
+    )
+
+
+def _prepare(job: _Job) -> _Prepared:
+    """What a worker does."""
+    try:
+        with job.picture.opened() as image:
+            return _Prepared(job.turn, job.digest, prepare(image, job.mask.content if job.mask else None))
+    except ImageError as error:
+        cause = str(error).replace(name_of(job.mask.content), job.mask.name) if job.mask else str(error)
+        return _Prepared(job.turn, job.digest, ImageError(cause))

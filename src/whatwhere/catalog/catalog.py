@@ -1,0 +1,279 @@
+"""The public face of a catalog."""
+
+import json
+import logging
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from whatwhere.catalog import batch, checking, indexing, merging, recognition
+from whatwhere.catalog.adding import Addition, Progress, encode_metadata
+from whatwhere.catalog.labelling import Images, LabelBy, expand, is_one_picture, label_pictures
+from whatwhere.catalog.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.recent import RecentReferences
+from whatwhere.catalog.records import read_picture, views
+from whatwhere.catalog.references import StoredPicture
+from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport
+from whatwhere.catalog.snapshot import Snapshot, ViewErased
+from whatwhere.catalog.stores import Folder, Memory
+from whatwhere.catalog.writing import changing
+from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereWarning
+from whatwhere.image import ImageLike
+from whatwhere.results import Detection
+
+Options = ParamSpec("Options")
+Answer = TypeVar("Answer")
+
+_COUNT_OF_VIEWS = "(SELECT count(*) FROM views WHERE label = objects.label AND removed_in IS NULL)"
+
+
+class Catalog:
+    """Known objects, each a label with one or more pictures, to be found in photos.
+
+    Every change is on the disk when its call returns, and every call sees what other processes have
+    changed. Threads may share a catalog. Its length is the number of objects.
+
+    Parameters
+    ----------
+    path : path, optional
+        A folder, which the first `add` creates. Without one, the catalog is in memory.
+
+    Raises
+    ------
+    CatalogError
+        If `path` holds something other than a catalog that this release can read.
+
+    Examples
+    --------
+    >>> catalog = Catalog("shop.ww")  # doctest: +SKIP
+    >>> catalog.add("covers/")  # doctest: +SKIP
+    AddReport(50 added, 0 unchanged, 0 refused)
+    """
+
+    def __init__(self, path: str | os.PathLike | None = None) -> None:
+        self._store = Memory() if path is None else Folder(path)
+        self._manifest = Manifest(self._store)
+        self._recent = RecentReferences()
+        self._snapshot: Snapshot | None = None
+        self._manifest.state()  # refuses what is no catalog
+
+    def add(
+        self,
+        images: Images,
+        *,
+        label: str | None = None,
+        label_by: LabelBy = "name",
+        mask: ImageLike | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> AddReport:
+        """Add a picture, a folder of them, or a list of either. A picture already there changes nothing.
+
+        One bad picture raises. Of a folder or list, the good ones are taken, and each of the rest is
+        reported and warned about. After an interruption, the same call goes on where it stopped.
+
+        Parameters
+        ----------
+        images : image, folder, or iterable of them
+        label : str, optional
+            Makes all the pictures views of this one object. The default is a picture's path below the
+            folder given, without the suffix; different pictures that this gives one label are refused.
+        label_by : "name" or "folder"
+            With "folder", the pictures of each folder are views of one object, named after it.
+        mask : image, optional
+            Not zero where the object is, and of the pictures' size.
+        metadata : dict, optional
+            Any JSON. It replaces that of each object that gains a picture.
+        executor : concurrent.futures.Executor, optional
+            Describes the pictures, in place of this process's threads. It needs no access to the files.
+        progress : function of ``(done, total)``, optional
+            Called for each picture, in the caller's thread.
+        """
+        report = Addition(
+            self._manifest,
+            self._recent,
+            label_pictures(images, label, label_by),
+            gathers=label is not None or label_by == "folder",
+            mask=mask,
+            metadata=metadata,
+            executor=executor,
+            progress=progress,
+        ).run()
+        for error in (outcome.error for outcome in report.outcomes if outcome.error is not None):
+            if is_one_picture(images):
+                raise error
+            warnings.warn(str(error), WhatwhereWarning, stacklevel=2)
+        return report
+
+    def find_many(
+        self, images: Images, executor: Executor | None = None, **options: Any
+    ) -> Iterator[list[Detection] | ImageError]:
+        """`find` in many photos at once. It yields each one's detections, or its error, in order.
+
+        Other processes get each photo's bytes, and open the catalog, or a copy, at its `path`.
+        """
+        if batch.is_remote(executor):
+            self.__reduce__()  # refuses a catalog in memory
+        query = partial(self._find_since, self._manifest.state().generation, **options)
+        return batch.answer_each(query, [image for image, _ in expand(images)], executor)
+
+    def remove(self, label: str) -> None:
+        """Take an object out of all answers. A later merge, or `compact`, erases it from the disk."""
+        self._require(label)  # before the lock, which would create a catalog
+        with changing(self._manifest) as change:
+            state, (count,) = change.state, self._require(label, _COUNT_OF_VIEWS)
+            change.execute("DELETE FROM objects WHERE label = ?", to_blob(label))
+            change.execute(
+                "UPDATE views SET removed_in = ? WHERE label = ? AND removed_in IS NULL",
+                state.generation + 1,
+                to_blob(label),
+            )
+            change.set(objects=state.objects - 1, views=state.views - count)
+        merging.tidy(self._manifest)
+
+    def __len__(self) -> int:
+        return self._manifest.state().objects
+
+    def __contains__(self, label: object) -> bool:
+        query = "SELECT 1 FROM objects WHERE label = ?"
+        return isinstance(label, str) and bool(self._manifest.rows(query, to_blob(label)))
+
+    @property
+    def labels(self) -> list[str]:
+        """All labels, sorted."""
+        return list(map(to_label, self._manifest.column("SELECT label FROM objects ORDER BY label")))
+
+    def objects(self, *, after: str = "", limit: int | None = None) -> list[CatalogObject]:
+        """Up to `limit` objects, sorted by label. For the next page, pass the last label as `after`."""
+        if limit is not None and limit < 0:
+            raise ArgumentError(f"limit must not be negative, got {limit}")
+        query = (
+            f"SELECT label, {_COUNT_OF_VIEWS}, metadata FROM objects WHERE label > ? ORDER BY label LIMIT ?"
+        )
+        rows = self._manifest.rows(query, to_blob(after), -1 if limit is None else limit)
+        return [CatalogObject(to_label(label), count, json.loads(text)) for label, count, text in rows]
+
+    def metadata(self, label: str) -> dict[str, Any]:
+        """What was stored with an object, or ``{}``."""
+        return json.loads(self._require(label, "metadata")[0])
+
+    def set_metadata(self, label: str, metadata: Mapping[str, Any]) -> None:
+        """Replace an object's metadata."""
+        self._require(label)
+        with changing(self._manifest) as change:
+            change.execute(
+                "UPDATE objects SET metadata = ? WHERE label = ?", encode_metadata(metadata), to_blob(label)
+            )
+
+    def picture(self, label: str, view: int = 0) -> StoredPicture:
+        """What is kept of a view: a `jpeg` of working size, its `mask`, and the original's `size`."""
+        with self._manifest.reading():
+            self._require(label)
+            found = list(views(self._manifest, "label = ? AND removed_in IS NULL", to_blob(label)))
+            if not 0 <= view < len(found):
+                raise ArgumentError(f"view must be in 0..{len(found) - 1} for {label!r}, got {view}")
+            return read_picture(self._manifest, found[view])
+
+    def check(self, *, repair: bool = False) -> CheckReport:
+        """Read everything, and report what is damaged. With `repair`, rebuild a damaged index."""
+        self._require_existence()
+        return checking.check(self._manifest, repair)
+
+    def compact(self) -> None:
+        """Erase removed objects from the disk, and merge small files. Answers stay the same."""
+        merging.compact(self._manifest)
+
+    def reindex(self, *, executor: Executor | None = None) -> None:
+        """Train a new vocabulary on the stored pictures, and index them again. Readers go on meanwhile."""
+        if len(self):
+            with changing(self._manifest) as change:
+                indexing.rebuild(change, {}, executor)
+            merging.tidy(self._manifest)
+
+    def snapshot(self) -> Snapshot:
+        """The catalog as it is now, for a query to read."""
+        snapshot = self._snapshot
+        if snapshot is None or not snapshot.is_current():
+            if indexing.is_outdated(self._manifest.state()):
+                self._renew_index()
+            snapshot = self._snapshot = Snapshot(self._manifest, self._recent, snapshot)
+        return snapshot
+
+    @property
+    def path(self) -> Path | None:
+        """The folder, or None in memory."""
+        return self._store.path
+
+    def close(self) -> None:
+        """Let go of files and caches. Nothing depends on it, and a later call opens them again."""
+        self._snapshot = None
+        self._recent.clear()
+        self._manifest.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple:
+        if self.path is None:
+            raise CatalogError("a catalog in memory cannot go to another process: give it a path")
+        return _opened, (self.path,)
+
+    def __repr__(self) -> str:
+        return "Catalog()" if self.path is None else f"Catalog({self._store.name!r})"
+
+    def _ask(
+        self,
+        query: Callable[Concatenate[Snapshot, Options], Answer],
+        /,
+        *arguments: Options.args,
+        **options: Options.kwargs,
+    ) -> Answer:
+        """Run a query on a snapshot, and again if a writer erases a view from under it."""
+        while True:
+            snapshot = self.snapshot()
+            try:
+                return query(snapshot, *arguments, **options)
+            except ViewErased:
+                if snapshot.is_current():
+                    raise
+
+    def _find_since(self, generation: int, image: ImageLike, **options: Any) -> list[Detection]:
+        """What a worker does. Without the caller's writes, it would miss objects silently."""
+        if self._manifest.state().generation < generation:
+            raise CatalogError(f"{self._store.name}: a worker has no copy of the catalog here, or an old one")
+        return self._ask(recognition.find, image, **options)
+
+    def _require(self, label: str, columns: str = "1") -> tuple:
+        """Some columns of an object's row."""
+        query = f"SELECT {columns} FROM objects WHERE label = ?"
+        if not isinstance(label, str) or not (rows := self._manifest.rows(query, to_blob(label))):
+            raise CatalogError(f"{self._store.name}: no object has the label {label!r}")
+        return rows[0]
+
+    def _require_existence(self) -> None:
+        if self.path is not None and self._store.identity() is None:
+            raise CatalogError(f"{self._store.name}: there is no catalog here")
+
+    def _renew_index(self) -> None:
+        reason = f"{self._store.name}: another release of whatwhere indexed this catalog"
+        if not self._store.is_writable():
+            raise CatalogError(f"{reason}, and it is read-only: query a writable copy once, and use that")
+        logging.getLogger("whatwhere").warning("%s. Indexing it again, once.", reason)
+        with changing(self._manifest) as change:
+            if indexing.is_outdated(change.state):  # Another process may have been first.
+                indexing.rebuild(change, {}, None)
+        merging.tidy(self._manifest)
+
+
+@lru_cache(maxsize=8)
+def _opened(path: Path) -> Catalog:
+    """A worker keeps its catalog, with its caches, from one task to the next."""
+    return Catalog(path)

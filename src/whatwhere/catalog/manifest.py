@@ -1,0 +1,155 @@
+"""The SQLite database that says what a catalog holds, and in which files.
+
+It uses a rollback journal rather than a write-ahead log. Readers then wait out each commit, a few
+milliseconds, but the catalog also works on read-only and network disks, and the fault that the log
+has with two writers (up to SQLite 3.51.2) cannot arise.
+"""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeAlias
+
+from whatwhere.catalog.stores import MANIFEST, Folder, Store, connect_in_memory
+from whatwhere.errors import CatalogError
+
+#: Raise this whenever an older release would misread what this one writes.
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"WhWh")
+
+SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE state (generation, objects, views, next_view, next_file, description_version, retrain_above);
+INSERT INTO state VALUES (0, 0, 0, 0, 0, 0, 0);
+CREATE TABLE objects (label BLOB PRIMARY KEY, metadata TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE views (
+    id INTEGER PRIMARY KEY, label BLOB NOT NULL, digest BLOB NOT NULL, removed_in,
+    width, height, pack, start, jpeg_bytes, mask_bytes, checksum
+);
+CREATE INDEX views_by_label ON views (label);
+CREATE INDEX views_by_pack ON views (pack);
+CREATE INDEX removed_views ON views (removed_in) WHERE removed_in IS NOT NULL;
+CREATE TABLE files (
+    number INTEGER PRIMARY KEY, kind TEXT NOT NULL, size, checksum, views, first_view, end_view
+);
+CREATE INDEX files_by_kind ON files (kind, size);
+"""
+
+Statement: TypeAlias = tuple[str, Sequence[Any]]
+
+_in_use = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit a transaction that is half done.
+    os.register_at_fork(
+        before=_in_use.acquire, after_in_parent=_in_use.release, after_in_child=_in_use.release
+    )
+
+
+class State(NamedTuple):
+    """The manifest's one row of counters. Numbers of views and files are never used twice."""
+
+    generation: int  # how many writes there have been
+    objects: int
+    views: int
+    next_view: int
+    next_file: int
+    description_version: int  # of the features in the index
+    retrain_above: int  # how many views the vocabulary is good for, or 0 if there is none
+
+
+class Manifest:
+    """A connection that threads may share. It follows the catalog as that is created or replaced."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.identity: object = None  # of the store, when last read
+        self._connection: sqlite3.Connection | None = None
+        self._process = os.getpid()
+
+    def state(self) -> State:
+        """The counters as they are now, whichever process wrote last."""
+        with self.reading():
+            (version,) = self.column("PRAGMA user_version")
+            if self.column("PRAGMA application_id") != [_APPLICATION_ID]:
+                raise self.damage(MANIFEST, "is not a catalog's manifest")
+            if version != FORMAT_VERSION:
+                raise CatalogError(
+                    f"{self.store.name}: the catalog has format version {version}, and this release of "
+                    f"whatwhere reads version {FORMAT_VERSION}: use the release that wrote it, or a later one"
+                )
+            return State(*self.rows("SELECT * FROM state")[0])
+
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        with self._connected() as connection:
+            return connection.execute(query, values).fetchall()
+
+    def column(self, query: str, *values: Any) -> list[Any]:
+        return [value for (value,) in self.rows(query, *values)]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """All that is read inside sees one state. Writers wait meanwhile, so keep it short."""
+        with self._connected() as connection:
+            if connection.in_transaction:
+                yield
+            else:
+                with connection:
+                    connection.execute("BEGIN")
+                    yield
+
+    def commit(self, statements: Iterable[Statement]) -> None:
+        """Run all the statements or none, durably."""
+        with self._connected() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for statement in statements:
+                connection.execute(*statement)
+
+    def close(self) -> None:
+        """Let go of the file until the next call."""
+        with _in_use:
+            if self._connection is not None and self.identity is not None:
+                self._connection.close()
+                self._connection = None
+
+    def damage(self, file: str, problem: str, remedy: str = "restore it from a backup") -> CatalogError:
+        return CatalogError(f"{self.store.name}: {file} {problem}: {remedy}")
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with _in_use:
+                yield self._connect()
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise self.damage(MANIFEST, f"is damaged ({error})") from error
+            raise CatalogError(f"{self.store.name}: {MANIFEST}: {error}") from error
+        except OSError as error:
+            raise CatalogError(f"{self.store.name}: {error.strerror}") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is not None and self._connection.in_transaction:
+            return self._connection
+        identity = self.store.identity()
+        is_inherited = identity is not None and self._process != os.getpid()
+        if self._connection is None or identity != self.identity or is_inherited:
+            self.close()
+            if isinstance(self.store, Folder) and identity is not None:
+                connection = self.store.connect()
+                connection.executescript(
+                    "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+                )
+            else:
+                connection = connect_in_memory(SCHEMA)
+            self._connection, self.identity, self._process = connection, identity, os.getpid()
+        return self._connection
+
+
+def to_blob(label: str) -> bytes:
+    """A label as the manifest keeps it. As text, SQLite would refuse the name of an undecodable file."""
+    return label.encode("utf-8", "surrogatepass")
+
+
+def to_label(blob: bytes) -> str:
+    return blob.decode("utf-8", "surrogatepass")

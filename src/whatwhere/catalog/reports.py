@@ -1,0 +1,91 @@
+"""What a catalog says about itself and about what it was asked to do."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from whatwhere.errors import WhatwhereError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one picture given to `Catalog.add`. `image` is its path, or else says what it was."""
+
+    image: str
+    label: str
+    status: Literal["added", "unchanged", "refused"]
+    error: WhatwhereError | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        if self.error is not None:
+            return {"image": self.image, "error": str(self.error)}
+        return {"image": self.image, "label": self.label, "status": self.status}
+
+
+@dataclass(frozen=True, repr=False)
+class AddReport:
+    """The `outcomes` of `Catalog.add`, one for each picture, in the order given."""
+
+    outcomes: list[Outcome]
+
+    @property
+    def added(self) -> list[str]:
+        """The label of each picture that was added."""
+        return [outcome.label for outcome in self.outcomes if outcome.status == "added"]
+
+    @property
+    def unchanged(self) -> list[str]:
+        """The label of each picture that was already there."""
+        return [outcome.label for outcome in self.outcomes if outcome.status == "unchanged"]
+
+    @property
+    def refused(self) -> list[Outcome]:
+        """The other pictures, each with its `image` and `error`."""
+        return [outcome for outcome in self.outcomes if outcome.status == "refused"]
+
+    def __repr__(self) -> str:
+        added, unchanged, refused = len(self.added), len(self.unchanged), len(self.refused)
+        return f"AddReport({added} added, {unchanged} unchanged, {refused} refused)"
+
+
+@dataclass(frozen=True)
+class CatalogObject:
+    """One line of a catalog's listing. `views` is how many pictures the object has."""
+
+    label: str
+    views: int
+    metadata: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return {"label": self.label, "views": self.views, "metadata": self.metadata}
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What `Catalog.check` found.
+
+    Attributes
+    ----------
+    problems : list of str
+        What is damaged now, a line each, with the remedy.
+    damaged_labels : list of str
+        The objects that have lost a picture.
+    repaired : list of str
+        What was damaged, and has been rebuilt.
+    """
+
+    problems: list[str]
+    damaged_labels: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return {"ok": self.ok, **vars(self)}

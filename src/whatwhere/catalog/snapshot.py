@@ -1,0 +1,110 @@
+"""A catalog as it was at one moment: what a query reads."""
+
+from whatwhere.catalog.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.recent import RecentReferences
+from whatwhere.catalog.records import Arrays, File, View, files, read_arrays, read_picture, removed_ids, views
+from whatwhere.catalog.references import Reference, StoredPicture
+from whatwhere.errors import CatalogError
+from whatwhere.keypoints.features import Features
+from whatwhere.lazy import derived
+from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
+
+_IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
+_MOST_REMEMBERED_VIEWS = 10_000
+
+
+class ViewErased(CatalogError):
+    """A view was removed and erased from the disk after the snapshot was taken. Ask a newer one."""
+
+
+class Snapshot:
+    """The views of a catalog, by id. Later writes change nothing in it, and threads may share it.
+
+    One thing it cannot hold on to: the label and picture of a view that is then removed and also erased,
+    by a merge. Asking for those raises `ViewErased`, on which `Catalog` repeats the query.
+    """
+
+    def __init__(self, manifest: Manifest, recent: RecentReferences, previous: "Snapshot | None") -> None:
+        self._manifest, self._recent = manifest, recent
+        self._views: dict[int, View] = {}
+        self._mapped: dict[File, Vocabulary | Segment] = {}
+        with manifest.reading():  # No writer can delete a file before it is mapped.
+            self._state, self._identity = manifest.state(), manifest.identity
+            self._index = self._open_index(previous._mapped if previous else {})
+
+    def __len__(self) -> int:
+        """The number of views."""
+        return self._state.views
+
+    def is_current(self) -> bool:
+        return (
+            self._manifest.rows("SELECT * FROM state") == [self._state]
+            and self._manifest.identity == self._identity
+        )
+
+    def view_ids(self) -> tuple[int, ...]:
+        """All views, in the order of their addition. It reads them all, so it suits small catalogs."""
+        return self._view_ids
+
+    def views_of(self, label: str) -> list[int]:
+        query = f"SELECT id FROM views WHERE label = ? AND {_IS_VISIBLE} ORDER BY id"
+        return self._manifest.column(query, to_blob(label), *self._moment)
+
+    def label(self, view_id: int) -> str:
+        return to_label(self._view(view_id).label)
+
+    def picture(self, view_id: int) -> StoredPicture:
+        with self._manifest.reading():  # It may have moved to another file, and must not do so now.
+            view = self._look_up(view_id)
+            try:
+                return read_picture(self._manifest, view)
+            except CatalogError as error:
+                raise error if view.removed_in is None else self._erased(view_id) from None
+
+    def reference(self, view_id: int) -> Reference:
+        """A view with its features: from the cache, or else described again."""
+        digest = self._view(view_id).digest
+        if (reference := self._recent.get(digest)) is None:
+            self._recent.keep(digest, reference := Reference(self.picture(view_id)))
+        return reference
+
+    def rank(self, features: Features, top: int) -> list[Candidate] | None:
+        """The views most like a photo, each as a candidate's `document`. None if there is no index."""
+        return None if self._index is None else self._index.rank(features.descriptors, top)
+
+    @property
+    def _moment(self) -> tuple[int, int]:
+        return self._state.next_view, self._state.generation
+
+    @derived
+    def _view_ids(self) -> tuple[int, ...]:
+        return tuple(view.id for view in views(self._manifest, _IS_VISIBLE, *self._moment))
+
+    def _view(self, view_id: int) -> View:
+        if (view := self._views.get(view_id)) is None:
+            if len(self._views) > _MOST_REMEMBERED_VIEWS:
+                self._views.clear()
+            view = self._views[view_id] = self._look_up(view_id)
+        return view
+
+    def _look_up(self, view_id: int) -> View:
+        found = self._manifest.rows("SELECT * FROM views WHERE id = ?", int(view_id))
+        if not found or self._manifest.identity != self._identity:
+            raise self._erased(view_id)
+        return View(*found[0])
+
+    def _erased(self, view_id: int) -> ViewErased:
+        return ViewErased(f"{self._manifest.store.name}: view {view_id} is no longer in the catalog")
+
+    def _open_index(self, mapped: dict[File, Vocabulary | Segment]) -> InvertedFile | None:
+        def opened(file: File, kind: type[Arrays]) -> Arrays:
+            known = mapped.get(file)
+            arrays = self._mapped[file] = (
+                known if isinstance(known, kind) else read_arrays(self._manifest, file, kind)
+            )
+            return arrays
+
+        if not (vocabularies := files(self._manifest, "vocabulary")):
+            return None
+        segments = [opened(file, Segment) for file in files(self._manifest, "segment")]
+        return InvertedFile(opened(vocabularies[0], Vocabulary), segments, removed_ids(self._manifest))

@@ -1,0 +1,140 @@
+"""Where a catalog's bytes lie: in a folder, or in memory. Nothing else tells the two apart."""
+
+import os
+import re
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from whatwhere.errors import CatalogError
+from whatwhere.storage import UNFINISHED_SUFFIX, Bytes, make_folder, map_file, map_scratch, write_atomically
+
+MANIFEST = "manifest.sqlite"
+_LOCK = "writer.lock"
+_DATA_FILE = re.compile(rf"\d{{8,}}\.(pictures|vocabulary|segment)({re.escape(UNFINISHED_SUFFIX)})?")
+_LEFT_BY_A_FIRST_WRITE = frozenset({_LOCK, MANIFEST + UNFINISHED_SUFFIX})
+_LEFT_BY_THE_SYSTEM = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
+_LONGEST_COMMIT_SECONDS = 600
+_LARGEST_SCRATCH_IN_MEMORY = 2**25
+
+
+class Folder:
+    """A folder on a disk, which other processes may use at the same time."""
+
+    def __init__(self, path: str | os.PathLike) -> None:
+        self.name = os.fsdecode(path)
+        self.path = Path(self.name).absolute()
+
+    def identity(self) -> object:
+        """None until the first write. It changes when the catalog is replaced by another."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = (self.path / MANIFEST).stat()
+            return status.st_dev, status.st_ino
+        self._refuse_foreign_content()
+        return None
+
+    def connect(self) -> sqlite3.Connection:
+        # SQLite opens the file for reading only where it cannot write.
+        address = f"{(self.path / MANIFEST).as_uri()}?mode=rw"
+        return sqlite3.connect(address, _LONGEST_COMMIT_SECONDS, uri=True, check_same_thread=False)
+
+    @contextmanager
+    def lock(self, schema: str) -> Iterator[None]:
+        """Wait for other writers, and create the catalog if it is not there."""
+        from filelock import FileLock  # slow to import, and readers never need it
+
+        if self.identity() is None:
+            make_folder(self.path)
+        with FileLock(self.path / _LOCK):
+            if self.identity() is None:
+                with closing(connect_in_memory(schema)) as empty:
+                    self.write(MANIFEST, [empty.serialize()])
+            yield
+
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK) and os.access(self.path / MANIFEST, os.W_OK)
+
+    def names(self) -> list[str]:
+        """The data files that are here, whether or not the manifest knows them."""
+        return [name for name in os.listdir(self.path) if _DATA_FILE.fullmatch(name)]  # noqa: PTH208 (speed)
+
+    def read(self, name: str) -> memoryview:
+        return map_file(self.path / name)
+
+    def write(self, name: str, chunks: Iterable[Bytes]) -> None:
+        write_atomically(self.path / name, chunks)
+
+    def delete(self, name: str) -> None:
+        with suppress(OSError):  # Windows keeps a file that a reader maps. The next write tries again.
+            (self.path / name).unlink()
+
+    def scratch(self, size: int) -> memoryview:
+        return (
+            map_scratch(self.path, size) if size > _LARGEST_SCRATCH_IN_MEMORY else memoryview(bytearray(size))
+        )
+
+    def _refuse_foreign_content(self) -> None:
+        try:
+            names = {entry.name for entry in self.path.iterdir()}
+        except FileNotFoundError:
+            return
+        except NotADirectoryError:
+            raise CatalogError(f"{self.name}: not a catalog: a catalog is a folder") from None
+        if MANIFEST in names:  # Another process has just created it.
+            return
+        if any(map(_DATA_FILE.fullmatch, names)):
+            raise CatalogError(f"{self.name}: {MANIFEST} is missing: restore it from a backup")
+        if names - _LEFT_BY_A_FIRST_WRITE - _LEFT_BY_THE_SYSTEM:
+            raise CatalogError(f"{self.name}: not a catalog: it holds other files, and no {MANIFEST}")
+
+
+class Memory:
+    """What stands in for the folder when a catalog has no path."""
+
+    name = "the catalog in memory"
+    path = None
+
+    def __init__(self) -> None:
+        self._files: dict[str, bytes] = {}
+        self._locks: dict[int, threading.Lock] = {}
+
+    def identity(self) -> object:
+        return None
+
+    def lock(self, schema: str) -> AbstractContextManager:
+        # One for each process, as a fork may copy a lock that another thread holds.
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    def is_writable(self) -> bool:
+        return True
+
+    def names(self) -> list[str]:
+        return list(self._files)
+
+    def read(self, name: str) -> memoryview:
+        try:
+            return memoryview(self._files[name])
+        except KeyError:
+            raise FileNotFoundError(name) from None
+
+    def write(self, name: str, chunks: Iterable[Bytes]) -> None:
+        self._files[name] = b"".join(chunks)
+
+    def delete(self, name: str) -> None:
+        del self._files[name]
+
+    def scratch(self, size: int) -> memoryview:
+        return memoryview(bytearray(size))
+
+
+Store: TypeAlias = Folder | Memory
+
+
+def connect_in_memory(schema: str) -> sqlite3.Connection:
+    """A new database that lies nowhere."""
+    connection = sqlite3.connect(":memory:", check_same_thread=False)
+    connection.executescript(schema)
+    return connection
