@@ -113,7 +113,9 @@ class Manifest:
                 self._connection.close()
                 self._connection = None
 
-    def damage(self, file: str, problem: str, remedy: str = "restore it from a backup") -> CatalogError:
+    def damage(
+        self, file: str, problem: str, remedy: str = "restore the catalog from a backup"
+    ) -> CatalogError:
         return CatalogError(f"{self.store.name}: {file} {problem}: {remedy}")
 
     @contextmanager

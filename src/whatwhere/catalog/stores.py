@@ -86,7 +86,7 @@ class Folder:
         if MANIFEST in names:  # Another process has just created it.
             return
         if any(map(_DATA_FILE.fullmatch, names)):
-            raise CatalogError(f"{self.name}: {MANIFEST} is missing: restore it from a backup")
+            raise CatalogError(f"{self.name}: {MANIFEST} is missing: restore the catalog from a backup")
         if names - _LEFT_BY_A_FIRST_WRITE - _LEFT_BY_THE_SYSTEM:
             raise CatalogError(f"{self.name}: not a catalog: it holds other files, and no {MANIFEST}")
 

@@ -1,0 +1,96 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from catalogs import catalog_of, contents, cover, found
+
+from whatwhere.catalog.catalog import Catalog
+from whatwhere.errors import CatalogError, WhatwhereWarning
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+DAMAGES = {
+    "flipped": flip_a_bit,
+    "cut": lambda file: file.write_bytes(file.read_bytes()[:-100]),
+    "emptied": lambda file: file.write_bytes(b""),
+    "deleted": lambda file: file.unlink(),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    catalog_of(range(7), tmp_path).close()
+    return tmp_path
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path / "manifest.sqlite")) as manifest:
+        manifest.executescript(statement)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize("kind", ["segment", "vocabulary"])
+def test_a_damaged_index_is_named_and_can_be_rebuilt(path, kind, damage):
+    DAMAGES[damage](file := min(path.glob(f"*.{kind}")))
+    before, catalog = contents(path), Catalog(path)
+    with pytest.raises(CatalogError, match=f"{file.name} is (damaged|missing): .* --repair") as raised:
+        found(catalog, 1)
+    assert len(catalog) == 7 and catalog.check().problems == [str(raised.value)]
+    assert contents(path) == before
+
+    assert catalog.check(repair=True).repaired == [str(raised.value)]
+    assert catalog.check().ok and found(catalog, 1) == ["01"]
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_damaged_picture_costs_only_its_object(path, damage):
+    DAMAGES[damage](file := min(path.glob("*.pictures")))
+    catalog = Catalog(path)
+    report = catalog.check(repair=True)
+    assert not report and report.damaged_labels == ["00"] and file.name in report.problems[0]
+    with pytest.raises(CatalogError, match=file.name):
+        catalog.picture("00")
+
+    catalog.remove("00")
+    catalog.add(cover(0), label="00")
+    catalog.compact()
+    assert catalog.check().ok and found(catalog, 0) == ["00"]
+
+
+def test_merging_does_not_hide_damage(path, monkeypatch):
+    monkeypatch.setattr("whatwhere.catalog.records._QUICK_TO_VERIFY", 0)
+    flip_a_bit(file := max(path.glob("*.segment")))
+    catalog = Catalog(path)
+    with pytest.warns(WhatwhereWarning, match=f"the change is saved, .*{file.name}"):
+        catalog.add([cover(7), cover(8)], label="new")
+    assert "new" in catalog and not catalog.check().ok
+
+
+@pytest.mark.parametrize("content", [None, b"", b"no database" * 500])
+def test_a_lost_manifest_destroys_nothing(path, content):
+    (path / "manifest.sqlite").unlink()
+    if content is not None:
+        (path / "manifest.sqlite").write_bytes(content)
+    before = contents(path)
+    with pytest.raises(CatalogError, match=r"manifest\.sqlite is .*restore the catalog"):
+        Catalog(path).add(cover(9), label="09")
+    assert contents(path) == before
+
+
+@pytest.mark.parametrize(
+    ("statement", "problem"),
+    [
+        ("DELETE FROM objects WHERE label = CAST('01' AS BLOB)", "counts of objects and views disagree"),
+        ("DELETE FROM files WHERE kind = 'segment' AND views = 1", "the index does not match"),
+        ("UPDATE views SET pack = '../other' WHERE id = 1", "it lists a file '../other'"),
+    ],
+)
+def test_a_manifest_that_contradicts_itself_fails_the_check(path, statement, problem):
+    execute(path, statement)
+    (reported,) = Catalog(path).check().problems
+    assert problem in reported

@@ -1,0 +1,142 @@
+"""A writer meets a full disk, or is killed, at each of its steps in turn."""
+
+import errno
+import itertools
+import os
+import shutil
+import signal
+import stat
+import warnings
+from pathlib import Path
+
+import pytest
+from catalogs import catalog_of, contents, cover, exit_code, forked, needs_fork, write_covers
+
+from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.manifest import Manifest
+from whatwhere.catalog.stores import Folder
+from whatwhere.errors import CatalogError
+
+
+def add(catalog):
+    catalog.add(cover(9), label="09")
+
+
+def remove(catalog):
+    catalog.remove("00")
+
+
+#: How many objects there are before, the write, and the labels that it adds or removes.
+WRITES = {
+    "create": (0, add, {"09"}),
+    "train": (4, add, {"09"}),
+    "add and merge": (8, add, {"09"}),
+    "remove and erase": (5, remove, {"00"}),
+    "compact": (7, Catalog.compact, set()),
+}
+
+
+@pytest.fixture(params=WRITES)
+def trials(request, tmp_path):
+    """Fresh copies of a catalog without end, each with the write and the labels before and after it."""
+    count, write, changed = WRITES[request.param]
+    (tmp_path / "original").mkdir()
+    before = set(catalog_of(range(count), tmp_path / "original").labels)
+    copies = (shutil.copytree(tmp_path / "original", tmp_path / str(step)) for step in itertools.count())
+    return ((copy, write, before, before ^ changed) for copy in copies)
+
+
+def before_each_call(patch, owner, name, hook):
+    function = getattr(owner, name)
+
+    def hooked(*arguments):
+        hook(*arguments)
+        return function(*arguments)
+
+    patch.setattr(owner, name, hooked)
+
+
+def at_step(step, action):
+    steps = itertools.count()
+    return lambda *_: action() if next(steps) == step else None
+
+
+def assert_sound(path, *possible_labels):
+    catalog = Catalog(path)
+    assert set(catalog.labels) in possible_labels
+    catalog.add(cover(20), label="next")
+    assert catalog.check().ok
+    assert len(contents(path)) == 2 + len(catalog._manifest.rows("SELECT * FROM files"))  # nothing spare
+
+
+def test_a_full_disk_leaves_the_catalog_as_it_was_or_as_acknowledged(trials):
+    def fail():
+        failures.append(step)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    failures = []
+    for step, (path, write, before, after) in enumerate(trials):
+        with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+            hook = at_step(step, fail)
+            for owner, name in (os, "fsync"), (Path, "replace"), (Folder, "write"), (Manifest, "commit"):
+                before_each_call(patch, owner, name, hook)
+            try:
+                write(Catalog(path))
+                expected = after
+            except CatalogError as error:
+                assert "No space left on device" in str(error)
+                expected = before
+        assert_sound(path, expected)
+        if step not in failures:
+            break
+    assert failures
+
+
+def test_a_manifest_that_cannot_grow_leaves_the_catalog_as_it_was(tmp_path):
+    catalog = catalog_of(range(5), tmp_path)
+    before = contents(tmp_path)
+    catalog._manifest.rows("PRAGMA max_page_count = 1")
+    with pytest.raises(CatalogError, match="disk is full"):
+        catalog.add(cover(9), label="09", metadata={"text": "long " * 9999})
+    assert contents(tmp_path) == before and len(catalog) == 5
+
+
+@needs_fork
+def test_a_killed_writer_leaves_the_catalog_before_or_after_its_write(trials):
+    def write_until(step, path, write):
+        def traced(connection):
+            connection.execute("PRAGMA cache_size = 0")  # A transaction then reaches the file half done.
+            connection.set_trace_callback(lambda statement: statement.startswith("INSERT") and hook())
+            return connection
+
+        patch, connect = pytest.MonkeyPatch(), Folder.connect
+        hook = at_step(step, lambda: os.kill(os.getpid(), signal.SIGKILL))
+        patch.setattr(Folder, "connect", lambda folder: traced(connect(folder)))
+        for owner, name in (os, "fsync"), (Folder, "delete"):
+            before_each_call(patch, owner, name, hook)
+        write(Catalog(path))
+        os._exit(0)  # without closing anything
+
+    for step, (path, write, before, after) in enumerate(trials):
+        code = exit_code(forked(write_until, step, path, write))
+        if code == 0:
+            break
+        assert code == -signal.SIGKILL
+        assert_sound(path, before, after)
+    assert_sound(path, after)
+    assert step > 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="folders are not synced")
+def test_files_reach_the_disk_before_the_manifest_names_them(tmp_path, monkeypatch):
+    def record_sync(descriptor):
+        events.append("sync folder" if stat.S_ISDIR(os.fstat(descriptor).st_mode) else "sync file")
+
+    events, covers = [], write_covers(tmp_path / "covers", range(5))
+    before_each_call(monkeypatch, os, "fsync", record_sync)
+    before_each_call(monkeypatch, Path, "replace", lambda *_: events.append("rename"))
+    before_each_call(monkeypatch, Manifest, "commit", lambda *_: events.append("commit"))
+    catalog = Catalog(tmp_path / "shop.ww")
+    catalog.add(covers)
+    assert events == ["sync folder", *["sync file", "rename", "sync folder"] * 4, "commit"]
+    assert catalog._manifest.column("PRAGMA synchronous") == [3]

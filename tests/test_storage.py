@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from whatwhere.storage import decode_arrays, encode_arrays, map_file, write_atomically
+
+ARRAYS = {
+    "odd": np.arange(3, dtype=np.uint8),
+    "empty": np.empty((0, 4), np.float32),
+    "strided": np.arange(24).reshape(4, 6)[:, ::2],
+}
+
+
+def test_arrays_come_back_aligned_and_uncopied(tmp_path):
+    write_atomically(tmp_path / "file", encode_arrays(ARRAYS))
+    arrays = decode_arrays(map_file(tmp_path / "file"))
+    assert list(arrays) == list(ARRAYS)
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(array, ARRAYS[name], strict=True)
+        assert not array.flags.writeable
+    assert arrays["strided"].ctypes.data % 64 == 0
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"[]\n", b'{"a": 1}\n', b'{"a": ["O", [1]]}\n' + bytes(99), b'{"a": ["<u4", [99]]}\n']
+)
+def test_damaged_arrays_raise(content):
+    with pytest.raises(ValueError):
+        decode_arrays(content)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def chunks():
+        yield b"new"
+        raise OSError("full")
+
+    write_atomically(tmp_path / "file", [b"old"])
+    with pytest.raises(OSError, match="full"):
+        write_atomically(tmp_path / "file", chunks())
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
