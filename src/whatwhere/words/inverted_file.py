@@ -31,9 +31,17 @@ from whatwhere.errors import ArgumentError
 from whatwhere.simd import in_parallel, shares
 from whatwhere.words.candidates import Candidate, best_owners, matches_of
 from whatwhere.words.descent import BITS
-from whatwhere.words.segments import Segment
+from whatwhere.words.segments import Segment, stable_order
 from whatwhere.words.vocabulary import Vocabulary
-from whatwhere.words.votes import VOTE, add_squared_lengths, cast_votes, damp_bursts, find_lists, tally
+from whatwhere.words.votes import (
+    VOTE,
+    add_squared_lengths,
+    cast_votes,
+    count_documents,
+    damp_bursts,
+    find_lists,
+    tally,
+)
 
 # The weight of a vote by its Hamming distance. Beyond the table there is no vote.
 _CLOSENESS = np.exp(-np.square(np.arange(22) / 11)).astype(np.float32)
@@ -134,12 +142,12 @@ class InvertedFile:
         return votes
 
     def _look_up(self, words: NDArray[np.uint32]) -> _Lookup:
-        lists = np.empty((len(self._segments), len(words), 2), np.int64)
-        frequencies = np.zeros(len(words), np.int64)
-        posting_count = sum(
-            find_lists(words, segment.words, segment.offsets, segment.owners, live, found, frequencies)
-            for segment, live, found in zip(self._segments, self._lives, lists, strict=True)
-        )
+        lists = np.zeros((len(self._segments), len(words), 2), np.int64)
+        order, frequencies, posting_count = stable_order(words), np.zeros(len(words), np.int64), 0
+        for segment, live, found in zip(self._segments, self._lives, lists, strict=True):
+            owners = segment.owners
+            posting_count += find_lists(words, order, segment.words, segment.offsets, len(owners), found)
+            count_documents(found, order, owners, live, frequencies)
         # Only damage puts a word in more documents than there are.
         idf = np.log((len(self) + 1) / frequencies.clip(1, max(len(self), 1)))
         return _Lookup(lists, np.square(idf).astype(np.float32), posting_count)

@@ -107,7 +107,7 @@ class Vocabulary(NamedArrays):
         words, signatures = (np.empty((len(quads), choices), dtype) for dtype in (np.uint32, np.uint64))
         descend(quads, self.centres, self.norms, _shape_of(len(self))[0], max(choices, _BEAM), words)
         sign(descriptors, quads, words, self.directions, self.thresholds, signatures)
-        return Words(words, signatures)  # type: ignore[arg-type]
+        return Words(words, signatures)
 
 
 def _shape_of(words: int) -> tuple[int, int]:

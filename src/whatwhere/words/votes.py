@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.simd import inline, kernel
+from whatwhere.simd import kernel
 from whatwhere.simd.vector import count_bits
 
 #: `posting` counts within a segment, and `owner` across the documents of all.
@@ -20,49 +20,37 @@ VOTE = np.dtype(
 _FIXED_POINT = 2.0**24  # Sums across segments are integers, which do not depend on the order.
 
 
-@inline
-def _list_of(word: int, words: NDArray, offsets: NDArray, posting_count: int) -> tuple[int, int]:
-    """Where the postings of a word start and stop."""
-    if not len(words):
-        return 0, 0
-    # A word's position is below it by at most the number of absent words: a large segment has few.
-    last = min(word, len(words) - 1)
-    at = min(max(word - (np.int64(words[-1]) + 1 - len(words)), 0), last)
-    span = last - at + 1
-    while span > 1:
-        half = span >> 1
-        at += half * (words[at + half] <= word)
-        span -= half
-    start, stop = offsets[at], offsets[at + 1]
-    return (start, stop) if words[at] == word and 0 <= start <= stop <= posting_count else (0, 0)
+@kernel
+def find_lists(
+    query_words: NDArray, order: NDArray, words: NDArray, offsets: NDArray, posting_count: int, lists: NDArray
+) -> int:
+    """Set ``(start, stop)`` in `lists` for each query word that occurs, and return their total length.
+
+    `order` sorts the query words, so that each search gallops on from the last.
+    """
+    at = total = 0
+    for query in order:
+        word, step = query_words[query], 1
+        while at + step < len(words) and words[at + step] <= word:
+            at, step = at + step, 2 * step
+        while step > 1:
+            step >>= 1
+            at += step * (at + step < len(words) and words[at + step] <= word)
+        if at < len(words) and words[at] == word and 0 <= offsets[at] <= offsets[at + 1] <= posting_count:
+            lists[query, 0], lists[query, 1] = offsets[at], offsets[at + 1]
+            total += offsets[at + 1] - offsets[at]
+    return total
 
 
 @kernel
-def find_lists(
-    query_words: NDArray,
-    words: NDArray,
-    offsets: NDArray,
-    owners: NDArray,
-    live: NDArray,
-    lists: NDArray,
-    frequencies: NDArray,
-) -> int:
-    """Find each query word's ``(start, stop)``, and add its live documents to `frequencies`.
-
-    Returns the total length of the lists.
-    """
-    total = 0
-    for at in range(len(query_words)):
-        start, stop = _list_of(np.int64(query_words[at]), words, offsets, len(owners))
-        lists[at, 0], lists[at, 1] = start, stop
-        total += stop - start
-    for at in range(len(query_words)):
+def count_documents(lists: NDArray, order: NDArray, owners: NDArray, live: NDArray, counts: NDArray) -> None:
+    """Add the number of live documents in each list to `counts`. `order` is that of memory."""
+    for at in order:
         previous, count = -1, 0
         for owner in owners[lists[at, 0] : lists[at, 1]]:
             count += owner < len(live) and live[owner] & (owner != previous)
             previous = owner
-        frequencies[at] += count
-    return total
+        counts[at] += count
 
 
 @kernel
