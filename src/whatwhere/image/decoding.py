@@ -171,7 +171,7 @@ def _allocate_tiff(tiff: Image.Image) -> None:
 def _orientation(decoded: Image.Image) -> int:
     """Read after decoding, because the TIFF reader turns the picture itself and then drops the tag."""
     with suppress(SyntaxError, ValueError, TypeError, struct.error):  # damaged EXIF leaves the pixels good
-        orientation = decoded.getexif().get(ExifTags.Base.Orientation)
+        orientation = decoded.getexif().get(ExifTags.Base.Orientation, 1)
         if orientation in range(1, 9):
             return int(orientation)
     return 1

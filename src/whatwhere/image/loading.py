@@ -75,7 +75,8 @@ def load(
     if resampled_side is not None:
         width, height = np.maximum(1, np.rint(size * resampled_side / size.max())).astype(int).tolist()
         # A reduced picture's last row and column may overhang the original; the box leaves that out.
-        small = small.resize((width, height), Image.Resampling.BICUBIC, box=(0, 0, *(size / reduction)))
+        right, bottom = size / reduction
+        small = small.resize((width, height), Image.Resampling.BICUBIC, box=(0, 0, right, bottom))
         step = size / (width, height)
 
     turn = _TURN_BY_EXIF_ORIENTATION[orientation]
@@ -179,7 +180,7 @@ def _non_zero(mask: ImageLike) -> NDArray[np.bool_]:
 
 
 def _sample(
-    mask: NDArray[np.bool_], to_mask: NDArray[np.float64], shape: tuple[int, ...]
+    mask: NDArray[np.bool_], to_mask: NDArray[np.floating], shape: tuple[int, ...]
 ) -> NDArray[np.bool_]:
     """The values of `mask` under the pixel centres of a picture that `to_mask` scales and shifts onto it."""
     rows = np.rint(np.arange(shape[0]) * to_mask[1, 1] + to_mask[1, 2]).astype(np.intp)
