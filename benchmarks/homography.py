@@ -20,7 +20,7 @@ REPEATS = 5
 
 
 def measure(data: Path, sequences: str = "oxford") -> dict:
-    """For "whatwhere" and "opencv": the mean time a pair, the mean corner error, and the pairs within 3 px."""
+    """For "whatwhere" and "opencv": the mean time and corner error of a pair, and those within 3 px."""
     cv2.setNumThreads(1)
     results: dict[str, list] = {"whatwhere": [], "opencv": []}
     for source, target, size, truth in _pairs(data / sequences):

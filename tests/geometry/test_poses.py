@@ -137,7 +137,9 @@ def test_matches_that_share_a_point_count_once():
 
 @pytest.mark.parametrize("factor", [1, -3])
 def test_refit_recovers_from_a_rough_matrix(factor):
-    rough = factor * homography(CORNERS, project(UPRIGHT, CORNERS) + [(6, 0), (-4, 5), (0, 8), (5, -5)])
+    rough = factor * homography(
+        CORNERS, project(UPRIGHT, CORNERS) + np.array([(6, 0), (-4, 5), (0, 8), (5, -5)])
+    )
     given = rough.copy()
     pose = geometry.refit(*scene([UPRIGHT], 60, 300), SIZE, given)
     assert error(pose, UPRIGHT) < 1

@@ -8,7 +8,6 @@ trusted less the farther it reaches from its support, and the model becomes rich
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.keypoint_matches import turns_with
@@ -29,6 +28,7 @@ from whatwhere.geometry.table import (
     V,
     X,
     Y,
+    as_index,
     read,
     transfer,
     write,
@@ -36,19 +36,21 @@ from whatwhere.geometry.table import (
 from whatwhere.simd import inline
 from whatwhere.simd.vector import lane_bits, lowest_bit, splat
 
-# An inlier lies within these pixels, plus this part of the object's size in the photo.
+# An inlier lies within these pixels plus this part of the object's size in the photo.
 _NOISE, _RELATIVE_TOLERANCE = 1.5, 0.006
 
 # How far each model may be off, as a part of the distance from the middle of its support.
-SIMILARITY_DRIFT, _AFFINE_DRIFT, PROJECTIVE_DRIFT = 0.2, 0.1, 0.03
+_SIMILARITY_DRIFT, _AFFINE_DRIFT, PROJECTIVE_DRIFT = 0.3, 0.2, 0.03
 
 # A model's error at the corners goes as 1 / (sqrt(matches) * spread^order), where the order is 1 for
 # an affine map and 2 for a homography, and the spread is in picture sides: 0.29 for an even cover.
 _AFFINE_MATCHES, _AFFINE_FIRMNESS = 5, 0.1
-_PROJECTIVE_MATCHES, _PROJECTIVE_FIRMNESS = 9, 0.03
+_PROJECTIVE_MATCHES, _PROJECTIVE_FIRMNESS = 8, 0.03
 
-_MAX_GROWING_ROUNDS = 8
-_SLACKS = (1.0, 0.5, 0.2, 0.0, 0.0)  # the first for as long as the support grows, then one a round
+_MAX_GROWING_ROUNDS, _LEAST_GROWTH = 8, 1.05
+
+# How much of its drift a pose is allowed: the first for as long as the support grows, then one a round.
+_SLACKS = (1.0, 0.5, 0.2, 0.0, 0.0)
 
 
 class Pose(NamedTuple):
@@ -75,23 +77,20 @@ def grow(
 
     The number is 0 if it falls below `fewest`, or the pose is implausible. `support` is a spare table.
     """
-    stage = rounds = count = np.int64(0)
+    stage = rounds = count = as_index(0)
     while True:
         before, count = count, _gather(table, turns, register, size, pose, _SLACKS[stage], support, members)
         rounds += 1
-        if stage > 0 or count <= 1.05 * before or rounds == _MAX_GROWING_ROUNDS:
+        if stage > 0 or count <= _LEAST_GROWTH * before or rounds == _MAX_GROWING_ROUNDS:
             stage += 1
         if count < fewest or stage == len(_SLACKS):
-            return pose.matrix, count if count >= fewest and could_be_seen(
-                pose.matrix, size[0], size[1]
-            ) else 0
+            is_found = count >= fewest and could_be_seen(pose.matrix, size[0], size[1])
+            return pose.matrix, count if is_found else 0
 
         moments = moments_of(support, count)
         pose = _affine_at_most(moments, count, size)
-        if (
-            count >= _PROJECTIVE_MATCHES
-            and math.sqrt(count) * _spread(moments, size) ** 2 > _PROJECTIVE_FIRMNESS
-        ):
+        firmness = math.sqrt(count) * _spread(moments, size) ** 2
+        if count >= _PROJECTIVE_MATCHES and firmness > _PROJECTIVE_FIRMNESS:
             matrix = solve_projective(moments, support, count)
             if could_be_seen(matrix, size[0], size[1]):
                 pose = Pose(matrix, moments.x, moments.y, PROJECTIVE_DRIFT)
@@ -108,7 +107,7 @@ def _affine_at_most(moments: Moments, count: int, size: tuple[float, float]) -> 
     """An affine pose if `count` matches with these moments hold one firmly, or else a similarity."""
     if count >= _AFFINE_MATCHES and math.sqrt(count) * _spread(moments, size) > _AFFINE_FIRMNESS:
         return Pose(solve_affine(moments), moments.x, moments.y, _AFFINE_DRIFT)
-    return Pose(solve_similarity(moments), moments.x, moments.y, SIMILARITY_DRIFT)
+    return Pose(solve_similarity(moments), moments.x, moments.y, _SIMILARITY_DRIFT)
 
 
 @inline
@@ -147,7 +146,7 @@ def _gather(
     drift = slack * pose.drift * zoom
 
     start_count(register)
-    count = np.int64(0)
+    count = as_index(0)
     for at in range(0, len(turns), STEP):
         x, y = read(table, X, at) - pose.x, read(table, Y, at) - pose.y
         limits = tolerance * tolerance + drift * drift * (x * x + y * y)

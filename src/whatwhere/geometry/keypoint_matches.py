@@ -17,8 +17,8 @@ from whatwhere.simd import inline, kernel
 ZOOM, OCTAVE, ANGLE, REAL, IMAGINARY, _GRADIENT_X, _GRADIENT_Y = range(7)
 
 # These are wide, because a slanted view distorts the patch that a keypoint is measured on.
-_MAX_ZOOM_ERROR = 1.8
-_MIN_ANGLE_COSINE = math.cos(math.radians(30))
+_MAX_ZOOM_ERROR = 1.6
+_MIN_ANGLE_COSINE = math.cos(math.radians(23))
 _MAX_OFFSET_ERROR = 0.45  # as a part of the offset between two keypoints
 _MAX_TURN_GAP = 0.6  # between two matches, in radians and natural logarithms of zoom together
 _POSITION_NOISE = 2.0  # pixels

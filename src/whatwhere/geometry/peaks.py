@@ -8,26 +8,26 @@ nothing. It does so for each octave apart: the bins of large objects are wide, a
 votes than a small object has in all.
 """
 
-import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.cells import EMPTY
 from whatwhere.geometry.growing import enlist
 from whatwhere.geometry.hough import TALLY, list_voters, octave_of
 from whatwhere.geometry.keypoint_matches import predicts
+from whatwhere.geometry.table import as_index
 from whatwhere.simd import inline
 
 FEWEST_MATCHES = 3
-_MAX_ANCHORS = 8
-_PATIENCE = 40  # fruitless bins an octave
+_MAX_ANCHORS = 16
+_PATIENCE = 80  # fruitless bins an octave
 
 
 @inline
 def queue_peaks(votes: NDArray, queue: NDArray) -> int:
     """Fill the EMPTY `queue` with the first bin of each tally's list, and return the highest tally."""
-    highest = np.int64(0)
+    highest = as_index(0)
     for vote in range(len(votes)):
-        tally = np.int64(votes[vote, TALLY])
+        tally = as_index(votes[vote, TALLY])
         if tally >= FEWEST_MATCHES:
             _push(votes, queue, vote, tally)
             highest = max(highest, tally)
@@ -52,7 +52,7 @@ def next_seed(
     `visits` counts the bins of each octave since the last success, and `tried` marks former seeds.
     """
     while tally >= FEWEST_MATCHES:
-        peak = np.int64(queue[tally])
+        peak = as_index(queue[tally])
         if peak == EMPTY:
             tally -= 1
             continue
@@ -69,15 +69,15 @@ def next_seed(
         anchor = _best_anchor(table, turns, voters, count, tried)
         if anchor != EMPTY:
             _push(votes, queue, peak, tally)  # It may hold another instance.
-            seeds = np.int64(0)
+            seeds = as_index(0)
             for voter in range(count):
-                match = np.int64(voters[voter])
+                match = as_index(voters[voter])
                 if predicts(table, turns, anchor, match):
                     enlist(support, seeds, table, match, 1.0)
                     tried[match] = True
                     seeds += 1
             return seeds, tally
-    return np.int64(0), tally
+    return as_index(0), tally
 
 
 @inline
@@ -89,14 +89,14 @@ def _push(votes: NDArray, queue: NDArray, peak: int, tally: int) -> None:
 @inline
 def _best_anchor(table: NDArray, turns: NDArray, voters: NDArray, count: int, tried: NDArray) -> int:
     """Of the first few voters that were in no seed yet, the one that predicts most others, or EMPTY."""
-    best, most, anchors = np.int64(EMPTY), FEWEST_MATCHES - 1, 0
+    best, most, anchors = as_index(EMPTY), FEWEST_MATCHES - 1, 0
     for candidate in range(count):
-        anchor = np.int64(voters[candidate])
+        anchor = as_index(voters[candidate])
         if not tried[anchor] and anchors < _MAX_ANCHORS:
             anchors += 1
             predicted = 0
             for voter in range(count):
-                predicted += predicts(table, turns, anchor, np.int64(voters[voter]))
+                predicted += predicts(table, turns, anchor, as_index(voters[voter]))
             if predicted > most:
                 best, most = anchor, predicted
     return best

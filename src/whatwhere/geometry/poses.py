@@ -70,14 +70,9 @@ def _poses(
         raise ArgumentError(f"min_inliers must be at least {FEWEST_MATCHES}, got {min_inliers}")
     count = len(matches.turns)
     owners, queue, members = np.full((3, count + 1), EMPTY, np.int32)
-    spare = (
-        queue,
-        np.zeros(OCTAVES, np.int32),
-        np.zeros(count, np.bool_),
-        np.zeros(matches.table.shape),
-        members,
-    )
-    found = _search(*matches, *size, min_inliers, votes, *spare, matrices, owners)
+    visits, tried = np.zeros(OCTAVES, np.int32), np.zeros(count, np.bool_)
+    workspace = queue, visits, tried, np.zeros(matches.table.shape), members
+    found = _search(*matches, *size, min_inliers, votes, *workspace, matrices, owners)
     poses = [Fit(matrices[pose], owners[:-1] == pose) for pose in range(found)]
     return sorted(poses, key=lambda pose: -np.count_nonzero(pose.inliers))
 
@@ -124,6 +119,7 @@ def _search(
             for member in range(count):
                 owners[members[member]], table[SHARE, members[member]] = found, 0
             found += 1
+        if count > min_inliers:  # Less may be chance, which is no reason to search on.
             for octave in range(OCTAVES):
                 visits[octave] = 0
     return found

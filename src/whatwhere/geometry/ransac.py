@@ -18,7 +18,7 @@ from whatwhere.geometry.sampling import draw, trials_needed
 from whatwhere.geometry.scoring import reweigh, score
 from whatwhere.simd import kernel
 
-_BATCH = 24  # samples, of which only the best is worth refining
+_BATCH = 16  # samples, of which only the best is worth refining
 _LOCAL_CUTOFFS = (3.0, 2.0, 1.3)  # of the weights in each round, in thresholds
 _POLISHING_ROUNDS = 4
 _POLISHING_CUTOFF = 4.5  # in root mean square errors of the inliers

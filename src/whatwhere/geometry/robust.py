@@ -27,7 +27,7 @@ def fit_robustly(
     threshold: float = 3.0,
     seed: int = 0,
     confidence: float = 0.999,
-    max_trials: int = 20_000,
+    max_trials: int = 10_000,
 ) -> Fit | None:
     """Find the transform that most matches agree with.
 
@@ -62,7 +62,7 @@ def fit_line(
     threshold: float = 3.0,
     seed: int = 0,
     confidence: float = 0.999,
-    max_trials: int = 20_000,
+    max_trials: int = 10_000,
 ) -> Line | None:
     """Find the line that most of (N, 2) `points` lie within `threshold` of, as `fit_robustly` would.
 

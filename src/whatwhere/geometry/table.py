@@ -1,5 +1,6 @@
 """Matches as kernels see them: a float64 array with one match a column, padded to whole vectors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from whatwhere.simd.vector import LANES, Vector, load, store
 #: How many matches a vector holds.
 STEP = LANES // 2
 
-# As NumPy integers, since Numba would compile a helper again for each Python literal.
-X, Y = np.int64(0), np.int64(1)  # the source point
-U, V = np.int64(2), np.int64(3)  # the target point
-SHARE = np.int64(4)  # how much the match counts: 0 in the padding
-WEIGHT = np.int64(5)  # its weight in the next least-squares fit
-MAPPED_U, MAPPED_V = np.int64(6), np.int64(7)  # where the last matrix took the source point
+#: Numba compiles a helper anew for each integer width and each literal that it is given. This avoids both.
+as_index: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+
+X, Y = as_index(0), as_index(1)  # the source point
+U, V = as_index(2), as_index(3)  # the target point
+SHARE = as_index(4)  # how much the match counts: 0 in the padding
+WEIGHT = as_index(5)  # its weight in the next least-squares fit
+MAPPED_U, MAPPED_V = as_index(6), as_index(7)  # where the last matrix took the source point
 _ROWS = 8
 
 
@@ -31,12 +34,12 @@ def table_of(source: NDArray, target: NDArray) -> NDArray[np.float64]:
 
 
 @inline
-def read(table: NDArray, row: Any, at: int) -> Vector:
+def read(table: NDArray, row: int, at: int) -> Vector:
     return load(table, row * table.shape[1] + at)
 
 
 @inline
-def write(table: NDArray, row: Any, at: int, values: Vector) -> None:
+def write(table: NDArray, row: int, at: int, values: Vector) -> None:
     store(table, row * table.shape[1] + at, values)
 
 

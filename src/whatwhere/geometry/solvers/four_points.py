@@ -5,8 +5,6 @@ Three of them span the plane, and a homography takes them to multiples of their 
 are those that turn the barycentric coordinates of the fourth point into those of its target.
 """
 
-from typing import Any
-
 from numpy.typing import NDArray
 
 from whatwhere.geometry.matrices import Matrix, Row, apply, cross, product, scaled, transposed
@@ -28,7 +26,7 @@ def solve_four_points(sample: NDArray) -> Matrix:
 
 
 @inline
-def _basis(sample: NDArray, x: Any, y: Any) -> tuple[Matrix, Matrix, Row]:
+def _basis(sample: NDArray, x: int, y: int) -> tuple[Matrix, Matrix, Row]:
     """The first three points, the sides opposite them, and the fourth point in their terms."""
     a, b = (sample[x, 0], sample[y, 0], 1.0), (sample[x, 1], sample[y, 1], 1.0)
     c, d = (sample[x, 2], sample[y, 2], 1.0), (sample[x, 3], sample[y, 3], 1.0)
