@@ -41,7 +41,7 @@ def draw_detections(
 
     Instances of one label share a colour. A picture longer than `max_side` is drawn reduced.
     """
-    picture = load(image, colour=True, max_side=max_side, min_side=max_side // 2 + 1)
+    picture = load(image, colour=True, max_side=max_side, min_side=max_side * 2 // 3 + 1)
     found = [detection for detection in detections if np.isfinite(detection.corners).all()]
     labels = sorted({detection.label for detection in found})
     colours = {label: PALETTE[index % len(PALETTE)] for index, label in enumerate(labels)}
