@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from pictures import encoded
+from PIL import Image
+
+from whatwhere.errors import ArgumentError
+from whatwhere.image.drawing import PALETTE, contact_sheet, draw_detections, draw_matches
+from whatwhere.image.strokes import stroke
+from whatwhere.results import Detection
+
+SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)
+
+
+def plain(colour, width=400, height=300):
+    return np.full((height, width, 3), colour, np.uint8)
+
+
+def found(label, corners):
+    return Detection(label, 0.9, np.array(corners, float), np.eye(3))
+
+
+@pytest.mark.parametrize("end", [(80, 50), (50, 10), (20, 22), (61.5, 83.2), (50, 50)])
+def test_a_stroke_has_the_area_and_centre_of_its_shape(end):
+    canvas = plain(0, 100, 100)
+    stroke(canvas, [(50, 50), end], (255, 255, 255), 6)
+    ink = canvas[..., 0] / 255
+    assert ink.sum() == pytest.approx(6 * np.hypot(end[0] - 50, end[1] - 50) + 9 * np.pi, rel=0.02)
+    centre = [np.average(axis, weights=ink) for axis in np.indices(ink.shape)[::-1]]
+    np.testing.assert_allclose(centre, np.add(end, 50) / 2, atol=0.1)
+
+
+def test_outlines_are_coloured_by_label_on_an_unchanged_picture():
+    red = plain((255, 0, 0))
+    detections = [found(label, SQUARE * 80 + (x, 100)) for label, x in [("a", 20), ("b", 150), ("a", 280)]]
+    drawing = draw_detections(red, detections)
+    assert [drawing.getpixel((x, 140)) for x in (20, 150, 280)] == [PALETTE[0], PALETTE[1], PALETTE[0]]
+    assert drawing.getpixel((60, 140)) == (255, 0, 0)
+    assert (red == (255, 0, 0)).all()
+
+
+def test_a_large_turned_picture_is_drawn_upright_and_reduced():
+    exif = Image.Exif()
+    exif[274] = 6
+    file = encoded(plain(0, 1600, 1200), "JPEG", exif=exif)
+    drawing = draw_detections(file, [found("a", SQUARE * 800 + 201.5)], max_side=450)
+    assert drawing.size == (300, 400)
+    assert drawing.getpixel((50, 150)) == drawing.getpixel((250, 150)) == PALETTE[0]
+
+
+@pytest.mark.parametrize("label", ["a", "Grüße שלום 书", "two\nlines\udcff", "long " * 60, ""])
+def test_the_tag_stays_inside_when_the_outline_does_not(label):
+    drawing = np.asarray(draw_detections(plain(0), [found(label, SQUARE * 2e9 - 1e9)]))
+    assert (drawing == PALETTE[0]).all(axis=2).sum() > 200
+
+
+def test_tags_avoid_each_other():
+    detections = [found(label, SQUARE * 150 + 70) for label in "ab"]
+    drawing = np.asarray(draw_detections(plain(0), detections))
+    assert all((drawing == colour).all(axis=2).sum() > 200 for colour in PALETTE[:2])
+
+
+@pytest.mark.parametrize("size", [(1, 1), (64, 1), (3, 5000)])
+def test_tiny_pictures_and_senseless_outlines(size):
+    picture = plain(0, *size)
+    draw_detections(picture, [found("a", SQUARE), found("b", SQUARE * np.nan), found("c", SQUARE * 0)])
+    draw_matches(picture, picture, [], [], SQUARE)
+
+
+def test_matches_join_their_points():
+    drawing = draw_matches(plain((255, 0, 0)), plain((0, 0, 255)), [[100, 50]], [[200, 250]], SQUARE * 90)
+    left_b = drawing.width - 400
+    assert drawing.getpixel((100, 50)) == drawing.getpixel((left_b + 200, 250)) == PALETTE[0]
+    assert drawing.getpixel((left_b + 90, 45)) == PALETTE[1]
+    assert drawing.getpixel((10, 290)) == (255, 0, 0)
+    with pytest.raises(ArgumentError, match="as many"):
+        draw_matches(plain(0), plain(0), [[1, 2]], [])
+
+
+def test_a_contact_sheet_reads_in_rows():
+    colours = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
+    sheet = contact_sheet([plain(colour) for colour in colours], ["a", "书", "c" * 99], side=100)
+    quarters = [(1, 1), (3, 1), (1, 3)]
+    assert [sheet.getpixel((x * sheet.width // 4, y * sheet.height // 4)) for x, y in quarters] == colours
+    assert min(contact_sheet([], []).size) > 0
