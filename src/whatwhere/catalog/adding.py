@@ -1,15 +1,14 @@
 """Adding pictures: skip the known, describe the new on any workers, and commit them a batch at a time."""
 
 import hashlib
-import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from itertools import groupby
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from whatwhere.catalog import indexing, merging
+from whatwhere.catalog import indexing, merging, objects
 from whatwhere.catalog.labelling import Source
 from whatwhere.catalog.manifest import Manifest, to_blob
 from whatwhere.catalog.packs import write_pictures
@@ -18,8 +17,9 @@ from whatwhere.catalog.recent import RecentReferences
 from whatwhere.catalog.references import Reference, prepare
 from whatwhere.catalog.reports import AddReport, Outcome
 from whatwhere.catalog.writing import Change, changing
-from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereError
+from whatwhere.errors import CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load, name_of
+from whatwhere.keypoints.features import Features
 from whatwhere.simd import stream_in_parallel
 
 Progress: TypeAlias = Callable[[int, int], object]
@@ -38,7 +38,7 @@ class _Job(NamedTuple):
 class _Prepared(NamedTuple):
     turn: int
     digest: bytes
-    result: Reference | ImageError
+    reference: Reference
 
 
 class Addition:
@@ -58,7 +58,7 @@ class Addition:
     ) -> None:
         self._manifest, self._recent, self._gathers = manifest, recent, gathers
         self._executor, self._progress = executor, progress
-        self._metadata = None if metadata is None else encode_metadata(metadata)
+        self._metadata = None if metadata is None else objects.to_json(metadata)
         self._mask = None if mask is None else Parcel.of(mask)
         self._mask_digest = b"" if self._mask is None else _digest(self._mask)
         self._positions = _sample_first(len(sources))
@@ -68,9 +68,7 @@ class Addition:
         self._done = self._added = 0
 
     def run(self) -> AddReport:
-        jobs = self._jobs() if len(self._sources) > 1 else list(self._jobs())  # One job may use all threads.
-        results = self._counted(stream_in_parallel(_prepare, jobs, self._executor))
-        for end, batch in groupby(results, _end_of_batch):
+        for end, batch in groupby(self._prepared(), _end_of_batch):
             self._commit(list(batch), seen=min(end, len(self._sources)))
         return AddReport([self._outcomes[position] for position in range(len(self._sources))])
 
@@ -82,18 +80,19 @@ class Addition:
             except ImageError as error:
                 self._settle(turn, error)
             else:
-                if self._admit(turn, digest, self._stored_digests(source.label)):
+                if self._admit(turn, digest):
                     yield _Job(turn, digest, picture, self._mask)
                     continue
             self._count_one()
 
-    def _counted(self, results: Iterator[_Prepared]) -> Iterator[_Prepared]:
-        for prepared in results:
+    def _prepared(self) -> Iterator[_Prepared]:
+        jobs = self._jobs() if len(self._sources) > 1 else list(self._jobs())  # One job may use all threads.
+        for turn, digest, result in stream_in_parallel(_prepare, jobs, self._executor):
             self._count_one()
-            if isinstance(prepared.result, ImageError):
-                self._settle(prepared.turn, prepared.result)
+            if isinstance(result, ImageError):
+                self._settle(turn, result)
             else:
-                yield prepared
+                yield _Prepared(turn, digest, result)
 
     def _commit(self, batch: list[_Prepared], seen: int) -> None:
         with changing(self._manifest) as change:
@@ -101,38 +100,36 @@ class Addition:
             self._added += len(new)
             # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
             to_come = (len(self._sources) - seen) * self._added // seen
-            features = {view: reference.features for view, reference in new.items()}
-            indexing.extend(change, features, change.state.views + to_come, self._executor)
+            indexing.extend(change, new, change.state.views + to_come, self._executor)
         merging.tidy(self._manifest)
 
-    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, Reference]:
+    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, Features]:
         """Judge each picture again, now that no other writer can interfere, and store those that pass."""
-        known: dict[str, set[bytes]] = {}
+        enrolled: dict[str, set[bytes]] = defaultdict(set)
         new, rows = {}, []
         for turn, digest, reference in batch:
-            assert isinstance(reference, Reference)
             label = self._sources[turn].label
-            digests = known.setdefault(label, self._stored_digests(label))
-            if not self._admit(turn, digest, digests):
+            if not self._admit(turn, digest, enrolled[label]):
                 continue
-            if not digests or self._metadata is not None:
+            is_new_object = not (enrolled[label] or objects.exists(self._manifest, label))
+            if is_new_object or self._metadata is not None:
                 change.put("objects", (to_blob(label), self._metadata or "{}"))
             view, state = change.state.next_view, change.state
-            change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + (not digests))
-            digests.add(digest)
-            new[view] = reference
-            self._recent.keep(digest, reference)
+            change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + is_new_object)
+            enrolled[label].add(digest)
+            new[view] = reference.features
             rows.append((view, to_blob(label), digest, reference.stored))
+            self._recent.keep(digest, reference)
             self._settle(turn, "added")
         write_pictures(change, rows)
         return new
 
-    def _admit(self, turn: int, digest: bytes, digests_of_label: set[bytes]) -> bool:
-        """Whether a picture is to be stored. If not, its outcome is settled."""
+    def _admit(self, turn: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
+        """Whether a picture is to be stored, beside its label's `uncommitted` ones. If not, it is settled."""
         image, label = self._sources[turn]
-        if digest in digests_of_label:
+        if digest in uncommitted or objects.has_view(self._manifest, label, digest):
             self._settle(turn, "unchanged")
-        elif not self._gathers and digests_of_label:
+        elif not self._gathers and (uncommitted or objects.exists(self._manifest, label)):
             self._settle(turn, _clash(image, label, "belongs to another picture in the catalog: remove that"))
         elif rivals := [name for other, name in self._rivals.get(label, {}).items() if other != digest]:
             self._settle(turn, _clash(image, label, f"is also that of {rivals[0]}: rename one"))
@@ -150,16 +147,11 @@ class Addition:
                     rivals[label][_digest(Parcel.of(image), self._mask_digest)] = name_of(image)
         return rivals
 
-    def _stored_digests(self, label: str) -> set[bytes]:
-        query = "SELECT digest FROM views WHERE label = ? AND removed_in IS NULL"
-        return set(self._manifest.column(query, to_blob(label)))
-
     def _settle(self, turn: int, verdict: Literal["added", "unchanged"] | WhatwhereError) -> None:
         image, label = self._sources[turn]
         if isinstance(verdict, WhatwhereError):
-            outcome = Outcome(
-                name_of(image), label, "refused", type(verdict)(str(verdict))
-            )  # holds no pixels
+            error = type(verdict)(str(verdict))  # without the traceback, which holds the pixels
+            outcome = Outcome(name_of(image), label, "refused", error)
         else:
             outcome = Outcome(name_of(image), label, verdict)
         self._outcomes[self._positions[turn]] = outcome
@@ -168,15 +160,6 @@ class Addition:
         self._done += 1
         if self._progress is not None:
             self._progress(self._done, len(self._sources))
-
-
-def encode_metadata(metadata: Mapping[str, Any]) -> str:
-    if not isinstance(metadata, Mapping):
-        raise ArgumentError(f"metadata must be a dictionary, got {type(metadata).__name__}")
-    try:
-        return json.dumps(dict(metadata), allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise ArgumentError(f"metadata must be JSON: {error}") from error
 
 
 def _end_of_batch(prepared: _Prepared) -> int:
@@ -207,11 +190,11 @@ def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:
     )
 
 
-def _prepare(job: _Job) -> _Prepared:
+def _prepare(job: _Job) -> tuple[int, bytes, Reference | ImageError]:
     """What a worker does."""
     try:
         with job.picture.opened() as image:
-            return _Prepared(job.turn, job.digest, prepare(image, job.mask.content if job.mask else None))
+            return job.turn, job.digest, prepare(image, job.mask.content if job.mask else None)
     except ImageError as error:
         cause = str(error).replace(name_of(job.mask.content), job.mask.name) if job.mask else str(error)
-        return _Prepared(job.turn, job.digest, ImageError(cause))
+        return job.turn, job.digest, ImageError(cause)

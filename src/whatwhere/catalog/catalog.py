@@ -1,6 +1,5 @@
 """The public face of a catalog."""
 
-import json
 import logging
 import os
 import warnings
@@ -10,25 +9,22 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from whatwhere.catalog import batch, checking, indexing, merging, recognition
-from whatwhere.catalog.adding import Addition, Progress, encode_metadata
+from whatwhere.catalog import batch, checking, indexing, merging, objects, recognition
+from whatwhere.catalog.adding import Addition, Progress
 from whatwhere.catalog.labelling import Images, LabelBy, expand, is_one_picture, label_pictures
-from whatwhere.catalog.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.manifest import Manifest
 from whatwhere.catalog.recent import RecentReferences
-from whatwhere.catalog.records import read_picture, views
 from whatwhere.catalog.references import StoredPicture
 from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport
 from whatwhere.catalog.snapshot import Snapshot, ViewErased
 from whatwhere.catalog.stores import Folder, Memory
 from whatwhere.catalog.writing import changing
-from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereWarning
+from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike
 from whatwhere.results import Detection
 
 Options = ParamSpec("Options")
 Answer = TypeVar("Answer")
-
-_COUNT_OF_VIEWS = "(SELECT count(*) FROM views WHERE label = objects.label AND removed_in IS NULL)"
 
 
 class Catalog:
@@ -118,70 +114,44 @@ class Catalog:
         Other processes get each photo's bytes, and open the catalog, or a copy, at its `path`.
         """
         if batch.is_remote(executor):
-            self.__reduce__()  # refuses a catalog in memory
+            self._path_for_workers()
         query = partial(self._find_since, self._manifest.state().generation, **options)
         return batch.answer_each(query, [image for image, _ in expand(images)], executor)
 
     def remove(self, label: str) -> None:
         """Take an object out of all answers. A later merge, or `compact`, erases it from the disk."""
-        self._require(label)  # before the lock, which would create a catalog
-        with changing(self._manifest) as change:
-            state, (count,) = change.state, self._require(label, _COUNT_OF_VIEWS)
-            change.execute("DELETE FROM objects WHERE label = ?", to_blob(label))
-            change.execute(
-                "UPDATE views SET removed_in = ? WHERE label = ? AND removed_in IS NULL",
-                state.generation + 1,
-                to_blob(label),
-            )
-            change.set(objects=state.objects - 1, views=state.views - count)
+        objects.remove(self._manifest, label)
         merging.tidy(self._manifest)
 
     def __len__(self) -> int:
         return self._manifest.state().objects
 
     def __contains__(self, label: object) -> bool:
-        query = "SELECT 1 FROM objects WHERE label = ?"
-        return isinstance(label, str) and bool(self._manifest.rows(query, to_blob(label)))
+        return isinstance(label, str) and objects.exists(self._manifest, label)
 
     @property
     def labels(self) -> list[str]:
         """All labels, sorted."""
-        return list(map(to_label, self._manifest.column("SELECT label FROM objects ORDER BY label")))
+        return objects.labels(self._manifest)
 
     def objects(self, *, after: str = "", limit: int | None = None) -> list[CatalogObject]:
         """Up to `limit` objects, sorted by label. For the next page, pass the last label as `after`."""
-        if limit is not None and limit < 0:
-            raise ArgumentError(f"limit must not be negative, got {limit}")
-        query = (
-            f"SELECT label, {_COUNT_OF_VIEWS}, metadata FROM objects WHERE label > ? ORDER BY label LIMIT ?"
-        )
-        rows = self._manifest.rows(query, to_blob(after), -1 if limit is None else limit)
-        return [CatalogObject(to_label(label), count, json.loads(text)) for label, count, text in rows]
+        return objects.page(self._manifest, after, limit)
 
     def metadata(self, label: str) -> dict[str, Any]:
         """What was stored with an object, or ``{}``."""
-        return json.loads(self._require(label, "metadata")[0])
+        return objects.get(self._manifest, label).metadata
 
     def set_metadata(self, label: str, metadata: Mapping[str, Any]) -> None:
         """Replace an object's metadata."""
-        self._require(label)
-        with changing(self._manifest) as change:
-            change.execute(
-                "UPDATE objects SET metadata = ? WHERE label = ?", encode_metadata(metadata), to_blob(label)
-            )
+        objects.set_metadata(self._manifest, label, metadata)
 
     def picture(self, label: str, view: int = 0) -> StoredPicture:
         """What is kept of a view: a `jpeg` of working size, its `mask`, and the original's `size`."""
-        with self._manifest.reading():
-            self._require(label)
-            found = list(views(self._manifest, "label = ? AND removed_in IS NULL", to_blob(label)))
-            if not 0 <= view < len(found):
-                raise ArgumentError(f"view must be in 0..{len(found) - 1} for {label!r}, got {view}")
-            return read_picture(self._manifest, found[view])
+        return objects.picture(self._manifest, label, view)
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Read everything, and report what is damaged. With `repair`, rebuild a damaged index."""
-        self._require_existence()
         return checking.check(self._manifest, repair)
 
     def compact(self) -> None:
@@ -222,9 +192,7 @@ class Catalog:
         self.close()
 
     def __reduce__(self) -> tuple:
-        if self.path is None:
-            raise CatalogError("a catalog in memory cannot go to another process: give it a path")
-        return _opened, (self.path,)
+        return _opened, (self._path_for_workers(),)
 
     def __repr__(self) -> str:
         return "Catalog()" if self.path is None else f"Catalog({self._store.name!r})"
@@ -251,16 +219,10 @@ class Catalog:
             raise CatalogError(f"{self._store.name}: a worker has no copy of the catalog here, or an old one")
         return self._ask(recognition.find, image, **options)
 
-    def _require(self, label: str, columns: str = "1") -> tuple:
-        """Some columns of an object's row."""
-        query = f"SELECT {columns} FROM objects WHERE label = ?"
-        if not isinstance(label, str) or not (rows := self._manifest.rows(query, to_blob(label))):
-            raise CatalogError(f"{self._store.name}: no object has the label {label!r}")
-        return rows[0]
-
-    def _require_existence(self) -> None:
-        if self.path is not None and self._store.identity() is None:
-            raise CatalogError(f"{self._store.name}: there is no catalog here")
+    def _path_for_workers(self) -> Path:
+        if self.path is None:
+            raise CatalogError("a catalog in memory cannot go to another process: give it a path")
+        return self.path
 
     def _renew_index(self) -> None:
         reason = f"{self._store.name}: another release of whatwhere indexed this catalog"

@@ -17,6 +17,8 @@ from whatwhere.words import Segment, Vocabulary
 
 def check(manifest: Manifest, repair: bool) -> CheckReport:
     store = manifest.store
+    if store.path is not None and store.identity() is None:
+        raise CatalogError(f"{store.name}: there is no catalog here")
     try:
         # Writers wait, as they would delete the files that are being read.
         with store.lock(SCHEMA) if store.is_writable() else nullcontext():
@@ -25,6 +27,8 @@ def check(manifest: Manifest, repair: bool) -> CheckReport:
             derived = _check_index(manifest)
     except CatalogError as error:
         return CheckReport([str(error)])
+    except OSError as error:
+        raise CatalogError(f"{store.name}: cannot lock the catalog: {error.strerror}") from error
     if repair and derived and not lost:
         with changing(manifest) as change:
             rebuild(change, {}, None)

@@ -29,7 +29,7 @@ CREATE TABLE views (
     id INTEGER PRIMARY KEY, label BLOB NOT NULL, digest BLOB NOT NULL, removed_in,
     width, height, pack, start, jpeg_bytes, mask_bytes, checksum
 );
-CREATE INDEX views_by_label ON views (label);
+CREATE INDEX views_by_label ON views (label, digest);
 CREATE INDEX views_by_pack ON views (pack);
 CREATE INDEX removed_views ON views (removed_in) WHERE removed_in IS NOT NULL;
 CREATE TABLE files (

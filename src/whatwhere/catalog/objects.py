@@ -1,0 +1,82 @@
+"""Objects by their labels: listing them, reading what is kept of them, and changing or removing them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from whatwhere.catalog.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.records import read_picture, views
+from whatwhere.catalog.references import StoredPicture
+from whatwhere.catalog.reports import CatalogObject
+from whatwhere.catalog.writing import changing
+from whatwhere.errors import ArgumentError, CatalogError
+
+_ITS_VIEWS = "label = ? AND removed_in IS NULL"
+_OBJECTS = """
+SELECT label, (SELECT count(*) FROM views WHERE label = objects.label AND removed_in IS NULL), metadata
+FROM objects
+"""
+
+
+def exists(manifest: Manifest, label: str) -> bool:
+    return bool(manifest.rows("SELECT 1 FROM objects WHERE label = ?", to_blob(label)))
+
+
+def has_view(manifest: Manifest, label: str, digest: bytes) -> bool:
+    return bool(
+        manifest.rows(f"SELECT 1 FROM views WHERE {_ITS_VIEWS} AND digest = ?", to_blob(label), digest)
+    )
+
+
+def labels(manifest: Manifest) -> list[str]:
+    return list(map(to_label, manifest.column("SELECT label FROM objects ORDER BY label")))
+
+
+def page(manifest: Manifest, after: str, limit: int | None) -> list[CatalogObject]:
+    if limit is not None and limit < 0:
+        raise ArgumentError(f"limit must not be negative, got {limit}")
+    return _select(
+        manifest, "label > ? ORDER BY label LIMIT ?", to_blob(after), -1 if limit is None else limit
+    )
+
+
+def get(manifest: Manifest, label: str) -> CatalogObject:
+    if not isinstance(label, str) or not (found := _select(manifest, "label = ?", to_blob(label))):
+        raise CatalogError(f"{manifest.store.name}: no object has the label {label!r}")
+    return found[0]
+
+
+def picture(manifest: Manifest, label: str, view: int) -> StoredPicture:
+    with manifest.reading():
+        if not 0 <= view < (count := get(manifest, label).views):
+            raise ArgumentError(f"view must be in 0..{count - 1} for {label!r}, got {view}")
+        return read_picture(manifest, list(views(manifest, _ITS_VIEWS, to_blob(label)))[view])
+
+
+def remove(manifest: Manifest, label: str) -> None:
+    get(manifest, label)  # before the lock, which would create a catalog
+    with changing(manifest) as change:
+        state, blob = change.state, to_blob(label)
+        change.set(objects=state.objects - 1, views=state.views - get(manifest, label).views)
+        change.execute("DELETE FROM objects WHERE label = ?", blob)
+        change.execute(f"UPDATE views SET removed_in = ? WHERE {_ITS_VIEWS}", state.generation + 1, blob)
+
+
+def set_metadata(manifest: Manifest, label: str, metadata: Mapping[str, Any]) -> None:
+    get(manifest, label)
+    with changing(manifest) as change:
+        change.execute("UPDATE objects SET metadata = ? WHERE label = ?", to_json(metadata), to_blob(label))
+
+
+def to_json(metadata: Mapping[str, Any]) -> str:
+    if not isinstance(metadata, Mapping):
+        raise ArgumentError(f"metadata must be a dictionary, got {type(metadata).__name__}")
+    try:
+        return json.dumps(dict(metadata), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"metadata must be JSON: {error}") from error
+
+
+def _select(manifest: Manifest, condition: str, *values: Any) -> list[CatalogObject]:
+    rows = manifest.rows(f"{_OBJECTS} WHERE {condition}", *values)
+    return [CatalogObject(to_label(label), count, json.loads(metadata)) for label, count, metadata in rows]
