@@ -47,6 +47,7 @@ from whatwhere.words.votes import (
 _CLOSENESS = np.exp(-np.square(np.arange(22) / 11)).astype(np.float32)
 _INDIFFERENCE = np.ones(BITS + 1, np.float32)
 
+_FINE_VOCABULARY = 2**15
 _FEATURES_PER_THREAD = 500
 _POSTINGS_PER_VOTE = 8  # a cautious guess, to make room by
 
@@ -81,7 +82,12 @@ class InvertedFile:
         return self._live_count
 
     def rank(
-        self, descriptors: NDArray[np.uint8], top: int = 30, *, choices: int = 3, plain: bool = False
+        self,
+        descriptors: NDArray[np.uint8],
+        top: int = 30,
+        *,
+        choices: int | None = None,
+        plain: bool = False,
     ) -> list[Candidate]:
         """The documents most like a query, best first.
 
@@ -92,14 +98,17 @@ class InvertedFile:
         descriptors : (N, 128) uint8 ndarray
         top : int
             The most documents to return. One without any match is left out. Ties go to the lower id.
-        choices : int
+        choices : int, optional
             The words tried for each descriptor, up to 16. More find more true matches, and take longer.
+            The default is 3, or 4 in a vocabulary so fine that a true match is more often in another word.
         plain : bool
             Score by the cosine of tf-idf vectors, as a baseline. It ignores signatures, bursts and
             `choices`, and its first use reads every posting.
         """
         if top < 0:
             raise ArgumentError(f"top must not be negative, got {top}")
+        if choices is None:
+            choices = 4 if len(self._vocabulary) >= _FINE_VOCABULARY else 3
         ballots = in_parallel(
             lambda share: self._votes(descriptors, slice(*share), choices, plain),
             shares(len(descriptors), _FEATURES_PER_THREAD),
