@@ -20,12 +20,15 @@ class Detection:
         The outline as ``(x, y)``, clockwise from the reference's top-left. It may leave the picture.
     transform : (3, 3) ndarray
         Maps pixels of the reference, at its original size, to pixels of the picture.
+    mirrored : bool
+        Whether this is a mirror image of the object. Its corners then run anticlockwise.
     """
 
     label: str
     score: float
     corners: NDArray[np.float64] = field(repr=False)
     transform: NDArray[np.float64] = field(repr=False)
+    mirrored: bool = False
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -40,7 +43,7 @@ class Detection:
             "score": round(self.score, 4),
             "box": [round(edge, 2) for edge in self.box],
             "corners": self.corners.round(2).tolist(),
-        }
+        } | ({"mirrored": True} if self.mirrored else {})
 
 
 @dataclass(frozen=True)

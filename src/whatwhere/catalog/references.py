@@ -1,7 +1,7 @@
 """One view of an object: what a catalog keeps of it, and what recognition derives from that."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +9,20 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.errors import ImageError
+from whatwhere.geometry.pattern import Pattern
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
+from whatwhere.image.mipmap import Mipmap, channels_of
 from whatwhere.keypoints.extrema import ScaleSpace
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.sift import best_features
+from whatwhere.lazy import derived
 
 #: Raise this whenever `describe` gives other features. Catalogs then index their pictures again.
 DESCRIPTION_VERSION = 1
 
 WORKING_SIDE = 640
 MAX_FEATURES = 1000
+_PATTERN_SIDE, _COLOUR_SIDE = 250, 100
 _LEAST_FEATURES = 10
 _ENOUGH_WITHOUT_DOUBLING = 500
 
@@ -31,19 +35,46 @@ class StoredPicture(NamedTuple):
     size: tuple[int, int]  # of the original
 
 
-@dataclass(frozen=True, eq=False)
 class Reference:
-    """A described view. `features` are in pixels of the stored picture, which has `size`."""
+    """A stored picture, and what is derived from it as it is first needed, in its pixels."""
 
-    stored: StoredPicture
-    size: tuple[int, int]
-    features: Features
+    def __init__(self, stored: StoredPicture) -> None:
+        self.stored = stored
+
+    @derived
+    def features(self) -> Features:
+        picture = self._load()
+        space = ScaleSpace(picture.pixels)
+        if len(space.extrema) < _ENOUGH_WITHOUT_DOUBLING:
+            space.double()
+        return best_features(space, MAX_FEATURES, picture.mask)
+
+    @derived
+    def pattern(self) -> Pattern:
+        return Pattern(self._load(_PATTERN_SIDE))
+
+    @derived
+    def colours(self) -> list[Mipmap]:
+        """Red, green and blue."""
+        return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
+
+    @derived
+    def size(self) -> tuple[int, int]:
+        return Image.open(io.BytesIO(self.stored.jpeg)).size
 
     @property
     def from_original(self) -> NDArray[np.float64]:
         """Maps pixels of the original to the stored picture."""
         x, y = np.divide(self.size, self.stored.size)
         return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+    def _load(self, min_side: int = WORKING_SIDE) -> Picture:
+        picture = load(self.stored.jpeg, min_side=min_side, max_side=WORKING_SIDE)
+        return (
+            picture
+            if self.stored.mask is None
+            else replace(picture, mask=load_mask(self.stored.mask, picture))
+        )
 
 
 def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = None) -> Reference:
@@ -62,13 +93,7 @@ def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = 
 
 
 def describe(stored: StoredPicture) -> Reference:
-    """Derive what recognition needs from a stored picture."""
-    pixels = load(stored.jpeg).pixels
-    mask = None if stored.mask is None else load(stored.mask).pixels > 0
-    space = ScaleSpace(pixels)
-    if len(space.extrema) < _ENOUGH_WITHOUT_DOUBLING:
-        space.double()
-    return Reference(stored, (pixels.shape[1], pixels.shape[0]), best_features(space, MAX_FEATURES, mask))
+    return Reference(stored)
 
 
 def _compress(picture: Picture, mask: NDArray[np.bool_] | None) -> StoredPicture:

@@ -52,7 +52,7 @@ class ScaleSpace:
 
     Parameters
     ----------
-    pixels : (H, W) uint8 ndarray
+    pixels : (H, W) uint8 ndarray, or a plane
     contrast : float
         The least ``|D|`` times the number of levels an octave, as a share of the picture's range.
     edge_ratio : float
@@ -71,15 +71,15 @@ class ScaleSpace:
 
     def __init__(
         self,
-        pixels: NDArray[np.uint8],
+        pixels: NDArray,
         contrast: float = CONTRAST,
         edge_ratio: float = EDGE_RATIO,
         may_double: bool = True,
     ) -> None:
-        self.plane = planes.to_plane(pixels)
+        self.plane = pixels if pixels.dtype == np.int16 else planes.to_plane(pixels)
         self.pyramid = Pyramid(self.plane.shape, may_double)
         self.can_double = may_double
-        self._threshold = contrast / LEVELS * max(_grey_range(pixels), _LEAST_RANGE) * GREY_STEP
+        self._threshold = contrast / LEVELS * max(_grey_range(self.plane), _LEAST_RANGE * GREY_STEP)
         self._edge_ratio = edge_ratio
         found = self._scan(0, self.plane, _TAPS_FOR_PICTURE)
         for octave in self.pyramid.octaves[1:]:
@@ -108,10 +108,10 @@ class ScaleSpace:
         return in_parallel(scan_band, shares(height, max(64, _PIXELS_A_THREAD // width)))
 
 
-def _grey_range(pixels: NDArray[np.uint8]) -> int:
+def _grey_range(plane: NDArray[np.int16]) -> int:
     """The distance from dark to bright, leaving out the extreme half percent at each end."""
-    step = max(1, int(pixels.size**0.5) // 64)
-    greys = np.sort(pixels[::step, ::step], axis=None, kind="stable")
+    step = max(1, int(plane.size**0.5) // 64)
+    greys = np.sort(plane[::step, ::step], axis=None, kind="stable")
     return int(greys[-1 - len(greys) // 200]) - int(greys[len(greys) // 200])
 
 

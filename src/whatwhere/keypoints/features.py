@@ -1,6 +1,7 @@
 """Keypoints with their descriptors."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,17 @@ class Features:
         """The keypoints that a slice, indices or a boolean array select."""
         rows = np.arange(len(self))[which]  # `take` copies rows several times faster than indexing does
         return type(self)(*(getattr(self, column.name).take(rows, axis=0) for column in fields(self)))
+
+    def without_descriptors(self) -> Self:
+        """The keypoints alone, which are cheaper to select from."""
+        return replace(self, descriptors=self.descriptors[:, :0])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The features of one or more `parts`, one after another."""
+        return cls(
+            *(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls))
+        )
 
     def __repr__(self) -> str:
         return f"Features({len(self)} keypoints, {self.descriptors.shape[1]} values each)"

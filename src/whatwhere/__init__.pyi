@@ -1,0 +1,15 @@
+from . import features as features
+from . import geometry as geometry
+from .catalog.catalog import Catalog as Catalog
+from .catalog.reports import AddReport as AddReport
+from .errors import ArgumentError as ArgumentError
+from .errors import CatalogError as CatalogError
+from .errors import ImageError as ImageError
+from .errors import WhatwhereError as WhatwhereError
+from .errors import WhatwhereWarning as WhatwhereWarning
+from .image.drawing import draw_detections as draw_detections
+from .keypoints.features import Features as Features
+from .keypoints.matching import match as match
+from .results import Detection as Detection
+from .results import Hit as Hit
+from .simd.threads import set_threads as set_threads

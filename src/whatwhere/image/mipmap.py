@@ -1,0 +1,84 @@
+"""A picture at halving sizes, from which any view of it can be drawn without aliasing."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image.picture import Picture
+from whatwhere.image.planes import to_plane
+from whatwhere.image.warping import warp
+from whatwhere.simd import kernel
+
+_LARGEST_STEP = 1.6  # source pixels between two samples; more would skip detail
+
+
+class Mipmap:
+    """One channel of a picture, addressed in the coordinates of its original.
+
+    Parameters
+    ----------
+    pixels : (H, W) uint8 ndarray
+    to_original : (3, 3) ndarray
+        Scales and shifts `pixels` onto the original.
+    """
+
+    def __init__(self, pixels: NDArray[np.uint8], to_original: NDArray[np.float64]) -> None:
+        self.pixel_size = float(to_original[0, 0])
+        self._levels = {0: (np.ascontiguousarray(pixels), np.linalg.inv(to_original))}
+
+    def view(
+        self, to_original: NDArray[np.float64], size: tuple[int, int]
+    ) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:
+        """Draw a plane of `size` whose pixels `to_original` maps onto the picture. See `warp`."""
+        corners = to_original @ [[0, size[0], size[0], 0], [0, 0, size[1], size[1]], [1, 1, 1, 1]]
+        depths = corners[2].tolist()
+        if not (min(depths) > 0 or max(depths) < 0):  # The horizon crosses the view.
+            pixels, from_original = self._level(0)
+            return warp(to_plane(pixels), from_original @ to_original, size)
+
+        xs, ys = (corners[:2] / corners[2]).tolist()
+        area = abs((xs[2] - xs[0]) * (ys[3] - ys[1]) - (xs[3] - xs[1]) * (ys[2] - ys[0])) / 2
+        step = math.sqrt(area / (size[0] * size[1])) / self.pixel_size
+        pixels, from_original = self._level(math.ceil(math.log2(max(step / _LARGEST_STEP, 1))))
+
+        # Only the part under the view is made a plane, since the picture may be huge.
+        (scale_x, _, shift_x), (_, scale_y, shift_y), _ = from_original.tolist()
+        columns = _span(min(xs) * scale_x + shift_x, max(xs) * scale_x + shift_x, pixels.shape[1])
+        rows = _span(min(ys) * scale_y + shift_y, max(ys) * scale_y + shift_y, pixels.shape[0])
+        to_part = np.array(
+            [[scale_x, 0, shift_x - columns.start], [0, scale_y, shift_y - rows.start], [0, 0, 1]]
+        )
+        return warp(to_plane(pixels[rows, columns]), to_part @ to_original / depths[0], size)
+
+    def _level(self, level: int) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
+        if level not in self._levels:
+            pixels, from_original = self._level(level - 1)
+            if min(pixels.shape) >= 2:
+                halved = np.empty((pixels.shape[0] // 2, pixels.shape[1] // 2), np.uint8)
+                _halve(pixels, halved)
+                pixels, from_original = halved, _HALVING @ from_original
+            self._levels[level] = pixels, from_original
+        return self._levels[level]
+
+
+def channels_of(picture: Picture) -> list[Mipmap]:
+    """Red, green and blue."""
+    return [Mipmap(picture.pixels[..., channel], picture.to_original) for channel in range(3)]
+
+
+_HALVING = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
+
+
+def _span(low: float, high: float, extent: int) -> slice:
+    """The pixels that interpolation between `low` and `high` reads: at least one."""
+    start = min(max(math.floor(low) - 1, 0), extent - 1)
+    return slice(start, max(math.ceil(high) + 2, start + 1))
+
+
+@kernel
+def _halve(pixels: NDArray, halved: NDArray) -> None:
+    for y in range(len(halved)):
+        above, below, row = pixels[2 * y], pixels[2 * y + 1], halved[y]
+        for x in range(len(row)):
+            row[x] = (np.int16(above[2 * x]) + above[2 * x + 1] + below[2 * x] + below[2 * x + 1] + 2) >> 2
