@@ -88,6 +88,12 @@ def test_an_absent_scheduler_is_named():
             pass
 
 
+def test_a_malformed_address_is_named():
+    pytest.importorskip("distributed")
+    with pytest.raises(WhatwhereError, match="port: cannot reach"), cluster("127.0.0.1:port"):
+        pass
+
+
 def test_a_dask_cluster_outlives_killed_workers(tmp_path):
     distributed = pytest.importorskip("distributed")
     covers, catalog = write_covers(tmp_path / "covers", range(40)), Catalog(tmp_path / "shop.ww")

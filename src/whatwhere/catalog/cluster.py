@@ -26,10 +26,12 @@ def cluster(scheduler: str, timeout: float = 10) -> Iterator[Executor]:
     """
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import resolve_address
     except ImportError as error:
         raise WhatwhereError("a cluster needs Dask: pip install 'whatwhere[cluster]'") from error
 
     try:
+        resolve_address(scheduler)  # A client made with a malformed address hangs when Python exits.
         client = Client(scheduler, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WhatwhereError(f"{scheduler}: cannot reach a Dask scheduler: {error}") from error
