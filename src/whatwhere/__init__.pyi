@@ -2,6 +2,7 @@ from . import features as features
 from . import geometry as geometry
 from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
+from .catalog.reports import Grade as Grade
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -15,12 +17,11 @@ from whatwhere.catalog.packs import write_pictures
 from whatwhere.catalog.parcels import Parcel
 from whatwhere.catalog.recent import RecentReferences
 from whatwhere.catalog.references import Reference, prepare
-from whatwhere.catalog.reports import AddReport, Outcome
+from whatwhere.catalog.reports import AddReport, Grade, Outcome
 from whatwhere.catalog.writing import Change, changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load, name_of
-from whatwhere.keypoints.features import Features
-from whatwhere.simd import stream_in_parallel
+from whatwhere.simd import in_parallel, stream_in_parallel
 
 Progress: TypeAlias = Callable[[int, int], object]
 
@@ -42,7 +43,10 @@ class _Prepared(NamedTuple):
 
 
 class Addition:
-    """One call of `Catalog.add`. With `gathers`, pictures that share a label are views of one object."""
+    """One call of `Catalog.add`. With `gathers`, pictures that share a label are views of one object.
+
+    `grader` takes a view's id, and its reference if that is at hand, as it is with `grades_at_once`.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,10 @@ class Addition:
         metadata: Mapping[str, Any] | None,
         executor: Executor | None,
         progress: Progress | None,
+        grader: Callable[[int, Reference | None], Grade],
+        grades_at_once: bool,
     ) -> None:
+        self._grader, self._grades_at_once = grader, grades_at_once
         self._manifest, self._recent, self._gathers = manifest, recent, gathers
         self._executor, self._progress = executor, progress
         self._metadata = None if metadata is None else objects.to_json(metadata)
@@ -100,10 +107,22 @@ class Addition:
             self._added += len(new)
             # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
             to_come = (len(self._sources) - seen) * self._added // seen
-            indexing.extend(change, new, change.state.views + to_come, self._executor)
+            features = {view: prepared.reference.features for view, prepared in new.items()}
+            indexing.extend(change, features, change.state.views + to_come, self._executor)
         merging.tidy(self._manifest)
+        self._grade(new)
 
-    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, Features]:
+    def _grade(self, new: dict[int, _Prepared]) -> None:
+        """After the commit, so that the index also knows the twins within the batch."""
+        graders: list[Callable[[], Grade]] = [partial(self._grader, view, None) for view in new]
+        if self._grades_at_once:
+            grades = in_parallel(lambda view: self._grader(view, new[view].reference), list(new))
+            graders = [partial(replace, grade) for grade in grades]
+        for prepared, grader in zip(new.values(), graders, strict=True):
+            position = self._positions[prepared.turn]
+            self._outcomes[position] = replace(self._outcomes[position], _grader=grader)
+
+    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, _Prepared]:
         """Judge each picture again, now that no other writer can interfere, and store those that pass."""
         enrolled: dict[str, set[bytes]] = defaultdict(set)
         new, rows = {}, []
@@ -117,7 +136,7 @@ class Addition:
             view, state = change.state.next_view, change.state
             change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + is_new_object)
             enrolled[label].add(digest)
-            new[view] = reference.features
+            new[view] = _Prepared(turn, digest, reference)
             rows.append((view, to_blob(label), digest, reference.stored))
             self._recent.keep(digest, reference)
             self._settle(turn, "added")

@@ -3,25 +3,38 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from whatwhere.catalog import batch, checking, indexing, merging, objects, recognition
+from whatwhere.catalog import (
+    batch,
+    checking,
+    duplicates,
+    grading,
+    indexing,
+    merging,
+    objects,
+    recognition,
+    search,
+)
 from whatwhere.catalog.adding import Addition, Progress
 from whatwhere.catalog.labelling import Images, LabelBy, expand, is_one_picture, label_pictures
 from whatwhere.catalog.manifest import Manifest
 from whatwhere.catalog.recent import RecentReferences
 from whatwhere.catalog.references import StoredPicture
-from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport
+from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport, Grade
 from whatwhere.catalog.snapshot import Snapshot, ViewErased
 from whatwhere.catalog.stores import Folder, Memory
 from whatwhere.catalog.writing import changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike
-from whatwhere.results import Detection
+from whatwhere.results import Detection, Hit
+
+if TYPE_CHECKING:
+    from whatwhere.catalog import explanation
 
 Options = ParamSpec("Options")
 Answer = TypeVar("Answer")
@@ -67,6 +80,7 @@ class Catalog:
         metadata: Mapping[str, Any] | None = None,
         executor: Executor | None = None,
         progress: Progress | None = None,
+        grade: bool = False,
     ) -> AddReport:
         """Add a picture, a folder of them, or a list of either. A picture already there changes nothing.
 
@@ -89,6 +103,9 @@ class Catalog:
             Describes the pictures, in place of this process's threads. It needs no access to the files.
         progress : function of ``(done, total)``, optional
             Called for each picture, in the caller's thread.
+        grade : bool
+            Work out each outcome's `grade` now, which costs little, and not when it is first read, which
+            may mean describing the picture again.
         """
         report = Addition(
             self._manifest,
@@ -99,12 +116,72 @@ class Catalog:
             metadata=metadata,
             executor=executor,
             progress=progress,
+            grader=partial(self._ask, grading.grade),
+            grades_at_once=grade,
         ).run()
         for error in (outcome.error for outcome in report.outcomes if outcome.error is not None):
             if is_one_picture(images):
                 raise error
             warnings.warn(str(error), WhatwhereWarning, stacklevel=2)
         return report
+
+    def find(
+        self,
+        image: ImageLike,
+        *,
+        mask: ImageLike | None = None,
+        mirrored: bool = False,
+        thorough: bool = False,
+    ) -> list[Detection]:
+        """Each instance of a known object in a photo, best first. The list is empty if there is none.
+
+        Parameters
+        ----------
+        image : path, bytes, Pillow image or array
+        mask : image, optional
+            Search only where it is not zero. It has the photo's size.
+        mirrored : bool
+            Also report mirror images, marked as `mirrored`.
+        thorough : bool
+            Take every closer and slanted look, even when the answer seems clear.
+        """
+        return self._ask(recognition.find, image, mask=mask, mirrored=mirrored, thorough=thorough)
+
+    def explain(
+        self,
+        image: ImageLike,
+        *,
+        mask: ImageLike | None = None,
+        mirrored: bool = False,
+        thorough: bool = False,
+    ) -> "explanation.Explanation":
+        """What `find`, with the same options, tries in a photo, and why each candidate passes or fails."""
+        from whatwhere.catalog import explanation
+
+        return self._ask(explanation.explain, image, mask=mask, mirrored=mirrored, thorough=thorough)
+
+    def search(self, image: ImageLike, top: int = 10, *, region: Sequence[float] | None = None) -> list[Hit]:
+        """The labels most like a photo, each by its best view, best first.
+
+        This is a ranking: it lists the best there are, however unlike. `find` says what is really there.
+
+        Parameters
+        ----------
+        image : path, bytes, Pillow image or array
+        top : int
+            How many labels to list, if the catalog has so many.
+        region : (x0, y0, x1, y1), optional
+            Search for this part of the photo, given in its original pixels.
+        """
+        return self._ask(search.search, image, top, region)
+
+    def duplicates(self, progress: Progress | None = None) -> list[list[str]]:
+        """The groups of labels whose pictures are copies of one another, sorted. Nothing is removed.
+
+        A copy may be resized, cropped, recompressed, mirrored, recoloured or captioned. Another photo of
+        the same thing is no copy. `progress` is called with ``(done, total)`` for each view.
+        """
+        return self._ask(duplicates.duplicates, progress)
 
     def find_many(
         self, images: Images, executor: Executor | None = None, **options: Any
@@ -149,6 +226,10 @@ class Catalog:
     def picture(self, label: str, view: int = 0) -> StoredPicture:
         """What is kept of a view: a `jpeg` of working size, its `mask`, and the original's `size`."""
         return objects.picture(self._manifest, label, view)
+
+    def grade(self, label: str, view: int = 0) -> Grade:
+        """How well a view serves as a reference, beside the objects that the catalog holds now."""
+        return self._ask(lambda now: grading.grade(now, objects.nth_view(self._manifest, label, view).id))
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Read everything, and report what is damaged. With `repair`, rebuild a damaged index."""

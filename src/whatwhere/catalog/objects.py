@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from whatwhere.catalog.manifest import Manifest, to_blob, to_label
-from whatwhere.catalog.records import read_picture, views
+from whatwhere.catalog.records import View, read_picture, views
 from whatwhere.catalog.references import StoredPicture
 from whatwhere.catalog.reports import CatalogObject
 from whatwhere.catalog.writing import changing
@@ -46,11 +46,17 @@ def get(manifest: Manifest, label: str) -> CatalogObject:
     return found[0]
 
 
+def nth_view(manifest: Manifest, label: str, view: int) -> View:
+    get(manifest, label)
+    its_views = list(views(manifest, _ITS_VIEWS, to_blob(label)))
+    if not 0 <= view < len(its_views):
+        raise ArgumentError(f"view must be in 0..{len(its_views) - 1} for {label!r}, got {view}")
+    return its_views[view]
+
+
 def picture(manifest: Manifest, label: str, view: int) -> StoredPicture:
     with manifest.reading():
-        if not 0 <= view < (count := get(manifest, label).views):
-            raise ArgumentError(f"view must be in 0..{count - 1} for {label!r}, got {view}")
-        return read_picture(manifest, list(views(manifest, _ITS_VIEWS, to_blob(label)))[view])
+        return read_picture(manifest, nth_view(manifest, label, view))
 
 
 def remove(manifest: Manifest, label: str) -> None:

@@ -1,9 +1,23 @@
 """What a catalog says about itself and about what it was asked to do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from whatwhere.errors import WhatwhereError
+from whatwhere.lazy import derived
+
+
+@dataclass(frozen=True)
+class Grade:
+    """How well a picture serves as a reference. Each of `reasons` names a fault and its remedy."""
+
+    level: Literal["good", "fair", "poor"]
+    reasons: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return {"level": self.level, "reasons": list(self.reasons)}
 
 
 @dataclass(frozen=True)
@@ -14,6 +28,12 @@ class Outcome:
     label: str
     status: Literal["added", "unchanged", "refused"]
     error: WhatwhereError | None = None
+    _grader: Callable[[], Grade] | None = field(default=None, repr=False, compare=False)
+
+    @derived
+    def grade(self) -> Grade | None:
+        """That of a picture that was added. Unless `add` was told to grade, it is worked out when read."""
+        return None if self._grader is None else self._grader()
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""

@@ -1,5 +1,7 @@
 """A catalog as it was at one moment: what a query reads."""
 
+from collections.abc import Iterator
+
 from whatwhere.catalog.manifest import Manifest, to_blob, to_label
 from whatwhere.catalog.recent import RecentReferences
 from whatwhere.catalog.records import Arrays, File, View, files, read_arrays, read_picture, removed_ids, views
@@ -46,6 +48,10 @@ class Snapshot:
         """All views, in the order of their addition. It reads them all, so it suits small catalogs."""
         return self._view_ids
 
+    def each_view(self) -> Iterator[int]:
+        """The same, read only as far as they are needed."""
+        return (view.id for view in views(self._manifest, _IS_VISIBLE, *self._moment))
+
     def views_of(self, label: str) -> list[int]:
         query = f"SELECT id FROM views WHERE label = ? AND {_IS_VISIBLE} ORDER BY id"
         return self._manifest.column(query, to_blob(label), *self._moment)
@@ -78,7 +84,7 @@ class Snapshot:
 
     @derived
     def _view_ids(self) -> tuple[int, ...]:
-        return tuple(view.id for view in views(self._manifest, _IS_VISIBLE, *self._moment))
+        return tuple(self.each_view())
 
     def _view(self, view_id: int) -> View:
         if (view := self._views.get(view_id)) is None:
