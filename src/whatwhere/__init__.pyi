@@ -11,6 +11,8 @@ from .errors import WhatwhereWarning as WhatwhereWarning
 from .image.drawing import draw_detections as draw_detections
 from .keypoints.features import Features as Features
 from .keypoints.matching import match as match
+from .mosaic.alignment import Alignment as Alignment
+from .mosaic.alignment import align as align
 from .results import Detection as Detection
 from .results import Hit as Hit
 from .simd.threads import set_threads as set_threads

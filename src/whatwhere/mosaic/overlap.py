@@ -1,0 +1,108 @@
+"""The part that two pictures share under a homography, seen from halfway between their viewpoints.
+
+In either picture's own frame the other bears all the stretching, and is blurred one way and aliased the
+other. Halfway, each bears the square root of it, and the order of the two hardly matters.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.geometry import outline, transform_points
+from whatwhere.geometry.matrices import jacobian
+from whatwhere.mosaic.sides import Side
+
+_MAX_SQUASH = 30.0  # Two views at 80 degrees, slanted across each other.
+_MAX_DEPTH_RATIO = 20.0
+_LEAST_AREA = 24.0**2  # square pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """What `a` and `b` both show, if `matrix` maps the first to the second.
+
+    Attributes
+    ----------
+    to_a : (3, 3) ndarray
+        From the halfway frame, in which the overlap has an area of 1.
+    low, high : (2,) ndarray
+        The corners of the overlap's box in that frame.
+    side : float
+        That of a square with as many pixels as the overlap has in the coarser picture.
+    share : float
+        How much it covers of the picture that it covers more of.
+    """
+
+    a: Side
+    b: Side
+    matrix: NDArray[np.float64]
+    to_a: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    side: float
+    share: float
+
+
+def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
+    """None if next to nothing is shared, or if no two cameras could see a plane so."""
+    # With a positive determinant, depth is positive just where the map does not mirror.
+    matrix = matrix * np.sign(np.linalg.det(matrix))
+    in_a = outline(np.eye(3), a.size)
+    for edge in _edges(b.size) @ matrix:
+        in_a = _clipped(in_a, edge)
+    if _area(in_a) < _LEAST_AREA:
+        return None
+    depths, in_b = in_a @ matrix[2, :2] + matrix[2, 2], transform_points(matrix, in_a)
+    if depths.max() >= _MAX_DEPTH_RATIO * depths.min() or _area(in_b) < _LEAST_AREA:
+        return None
+    to_a = _halfway(matrix, *in_a.mean(axis=0))
+    if to_a is None:
+        return None
+
+    polygon = transform_points(np.linalg.inv(to_a), in_a)
+    unit = math.sqrt(_area(polygon))
+    areas = [(_area(in_a), a), (_area(in_b), b)]
+    return Overlap(
+        a,
+        b,
+        matrix,
+        to_a @ np.diag([unit, unit, 1]),
+        polygon.min(axis=0) / unit,
+        polygon.max(axis=0) / unit,
+        side=min(math.sqrt(area) / side.pixel_size for area, side in areas),
+        share=max(area / math.prod(side.size) for area, side in areas),
+    )
+
+
+def _halfway(matrix: NDArray[np.float64], x: float, y: float) -> NDArray[np.float64] | None:
+    """From a frame that has half the squash and half the perspective of `matrix` around ``(x, y)``."""
+    _, (most, least), axes = np.linalg.svd(np.reshape(jacobian(matrix.tolist(), x, y), (2, 2)))
+    if most > _MAX_SQUASH * least:
+        return None
+    stretch, perspective = np.eye(3), np.eye(3)
+    stretch[:2, :2] = axes.T @ np.diag([most**-0.5, least**-0.5]) @ axes
+    perspective[2, :2] = -0.5 * matrix[2, :2] / (matrix[2] @ (x, y, 1))
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ perspective @ stretch
+
+
+def _edges(size: tuple[int, int]) -> NDArray[np.float64]:
+    """The four lines around a picture, each positive on its inner side."""
+    return np.array([[1, 0, 0.5], [0, 1, 0.5], [-1, 0, size[0] - 0.5], [0, -1, size[1] - 0.5]])
+
+
+def _clipped(polygon: NDArray[np.float64], line: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The part of a convex polygon on the positive side of a line (Sutherland and Hodgman, CACM 1974)."""
+    heights, kept = (polygon @ line[:2] + line[2]).tolist(), []
+    for at, (corner, height) in enumerate(zip(polygon, heights, strict=True)):
+        if (height > 0) != (heights[at - 1] > 0):
+            kept.append(corner + (polygon[at - 1] - corner) * height / (height - heights[at - 1]))
+        if height > 0:
+            kept.append(corner)
+    return np.reshape(kept, (-1, 2))
+
+
+def _area(polygon: NDArray[np.float64]) -> float:
+    (x, y), before = polygon.T, np.arange(len(polygon)) - 1
+    return abs(float(x[before] @ y - y[before] @ x)) / 2
