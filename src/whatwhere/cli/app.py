@@ -1,0 +1,88 @@
+"""The list of commands, and how a run's warnings and errors become lines and an exit status."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from whatwhere.cli import align, catalog, evaluate, find, search
+from whatwhere.cli.terminal import say
+from whatwhere.errors import ArgumentError, WhatwhereError, WhatwhereWarning
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(find.find)
+app.command()(search.search)
+app.command()(search.duplicates)
+app.command()(align.align)
+app.command()(catalog.add)
+app.command()(catalog.remove)
+app.command("list")(catalog.list_objects)
+app.command()(catalog.check)
+app.command()(catalog.compact)
+app.command()(evaluate.evaluate)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("whatwhere", version("whatwhere"))
+        raise typer.Exit
+
+
+@app.callback()
+def _whatwhere(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Given a database of objects and an image, say which appear, and where."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command. The status is 0 if all was done, 1 if some or all failed, and 2 for wrong usage."""
+    status = 0
+    with _library_messages() as warned:
+        try:
+            app(arguments, prog_name="whatwhere")
+        except SystemExit as end:
+            status = int(end.code or 0)
+        except WhatwhereError as error:
+            say(str(error))
+            status = 2 if isinstance(error, ArgumentError) else 1
+        except OSError as error:
+            say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            status = 1
+    return status or int(WhatwhereWarning in warned)  # which means that part of the job was left undone
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def _library_messages() -> Iterator[set[type[Warning]]]:
+    """Show each warning and logged message as one line. Yields the kinds of warning seen."""
+    warned = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        warned.add(category)
+        say(f"warning: {message}")
+
+    logger, handler = logging.getLogger("whatwhere"), _Say()
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings(action="always", category=WhatwhereWarning):
+            warnings.showwarning = show
+            yield warned
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,28 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from typer import Argument, Option
+
+
+def path_argument(name: str, meaning: str) -> Any:
+    """A path that is passed on unchecked, so that one bad file does not stop the others."""
+    return Argument(metavar=name, help=meaning, readable=False, show_default=False)
+
+
+CatalogPath: TypeAlias = Annotated[Path, path_argument("CATALOG", "The catalog's folder.")]
+Collection: TypeAlias = Annotated[Path, path_argument("CATALOG", "A catalog, or a folder of pictures.")]
+Photos: TypeAlias = Annotated[list[Path], path_argument("PHOTO...", "Files or folders.")]
+
+AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Draw: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="Save the answers as pictures here.")]
+LabelBy: TypeAlias = Annotated[
+    Literal["name", "folder"], Option(help="Label each picture by its name, or as a view of its folder.")
+]
+Scheduler: TypeAlias = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
+]
+Threads: TypeAlias = Annotated[
+    int | None, Option(metavar="N", min=1, help="Use at most N threads, rather than every core.")
+]

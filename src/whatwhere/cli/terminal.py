@@ -1,0 +1,38 @@
+"""Text for people: messages and tables in which every name is plain text."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TextIO, TypeAlias
+
+import typer
+
+Row: TypeAlias = Mapping[str, object]
+
+
+def say(message: str) -> None:
+    """Write one line to standard error."""
+    print(_printable(message, sys.stderr), file=sys.stderr, flush=True)
+
+
+def print_table(rows: Sequence[Row], *, headed: bool = True) -> None:
+    """Write rows in columns, one for each key that any of them has. Nothing is wrapped or cut."""
+    if not rows:
+        return
+    from rich.cells import cell_len  # Rich's own tables are too slow for a catalog's listing.
+
+    keys = list(dict.fromkeys(key for row in (max(rows, key=len), *rows) for key in row))
+    lines = [keys] * headed
+    lines += [[_printable(str(row.get(key, "")), sys.stdout) for key in keys] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for cells in lines:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        text = "  ".join(padded).rstrip()
+        print(typer.style(text, bold=True) if cells is keys and sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
+def _printable(text: str, stream: TextIO) -> str:
+    """With escapes for what a terminal would obey, or could not show."""
+    if not text.isprintable():
+        text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)

@@ -1,0 +1,94 @@
+"""CSV files as people type them and spreadsheets save them."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from whatwhere.errors import WhatwhereError
+
+_DELIMITERS = ",;\t|"
+
+
+class DatasetError(WhatwhereError, ValueError):
+    """A labelled folder is incomplete, or its labels are unclear."""
+
+
+class Row(NamedTuple):
+    """The cells that were asked for, and the `place` for a message to name."""
+
+    place: str
+    cells: list[str]
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    names: list[str]
+
+
+def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
+    """The cells under `columns` in each row of a UTF-8 file, without the spaces around them.
+
+    The header is the first line that names all `columns`, in any case and order, and it shows the
+    delimiter. Lines above it, other columns and blank rows are skipped.
+
+    Raises
+    ------
+    DatasetError
+        With the line and the cause, if the file cannot be read, or could be read in several ways.
+    """
+    lines = _read_lines(path)
+    header = _find_header(path, lines, columns)
+    positions = [header.names.index(column) for column in columns]
+    rows = []
+    for place, cells in _split(path, lines, header):
+        if any(cells[len(header.names) :]):
+            raise DatasetError(
+                f"{place}: too many cells: put a name that holds {header.delimiter!r} in quotes"
+            )
+        if any(wanted := [cells[at] if at < len(cells) else "" for at in positions]):
+            rows.append(Row(place, wanted))
+    if not rows:
+        raise DatasetError(f"{path}: there are no rows below the header")
+    return rows
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return list(file)
+    except OSError as error:
+        raise DatasetError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise DatasetError(f'{path}: this is not UTF-8 text: save it as "CSV UTF-8"') from error
+
+
+def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> _Header:
+    for number, line in enumerate(lines, 1):
+        for delimiter in _DELIMITERS:
+            names = []
+            with suppress(csv.Error):
+                names = _cells(next(csv.reader([line.lower()], delimiter=delimiter, skipinitialspace=True)))
+            if all(column in names for column in columns):
+                if twice := [column for column in columns if names.count(column) > 1]:
+                    raise DatasetError(f"{path}, line {number}: two columns are called {twice[0]!r}")
+                return _Header(number, delimiter, names)
+    raise DatasetError(f"{path}: no line is a header: begin the table with {','.join(columns)}")
+
+
+def _split(path: Path, lines: list[str], header: _Header) -> Iterator[Row]:
+    reader = csv.reader(lines[header.line :], delimiter=header.delimiter, skipinitialspace=True)
+    while True:
+        place = f"{path}, line {header.line + reader.line_num + 1}"
+        try:
+            yield Row(place, _cells(next(reader)))
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise DatasetError(f"{place}: {error}") from error
+
+
+def _cells(texts: list[str]) -> list[str]:
+    return [text.strip() for text in texts]

@@ -1,0 +1,62 @@
+"""Putting a labelled folder's questions to a catalog."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from whatwhere.catalog.adding import Progress
+from whatwhere.catalog.batch import answer_each
+from whatwhere.catalog.catalog import Catalog
+from whatwhere.datasets import RecognitionSet, read_dataset
+from whatwhere.errors import ImageError, WhatwhereWarning
+from whatwhere.evaluate.answers import Answer
+from whatwhere.evaluate.recognition import RecognitionReport, score_recognition
+from whatwhere.evaluate.retrieval import RetrievalReport, score_retrieval
+from whatwhere.results import Detection, Hit
+
+_RANKING_DEPTH = 100
+
+
+def evaluate_folder(
+    folder: str | os.PathLike, catalog: Catalog | None = None, *, progress: Progress | None = None
+) -> RecognitionReport | RetrievalReport:
+    """Score `Catalog.find` on a recognition folder, or `Catalog.search` on a retrieval folder.
+
+    A picture that cannot be used is warned about, and counts as a failure.
+
+    Parameters
+    ----------
+    folder : path
+        See `whatwhere.datasets.read_dataset`.
+    catalog : Catalog, optional
+        Asked as it is, in place of one made of the folder's ``objects/`` or ``images/``.
+    progress : function of ``(done, total)``, optional
+        Counts the pictures added, if any, and then the queries.
+    """
+    dataset = read_dataset(folder, None if catalog is None else catalog.labels)
+    if catalog is None:
+        catalog = Catalog()
+        if isinstance(dataset, RecognitionSet):
+            catalog.add(dataset.objects, label_by=dataset.label_by, progress=progress)
+        else:
+            catalog.add(dataset.images, progress=progress)
+
+    labels = partial(_labels, total=len(dataset.truth), progress=progress)
+    if isinstance(dataset, RecognitionSet):
+        return score_recognition(dataset.truth, labels(catalog.find_many(dataset.queries)))
+    search = partial(catalog.search, top=max(_RANKING_DEPTH, *map(len, dataset.truth.values())))
+    return score_retrieval(dataset.truth, labels(answer_each(search, [*dataset.queries], None)))
+
+
+def _labels(
+    answers: Iterable[Sequence[Detection | Hit] | ImageError], total: int, progress: Progress | None
+) -> Iterator[Answer]:
+    for done, answer in enumerate(answers, 1):
+        if progress is not None:
+            progress(done, total)
+        if isinstance(answer, ImageError):
+            warnings.warn(str(answer), WhatwhereWarning, stacklevel=1)
+            yield None
+        else:
+            yield [entry.label for entry in answer]
