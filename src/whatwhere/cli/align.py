@@ -32,7 +32,7 @@ def align(
     except ww.ImageError as error:
         record = failure(b if str(error).startswith(f"{b}: ") else a, error)
     else:
-        record = {"matrix": fit and fit.matrix.tolist(), "inliers": fit.inliers if fit else 0}
+        record = {"matrix": None, "inliers": 0} if fit is None else fit.to_json()
         record |= Drawings(draw, [(a, f"{a.stem}-{b.stem}")], [b]).save(a, lambda: _side_by_side(a, b, fit))
     present([record], _rows, as_json)
 

@@ -4,31 +4,32 @@ import json
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import open_catalog, open_cluster
-from whatwhere.cli.options import AsJson, CatalogPath, LabelBy, Scheduler, Threads, path_argument
+from whatwhere.cli.options import AsJson, CatalogPath, LabelBy, Scheduler, Threads, mask_option, path_argument
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, print_json
 from whatwhere.cli.terminal import Row, print_table, say
+
+if TYPE_CHECKING:
+    from whatwhere.catalog.reports import Outcome
 
 _PAGE = 10_000
 
 
 def add(
     path: CatalogPath,
-    images: Annotated[list[Path], path_argument("IMAGE...", "Files or folders.")],
+    images: Annotated[list[Path], path_argument("IMAGE", "Files or folders.")],
     label: Annotated[
         str | None, Option(metavar="TEXT", help="Make all the pictures views of this one object.")
     ] = None,
     label_by: LabelBy = "name",
-    mask: Annotated[
-        Path | None, Option(metavar="PICTURE", help="Of the pictures' size, and black beside the object.")
-    ] = None,
+    mask: Annotated[Path | None, mask_option("Of the pictures' size, and black beside the object.")] = None,
     metadata: Annotated[
         str | None, Option(metavar="JSON", help="A JSON object to keep with each object.")
     ] = None,
@@ -46,7 +47,7 @@ def add(
     with (
         open_cluster(scheduler) as executor,
         progress_bar("Adding") as progress,
-        warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning),  # Each has its record.
+        warnings.catch_warnings(record=True) as warned,
     ):
         report = catalog.add(
             inputs.arguments,
@@ -56,13 +57,18 @@ def add(
             metadata=parsed,
             executor=executor,
             progress=progress,
+            grade=True,
         )
-    present(inputs.in_order(outcome.to_json() for outcome in report.outcomes), _rows_of_outcome, as_json)
+    refusals = {str(outcome.error) for outcome in report.refused}  # These are told in their records.
+    for warning in warned:
+        if str(warning.message) not in refusals:
+            warnings.warn(warning.message, stacklevel=1)
+    present(inputs.in_order(map(_record_of, report.outcomes)), _rows_of_outcome, as_json)
 
 
 def remove(
     path: CatalogPath,
-    labels: Annotated[list[str], Argument(metavar="LABEL...", help="As `list` shows them.")],
+    labels: Annotated[list[str], Argument(metavar="LABEL", help="As `list` shows them.")],
     as_json: AsJson = False,
 ) -> None:
     """Take objects out of a catalog."""
@@ -126,6 +132,10 @@ def _parse_metadata(text: str) -> Record:
     return metadata
 
 
+def _record_of(outcome: "Outcome") -> Record:
+    return outcome.to_json() | ({"grade": outcome.grade.to_json()} if outcome.grade else {})
+
+
 def _objects(catalog: "ww.Catalog") -> Iterator[Record]:
     page = catalog.objects(limit=_PAGE)
     while page:
@@ -138,7 +148,9 @@ def _bytes_in(folder: Path) -> int:
 
 
 def _rows_of_outcome(record: Record) -> list[Row]:
-    return [record]
+    if (grade := record.get("grade")) is None:
+        return [record]
+    return [record | {"grade": ": ".join(filter(None, [grade["level"], " ".join(grade["reasons"])]))}]
 
 
 def _rows_of_object(record: Record) -> list[Row]:

@@ -25,12 +25,13 @@ def evaluate(
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score find or search on labelled pictures, and list the failures."""
+    """Score find or search on a labelled folder."""
     from whatwhere.evaluate import RecognitionReport, evaluate_folder
 
     ww.set_threads(threads)
+    opened = None if catalog is None else open_catalog(catalog)
     with progress_bar("Evaluating") as progress:
-        report = evaluate_folder(folder, catalog and open_catalog(catalog), progress=progress)
+        report = evaluate_folder(folder, opened, progress=progress)
     if as_json:
         print_json(report.to_json())
         return

@@ -10,7 +10,16 @@ import whatwhere as ww
 from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import is_catalog, open_cluster, open_objects
-from whatwhere.cli.options import AsJson, Draw, LabelBy, Photos, Scheduler, Threads, path_argument
+from whatwhere.cli.options import (
+    AsJson,
+    Draw,
+    LabelBy,
+    Photos,
+    Scheduler,
+    Threads,
+    mask_option,
+    path_argument,
+)
 from whatwhere.cli.records import Record, present, rows_of_photo
 from whatwhere.cli.terminal import Row, say
 
@@ -20,10 +29,7 @@ def find(
     photos: Photos,
     draw: Draw = None,
     label_by: LabelBy = "name",
-    mask: Annotated[
-        Path | None,
-        Option(metavar="PICTURE", help="Look only where this, of the photos' size, is not black."),
-    ] = None,
+    mask: Annotated[Path | None, mask_option("Of the photos' size, and black where not to look.")] = None,
     mirrored: Annotated[bool, Option("--mirrored", help="Find mirror images too.")] = False,
     thorough: Annotated[bool, Option("--thorough", help="Keep looking after a sure answer.")] = False,
     explain: Annotated[
@@ -43,6 +49,8 @@ def find(
 
     catalog = open_objects(objects, label_by)
     options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough}
+    if mask is not None and scheduler is not None:
+        options["mask"] = mask.read_bytes()  # Workers need not share this disk.
     drawings = Drawings(draw, inputs.pictures, [objects, mask])
 
     def describe(photo: Path, detections: list[ww.Detection]) -> Record:

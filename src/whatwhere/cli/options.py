@@ -11,9 +11,14 @@ def path_argument(name: str, meaning: str) -> Any:
     return Argument(metavar=name, help=meaning, readable=False, show_default=False)
 
 
+def mask_option(meaning: str) -> Any:
+    """One picture for all inputs. It is checked first, as its absence would fail them all."""
+    return Option(metavar="PICTURE", help=meaning, exists=True, dir_okay=False)
+
+
 CatalogPath: TypeAlias = Annotated[Path, path_argument("CATALOG", "The catalog's folder.")]
 Collection: TypeAlias = Annotated[Path, path_argument("CATALOG", "A catalog, or a folder of pictures.")]
-Photos: TypeAlias = Annotated[list[Path], path_argument("PHOTO...", "Files or folders.")]
+Photos: TypeAlias = Annotated[list[Path], path_argument("PHOTO", "Files or folders.")]
 
 AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 Draw: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="Save the answers as pictures here.")]

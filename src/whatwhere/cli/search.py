@@ -1,6 +1,6 @@
 """``whatwhere search`` and ``duplicates``: which of a collection's pictures are alike."""
 
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,18 +31,24 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Rank a catalog's pictures by their likeness to each photo."""
-    from whatwhere.catalog.batch import answer_each
+    from whatwhere.simd import stream_in_parallel
 
     ww.set_threads(threads)
     box = None if region is None else _parse_region(region)
     inputs, catalog = Inputs(photos), open_objects(collection)
     drawings = Drawings(draw, inputs.pictures, [collection])
 
+    def ask(photo: Path) -> list[ww.Hit] | ww.WhatwhereError:
+        try:
+            return catalog.search(photo, top, region=box)
+        except (ww.ImageError, ww.ArgumentError) as error:  # The region may lie outside this photo only.
+            return error
+
     def describe(photo: Path, hits: list[ww.Hit]) -> Record:
         drawn = drawings.save(photo, lambda: _contact_sheet(catalog, photo, hits))
         return {"hits": [hit.to_json() for hit in hits]} | drawn
 
-    answers = answer_each(partial(catalog.search, top=top, region=box), [*inputs.paths], None)
+    answers = stream_in_parallel(ask, inputs.paths)
     present(inputs.records(answers, describe), _rows_of_hits, as_json, len(inputs))
 
 
@@ -62,11 +68,11 @@ def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson 
 
 
 def _parse_region(text: str) -> tuple[float, float, float, float]:
-    try:
+    with suppress(ValueError):
         x0, y0, x1, y1 = map(float, text.split(","))
-    except ValueError:
-        raise ww.ArgumentError(f"--region must be four numbers, X0,Y0,X1,Y1, got {text!r}") from None
-    return x0, y0, x1, y1
+        if x0 < x1 and y0 < y1:
+            return x0, y0, x1, y1
+    raise ww.ArgumentError(f"--region must be X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1, got {text!r}")
 
 
 def _contact_sheet(catalog: "ww.Catalog", photo: Path, hits: "list[ww.Hit]") -> "Image":

@@ -1,5 +1,6 @@
 """Text for people: messages and tables in which every name is plain text."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TextIO, TypeAlias
@@ -7,6 +8,8 @@ from typing import TextIO, TypeAlias
 import typer
 
 Row: TypeAlias = Mapping[str, object]
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # with those that reorder a line
 
 
 def say(message: str) -> None:
@@ -33,6 +36,5 @@ def print_table(rows: Sequence[Row], *, headed: bool = True) -> None:
 
 def _printable(text: str, stream: TextIO) -> str:
     """With escapes for what a terminal would obey, or could not show."""
-    if not text.isprintable():
-        text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    text = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
     return text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)

@@ -79,7 +79,7 @@ def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> _Heade
 
 
 def _split(path: Path, lines: list[str], header: _Header) -> Iterator[Row]:
-    reader = csv.reader(lines[header.line :], delimiter=header.delimiter, skipinitialspace=True)
+    reader = csv.reader(lines[header.line :], delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
         place = f"{path}, line {header.line + reader.line_num + 1}"
         try:
@@ -87,7 +87,7 @@ def _split(path: Path, lines: list[str], header: _Header) -> Iterator[Row]:
         except StopIteration:
             return
         except csv.Error as error:
-            raise DatasetError(f"{place}: {error}") from error
+            raise DatasetError(f"{place}: check its quotes: {error}") from error
 
 
 def _cells(texts: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """The two layouts of a labelled folder: one for recognition, and one for retrieval."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Collection
@@ -9,7 +10,7 @@ from typing import Literal
 
 from whatwhere.datasets.names import Names, pictures_in
 from whatwhere.datasets.tables import DatasetError, read_table
-from whatwhere.image import ImagePath, list_images
+from whatwhere.image import list_images
 
 _TRUTH = "truth.csv"
 
@@ -106,21 +107,22 @@ def _labels_in(objects: Path, by_folder: bool) -> Names[str]:
 
 def _read_retrieval(folder: Path, known: Names[str] | None) -> RetrievalSet:
     images = pictures_in(folder / "images")
-    group_of: dict[ImagePath, str] = {}
+    group_of: dict[Path, str] = {}
+    members: dict[str, dict[str, str]] = defaultdict(dict)  # each group's labels, and where they stand
+    label_of = {}
     for place, (image, group) in read_table(folder / _TRUTH, ["image", "group"]):
         path, label = images.resolve(image, place)
-        picture = ImagePath(path, known.resolve(label, place) if known else label)
-        if group_of.setdefault(picture, group) != group:
-            raise DatasetError(f"{place}: {image!r} is already in group {group_of[picture]!r}")
+        if group_of.setdefault(path, group) != group:
+            raise DatasetError(f"{place}: {image!r} is already in group {group_of[path]!r}")
+        if group:
+            label_of[path] = known.resolve(label, place) if known else label
+            members[group][label_of[path]] = place
 
-    members = defaultdict(list)
-    for picture, group in group_of.items():
-        members[group].append(picture.label)
-    truth = {
-        path: sorted(members[group], key=label.__ne__)
-        for (path, label), group in group_of.items()
-        if group and len(members[group]) > 1
-    }
+    groups = {path: sorted(members[group_of[path]], key=label.__ne__) for path, label in label_of.items()}
+    truth = {path: labels for path, labels in groups.items() if len(labels) > 1}
     if not truth:
         raise DatasetError(f"{folder / _TRUTH}: no group has two pictures")
+    if lone := [(place, group) for group, at in members.items() if len(at) == 1 for place in at.values()]:
+        message = "%s: group %r has only one picture, so it is not scored (such groups: %d)"  # a typo?
+        logging.getLogger("whatwhere").warning(message, *lone[0], len(lone))
     return RetrievalSet(folder / "images", truth)

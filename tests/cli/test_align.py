@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.mark.parametrize("model", ["projective", "affine", "similarity", "euclidean", "translation"])
+def test_the_matrix_maps_a_to_b(command, model):
+    (record,) = command(f"align covers/01.png photos/a.png --model {model} --json").records
+    assert set(record) == {"matrix", "inliers"}
+    np.testing.assert_allclose(record["matrix"], [[1, 0, 100], [0, 1, 50], [0, 0, 1]], atol=0.5)
+
+
+def test_the_table_shows_the_matrix_and_names_the_drawing(command):
+    heading, *rows = command("align covers/01.png photos/a.png --draw out").table
+    assert heading == ["matrix", "inliers", "drawing"]
+    assert [round(float(row[2])) for row in rows] == [100, 50, 1]
+    assert Path("out/01-a.jpg").exists()
+
+
+def test_unrelated_pictures_are_an_answer(command):
+    result = command("align covers/01.png covers/02.png --json")
+    assert (result.status, result.records) == (0, [{"matrix": None, "inliers": 0}])
+    assert "do not match" in command("align covers/01.png covers/02.png --draw out").out
+
+
+@pytest.mark.parametrize("pair", ["absent.png covers/01.png", "covers/01.png absent.png"])
+def test_the_bad_picture_is_named(command, pair):
+    result = command(f"align {pair} --json")
+    assert (result.status, result.records[0]["image"]) == (1, "absent.png")
