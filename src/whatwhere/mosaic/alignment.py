@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.geometry import fit_robustly, outline
+from whatwhere.geometry import outline
 from whatwhere.geometry.models import model_named
 from whatwhere.image import ImageLike
-from whatwhere.mosaic.overlap import overlap_of
-from whatwhere.mosaic.proposals import rounds_of_proposals
-from whatwhere.mosaic.refinement import polished, settled
+from whatwhere.mosaic.refinement import polished
+from whatwhere.mosaic.search import search
 from whatwhere.mosaic.sides import Side
+from whatwhere.mosaic.trials import near
+from whatwhere.simd import in_parallel
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +53,34 @@ def align(
     mask_a: ImageLike | None = None,
     mask_b: ImageLike | None = None,
 ) -> Alignment | None:
-    """Find the transform that lays one picture onto another. None if they are unrelated."""
+    """Find the transform that lays one picture onto another.
+
+    The pictures may overlap in part, or one may show a small part of the other. Of a scene that is not
+    flat, the dominant plane is aligned. ``docs/aligning.md`` is the guide.
+
+    Parameters
+    ----------
+    image_a, image_b : path, bytes, Pillow image or array
+    model : {"projective", "affine", "similarity", "euclidean", "translation"}
+    mask_a, mask_b : picture of the same size, optional
+        Only pixels where it is not zero are used. Transparent ones never are.
+
+    Returns
+    -------
+    Alignment or None
+        None if the pictures are unrelated or mirrored, if `model` cannot align them, or if a repeating
+        pattern leaves the position open.
+
+    Examples
+    --------
+    >>> align("examples/objects/cat.jpg", "examples/photo.jpg").matrix.shape
+    (3, 3)
+    """
     model_named(model)
-    a, b = Side(image_a, mask_a), Side(image_b, mask_b)
-    for proposals in rounds_of_proposals(a.photo, b.photo):
-        for matrix, points_a, points_b in proposals[:4]:
-            if model != "projective":
-                fit = fit_robustly(model, points_a, points_b)
-                if fit is None:
-                    continue
-                matrix = fit.matrix
-            overlap = overlap_of(a, b, matrix)
-            if overlap is None or overlap.share < 0.08:
-                continue
-            overlay = settled(overlap, model)
-            if overlay.agreement > 0.3 and overlay.support > 10:
-                matrix = polished(overlay.overlap, model)
-                return Alignment(matrix / matrix[2, 2], points_a, points_b, outline(matrix, a.size))
-    return None
+    a, b = in_parallel(lambda given: Side(*given), [(image_a, mask_a), (image_b, mask_b)])
+    trial = search(a, b, model)
+    if trial is None:
+        return None
+    overlap, proposal = polished(trial.overlay, model), trial.proposal
+    matrix, agree = overlap.matrix / overlap.matrix[2, 2], near(overlap, proposal)
+    return Alignment(matrix, proposal.points_a[agree], proposal.points_b[agree], outline(matrix, a.size))

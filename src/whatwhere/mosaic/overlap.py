@@ -31,8 +31,8 @@ class Overlap:
         The corners of the overlap's box in that frame.
     side : float
         That of a square with as many pixels as the overlap has in the coarser picture.
-    share : float
-        How much it covers of the picture that it covers more of.
+    shares : (of a, of b)
+        How much of each picture it covers.
     """
 
     a: Side
@@ -42,7 +42,20 @@ class Overlap:
     low: NDArray[np.float64]
     high: NDArray[np.float64]
     side: float
-    share: float
+    shares: tuple[float, float]
+
+    @property
+    def area_in_b(self) -> float:
+        return self.shares[1] * math.prod(self.b.size)
+
+    def under(self, matrix: NDArray[np.float64] | None) -> "Overlap | None":
+        """The overlap of the same pictures under another matrix."""
+        return None if matrix is None else overlap_of(self.a, self.b, matrix)
+
+    def offsets(self, matrix: NDArray[np.float64], points_a: NDArray[np.float64]) -> NDArray[np.float64]:
+        """How far from here another matrix takes some points, in the halfway frame."""
+        from_b = np.linalg.inv(self.matrix @ self.to_a)
+        return transform_points(from_b @ matrix, points_a) - transform_points(from_b @ self.matrix, points_a)
 
 
 def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
@@ -52,10 +65,10 @@ def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
     in_a = outline(np.eye(3), a.size)
     for edge in _edges(b.size) @ matrix:
         in_a = _clipped(in_a, edge)
-    if _area(in_a) < _LEAST_AREA:
+    if (area_a := _area(in_a)) < _LEAST_AREA:
         return None
     depths, in_b = in_a @ matrix[2, :2] + matrix[2, 2], transform_points(matrix, in_a)
-    if depths.max() >= _MAX_DEPTH_RATIO * depths.min() or _area(in_b) < _LEAST_AREA:
+    if depths.max() >= _MAX_DEPTH_RATIO * depths.min() or (area_b := _area(in_b)) < _LEAST_AREA:
         return None
     to_a = _halfway(matrix, *in_a.mean(axis=0))
     if to_a is None:
@@ -63,7 +76,6 @@ def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
 
     polygon = transform_points(np.linalg.inv(to_a), in_a)
     unit = math.sqrt(_area(polygon))
-    areas = [(_area(in_a), a), (_area(in_b), b)]
     return Overlap(
         a,
         b,
@@ -71,8 +83,8 @@ def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
         to_a @ np.diag([unit, unit, 1]),
         polygon.min(axis=0) / unit,
         polygon.max(axis=0) / unit,
-        side=min(math.sqrt(area) / side.pixel_size for area, side in areas),
-        share=max(area / math.prod(side.size) for area, side in areas),
+        side=min(math.sqrt(area_a) / a.pixel_size, math.sqrt(area_b) / b.pixel_size),
+        shares=(area_a / math.prod(a.size), area_b / math.prod(b.size)),
     )
 
 

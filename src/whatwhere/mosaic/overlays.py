@@ -1,45 +1,41 @@
 """Two pictures laid over each other and compared cell by cell, which both tests and corrects a pose."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.geometry import fit_robustly
+from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.geometry.edge_cells import MARGIN, compare_cells, edge_field
 from whatwhere.geometry.pattern import Template
 from whatwhere.geometry.verification import Comparison
+from whatwhere.mosaic.focus import equally_sharp
 from whatwhere.mosaic.overlap import Overlap
 
 _GUIDING_LIKENESS, _GUIDING_WEIGHT = 0.5, 0.2
 _FEWEST_GUIDES = 8
+_TOLERANCE = 1.0  # pixels of the overlay
 
 
 class Overlay:
-    """An overlap drawn from both pictures, with about `side` squared pixels.
+    """An overlap, drawn from both pictures with about `side` squared pixels, if they have as many."""
 
-    Attributes
-    ----------
-    to_a : (3, 3) ndarray
-        From the pixels drawn.
-    """
-
-    def __init__(self, overlap: Overlap, side: float, cell_side: int) -> None:
-        self.overlap, self.side, self._cell_side = overlap, side, cell_side
-        inner = np.ceil((overlap.high - overlap.low) * side / cell_side) * cell_side
+    def __init__(self, overlap: Overlap, side: float, cell_side: int, *, refocus: bool = False) -> None:
+        self.overlap, self.side, self._cell_side = overlap, min(side, overlap.side), cell_side
+        step = 1 / self.side
+        inner = np.ceil((overlap.high - overlap.low) / step / cell_side) * cell_side
         width, height = (inner + 2 * MARGIN).astype(int).tolist()
-        x0, y0 = (overlap.low + overlap.high - np.array([width - 1, height - 1]) / side) / 2
-        self.to_a = overlap.to_a @ [[1 / side, 0, x0], [0, 1 / side, y0], [0, 0, 1]]
+        x0, y0 = (overlap.low + overlap.high - step * np.array([width - 1, height - 1])) / 2
+        self._to_a = overlap.to_a @ [[step, 0, x0], [0, step, y0], [0, 0, 1]]
 
-        plane_a, in_a = overlap.a.view(self.to_a, (width, height))
-        plane_b, in_b = overlap.b.view(overlap.matrix @ self.to_a, (width, height))
-        edges, shared = (edge_field(plane_a), edge_field(plane_b)), in_a & in_b
-        self._forth, self._back = (
-            Comparison(
-                np.eye(3),
-                Template(np.eye(3), one, shared, cell_side),
-                compare_cells(one, other, shared, cell_side),
-            )
-            for one, other in (edges, edges[::-1])
-        )
+        plane_a, in_a = overlap.a.view(self._to_a, (width, height))
+        plane_b, in_b = overlap.b.view(overlap.matrix @ self._to_a, (width, height))
+        shared = in_a & in_b
+        if refocus:
+            plane_a, plane_b = equally_sharp(plane_a, plane_b, shared)
+        edges_a, edges_b = edge_field(plane_a), edge_field(plane_b)
+        self._forth = self._compare(edges_a, edges_b, shared)
+        self._back = self._compare(edges_b, edges_a, shared)
 
     @property
     def support(self) -> float:
@@ -51,26 +47,43 @@ class Overlay:
         """The share of the detail that agrees, in the picture where that is less."""
         return min(self._forth.agreement, self._back.agreement)
 
-    @property
-    def loose_agreement(self) -> float:
-        """The same with each cell free to shift a little, as in a scene that is not flat."""
-        return min(self._forth.loose_agreement, self._back.loose_agreement)
+    def agreement_with(self, others: Sequence["Overlay"]) -> float:
+        """The share that agrees here or in any of `others`, which may each hold a plane of one scene."""
+        weights, votes = self._forth.weights.ravel(), self._forth.votes.ravel()
+        points = transform_points(self._to_a, self._centres(np.ones_like(self._forth.votes, bool)))
+        for other in others:
+            votes = np.maximum(votes, other._forth.explains(points))
+        return float(weights @ votes / weights.sum())
 
-    def corrected(self, model: str, threshold: float) -> NDArray[np.float64] | None:
-        """The matrix that takes most cells to within `threshold` pixels of where they fit best."""
+    def agreeing_points(self) -> NDArray[np.float64]:
+        """The middle of each telling cell that agrees, in a."""
+        return transform_points(self._to_a, self._centres((self._forth.votes > 0.5) & self._is_telling()))
+
+    def corrected(self, model: str) -> Overlap | None:
+        """The overlap under the matrix that takes most cells to where they fit best."""
         forth, back = self._forth.cells, self._back.cells
-        # A cell's shift is biased by the edges just outside it, alike both ways. The difference is not.
-        shifts = np.stack([forth.shift_x - back.shift_x, forth.shift_y - back.shift_y], axis=-1) / 2
         is_guide = (
-            (np.minimum(forth.best_likeness, back.best_likeness) > _GUIDING_LIKENESS)
-            & (np.minimum(self._forth.weights, self._back.weights) > _GUIDING_WEIGHT)
-            & (np.hypot(forth.shift_x + back.shift_x, forth.shift_y + back.shift_y) < 1)
+            self._is_telling()
+            & (np.minimum(forth.best_likeness, back.best_likeness) > _GUIDING_LIKENESS)
+            & (np.hypot(forth.shift_x + back.shift_x, forth.shift_y + back.shift_y) < _TOLERANCE)
         )
-        centres = (np.argwhere(is_guide)[:, ::-1] + 0.5) * self._cell_side + (MARGIN - 0.5)
-        if len(centres) < _FEWEST_GUIDES:
+        if np.count_nonzero(is_guide) < _FEWEST_GUIDES:
             return None
-        half = shifts[is_guide] / 2
-        fit = fit_robustly(model, centres - half, centres + half, threshold=threshold, max_trials=500)
+        # The edges just outside a cell bias its shift, alike both ways. The difference is free of that.
+        shifts = np.dstack([forth.shift_x - back.shift_x, forth.shift_y - back.shift_y])[is_guide] / 2
+        centres = self._centres(is_guide)
+        source, target = centres - shifts / 2, centres + shifts / 2
+        fit = fit_robustly(model, source, target, threshold=_TOLERANCE, max_trials=500)
         if fit is None:
             return None
-        return self.overlap.matrix @ self.to_a @ fit.matrix @ np.linalg.inv(self.to_a)
+        return self.overlap.under(self.overlap.matrix @ self._to_a @ fit.matrix @ np.linalg.inv(self._to_a))
+
+    def _compare(self, edges: NDArray, other_edges: NDArray, shared: NDArray[np.bool_]) -> Comparison:
+        cells = compare_cells(edges, other_edges, shared, self._cell_side)
+        return Comparison(np.eye(3), Template(self._to_a, edges, shared, self._cell_side), cells)
+
+    def _is_telling(self) -> NDArray[np.bool_]:
+        return np.minimum(self._forth.weights, self._back.weights) > _GUIDING_WEIGHT
+
+    def _centres(self, cells: NDArray[np.bool_]) -> NDArray[np.float64]:
+        return (np.argwhere(cells)[:, ::-1] + 0.5) * self._cell_side + (MARGIN - 0.5)

@@ -3,9 +3,10 @@
 D. Mishkin, J. Matas and M. Perdoch, "MODS: fast and robust method for two-view matching", CVIU 141, 2015.
 """
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,49 +16,75 @@ from whatwhere.keypoints.glances import Glance, LazyGlance, Photo
 from whatwhere.keypoints.matching import match
 from whatwhere.simd import in_parallel
 
+FEWEST_MATCHES = 4
+
 _RATIO = 0.85
-_FEWEST_INLIERS = 5
-_POSES_A_PAIR = 3
 _SLANTS = (2.2, 5), (4.5, 10)  # a squash, and in how many directions
+_FAR_LARGER = 4  # times the pixels of the other photo, which may then show a small part of this one
 
 
-class Proposal(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Proposal:
     """A matrix from one photo to the other, and the matches that suggest it, in original pixels."""
 
     matrix: NDArray[np.float64]
     points_a: NDArray[np.float64]
     points_b: NDArray[np.float64]
 
+    @property
+    def count(self) -> int:
+        return len(self.points_a)
+
+    def agree_with(self, matrix: NDArray[np.float64], tolerance: float) -> NDArray[np.bool_]:
+        """Which matches `matrix` takes to within `tolerance` of their place in b."""
+        return np.hypot(*(transform_points(matrix, self.points_a) - self.points_b).T) < tolerance
+
     def reversed(self) -> "Proposal":
         return Proposal(np.linalg.inv(self.matrix), self.points_b, self.points_a)
 
 
 def rounds_of_proposals(a: Photo, b: Photo) -> Iterator[list[Proposal]]:
-    """Each round takes more effort than the last, and lists its proposals with most matches first."""
+    """Each round takes more effort than the last."""
     quick_a, quick_b = _taken([a.quick, b.quick])
-    yield _between([(quick_a, quick_b)])
+    yield _both_ways([quick_a], [quick_b])
     sharp_a, sharp_b = _taken([a.sharp, b.sharp])
-    yield _between([(sharp_a, sharp_b)])
+    yield _both_ways([quick_a, sharp_a], [sharp_b]) + _both_ways([sharp_a], [quick_b])
+
+    if math.prod(a.size) >= _FAR_LARGER * math.prod(b.size):
+        yield _both_ways(_taken(a.tiles()), [quick_b])
+    if math.prod(b.size) >= _FAR_LARGER * math.prod(a.size):
+        yield _both_ways([quick_a], _taken(b.tiles()))
 
     seen_a, seen_b = [quick_a], [quick_b]
     for slant in _SLANTS:
         new_a, new_b = _taken(a.slants(*slant)), _taken(b.slants(*slant))
-        yield _between([*product(new_a, seen_b + new_b), *product(seen_a, new_b)])
+        yield _between(new_a, seen_b + new_b) + _between(seen_a, new_b)
         seen_a, seen_b = seen_a + new_a, seen_b + new_b
+
+
+def mirrored_matches(a: Photo, b: Photo) -> int:
+    """How many matches agree on one pose at a quick glance, once `b` is flipped."""
+    quick_a, quick_b = _taken([a.quick, b.mirrored().quick])
+    return max((proposal.count for proposal in _both_ways([quick_a], [quick_b])), default=0)
 
 
 def _taken(glances: Sequence[LazyGlance]) -> list[Glance]:
     return in_parallel(lambda take: take(), glances)
 
 
-def _between(pairs: Sequence[tuple[Glance, Glance]]) -> list[Proposal]:
-    found = in_parallel(lambda pair: _proposals(*pair), pairs)
-    return sorted((each for part in found for each in part), key=lambda each: -len(each.points_a))
+def _both_ways(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:
+    """A pose is sought for all of its source, which suits an object better than the scene around it."""
+    return _between(of_a, of_b) + [proposal.reversed() for proposal in _between(of_b, of_a)]
+
+
+def _between(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:
+    found = in_parallel(lambda pair: _proposals(*pair), list(product(of_a, of_b)))
+    return [proposal for proposals in found for proposal in proposals]
 
 
 def _proposals(a: Glance, b: Glance) -> list[Proposal]:
     in_a, in_b = match(a.features, b.features, ratio=_RATIO).T
-    if len(in_a) < _FEWEST_INLIERS:
+    if len(in_a) < FEWEST_MATCHES:
         return []
     source, target = a.features.without_descriptors()[in_a], b.features.without_descriptors()[in_b]
     size = a.features.points.max(axis=0) + 1
@@ -67,5 +94,5 @@ def _proposals(a: Glance, b: Glance) -> list[Proposal]:
             transform_points(a.to_photo, source.points[pose.inliers]),
             transform_points(b.to_photo, target.points[pose.inliers]),
         )
-        for pose in find_poses(source, target, size, min_inliers=_FEWEST_INLIERS)[:_POSES_A_PAIR]
+        for pose in find_poses(source, target, size, min_inliers=FEWEST_MATCHES)
     ]

@@ -1,15 +1,20 @@
 """One of the two pictures to align, decoded once."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.geometry.pattern import Pattern
+from whatwhere.image import ImageLike, Picture, load, load_mask
 from whatwhere.image.mipmap import Mipmap
+from whatwhere.image.planes import to_pixels
 from whatwhere.keypoints.glances import Photo
 
 _LONG_SIDE = 2000  # A larger picture is reduced to between this and twice as much.
+_PATTERN_SIDE = 80
+_CLOSE_UP = 6  # Tiles too small to show in the whole picture do at this magnification.
 
 
 class Side:
@@ -42,3 +47,17 @@ class Side:
         if self._mask is not None:
             inside &= self._mask.view(to_original, size)[0] > 0
         return plane, inside
+
+    def repeats(self, point: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
+        """`Pattern.repeats` of the whole picture, and of a close-up around `point`."""
+        size = np.array(self.size)
+        corner = np.clip(point - size / _CLOSE_UP / 2, 0, size - size / _CLOSE_UP)
+        return [self._repeats_in(np.zeros(2), size), self._repeats_in(corner, size / _CLOSE_UP)]
+
+    def _repeats_in(self, corner: NDArray, extents: NDArray) -> list[NDArray[np.float64]]:
+        step = math.sqrt(extents.prod()) / _PATTERN_SIDE
+        width, height = np.ceil(extents / step).astype(int).tolist()
+        to_original = np.array([[step, 0, corner[0]], [0, step, corner[1]], [0, 0, 1]])
+        plane, inside = self.view(to_original, (width, height))
+        pattern = Pattern(Picture(to_pixels(plane), inside, (width, height), np.eye(3)))
+        return [to_original @ shift @ np.linalg.inv(to_original) for shift in pattern.repeats]
