@@ -21,12 +21,12 @@ def fits_one_tile_further(trial: Trial, proposals: Sequence[Proposal], model: st
     overlap, points = trial.overlay.overlap, trial.proposal.points_a
     agreements = {TEST_SIDE: trial.overlay.agreement}
     for matrix in (*_tile_shifts(trial), *_close_proposals(trial, proposals)):
-        distance = _distance(overlap, matrix, points)
+        distance = overlap.distance_to(matrix, points)
         if distance * overlap.side < 3 or (start := overlap.under(matrix)) is None:
             continue
         side = TEST_SIDE if distance * TEST_SIDE >= _TILE_PIXELS else _LARGEST_SIDE
         rival = settled(start, model, side)
-        if _distance(overlap, rival.overlap.matrix, points) < distance / 2:
+        if overlap.distance_to(rival.overlap.matrix, points) < distance / 2:
             continue  # It slid back.
         if side not in agreements:
             agreements[side] = settled(overlap, model, side).agreement
@@ -69,9 +69,5 @@ def _close_proposals(trial: Trial, proposals: Sequence[Proposal]) -> list[NDArra
         for other in proposals
         if 4 * other.count >= own.count
         and near(overlap, other).mean() < 0.5
-        and _distance(overlap, other.matrix, own.points_a) < 0.5
+        and overlap.distance_to(other.matrix, own.points_a) < 0.5
     ][:_MOST_RIVALS]
-
-
-def _distance(overlap: Overlap, matrix: NDArray[np.float64], points_a: NDArray[np.float64]) -> float:
-    return float(np.median(np.hypot(*overlap.offsets(matrix, points_a).T)))

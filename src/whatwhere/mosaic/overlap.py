@@ -52,10 +52,17 @@ class Overlap:
         """The overlap of the same pictures under another matrix."""
         return None if matrix is None else overlap_of(self.a, self.b, matrix)
 
-    def offsets(self, matrix: NDArray[np.float64], points_a: NDArray[np.float64]) -> NDArray[np.float64]:
-        """How far from here another matrix takes some points, in the halfway frame."""
+    def distance_to(self, matrix: NDArray[np.float64], points_a: NDArray[np.float64]) -> float:
+        """How far from here another matrix takes most of some points, in the halfway frame."""
         from_b = np.linalg.inv(self.matrix @ self.to_a)
-        return transform_points(from_b @ matrix, points_a) - transform_points(from_b @ self.matrix, points_a)
+        here, there = (transform_points(from_b @ to_b, points_a) for to_b in (self.matrix, matrix))
+        return float(np.median(np.hypot(*(there - here).T)))
+
+    def shift_to(self, other: "Overlap") -> float:
+        """The same for the corners of the overlap's box."""
+        (left, top), (right, bottom) = self.low, self.high
+        corners = transform_points(self.to_a, [(left, top), (right, top), (right, bottom), (left, bottom)])
+        return self.distance_to(other.matrix, corners)
 
 
 def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:

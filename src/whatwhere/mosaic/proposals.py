@@ -19,7 +19,8 @@ from whatwhere.simd import in_parallel
 FEWEST_MATCHES = 4
 
 _RATIO = 0.85
-_SLANTS = (2.2, 5), (4.5, 10)  # a squash, and in how many directions
+_SLANTS = (2.4, 4), (4.8, 8)  # a squash, and in how many directions
+_SLANT_FEATURES = 600  # Each slant is matched with each of the other photo.
 _FAR_LARGER = 4  # times the pixels of the other photo, which may then show a small part of this one
 
 
@@ -46,18 +47,18 @@ class Proposal:
 def rounds_of_proposals(a: Photo, b: Photo) -> Iterator[list[Proposal]]:
     """Each round takes more effort than the last."""
     quick_a, quick_b = _taken([a.quick, b.quick])
-    yield _both_ways([quick_a], [quick_b])
+    yield from _each_way([quick_a], [quick_b])
     sharp_a, sharp_b = _taken([a.sharp, b.sharp])
-    yield _both_ways([quick_a, sharp_a], [sharp_b]) + _both_ways([sharp_a], [quick_b])
+    yield from _each_way([sharp_a], [sharp_b])
 
     if math.prod(a.size) >= _FAR_LARGER * math.prod(b.size):
-        yield _both_ways(_taken(a.tiles()), [quick_b])
+        yield from _each_way(_taken(a.tiles()), [quick_b])
     if math.prod(b.size) >= _FAR_LARGER * math.prod(a.size):
-        yield _both_ways([quick_a], _taken(b.tiles()))
+        yield from _each_way([quick_a], _taken(b.tiles()))
 
     seen_a, seen_b = [quick_a], [quick_b]
     for slant in _SLANTS:
-        new_a, new_b = _taken(a.slants(*slant)), _taken(b.slants(*slant))
+        new_a, new_b = (_taken(photo.slants(*slant), _SLANT_FEATURES) for photo in (a, b))
         yield _between(new_a, seen_b + new_b) + _between(seen_a, new_b)
         seen_a, seen_b = seen_a + new_a, seen_b + new_b
 
@@ -65,16 +66,18 @@ def rounds_of_proposals(a: Photo, b: Photo) -> Iterator[list[Proposal]]:
 def mirrored_matches(a: Photo, b: Photo) -> int:
     """How many matches agree on one pose at a quick glance, once `b` is flipped."""
     quick_a, quick_b = _taken([a.quick, b.mirrored().quick])
-    return max((proposal.count for proposal in _both_ways([quick_a], [quick_b])), default=0)
+    return max((proposal.count for proposal in _proposals(quick_a, quick_b)), default=0)
 
 
-def _taken(glances: Sequence[LazyGlance]) -> list[Glance]:
-    return in_parallel(lambda take: take(), glances)
+def _taken(glances: Sequence[LazyGlance], most_features: int | None = None) -> list[Glance]:
+    taken = in_parallel(lambda take: take(), glances)
+    return [Glance(glance.features[:most_features], glance.to_photo) for glance in taken]
 
 
-def _both_ways(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:
+def _each_way(of_a: list[Glance], of_b: list[Glance]) -> Iterator[list[Proposal]]:
     """A pose is sought for all of its source, which suits an object better than the scene around it."""
-    return _between(of_a, of_b) + [proposal.reversed() for proposal in _between(of_b, of_a)]
+    yield _between(of_a, of_b)
+    yield [proposal.reversed() for proposal in _between(of_b, of_a)]
 
 
 def _between(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:

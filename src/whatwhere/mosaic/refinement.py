@@ -7,9 +7,9 @@ from whatwhere.mosaic.overlays import Overlay
 TEST_SIDE = 160
 
 _TEST_CELL = 10
-_FINE_SIDES, _FINE_CELL = (320, 640), 16
+_FINE_SIDE, _FINEST_SIDE, _FINE_CELL = 384, 1000, 16
 _MAX_CORRECTIONS, _WORTHWHILE_GAIN = 8, 1.05
-_LEAST_KEPT = 0.5
+_MAX_POLISHES, _AT_REST = 4, 0.5  # pixels
 
 
 def settled(overlap: Overlap, model: str, side: float = TEST_SIDE) -> Overlay:
@@ -27,11 +27,14 @@ def settled(overlap: Overlap, model: str, side: float = TEST_SIDE) -> Overlay:
 
 
 def polished(overlay: Overlay, model: str) -> Overlap:
-    """A settled pose, corrected at ever larger sizes while the pictures have detail in common."""
+    """A settled pose, corrected at a larger size until it rests, and once more if the pictures are huge."""
     overlap = overlay.corrected(model) or overlay.overlap
-    for side in _FINE_SIDES:
-        finer = Overlay(overlap, side, _FINE_CELL, refocus=True)
-        if finer.agreement < _LEAST_KEPT * overlay.agreement:
+    for _ in range(_MAX_POLISHES):
+        before, overlap = overlap, _corrected_at(overlap, _FINE_SIDE, model)
+        if before.shift_to(overlap) * _FINE_SIDE < _AT_REST:
             break
-        overlap = finer.corrected(model) or overlap
-    return overlap
+    return _corrected_at(overlap, _FINEST_SIDE, model) if overlap.side > _FINEST_SIDE else overlap
+
+
+def _corrected_at(overlap: Overlap, side: float, model: str) -> Overlap:
+    return Overlay(overlap, side, _FINE_CELL, refocus=True).corrected(model) or overlap

@@ -13,13 +13,13 @@ from whatwhere.mosaic.proposals import Proposal
 from whatwhere.mosaic.refinement import settled
 from whatwhere.mosaic.sides import Side
 
-#: Shares of the overlap's detail that agree: more than a watermark covers, and more than chance gives.
-CLEAR, _PARTIAL = 0.6, 0.25
+# Shares of the overlap's detail that agree: more than chance gives, most, and more than a watermark covers.
+_PARTIAL, _CLEAR, _BEYOND_A_STAMP = 0.25, 0.6, 0.75
 
 _LEAST_SHARE = 0.1  # of either picture; a smaller overlap may be nothing but a logo or a caption
 _LEAST_SUPPORT = 12  # cells
 _FIRM_MATCHES = 7  # Fewer may be chance, and need a clear agreement.
-_NEAR = 0.02  # of the overlap's side
+_NEAR, _PARALLAX = 0.02, 0.12  # of the overlap's side
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +32,24 @@ class Trial:
     @property
     def is_clear(self) -> bool:
         """Whether most of the overlap agrees."""
-        return self._is_substantial() and self.overlay.agreement >= CLEAR
+        agreement = self.overlay.agreement
+        is_enough = agreement >= _BEYOND_A_STAMP or (agreement >= _CLEAR and not self._is_upright())
+        return is_enough and self._is_substantial()
 
     def is_a_plane_among(self, trials: Sequence["Trial"]) -> bool:
         """Whether a part agrees that is a plane of a deeper scene, and not a stamp on unrelated photos."""
-        if not self._is_substantial() or self.overlay.agreement < _PARTIAL or not self._is_firm():
+        if self.overlay.agreement < _PARTIAL or not (self._is_firm() and self._is_substantial()):
             return False
-        planes = [trial.overlay for trial in trials if trial is not self and trial._is_firm()]
-        return not self._is_upright() or self.overlay.agreement_with(planes) >= CLEAR
+        if not self._is_upright():
+            return True
+        # A camera that moves sideways leaves a plane upright too, but then others lie close by.
+        overlap, points = self.overlay.overlap, self.proposal.points_a
+        planes = [
+            trial.overlay
+            for trial in trials
+            if trial is not self and overlap.distance_to(trial.overlay.overlap.matrix, points) < _PARALLAX
+        ]
+        return self.overlay.agreement_with(planes) >= _BEYOND_A_STAMP
 
     def covers(self, proposal: Proposal) -> bool:
         """Whether trying `proposal` would only repeat this trial."""
