@@ -140,6 +140,17 @@ def test_a_closed_pipe_ends_the_run_quietly(command):
 
 
 @linux_only
+def test_a_full_disk_is_one_line_and_a_closed_stream_none(command, monkeypatch):
+    command("add shop.ww covers")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with Path("/dev/full").open("w") as full:
+        ended = process("-m", "whatwhere", "list", "shop.ww", stdout=full)
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1)
+    ended = process("-m", "whatwhere", "list", "shop.ww", preexec_fn=lambda: os.close(1))
+    assert (ended.returncode, ended.stderr) == (0, b"")
+
+
+@linux_only
 def test_any_file_name_survives_an_ascii_terminal():
     name = os.fsdecode("größe-".encode() + b"\xff.png")
     shutil.copy("photos/a.png", name)
