@@ -9,14 +9,26 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from rows import Row, Setup, Share
 
 from whatwhere import geometry
 from whatwhere.keypoints.matching import match
 from whatwhere.keypoints.sift import sift
 
+PEER = "OpenCV USAC_MAGSAC"
 THRESHOLD = 3.0  # pixels, for both
 LOST = 10.0  # A larger error is a failure, and counts as this much.
 REPEATS = 5
+
+
+def rows(setup: Setup) -> Iterator[Row]:
+    for sequences, targets in ("oxford", ("2x", "as accurate")), ("homogr", ("", "")):
+        figures = measure(setup.folder(sequences).parent, sequences)
+        ours, peer, name = figures["whatwhere"], figures["opencv"], f"Homography, `{sequences}`"
+        yield Row(f"{name}: time a pair", ours["milliseconds"], peer["milliseconds"], PEER, "ms", targets[0])
+        yield Row(f"{name}: corner error", ours["corner_error"], peer["corner_error"], PEER, "px", targets[1])
+        close = (Share(each["within_3_px"], figures["pairs"]) for each in (ours, peer))
+        yield Row(f"{name}: within 3 px", *close, PEER)
 
 
 def measure(data: Path, sequences: str = "oxford") -> dict:

@@ -5,15 +5,28 @@ import multiprocessing
 import random
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+
+from rows import Row, Setup, Share
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.image import list_images
 
 LONGEST_LIFE = 0.3  # seconds after the writer's first acknowledgement
 KILLS_A_CATALOG = 25  # Starting afresh keeps training and retraining among the moments.
+
+
+def rows(setup: Setup) -> Iterator[Row]:
+    kills = 5 if setup.quick else 200
+    totals = measure(setup.folder("dvds").parent, kills)
+    yield Row("Kills that left a write unfinished", Share(totals["killed_mid_write"], kills))
+    yield Row("Kills: writes acknowledged", totals["acknowledged"])
+    yield Row("Kills: objects lost", totals["lost"], target="none")
+    yield Row("Kills: objects from nowhere, or back", totals["unexpected"], target="none")
+    yield Row("Kills: failed checks", totals["failed_checks"], target="none")
 
 
 def measure(data: Path, kills: int = 200, pictures: str = "dvds/objects") -> dict:
