@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.mosaic.overlap import Overlap
+from whatwhere.geometry.edge_cells import REACH
 from whatwhere.mosaic.proposals import Proposal, mirrored_matches
 from whatwhere.mosaic.refinement import TEST_SIDE, settled
 from whatwhere.mosaic.trials import Trial, near
 
 _CLEAR_LEAD = 0.03
 _MOST_RIVALS = 4  # of each kind
+_RIVAL_MATCHES = 0.25  # as many as the trial has
+_RIVAL_DISTANCE = 0.5  # of the overlap's side; farther off lies another copy of the object
 _TILE_PIXELS, _LARGEST_SIDE = 8, 480  # Rivals are compared at a size that shows their distance.
-_MANY_MATCHES, _MIRROR_LEAD = 100, 2
+_MANY_MATCHES, _MIRROR_LEAD = 100, 3
 
 
 def fits_one_tile_further(trial: Trial, proposals: Sequence[Proposal], model: str) -> bool:
@@ -22,7 +24,7 @@ def fits_one_tile_further(trial: Trial, proposals: Sequence[Proposal], model: st
     agreements = {TEST_SIDE: trial.overlay.agreement}
     for matrix in (*_tile_shifts(trial), *_close_proposals(trial, proposals)):
         distance = overlap.distance_to(matrix, points)
-        if distance * overlap.side < 3 or (start := overlap.under(matrix)) is None:
+        if distance * overlap.side < REACH or (start := overlap.under(matrix)) is None:
             continue
         side = TEST_SIDE if distance * TEST_SIDE >= _TILE_PIXELS else _LARGEST_SIDE
         rival = settled(start, model, side)
@@ -30,9 +32,9 @@ def fits_one_tile_further(trial: Trial, proposals: Sequence[Proposal], model: st
             continue  # It slid back.
         if side not in agreements:
             agreements[side] = settled(overlap, model, side).agreement
-        if rival.agreement > agreements[side] - _CLEAR_LEAD and _share_cells(
-            rival.agreement, agreements[side]
-        ):
+        own = agreements[side]
+        # Two planes of one scene agree in different cells, so their shares add up to no more than 1.
+        if rival.agreement > max(own - _CLEAR_LEAD, 1 - own):
             return True
     return False
 
@@ -40,14 +42,9 @@ def fits_one_tile_further(trial: Trial, proposals: Sequence[Proposal], model: st
 def is_mirror_image(trial: Trial) -> bool:
     """Whether the pictures match far better flipped. What agreed is then only something symmetric."""
     overlap, count = trial.overlay.overlap, trial.proposal.count
-    if count >= _MANY_MATCHES:
-        return False
-    return mirrored_matches(overlap.a.photo, overlap.b.photo) > _MIRROR_LEAD * count + 10
-
-
-def _share_cells(agreement: float, other: float) -> bool:
-    """Two planes of one scene agree in different cells, and so in no more than all of them together."""
-    return agreement + other > 1
+    if count >= _MANY_MATCHES and _MIRROR_LEAD * trial.overlay.agreement * max(overlap.shares) > 1:
+        return False  # Too little is left unexplained for anything to match far better.
+    return mirrored_matches(overlap.a.photo, overlap.b.photo) > _MIRROR_LEAD * count
 
 
 def _tile_shifts(trial: Trial) -> Iterator[NDArray[np.float64]]:
@@ -67,7 +64,7 @@ def _close_proposals(trial: Trial, proposals: Sequence[Proposal]) -> list[NDArra
     return [
         other.matrix
         for other in proposals
-        if 4 * other.count >= own.count
+        if other.count >= _RIVAL_MATCHES * own.count
         and near(overlap, other).mean() < 0.5
-        and overlap.distance_to(other.matrix, own.points_a) < 0.5
+        and overlap.distance_to(other.matrix, own.points_a) < _RIVAL_DISTANCE
     ][:_MOST_RIVALS]

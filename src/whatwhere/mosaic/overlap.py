@@ -45,8 +45,9 @@ class Overlap:
     shares: tuple[float, float]
 
     @property
-    def area_in_b(self) -> float:
-        return self.shares[1] * math.prod(self.b.size)
+    def side_in_b(self) -> float:
+        """That of a square as large as the overlap, in original pixels of b."""
+        return math.sqrt(self.shares[1] * math.prod(self.b.size))
 
     def under(self, matrix: NDArray[np.float64] | None) -> "Overlap | None":
         """The overlap of the same pictures under another matrix."""

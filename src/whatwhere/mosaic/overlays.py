@@ -1,5 +1,6 @@
 """Two pictures laid over each other and compared cell by cell, which both tests and corrects a pose."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,10 @@ _TOLERANCE = 1.0  # pixels of the overlay
 
 
 class Overlay:
-    """An overlap, drawn from both pictures with about `side` squared pixels, if they have as many."""
+    """An overlap, drawn from both pictures with about `side` squared pixels, if they have as many.
+
+    Each is compared with the other in cells of `cell_side` pixels. With `refocus`, at equal blur.
+    """
 
     def __init__(self, overlap: Overlap, side: float, cell_side: int, *, refocus: bool = False) -> None:
         self.overlap, self.side, self._cell_side = overlap, min(side, overlap.side), cell_side
@@ -47,6 +51,12 @@ class Overlay:
         """The share of the detail that agrees, in the picture where that is less."""
         return min(self._forth.agreement, self._back.agreement)
 
+    @property
+    def breadth(self) -> float:
+        """The deviation of the agreeing cells from the line nearest to them, in sides."""
+        centres = self._agreeing_centres()
+        return math.sqrt(abs(np.linalg.eigvalsh(np.cov(centres.T))[0])) / self.side if len(centres) > 2 else 0
+
     def agreement_with(self, others: Sequence["Overlay"]) -> float:
         """The share that agrees here or in any of `others`, which may each hold a plane of one scene."""
         weights, votes = self._forth.weights.ravel(), self._forth.votes.ravel()
@@ -57,7 +67,7 @@ class Overlay:
 
     def agreeing_points(self) -> NDArray[np.float64]:
         """The middle of each telling cell that agrees, in a."""
-        return transform_points(self._to_a, self._centres((self._forth.votes > 0.5) & self._is_telling()))
+        return transform_points(self._to_a, self._agreeing_centres())
 
     def corrected(self, model: str) -> Overlap | None:
         """The overlap under the matrix that takes most cells to where they fit best."""
@@ -84,6 +94,9 @@ class Overlay:
 
     def _is_telling(self) -> NDArray[np.bool_]:
         return np.minimum(self._forth.weights, self._back.weights) > _GUIDING_WEIGHT
+
+    def _agreeing_centres(self) -> NDArray[np.float64]:
+        return self._centres((self._forth.votes > 0.5) & self._is_telling())
 
     def _centres(self, cells: NDArray[np.bool_]) -> NDArray[np.float64]:
         return (np.argwhere(cells)[:, ::-1] + 0.5) * self._cell_side + (MARGIN - 0.5)

@@ -16,8 +16,7 @@ from whatwhere.keypoints.glances import Glance, LazyGlance, Photo
 from whatwhere.keypoints.matching import match
 from whatwhere.simd import in_parallel
 
-FEWEST_MATCHES = 4
-
+_FEWEST_MATCHES = 4
 _RATIO = 0.85
 _SLANTS = (2.4, 4), (4.8, 8)  # a squash, and in how many directions
 _SLANT_FEATURES = 600  # Each slant is matched with each of the other photo.
@@ -35,10 +34,6 @@ class Proposal:
     @property
     def count(self) -> int:
         return len(self.points_a)
-
-    def agree_with(self, matrix: NDArray[np.float64], tolerance: float) -> NDArray[np.bool_]:
-        """Which matches `matrix` takes to within `tolerance` of their place in b."""
-        return np.hypot(*(transform_points(matrix, self.points_a) - self.points_b).T) < tolerance
 
     def reversed(self) -> "Proposal":
         return Proposal(np.linalg.inv(self.matrix), self.points_b, self.points_a)
@@ -87,7 +82,7 @@ def _between(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:
 
 def _proposals(a: Glance, b: Glance) -> list[Proposal]:
     in_a, in_b = match(a.features, b.features, ratio=_RATIO).T
-    if len(in_a) < FEWEST_MATCHES:
+    if len(in_a) < _FEWEST_MATCHES:
         return []
     source, target = a.features.without_descriptors()[in_a], b.features.without_descriptors()[in_b]
     size = a.features.points.max(axis=0) + 1
@@ -97,5 +92,5 @@ def _proposals(a: Glance, b: Glance) -> list[Proposal]:
             transform_points(a.to_photo, source.points[pose.inliers]),
             transform_points(b.to_photo, target.points[pose.inliers]),
         )
-        for pose in find_poses(source, target, size, min_inliers=FEWEST_MATCHES)
+        for pose in find_poses(source, target, size, min_inliers=_FEWEST_MATCHES)
     ]

@@ -14,12 +14,13 @@ from whatwhere.mosaic.refinement import settled
 from whatwhere.mosaic.sides import Side
 
 # Shares of the overlap's detail that agree: more than chance gives, most, and more than a watermark covers.
-_PARTIAL, _CLEAR, _BEYOND_A_STAMP = 0.25, 0.6, 0.75
+_PARTIAL, _CLEAR, _BEYOND_A_STAMP = 0.3, 0.6, 0.75
 
 _LEAST_SHARE = 0.1  # of either picture; a smaller overlap may be nothing but a logo or a caption
 _LEAST_SUPPORT = 12  # cells
-_FIRM_MATCHES = 7  # Fewer may be chance, and need a clear agreement.
-_NEAR, _PARALLAX = 0.02, 0.12  # of the overlap's side
+_LEAST_BREADTH = 0.04  # of the overlap's side
+_FIRM_MATCHES = 20  # Fewer may be look-alike parts, and need a clear agreement.
+_UPRIGHT, _NEAR, _PARALLAX = 0.006, 0.02, 0.12  # of the overlap's side
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +33,17 @@ class Trial:
     @property
     def is_clear(self) -> bool:
         """Whether most of the overlap agrees."""
-        agreement = self.overlay.agreement
-        is_enough = agreement >= _BEYOND_A_STAMP or (agreement >= _CLEAR and not self._is_upright())
-        return is_enough and self._is_substantial()
+        if self.overlay.agreement < _CLEAR or not self._is_substantial():
+            return False
+        return self.overlay.agreement >= _BEYOND_A_STAMP or not self._is_upright()
 
     def is_a_plane_among(self, trials: Sequence["Trial"]) -> bool:
         """Whether a part agrees that is a plane of a deeper scene, and not a stamp on unrelated photos."""
-        if self.overlay.agreement < _PARTIAL or not (self._is_firm() and self._is_substantial()):
+        if (
+            self.overlay.agreement < _PARTIAL
+            or self.proposal.count < _FIRM_MATCHES
+            or not self._is_substantial()
+        ):
             return False
         if not self._is_upright():
             return True
@@ -56,30 +61,25 @@ class Trial:
         is_near = near(self.overlay.overlap, proposal)
         return is_near.mean() > 0.8 and proposal.count < 1.5 * self.proposal.count
 
-    def _is_firm(self) -> bool:
-        return self.proposal.count >= _FIRM_MATCHES
-
     def _is_substantial(self) -> bool:
-        return max(self.overlay.overlap.shares) >= _LEAST_SHARE and self.overlay.support >= _LEAST_SUPPORT
+        overlay = self.overlay
+        is_large = max(overlay.overlap.shares) >= _LEAST_SHARE and overlay.support >= _LEAST_SUPPORT
+        return is_large and overlay.breadth >= _LEAST_BREADTH
 
     def _is_upright(self) -> bool:
         """Whether what agrees is only scaled and shifted, as a watermark, caption or logo is."""
-        in_a = self.overlay.agreeing_points()
-        if len(in_a) < 2:
-            return True
-        in_b = transform_points(self.overlay.overlap.matrix, in_a)
+        overlap, in_a = self.overlay.overlap, self.overlay.agreeing_points()
+        in_b = transform_points(overlap.matrix, in_a)
         in_a, in_b = in_a - in_a.mean(axis=0), in_b - in_b.mean(axis=0)
         misses = in_b - in_a * np.linalg.norm(in_b) / np.linalg.norm(in_a)
-        return bool(
-            np.median(np.hypot(*misses.T)) < np.sqrt(self.overlay.overlap.area_in_b) / self.overlay.side
-        )
+        return float(np.median(np.hypot(*misses.T))) < _UPRIGHT * overlap.side_in_b
 
 
 def try_proposal(a: Side, b: Side, proposal: Proposal, model: str) -> Trial | None:
     """None if `model` cannot follow the proposal, or it leaves the pictures too little in common."""
     overlap = overlap_of(a, b, proposal.matrix)
     if overlap is not None and model != "projective":
-        fit = fit_robustly(model, proposal.points_a, proposal.points_b, threshold=_tolerance(overlap))
+        fit = fit_robustly(model, proposal.points_a, proposal.points_b, threshold=_NEAR * overlap.side_in_b)
         overlap = overlap.under(fit.matrix) if fit else None
     if overlap is None or max(overlap.shares) < _LEAST_SHARE / 2:
         return None
@@ -88,8 +88,5 @@ def try_proposal(a: Side, b: Side, proposal: Proposal, model: str) -> Trial | No
 
 def near(overlap: Overlap, proposal: Proposal) -> NDArray[np.bool_]:
     """Which matches of a proposal lie about where the overlap has them."""
-    return proposal.agree_with(overlap.matrix, _tolerance(overlap))
-
-
-def _tolerance(overlap: Overlap) -> float:
-    return _NEAR * float(np.sqrt(overlap.area_in_b))
+    misses = transform_points(overlap.matrix, proposal.points_a) - proposal.points_b
+    return np.hypot(*misses.T) < _NEAR * overlap.side_in_b

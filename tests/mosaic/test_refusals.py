@@ -1,0 +1,119 @@
+"""Pairs that must give None rather than a wrong answer, and the nearest cases that must still align."""
+
+import numpy as np
+import pytest
+from pictures import corners_of, place, textured
+from PIL import Image, ImageDraw, ImageFont
+
+import whatwhere as ww
+
+A, B = textured(1, 400, 300), textured(2, 400, 300)
+
+
+def written_on(picture, text, places, size):
+    image = Image.fromarray(picture)
+    for at in places:
+        ImageDraw.Draw(image).text(
+            at, text, "white", ImageFont.load_default(size), stroke_width=1, stroke_fill=0
+        )
+    return np.array(image)
+
+
+def with_logo(picture, x=280, y=200):
+    picture = picture.copy()
+    picture[y : y + 100, x : x + 120] = textured(9, 120, 100)
+    return picture
+
+
+def with_caption(picture):
+    picture = picture.copy()
+    picture[240:] = 20
+    return written_on(picture, "The quick brown fox jumps\nover the lazy dog, 2019", [(8, 242)], 24)
+
+
+def with_watermarks(picture):
+    return written_on(picture, "(c) stock", [(x, y) for x in (20, 220) for y in (20, 130, 240)], 36)
+
+
+def test_unrelated_pictures():
+    assert ww.align(A, B) is None
+
+
+@pytest.mark.parametrize("stamped", [with_logo, with_caption, with_watermarks])
+def test_a_shared_stamp_neither_relates_pictures_nor_hides_their_shift(stamped):
+    assert ww.align(stamped(A), stamped(B)) is None
+    wide = textured(3, 470, 300)
+    found = ww.align(stamped(wide[:, :400]), stamped(wide[:, 70:]))
+    np.testing.assert_allclose(found.outline, corners_of(A) - (70, 0), atol=1)
+
+
+def test_a_logo_in_opposite_corners_is_no_overlap():
+    assert (
+        ww.align(with_logo(textured(1, 480, 360), 360, 260), with_logo(textured(2, 480, 360), 0, 0)) is None
+    )
+
+
+@pytest.mark.parametrize(
+    "tile",
+    [
+        pytest.param(np.kron(np.eye(2), np.full((25, 25), 200)).astype(np.uint8), id="checkerboard"),
+        pytest.param(textured(4, 17, 17)[..., 0], id="fine motif"),
+        pytest.param(textured(4, 130, 90)[..., 0], id="large motif"),
+    ],
+)
+def test_tiles_leave_the_position_open(tile):
+    wall = np.tile(tile, (30, 40))
+    assert ww.align(wall[:300, :400], wall[41:341, 73:473]) is None
+
+
+def test_tiles_in_perspective_leave_the_position_open():
+    wall = np.tile(textured(4, 70, 70), (12, 16, 1))
+    a, b = np.zeros((2, 300, 400, 3), np.uint8)
+    place(a, wall, np.array([(-100, -60), (520, -100), (700, 450), (-300, 400)]))
+    place(b, wall, np.array([(-260, -130), (480, -40), (560, 380), (-330, 520)]))
+    assert ww.align(a, b) is None
+
+
+def test_something_on_the_tiles_settles_the_position():
+    wall = np.tile(textured(4, 60, 60), (8, 10, 1))
+    wall[120:220, 180:300] = textured(9, 120, 100)
+    found = ww.align(wall[:300, :400], wall[41:341, 73:473])
+    np.testing.assert_allclose(found.outline, corners_of(A) - (73, 41), atol=0.2)
+
+
+def test_a_mirrored_copy_even_with_a_symmetric_part():
+    picture = textured(1, 480, 360)
+    picture[:, 70:140] = picture[:, 69::-1]
+    assert ww.align(picture, picture[:, ::-1]) is None
+
+
+def test_detail_along_one_line_only():
+    blank = np.full((400, 640, 3), 128, np.uint8)
+    a, b = (
+        written_on(blank, "The quick brown fox jumps over the lazy dog " * 2, [(9, y)], 16) for y in (99, 150)
+    )
+    assert ww.align(a, b) is None
+
+
+def test_a_model_too_simple_for_the_pair():
+    assert ww.align(A, np.rot90(A), model="translation") is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 64), (5000, 3), (32, 32)])
+def test_tiny_and_thin_pictures(shape):
+    noise = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+    assert ww.align(noise, A) is None
+    assert ww.align(noise, noise) is None
+
+
+def test_blank_or_wholly_masked_pictures():
+    blank = np.zeros((300, 400), np.uint8)
+    assert ww.align(blank, blank) is None
+    assert ww.align(A, A, mask_b=blank) is None
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ww.ArgumentError, match="model must be one of"):
+        ww.align(A, A, model="rigid")
+    with pytest.raises(ww.ImageError, match="the mask is 10 x 10"):
+        ww.align(A, A, mask_a=np.ones((10, 10), bool))
