@@ -4,7 +4,57 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """Where an object stands: its point ``p`` lies at ``rotation @ p + translation`` before the camera.
+
+    The camera's x points right, y down and z ahead, as in OpenCV. The object's origin is the middle of
+    its reference picture, with x right, y down and z into it. Lengths have the unit of `width`.
+
+    Attributes
+    ----------
+    rotation : (3, 3) ndarray
+    translation : (3,) ndarray
+    camera : (3, 3) ndarray
+        The intrinsics that were used.
+    width : float
+        The object's real width that was used.
+    alternative : Pose or None
+        The opposite tilt, where it explains the picture nearly as well.
+    """
+
+    rotation: NDArray[np.float64]
+    translation: NDArray[np.float64]
+    camera: NDArray[np.float64] = field(repr=False)
+    width: float = field(repr=False)
+    alternative: "Pose | None" = field(default=None, repr=False)
+
+    @property
+    def distance(self) -> float:
+        """From the camera to the object's middle."""
+        return float(np.linalg.norm(self.translation))
+
+    @property
+    def tilt(self) -> float:
+        """How far the object is turned away from facing the camera, in radians."""
+        return float(np.arccos(np.clip(self.rotation[:, 2] @ self.translation / self.distance, -1, 1)))
+
+    def project(self, points: ArrayLike) -> NDArray[np.float64]:
+        """The pixels at which the object's (N, 3) points show. NaN for those behind the camera."""
+        rays = (np.asarray(points) @ self.rotation.T + self.translation) @ self.camera.T
+        return rays[..., :2] / np.where(rays[..., 2:] > 0, rays[..., 2:], np.nan)
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return {
+            "rotation": self.rotation.round(6).tolist(),
+            "translation": [float(f"{length:.6g}") for length in self.translation],
+            "distance": float(f"{self.distance:.6g}"),
+            "tilt": round(self.tilt, 4),
+        } | ({"alternative": self.alternative.to_json()} if self.alternative else {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +72,8 @@ class Detection:
         Maps pixels of the reference, at its original size, to pixels of the picture.
     mirrored : bool
         Whether this is a mirror image of the object. Its corners then run anticlockwise.
+    pose : Pose or None
+        Its rotation and translation before the camera, if they were asked for.
     """
 
     label: str
@@ -29,6 +81,7 @@ class Detection:
     corners: NDArray[np.float64] = field(repr=False)
     transform: NDArray[np.float64] = field(repr=False)
     mirrored: bool = False
+    pose: Pose | None = field(default=None, repr=False)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -38,12 +91,23 @@ class Detection:
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""
+        extras = {"mirrored": self.mirrored, "pose": self.pose and self.pose.to_json()}
         return {
             "label": self.label,
             "score": round(self.score, 4),
             "box": [round(edge, 2) for edge in self.box],
             "corners": self.corners.round(2).tolist(),
-        } | ({"mirrored": True} if self.mirrored else {})
+        } | {name: value for name, value in extras.items() if value}
+
+
+@dataclass(frozen=True, eq=False)
+class Track(Detection):
+    """A detection in a frame of a video. Its `id` stays the same in every frame that shows this instance."""
+
+    id: int = field(kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"id": self.id} | super().to_json()
 
 
 @dataclass(frozen=True)

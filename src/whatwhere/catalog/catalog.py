@@ -23,14 +23,16 @@ from whatwhere.catalog import (
 from whatwhere.catalog.adding import Addition, Progress
 from whatwhere.catalog.labelling import Images, LabelBy, expand, is_one_picture, label_pictures
 from whatwhere.catalog.manifest import Manifest
+from whatwhere.catalog.posing import Poser
 from whatwhere.catalog.recent import RecentReferences
-from whatwhere.catalog.references import StoredPicture
+from whatwhere.catalog.references import Reference, StoredPicture
 from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport, Grade
 from whatwhere.catalog.snapshot import Snapshot, ViewErased
 from whatwhere.catalog.stores import Folder, Memory
 from whatwhere.catalog.writing import changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike
+from whatwhere.image.camera import CameraLike
 from whatwhere.results import Detection, Hit
 
 if TYPE_CHECKING:
@@ -116,7 +118,7 @@ class Catalog:
             metadata=metadata,
             executor=executor,
             progress=progress,
-            grader=partial(self._ask, grading.grade),
+            grader=self._grade_view,
             grades_at_once=grade,
         ).run()
         for error in (outcome.error for outcome in report.outcomes if outcome.error is not None):
@@ -132,6 +134,9 @@ class Catalog:
         mask: ImageLike | None = None,
         mirrored: bool = False,
         thorough: bool = False,
+        pose: bool = False,
+        camera: CameraLike | None = None,
+        width: float | None = None,
     ) -> list[Detection]:
         """Each instance of a known object in a photo, best first. The list is empty if there is none.
 
@@ -144,8 +149,18 @@ class Catalog:
             Also report mirror images, marked as `mirrored`.
         thorough : bool
             Take every closer and slanted look, even when the answer seems clear.
+        pose : bool
+            Give each detection its `pose`. Either of the next two implies this.
+        camera : float, (fx, fy, cx, cy) or (3, 3) array, optional
+            The focal length, or all the intrinsics, in pixels. By default the photo's EXIF gives them.
+        width : float, optional
+            The real width of what an object's picture shows. By default, the "width" in its metadata.
         """
-        return self._ask(recognition.find, image, mask=mask, mirrored=mirrored, thorough=thorough)
+        query = partial(recognition.find, mask=mask, mirrored=mirrored, thorough=thorough)
+        if not pose and camera is None and width is None:
+            return self._ask(query, image)
+        poser = Poser(camera, width, self.metadata)
+        return self._ask(lambda snapshot: poser.add_poses(snapshot, image, query(snapshot, image)))
 
     def explain(
         self,
@@ -298,7 +313,10 @@ class Catalog:
         """What a worker does. Without the caller's writes, it would miss objects silently."""
         if self._manifest.state().generation < generation:
             raise CatalogError(f"{self._store.name}: a worker has no copy of the catalog here, or an old one")
-        return self._ask(recognition.find, image, **options)
+        return self.find(image, **options)
+
+    def _grade_view(self, view_id: int, reference: Reference | None) -> Grade:
+        return self._ask(grading.grade, view_id, reference)
 
     def _path_for_workers(self) -> Path:
         if self.path is None:

@@ -22,6 +22,12 @@ def outline(matrix: ArrayLike, size: ArrayLike) -> NDArray[np.float64]:
     return transform_points(matrix, [(left, top), (right, top), (right, bottom), (left, bottom)])
 
 
+def area_of(corners: NDArray[np.float64]) -> float:
+    """Of the quadrilateral with these (4, 2) corners."""
+    (x0, y0), (x1, y1), (x2, y2), (x3, y3) = corners.tolist()
+    return abs((x2 - x0) * (y3 - y1) - (x3 - x1) * (y2 - y0)) / 2
+
+
 def is_plausible(matrix: ArrayLike, size: ArrayLike) -> bool:
     """Whether `matrix` could be a view of a flat picture of `size` ``(width, height)``.
 

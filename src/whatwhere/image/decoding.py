@@ -12,7 +12,7 @@ import struct
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, features
@@ -47,6 +47,7 @@ _FORMATS = (
     _Format("JPEG 2000", rb"\xff\x4f\xff\x51|....jP  ", "PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
 )
 _SIGNATURE_BYTES = 48
+_EXIF_ERRORS = SyntaxError, ValueError, TypeError, struct.error
 
 
 class Decoder:
@@ -93,6 +94,13 @@ class Decoder:
                 _allocate_tiff(raster)
         raster.load()
         return raster, applied, _orientation(raster)
+
+    def camera_tags(self) -> dict[int, Any]:
+        """What EXIF says of the camera and its settings. Empty if it is absent or damaged."""
+        with suppress(*_EXIF_ERRORS):
+            if isinstance(self._raster, Image.Image):
+                return self._raster.getexif().get_ifd(ExifTags.IFD.Exif)
+        return {}
 
     def _open(self, image: ImageLike) -> Raster:
         match image:
@@ -170,7 +178,7 @@ def _allocate_tiff(tiff: Image.Image) -> None:
 
 def _orientation(decoded: Image.Image) -> int:
     """Read after decoding, because the TIFF reader turns the picture itself and then drops the tag."""
-    with suppress(SyntaxError, ValueError, TypeError, struct.error):  # damaged EXIF leaves the pixels good
+    with suppress(*_EXIF_ERRORS):  # damaged EXIF leaves the pixels good
         orientation = decoded.getexif().get(ExifTags.Base.Orientation, 1)
         if orientation in range(1, 9):
             return int(orientation)

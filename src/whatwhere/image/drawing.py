@@ -12,7 +12,7 @@ from whatwhere.image.lettering import fit_text
 from whatwhere.image.loading import load
 from whatwhere.image.picture import ImageLike, Picture
 from whatwhere.image.strokes import Colour, stroke
-from whatwhere.results import Detection
+from whatwhere.results import Detection, Pose, Track
 
 # All light, so that dark text reads on each.
 PALETTE: tuple[Colour, ...] = (
@@ -27,6 +27,10 @@ PALETTE: tuple[Colour, ...] = (
     (255, 115, 110),
     (235, 235, 235),
 )
+#: Marks a saved drawing, so that a later one may replace it.
+SIGNATURE = "Drawn by whatwhere"
+
+_AXIS_COLOURS: tuple[Colour, ...] = (255, 60, 60), (40, 230, 70), (60, 120, 255)
 _INK: Colour = (22, 24, 28)
 _PAPER: Colour = (240, 240, 240)
 _MOST_MATCH_LINES = 100  # more would hide the pictures
@@ -39,24 +43,29 @@ def draw_detections(
 ) -> Image.Image:
     """The upright picture in colour, with each detection outlined and tagged with its label and score.
 
-    Instances of one label share a colour. A picture longer than `max_side` is drawn reduced.
+    Instances of one label share a colour, and a track has its own. A pose shows as the object's axes:
+    x red, y green and z blue. A picture longer than `max_side` is drawn reduced.
     """
     picture = load(image, colour=True, max_side=max_side, min_side=max_side * 2 // 3 + 1)
     found = [detection for detection in detections if np.isfinite(detection.corners).all()]
     labels = sorted({detection.label for detection in found})
-    colours = {label: PALETTE[index % len(PALETTE)] for index, label in enumerate(labels)}
+    numbers = {each: each.id - 1 if isinstance(each, Track) else labels.index(each.label) for each in found}
+    colours = {detection: PALETTE[number % len(PALETTE)] for detection, number in numbers.items()}
     outlines = [_from_original(picture, detection.corners) for detection in found]
 
     canvas = picture.pixels.copy()
     unit = _unit(canvas)
     for detection, outline in reversed(list(zip(found, outlines, strict=True))):  # the best ends on top
-        _draw_outline(canvas, outline, colours[detection.label], unit)
+        _draw_outline(canvas, outline, colours[detection], unit)
+        if detection.pose is not None:
+            _draw_axes(canvas, picture, detection.pose, unit)
 
     drawing = Image.fromarray(canvas)
     taken: list[_Box] = []
     for detection, outline in zip(found, outlines, strict=True):
-        text = f"{detection.label}  {detection.score:.2f}"
-        taken.append(_draw_tag(drawing, text, outline, colours[detection.label], unit, taken))
+        identity = f" #{detection.id}" if isinstance(detection, Track) else ""
+        text = f"{detection.label}{identity}  {detection.score:.2f}"
+        taken.append(_draw_tag(drawing, text, outline, colours[detection], unit, taken))
     return drawing
 
 
@@ -148,6 +157,12 @@ def _draw_outline(canvas: NDArray[np.uint8], corners: NDArray, colour: Colour, u
     closed, width = np.concatenate([corners, corners[:1]]), max(2, 5 * unit)
     stroke(canvas, closed, _INK, 1.7 * width, opacity=0.45)  # sets it off from a background of its own colour
     stroke(canvas, closed, colour, width)
+
+
+def _draw_axes(canvas: NDArray[np.uint8], picture: Picture, pose: Pose, unit: float) -> None:
+    origin, *tips = _from_original(picture, pose.project(0.4 * pose.width * np.eye(4, 3, -1)))
+    for tip, colour in reversed(list(zip(tips, _AXIS_COLOURS, strict=True))):  # z points away, so lies below
+        _draw_outline(canvas, np.array([origin, tip]), colour, 1.4 * unit)
 
 
 def _draw_tag(

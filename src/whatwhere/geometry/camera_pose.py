@@ -1,0 +1,60 @@
+"""Where a flat object stands before a camera.
+
+A plane tilted towards the line of sight looks much like one tilted as far away from it, the more so the
+smaller it appears. So the reprojection error has two minima, and both are sought.
+
+G. Schweighofer and A. Pinz, "Robust pose estimation from a planar target", PAMI 28(12), 2006.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.results import Pose
+
+_CLEARLY_WORSE = 1.15  # a ratio of costs that noise seldom gives
+_DISTINCT_TILT = math.radians(3)
+
+
+def planar_pose(
+    on_object: NDArray, in_photo: NDArray, homography: NDArray, camera: NDArray, width: float, noise: float
+) -> Pose:
+    """The pose that takes (N, 2) points of the plane z = 0 to their matches in the photo.
+
+    `homography` roughly does so. `noise` is how far a right match may be off, in pixels.
+    """
+    import poselib
+
+    (fx, _, cx), (_, fy, cy), _ = camera.tolist()
+    pinhole = {"model": "PINHOLE", "width": 0, "height": 0, "params": [fx, fy, cx, cy]}
+    # In widths, so that the solver's tolerances suit every unit.
+    points = np.column_stack([on_object / width, np.zeros(len(on_object))])
+
+    def refined(rotation: NDArray, translation: NDArray) -> tuple[float, Pose]:
+        start = poselib.CameraPose()
+        start.R, start.t = rotation, translation / width
+        options = {"loss_type": "CAUCHY", "loss_scale": noise}
+        end, report = poselib.refine_absolute_pose(in_photo, points, start, pinhole, options)
+        return report["cost"], Pose(end.R.copy(), end.t * width, camera, width)
+
+    first = refined(*_decomposed(np.linalg.solve(camera, homography)))
+    second = refined(_tilted_the_other_way(first[1]), first[1].translation)
+    (cost, best), (other_cost, other) = sorted([first, second], key=lambda solution: solution[0])
+    is_distinct = best.rotation[:, 2] @ other.rotation[:, 2] < math.cos(_DISTINCT_TILT)
+    return replace(best, alternative=other) if is_distinct and other_cost < _CLEARLY_WORSE * cost else best
+
+
+def _decomposed(matrix: NDArray) -> tuple[NDArray, NDArray]:
+    """The rotation and translation nearest to a multiple of ``[r1 r2 t]``, with the object in front."""
+    matrix = matrix / matrix[2, 2]
+    left, scales, right = np.linalg.svd(matrix[:, :2], full_matrices=False)
+    x_axis, y_axis = (left @ right).T
+    return np.column_stack([x_axis, y_axis, np.cross(x_axis, y_axis)]), matrix[:, 2] / scales.mean()
+
+
+def _tilted_the_other_way(pose: Pose) -> NDArray:
+    """Mirror the object along the line of sight, and then in its own plane, which moves none of it."""
+    sight = pose.translation / pose.distance
+    return (np.eye(3) - 2 * np.outer(sight, sight)) @ pose.rotation * [1, 1, -1]
