@@ -15,4 +15,9 @@ from .mosaic.alignment import Alignment as Alignment
 from .mosaic.alignment import align as align
 from .results import Detection as Detection
 from .results import Hit as Hit
+from .results import Pose as Pose
+from .results import Track as Track
 from .simd.threads import set_threads as set_threads
+from .video.appearances import Appearance as Appearance
+from .video.appearances import track_video as track_video
+from .video.tracker import Tracker as Tracker

@@ -12,7 +12,7 @@ from whatwhere.errors import WhatwhereError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_SIGNATURE = b"Drawn by whatwhere"
+_COMMENT_BYTES = 256  # The comment lies within so many of a JPEG's start, or an MP4's end.
 
 
 class Drawings:
@@ -24,6 +24,7 @@ class Drawings:
         With None, nothing is drawn.
     names : iterable of (photo, name)
         A drawing goes to ``folder/name.jpg`` or, if that is taken, to ``name-2.jpg`` and so on.
+        That of a video goes to ``name.mp4``.
     other_inputs : iterable of Path or None
         Files and folders that the command reads beside the photos.
     """
@@ -40,22 +41,31 @@ class Drawings:
         name_of = dict(names)
         self._inputs = {os.path.realpath(path) for path in (*name_of, *other_inputs) if path is not None}
         self._taken: set[str] = set()
-        self._files = {photo: self._reserve(folder / name) for photo, name in name_of.items()}
+        self._files = {photo: self._reserve(folder / name, photo) for photo, name in name_of.items()}
+
+    def file_for(self, photo: Path) -> Path | None:
+        """Where its drawing goes, if one was asked for."""
+        return self._files.get(photo)
 
     def save(self, photo: Path, draw: Callable[[], "Image"]) -> Record:
         """Draw, if that was asked for, and return what this adds to the photo's record."""
-        if (file := self._files.get(photo)) is None:
+        from whatwhere.image.drawing import SIGNATURE
+
+        if (file := self.file_for(photo)) is None:
             return {}
         drawing = draw()
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            drawing.save(file, quality=90, comment=_SIGNATURE)
+            drawing.save(file, quality=90, comment=SIGNATURE)
         except OSError as error:
             raise WhatwhereError(f"{file}: cannot save the drawing: {error.strerror or error}") from error
         return {"drawing": str(file)}
 
-    def _reserve(self, stem: Path) -> Path:
-        files = (Path(f"{stem}-{number}.jpg" if number > 1 else f"{stem}.jpg") for number in count(1))
+    def _reserve(self, stem: Path, photo: Path) -> Path:
+        from whatwhere.image.files import is_video
+
+        end = ".mp4" if is_video(photo) else ".jpg"
+        files = (Path(f"{stem}-{number}{end}" if number > 1 else f"{stem}{end}") for number in count(1))
         file = next(filter(self._is_free, files))
         self._taken.add(str(file).casefold())  # Many disks ignore case.
         return file
@@ -69,8 +79,12 @@ class Drawings:
 
 
 def _is_drawing(file: Path) -> bool:
+    from whatwhere.image.drawing import SIGNATURE
+
     try:
         with file.open("rb") as content:
-            return _SIGNATURE in content.read(64)
+            if file.suffix == ".mp4":
+                content.seek(-_COMMENT_BYTES, os.SEEK_END)
+            return SIGNATURE.encode() in content.read(_COMMENT_BYTES)
     except OSError:
         return False

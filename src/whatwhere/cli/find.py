@@ -1,5 +1,6 @@
 """``whatwhere find``."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +23,7 @@ from whatwhere.cli.options import (
 )
 from whatwhere.cli.records import Record, present, rows_of_photo
 from whatwhere.cli.terminal import Row, say
+from whatwhere.cli.videos import appearance_cells, watch
 
 
 def find(
@@ -35,17 +37,37 @@ def find(
     explain: Annotated[
         bool, Option("--explain", help="For one photo, say and draw why each candidate passed or failed.")
     ] = False,
+    pose: Annotated[
+        bool, Option("--pose", help="Give each object's rotation and translation. The next two imply it.")
+    ] = False,
+    camera: Annotated[
+        str | None,
+        Option(metavar="F|FX,FY,CX,CY", help="The intrinsics in pixels, rather than from the photo's EXIF."),
+    ] = None,
+    width: Annotated[
+        float | None, Option(metavar="LENGTH", help="The objects' real width, rather than their metadata's.")
+    ] = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say which objects appear in each photo, and where."""
+    """Say which objects appear in each photo, and where. Of a video, say when."""
+    from whatwhere.image.files import is_video
+
     ww.set_threads(threads)
     inputs = Inputs(photos)
     if explain and (len(inputs) > 1 or scheduler is not None):
         raise ww.ArgumentError("--explain takes one photo, and no --scheduler")
     if scheduler is not None and not is_catalog(objects):
         raise ww.ArgumentError("--scheduler needs OBJECTS to be a catalog; `whatwhere add` makes one")
+    posing = _pose_options(pose, camera, width)
+    if explain and posing:
+        raise ww.ArgumentError("--explain gives no pose")
+    has_videos = any(map(is_video, inputs.paths))
+    if has_videos and (explain or mirrored or thorough or scheduler is not None):
+        raise ww.ArgumentError("--explain, --mirrored, --thorough and --scheduler take no video")
+    if has_videos and posing and camera is None:
+        raise ww.ArgumentError("a video has no EXIF, so a pose needs --camera")
 
     catalog = open_objects(objects, label_by)
     options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough}
@@ -53,17 +75,35 @@ def find(
         options["mask"] = mask.read_bytes()  # Workers need not share this disk.
     drawings = Drawings(draw, inputs.pictures, [objects, mask])
 
-    def describe(photo: Path, detections: list[ww.Detection]) -> Record:
+    def describe(photo: Path, detections: list[ww.Detection] | Record) -> Record:
+        if isinstance(detections, dict):  # a video's record, which is complete
+            return detections
         drawn = drawings.save(photo, lambda: ww.draw_detections(photo, detections))
         return {"detections": [detection.to_json() for detection in detections]} | drawn
 
+    answers: Iterator[list[ww.Detection] | Record | ww.WhatwhereError]
     with open_cluster(scheduler) as executor:
         if explain:
             names = [(photo, f"{name}.explained") for photo, name in inputs.pictures]
             answers = _explain(catalog, inputs, options, Drawings(draw or Path(), names, [objects, mask]))
         else:
-            answers = catalog.find_many(inputs.paths, executor, **options)
-        present(inputs.records(answers, describe), _rows, as_json, len(inputs))
+            stills = [path for path in inputs.paths if not is_video(path)]
+            found = catalog.find_many(stills, executor, **options, **posing)
+            answers = (
+                watch(catalog, path, drawings, {"mask": mask} | posing) if is_video(path) else next(found)
+                for path in inputs.paths
+            )
+        # A video has a progress bar of its own.
+        present(inputs.records(answers, describe), _rows, as_json, 0 if has_videos else len(inputs))
+
+
+def _pose_options(pose: bool, camera: str | None, width: float | None) -> dict[str, Any]:
+    if camera is None:
+        return {"camera": "exif", "width": width} if pose or width is not None else {}
+    try:
+        return {"camera": [float(number) for number in camera.split(",")], "width": width}
+    except ValueError:
+        raise ww.ArgumentError(f"--camera takes F or FX,FY,CX,CY in pixels, got {camera!r}") from None
 
 
 def _explain(
@@ -82,6 +122,8 @@ def _explain(
 
 
 def _rows(record: Record) -> list[Row]:
+    if "appearances" in record:
+        return rows_of_photo(record, map(appearance_cells, record["appearances"]))
     return rows_of_photo(record, map(_cells, record["detections"]))
 
 
@@ -90,4 +132,12 @@ def _cells(detection: Record) -> Row:
         "label": detection["label"] + " (mirrored)" * detection.get("mirrored", False),
         "score": f"{detection['score']:.2f}",
         "box": ",".join(str(round(edge)) for edge in detection["box"]),
+    } | (_pose_cells(detection["pose"]) if "pose" in detection else {})
+
+
+def _pose_cells(pose: Record) -> dict[str, str]:
+    decimals = max(0, 3 - math.floor(math.log10(pose["distance"])))
+    return {
+        "position": ",".join(f"{length:.{decimals}f}" for length in pose["translation"]),
+        "tilt": f"{math.degrees(pose['tilt']):.1f} deg" + " (either way)" * ("alternative" in pose),
     }

@@ -11,6 +11,10 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif", ".hif"}
     | {".tif", ".tiff", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jp2", ".j2k"}
 )
+_VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mpg", ".mpeg", ".ogv", ".3gp"}
+    | {".ts", ".mts", ".m2ts", ".mxf", ".y4m"}
+)
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir"})  # hold metadata and thumbnails under pictures' names
 
 
@@ -42,6 +46,11 @@ def list_images(paths: str | os.PathLike | Iterable[str | os.PathLike]) -> list[
             raise ImageError(f"{path}: no pictures in this folder")
         found += [ImagePath(file, file.relative_to(path).with_suffix("").as_posix()) for file in files]
     return found
+
+
+def is_video(path: Path) -> bool:
+    """Judged by its name."""
+    return path.suffix.lower() in _VIDEO_SUFFIXES
 
 
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:

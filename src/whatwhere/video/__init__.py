@@ -1,0 +1,1 @@
+"""Objects in moving pictures: tracking them, and reading and writing video files."""

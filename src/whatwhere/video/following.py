@@ -1,0 +1,118 @@
+"""Following one object from frame to frame.
+
+Each frame is compared with the object's reference, never with the frame before, so errors cannot add up.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.catalog.trials import Trial
+from whatwhere.geometry.polishing import Polisher
+from whatwhere.geometry.verification import Comparison, compare, verify
+from whatwhere.image.mipmap import Mipmap
+
+_SURE, _PARTLY_HIDDEN = 0.6, 0.33  # shares of the object's detail that agree
+_LEAST_SEEN = 0.15  # the same, counting what is outside the frame too
+_LEAST_SUPPORT = 4
+_LONGEST_DOUBT = 2.0  # seconds: what agrees in part only may be another thing with the same logo
+_STEADY = 0.9  # the share of an agreement that is as good as all of it
+_AGILITY = 0.7  # the weight of the latest step in the velocity
+_SAME_PLACE = 0.15  # of the object's side
+
+
+class Follower:
+    """One instance: its last `trial`, which it passed at the time `seen_at`, and how it moves."""
+
+    def __init__(self, identity: int, trial: Trial, time: float) -> None:
+        self.id, self.trial, self.seen_at, self.is_visible = identity, trial, time, True
+        self._sure_at = time
+        self._velocity = np.zeros(2)
+        self._polisher: Polisher | None = None
+
+    def follow(self, greys: Mipmap, time: float, others: Iterable["Follower"] = ()) -> None:
+        """Seek it on the pixels of the next frame, in any place that none of the `others` holds."""
+        x, y = self._velocity * (time - self.seen_at)
+        expected = [[1, 0, x], [0, 1, y], [0, 0, 1]] @ self.trial.comparison.matrix
+        comparison = self._in_plain_view(greys, expected)
+        if comparison is not None:
+            self._sure_at = time
+        elif self.is_visible and time - self._sure_at < _LONGEST_DOUBT:
+            comparison = self._partly_hidden(greys, expected)
+
+        self.is_visible = False
+        if comparison is not None and _shows_enough(comparison):
+            trial = replace(self.trial, comparison=replace(comparison, matrix=self._polish(comparison)))
+            if not any(other.is_at(trial) for other in others):
+                self._move(trial, time)
+
+    def confirm(self, trial: Trial, time: float) -> None:
+        """Take a search's word that it is there. A place that was followed well is the steadier one."""
+        is_steady = self.is_visible and self.trial.comparison.agreement > _STEADY * trial.comparison.agreement
+        self._move(replace(self.trial, score=trial.score) if is_steady else trial, time)
+        self._sure_at = time
+
+    def is_at(self, trial: Trial) -> bool:
+        """Whether it shows with much the same outline as `trial`, or as the same object on its pixels."""
+        if not (self.is_visible and self.trial.touches(trial.box)):
+            return False
+        gaps = np.linalg.norm(self.trial.corners[:, None] - trial.corners, axis=2).min(axis=1)
+        shared = self.trial.comparison.explains(trial.comparison.agreeing_points())
+        return bool(
+            gaps.mean() < _SAME_PLACE * math.sqrt(trial.area)
+            or (trial.label == self.trial.label and 2 * shared.sum() > len(shared))
+        )
+
+    def distance(self, trial: Trial, time: float) -> float:
+        """From its way since it was last seen to `trial`, in sides of the object."""
+        way, offset = self._velocity * (time - self.seen_at), _middle(trial) - _middle(self.trial)
+        along = np.clip(offset @ way / (way @ way + 1e-9), 0, 1)  # It may have stopped meanwhile.
+        return float(np.linalg.norm(offset - along * way)) / math.sqrt(self.trial.area)
+
+    def has_left(self, size: tuple[int, int]) -> bool:
+        """Whether it was lost on its way out of a frame of this size, rather than behind something."""
+        middle = _middle(self.trial)
+        is_leaving = ((middle < 0) & (self._velocity < 0)) | ((middle > size) & (self._velocity > 0))
+        return not self.is_visible and bool(is_leaving.any())
+
+    def _in_plain_view(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison | None:
+        """Look where it should be, then more coarsely around there, and then where it was."""
+        last, attempts = self.trial.comparison, []
+        for matrix, is_rough in (expected, False), (expected, True), (last.matrix, True):
+            attempts.append(verify(self.trial.reference.pattern, greys, matrix, is_rough))
+            if attempts[-1].agreement > max(_STEADY * last.agreement, _SURE):
+                break
+        best = max(attempts, key=lambda attempt: attempt.support)
+        return best if best.agreement >= _SURE else None
+
+    def _partly_hidden(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison:
+        """It keeps its shape here, since verification would stretch it to suit whatever hides it."""
+        template = self.trial.comparison.template
+        return compare(template, greys, self._polish(compare(template, greys, expected)))
+
+    def _polish(self, comparison: Comparison) -> NDArray[np.float64]:
+        """Verification bears an error of a pixel or two, which would show as jitter."""
+        if self._polisher is None or self._polisher.template is not comparison.template:
+            self._polisher = Polisher(self.trial.reference.pattern, comparison.template)
+        return self._polisher.polish(comparison)
+
+    def _move(self, trial: Trial, time: float) -> None:
+        if time > self.seen_at:
+            velocity = (_middle(trial) - _middle(self.trial)) / (time - self.seen_at)
+            self._velocity += _AGILITY * (velocity - self._velocity)
+        self.trial, self.seen_at, self.is_visible = trial, time, True
+
+
+def _shows_enough(comparison: Comparison) -> bool:
+    return (
+        comparison.agreement >= _PARTLY_HIDDEN
+        and comparison.agreement * comparison.visible >= _LEAST_SEEN
+        and comparison.support >= _LEAST_SUPPORT
+    )
+
+
+def _middle(trial: Trial) -> NDArray[np.float64]:
+    return trial.corners.mean(axis=0)

@@ -1,0 +1,172 @@
+"""Objects in a stream of frames, each with an identity that lasts."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import count, product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.posing import Poser
+from whatwhere.catalog.recognition import Search, detection
+from whatwhere.catalog.trials import Trial
+from whatwhere.errors import ArgumentError
+from whatwhere.image import ImageLike
+from whatwhere.image.camera import CameraLike
+from whatwhere.image.mipmap import Mipmap
+from whatwhere.keypoints.glances import Photo
+from whatwhere.results import Track
+from whatwhere.video.following import Follower
+from whatwhere.video.frames import grey_picture
+from whatwhere.video.rationing import GlimpsedFrame, StudiedFrame
+
+# In seconds of the video, never of the clock, so that a busy machine gives the same answers.
+_USUAL_FRAME_TIME = 1 / 30
+_GLIMPSE_EVERY, STUDY_EVERY = 0.24, 1.49
+_LONGEST_HIDDEN = 2.0
+_FARTHEST_RETURN = 1.5  # sides of the object
+
+
+class _Scene(NamedTuple):
+    greys: Mipmap
+    size: tuple[int, int]
+    camera: NDArray[np.float64] | None
+
+
+class Tracker:
+    """Follows a catalog's objects through the frames of one video. The same frames give the same tracks.
+
+    Parameters
+    ----------
+    catalog : Catalog
+    mask : image, optional
+        Tracks start only where it is not zero. It has the frames' size.
+    camera, width : optional
+        Give each track a `pose`, as in `Catalog.find`.
+
+    Examples
+    --------
+    >>> tracker = Tracker(catalog)  # doctest: +SKIP
+    >>> for frame in frames:  # doctest: +SKIP
+    ...     for track in tracker.update(frame):
+    ...         print(track.id, track.label, track.box)
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        *,
+        mask: ImageLike | None = None,
+        camera: CameraLike | None = None,
+        width: float | None = None,
+    ) -> None:
+        self._catalog, self._mask = catalog, mask
+        self._poser = None if camera is None and width is None else Poser(camera, width, catalog.metadata)
+        self._followers: list[Follower] = []
+        self._ids, self._turns = count(1), count()
+        self._time: float | None = None
+        self._searched_at = self._studied_at = -math.inf
+
+    def update(self, frame: ImageLike, time: float | None = None) -> list[Track]:
+        """The objects that show in the next frame, in the order of their ids.
+
+        `time` is the frame's, in seconds. Without it, frames are taken to be a thirtieth of a second apart.
+        """
+        scene = self._scene(frame)
+        self._time = time = self._next_time(time)
+        has_lost_one = self._follow(scene, time)
+        if has_lost_one or time - self._searched_at >= _GLIMPSE_EVERY:
+            self._search(frame, time, closely=has_lost_one or time - self._studied_at >= STUDY_EVERY)
+        return [self._track(follower, scene) for follower in self._visible()]
+
+    def trace_back(self, track: Track, earlier: Iterable[tuple[ImageLike, float]]) -> Iterator[Track]:
+        """Follow a track of the last update through `earlier` frames and their times, latest first.
+
+        A search may come some frames after an object does. This ends where the object began to show.
+        """
+        (origin,) = (follower for follower in self._followers if follower.id == track.id)
+        follower = Follower(track.id, origin.trial, -origin.seen_at)
+        for frame, time in earlier:
+            scene = self._scene(frame)
+            follower.follow(scene.greys, -time)
+            if not follower.is_visible:
+                return
+            yield self._track(follower, scene)
+
+    def _scene(self, frame: ImageLike) -> _Scene:
+        picture = grey_picture(frame)
+        camera = self._poser.camera(frame, picture.size) if self._poser else None
+        return _Scene(Mipmap(picture.pixels, picture.to_original), picture.size, camera)
+
+    def _track(self, follower: Follower, scene: _Scene) -> Track:
+        track = Track(**vars(detection(follower.trial)), id=follower.id)
+        if self._poser is None or scene.camera is None:
+            return track
+        return replace(
+            track, pose=self._poser.pose(track, follower.trial.reference, scene.greys, scene.camera)
+        )
+
+    def _visible(self) -> list[Follower]:
+        return [follower for follower in self._followers if follower.is_visible]
+
+    def _next_time(self, time: float | None) -> float:
+        if time is None:
+            return 0.0 if self._time is None else self._time + _USUAL_FRAME_TIME
+        if not math.isfinite(time) or (self._time is not None and time < self._time):
+            raise ArgumentError(f"time must be finite and must not run backwards, got {time}")
+        return time
+
+    def _follow(self, scene: _Scene, time: float) -> bool:
+        """Move every follower on, and say whether one has just vanished within the frame."""
+        were_visible = self._visible()
+        placed: list[Follower] = []
+        # Those seen last go first, or a hidden one could take over a twin that passes by.
+        for follower in sorted(self._followers, key=lambda follower: -follower.seen_at):
+            if follower.is_visible or time - follower.seen_at <= _LONGEST_HIDDEN:
+                follower.follow(scene.greys, time, placed)
+                placed.append(follower)
+        self._followers = [
+            each for each in self._followers if each in placed and not each.has_left(scene.size)
+        ]
+        return any(follower in were_visible and not follower.is_visible for follower in self._followers)
+
+    def _search(self, frame: ImageLike, time: float, closely: bool) -> None:
+        is_first = self._searched_at == -math.inf
+        if is_first:
+            photo = Photo(frame, self._mask)
+        elif closely:
+            photo = StudiedFrame(frame, self._mask, next(self._turns))
+        else:
+            photo = GlimpsedFrame(frame, self._mask, [follower.trial for follower in self._visible()])
+        trials = self._catalog._ask(lambda snapshot: Search(snapshot, photo).run(not is_first))
+        self._searched_at, self._studied_at = time, time if closely else self._studied_at
+        self._followers = [follower for follower in self._followers if follower.trial.label in self._catalog]
+
+        newcomers = []
+        for trial in trials:
+            follower = next((follower for follower in self._followers if follower.is_at(trial)), None)
+            if follower is None:
+                newcomers.append(trial)
+            elif follower.trial.label == trial.label:
+                follower.confirm(trial, time)
+            elif closely:  # A glimpse is too coarse to tell look-alikes apart.
+                self._followers.remove(follower)
+                newcomers.append(trial)
+        self._welcome(newcomers, time)
+
+    def _welcome(self, newcomers: list[Trial], time: float) -> None:
+        """Give each the identity of the nearest hidden instance of its object, or else a new one."""
+        hidden = [follower for follower in self._followers if not follower.is_visible]
+        returns = [
+            (follower.distance(trial, time), follower, trial)
+            for follower, trial in product(hidden, newcomers)
+            if follower.trial.label == trial.label
+        ]
+        for distance, follower, trial in sorted(returns, key=lambda entry: entry[0]):
+            if distance <= _FARTHEST_RETURN and not follower.is_visible and trial in newcomers:
+                follower.confirm(trial, time)
+                newcomers.remove(trial)
+        self._followers += [Follower(next(self._ids), trial, time) for trial in newcomers]
