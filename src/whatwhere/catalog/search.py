@@ -1,29 +1,41 @@
 """Ranking a catalog's labels by their likeness to a photo, or to a part of one.
 
-The inverted file ranks the views by their words. The best are ranked again by how many of their matches
-agree on a pose [1]_, which the postings tell: no stored picture is decoded.
+1. The inverted file ranks the views by their words.
+2. The best are ranked again by how many of their matches agree on a pose [1]_. The postings tell that, so
+   no stored picture is decoded.
+3. Several verified views are a sign that the catalog holds more. What they show of the query's subject is
+   then a second query, which reaches views too unlike the first [2]_.
 
 References
 ----------
 .. [1] J. Philbin, O. Chum, M. Isard, J. Sivic and A. Zisserman, "Object retrieval with large
    vocabularies and fast spatial matching", CVPR 2007.
+.. [2] O. Chum, J. Philbin, J. Sivic, M. Isard and A. Zisserman, "Total recall: automatic query expansion
+   with a generative feature model for object retrieval", ICCV 2007.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from numbers import Integral
 
 import numpy as np
 
-from whatwhere.catalog.candidates import shortlist
+from whatwhere.catalog.candidates import Lead, exact_lead, poses_of
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.errors import ArgumentError
+from whatwhere.geometry import strongest_clusters, transform_points
 from whatwhere.image import ImageLike, Picture, load, name_of
 from whatwhere.image.decoding import Decoder
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.glances import Photo
 from whatwhere.results import Hit
 
+_SPARE_VIEWS = 30  # ranked beyond `top`, since geometry may lift them into it
+_VERIFIED = 10  # the support that scores 0.5
+_CHANCE = 0.25  # times the square root of the number of matches
+_LENDERS = slice(1, 4)  # The very best view is too like the query to add much.
+_LENT_FEATURES = 500
 _REGION_SIDE = 600  # the pixels along a region that are enough
 
 
@@ -31,19 +43,78 @@ def search(snapshot: Snapshot, image: ImageLike, top: int, region: Sequence[floa
     if not isinstance(top, Integral) or top < 1:
         raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
     features = Photo(image if region is None else _cut_out(image, region)).quick().features
+    depth = top + _SPARE_VIEWS
+    while True:
+        support = _support(snapshot, features, depth, top)
+        ranked = sorted(support.items(), key=lambda entry: -entry[1])
+        if len(hits := _hits(snapshot, ranked, top)) == top:
+            return hits
+        if len(ranked) < depth:  # No other view shares a word with the query.
+            return _hits(snapshot, chain(ranked, ((view, 0) for view in snapshot.each_view())), top)
+        depth *= 4  # A few labels took every place with their views.
+
+
+def _hits(snapshot: Snapshot, ranked: Iterable[tuple[int, float]], top: int) -> list[Hit]:
+    """The first `top` labels of views that come with their support."""
     scores: dict[str, float] = {}
-    for view, score in _ranking(snapshot, features):
-        scores.setdefault(snapshot.label(view), score)
+    for view, support in ranked:
+        scores.setdefault(snapshot.label(view), support / (support + _VERIFIED))
         if len(scores) == top:
             break
     return [Hit(label, score) for label, score in scores.items()]
 
 
-def _ranking(snapshot: Snapshot, features: Features) -> Iterator[tuple[int, float]]:
-    for lead in shortlist(snapshot, features):
-        yield lead.view, lead.cluster / (lead.cluster + 10)
-    for view in snapshot.each_view():
-        yield view, 0.0
+def _support(snapshot: Snapshot, features: Features, depth: int, top: int) -> dict[int, float]:
+    """For each of the likeliest views, how many more matches agree on a pose than would by chance."""
+    leads = ranked_leads(snapshot, features, depth)
+    support = {lead.view: _beyond_chance(lead) for lead in leads}
+    verified = [lead for lead in leads if support[lead.view] >= _VERIFIED]
+    if len(verified) > 1 and len({snapshot.label(lead.view) for lead in verified}) < top:
+        lent = Features.joined([_lent_by(snapshot, lead, features) for lead in verified[_LENDERS]])
+        for lead in ranked_leads(snapshot, lent, depth):
+            own, hearsay = support.get(lead.view, 0), _beyond_chance(lead)
+            if own < _VERIFIED <= hearsay:  # Hearsay closes the gap to a verified view only in part.
+                support[lead.view] = own + (_VERIFIED - own) * hearsay / (hearsay + _VERIFIED)
+    return support
+
+
+def ranked_leads(snapshot: Snapshot, features: Features, depth: int) -> list[Lead]:
+    """The `depth` views that share most words with `features`, the best supported first."""
+    candidates, keypoints = snapshot.rank(features, depth), features.without_descriptors()
+    if candidates is None:
+        leads = [exact_lead(snapshot, view, features) for view in snapshot.view_ids()]
+    else:
+        leads = [Lead(each.document, each.keypoints, keypoints[each.query_indices], 0) for each in candidates]
+    if not leads:
+        return []
+    clusters = strongest_clusters(
+        Features.joined([lead.in_reference for lead in leads]),
+        Features.joined([lead.in_glance for lead in leads]),
+        [lead.in_reference.points.max(axis=0, initial=1) for lead in leads],  # about the picture's size
+        [len(lead.in_glance) for lead in leads],
+    )
+    leads = [lead._replace(cluster=cluster) for lead, cluster in zip(leads, clusters.tolist(), strict=True)]
+    return sorted(leads, key=lambda lead: -_beyond_chance(lead))
+
+
+def _beyond_chance(lead: Lead) -> float:
+    """Among many wrong matches, as a small vocabulary gives, some agree by chance."""
+    return max(lead.cluster - _CHANCE * math.sqrt(len(lead.in_glance)), 0)
+
+
+def _lent_by(snapshot: Snapshot, lead: Lead, query: Features) -> Features:
+    """The features of a verified view that lie within the query, moved to where they would be there."""
+    features, poses = snapshot.reference(lead.view).features, poses_of(snapshot, lead, _VERIFIED // 2)
+    if not poses:
+        return features[:0]
+    arms = features.scales[:, None] * np.column_stack([np.cos(features.angles), np.sin(features.angles)])
+    points = transform_points(poses[0].matrix, features.points).astype(np.float32)
+    across, down = (transform_points(poses[0].matrix, features.points + arms) - points).astype(np.float32).T
+    moved = Features(
+        points, np.hypot(across, down), np.arctan2(down, across) % math.tau, features.descriptors
+    )
+    within = (points >= query.points.min(axis=0)) & (points <= query.points.max(axis=0))
+    return moved[within.all(axis=1)][:_LENT_FEATURES]
 
 
 def _cut_out(image: ImageLike, region: Sequence[float]) -> Picture:
