@@ -1,23 +1,19 @@
-"""From a glance at a photo to trials: shortlist views, match them, vote for poses and test each."""
+"""Which views a glance may show, and which of their keypoints match its own."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from whatwhere.catalog.references import WORKING_SIDE
 from whatwhere.catalog.snapshot import Snapshot
-from whatwhere.catalog.trials import Trial
-from whatwhere.geometry import Fit, find_poses, strongest_clusters, transform_points
-from whatwhere.geometry.scores import ACCEPTED, score
-from whatwhere.geometry.verification import best_of_repeats, verify
-from whatwhere.image.mipmap import Mipmap
+from whatwhere.geometry import Fit, find_poses, strongest_clusters
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.glances import Glance
 from whatwhere.keypoints.matching import match
 
 _SHORTLIST = 30
 _RATIO = 0.85
-_FIRM_INLIERS = 20  # A pose from fewer may be several cells off.
+_MOST_INSTANCES = 256
 
 
 class Lead(NamedTuple):
@@ -27,7 +23,7 @@ class Lead(NamedTuple):
     in_reference: Features
     in_glance: Features
     cluster: int  # how many of them vote for one pose
-    is_exact: bool = False
+    is_exact: bool = False  # They come from whole descriptors, not from the index.
 
 
 def shortlist(snapshot: Snapshot, features: Features) -> list[Lead]:
@@ -37,10 +33,12 @@ def shortlist(snapshot: Snapshot, features: Features) -> list[Lead]:
         return [exact_lead(snapshot, view, features) for view in snapshot.view_ids()]
     if not candidates:
         return []
-    keypoints = features.without_descriptors()
     in_references = Features.joined([candidate.keypoints for candidate in candidates])
-    in_glance = keypoints[np.concatenate([candidate.query_indices for candidate in candidates])]
+    in_glance = features.without_descriptors()[
+        np.concatenate([candidate.query_indices for candidate in candidates])
+    ]
     counts = [len(candidate.keypoints) for candidate in candidates]
+    # A typical size will do for the bins, and needs no picture to be read.
     clusters = strongest_clusters(
         in_references, in_glance, np.full((len(counts), 2), WORKING_SIDE / 2), counts
     )
@@ -54,29 +52,31 @@ def shortlist(snapshot: Snapshot, features: Features) -> list[Lead]:
 
 def exact_lead(snapshot: Snapshot, view: int, features: Features) -> Lead:
     """Match every feature with its nearest in one view. The ratio test sees no other view's look-alikes."""
+    return _lead(view, snapshot.reference(view).features, features)
+
+
+def guided_lead(snapshot: Snapshot, view: int, features: Features, zoom: float) -> Lead:
+    """As `exact_lead`, for `features` that lie about where the view's do, times `zoom`.
+
+    Position joins the descriptor, so that a window is no longer confused with the others of its facade.
+    """
     reference = snapshot.reference(view)
-    in_glance, in_reference = match(features, reference.features, ratio=_RATIO).T
-    keypoints = reference.features.without_descriptors()[in_reference]
-    return Lead(view, keypoints, features.without_descriptors()[in_glance], len(in_glance), True)
+    side = max(reference.size)
+    return _lead(view, _with_positions(reference.features, side), _with_positions(features, side * zoom))
 
 
 def poses_of(snapshot: Snapshot, lead: Lead, min_inliers: int) -> list[Fit]:
+    """The possible instances of a lead's view, in its glance."""
     size = snapshot.reference(lead.view).size
-    return find_poses(lead.in_reference, lead.in_glance, size, limit=256, min_inliers=min_inliers)
+    return find_poses(lead.in_reference, lead.in_glance, size, limit=_MOST_INSTANCES, min_inliers=min_inliers)
 
 
-def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, greys: Mipmap) -> Trial:
-    reference = snapshot.reference(lead.view)
-    reference_points = lead.in_reference.points[pose.inliers]
-    photo_points = transform_points(glance.to_photo, lead.in_glance.points[pose.inliers])
-    comparison = verify(
-        reference.pattern, greys, glance.to_photo @ pose.matrix, len(photo_points) < _FIRM_INLIERS
-    )
-    value, flaw = score(comparison, len(photo_points)), None
-    if value >= ACCEPTED:
-        placed = best_of_repeats(reference.pattern, greys, comparison)
-        if placed is None:
-            value, flaw = 0, "the pattern repeats, and fits as well one tile further"
-        comparison = placed or comparison
-    label = snapshot.label(lead.view)
-    return Trial(lead.view, label, reference, reference_points, photo_points, comparison, value, flaw)
+def _lead(view: int, known: Features, seen: Features) -> Lead:
+    in_glance, in_reference = match(seen, known, ratio=_RATIO).T
+    sides = known.without_descriptors()[in_reference], seen.without_descriptors()[in_glance]
+    return Lead(view, *sides, cluster=len(in_glance), is_exact=True)
+
+
+def _with_positions(features: Features, side: float) -> Features:
+    positions = (features.points * (127 / side)).clip(0, 127).astype(np.uint8)
+    return replace(features, descriptors=np.hstack([features.descriptors, np.tile(positions, 6)]))

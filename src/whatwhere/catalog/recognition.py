@@ -1,135 +1,247 @@
 """The main job: which objects of a catalog appear in a photo, and where.
 
 The search starts with a quick glance, and takes closer or slanted ones only while the answer is in
-doubt. What a found object explains is left out of all further looking.
+doubt. In each, the index shortlists views, their matches vote for poses, and each pose is tried on the
+pixels. What a found object explains is left out of all further looking.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.catalog.candidates import Lead, exact_lead, poses_of, shortlist, try_pose
+from whatwhere.catalog.candidates import Lead, exact_lead, guided_lead, poses_of, shortlist
 from whatwhere.catalog.rivals import winners
 from whatwhere.catalog.snapshot import Snapshot
-from whatwhere.catalog.trials import Trial
-from whatwhere.geometry import Fit, outline, transform_points
+from whatwhere.catalog.trials import Trial, box_of, try_pose
+from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.scores import ACCEPTED
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.glances import Glance, LazyGlance, Photo
+from whatwhere.keypoints.glances import Glance, LazyGlance, Photo, mirror
 from whatwhere.results import Detection
 from whatwhere.simd import in_parallel
 
-_SURE = 0.95
-_PATIENCE = 2
+_SURE, _SUSPECT = 0.95, 0.005
+_PORTRAIT, _SMALL = 0.1, 0.02  # shares of the photo's area
+_STRONG_CLUSTER = 10  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
+_PATIENCE = 2  # So many poses of a lead may fail in a row before its weaker ones are given up.
+_SECOND_LOOKS = 2
+
+
+class Effort(NamedTuple):
+    """How hard to look at a kind of glance."""
+
+    name: str
+    leads: int  # followed on the index's matches
+    exact_leads: int  # of those, followed again on whole descriptors
+    min_inliers: int
+
+
+_QUICK = Effort("quick", leads=4, exact_leads=0, min_inliers=4)
+_SHARP = Effort("sharp", leads=8, exact_leads=4, min_inliers=3)
+_SLANTED = Effort("slanted", leads=2, exact_leads=1, min_inliers=4)
+_TILED = Effort("tiled", leads=6, exact_leads=0, min_inliers=4)
+_RECTIFIED = Effort("rectified", leads=0, exact_leads=0, min_inliers=4)
+
+
+class Look(NamedTuple):
+    """What one glance gave."""
+
+    name: str
+    keypoints: int
+    shortlist: list[tuple[int, int]]  # each view, and the votes for its best pose
+    trials: list[Trial]
 
 
 class Search:
-    """The search of one photo. `trials` holds every hypothesis that was tested."""
+    """The search of one photo. It keeps every look, and every trial, failed ones too."""
 
     def __init__(self, snapshot: Snapshot, photo: Photo) -> None:
         self._snapshot, self.photo = snapshot, photo
+        self.looks: list[Look] = []
         self.trials: list[Trial] = []
-        self.stage = 0
+        self._rectified: list[Trial] = []
 
     def run(self, thorough: bool = False) -> list[Trial]:
+        """The trial of each instance that is found, best first."""
         photo = self.photo
-        self._look([photo.quick], leads=4, exact=0, min_inliers=4)
-        if thorough or not self._is_portrait():
-            self.stage = 1
-            self._look([photo.sharp], leads=8, exact=4, min_inliers=3)
-            if thorough or not self._sure(self.trials):
-                self.stage = 2
-                self._look(photo.slants(2.6, 6), leads=2, exact=1, min_inliers=4)
-            if thorough or self._may_hold_small_objects():
-                self.stage = 3
-                self._look(photo.tiles(), leads=6, exact=0, min_inliers=4)
+        if len(self._snapshot):
+            self._look(_QUICK, [photo.quick])
+            if thorough or not self._is_portrait():
+                self._look(_SHARP, [photo.sharp])
+                if thorough or not self._has_found_enough():
+                    self._look(_SLANTED, photo.slants(squash=2.6, directions=6))
+                if thorough or self._may_hold_small_objects():
+                    self._look(_TILED, photo.tiles())
         return winners(self.trials, photo)
 
-    def _sure(self, trials: list[Trial]) -> list[Trial]:
-        return [trial for trial in trials if trial.score >= _SURE]
-
     def _is_portrait(self) -> bool:
-        """Whether the photo is clearly of one thing: it is large, and no other shows."""
-        sure = self._sure(self.trials)
+        """Whether the photo is clearly of one thing: that is large, and nothing else is even suspected."""
+        sure = _sure(self.trials)
         if not sure:
             return False
-        main = max(sure, key=lambda trial: trial.comparison.support)
-        others = [
-            t
-            for t in self.trials
-            if t.score >= 0.1 and not main.comparison.covers(t.corners.mean(axis=0)[None])[0]
-        ]
-        return not others and main.area >= 0.1 * math.prod(self.photo.size)
-
-    def _may_hold_small_objects(self) -> bool:
-        return min((trial.area for trial in self._sure(self.trials)), default=0) < 0.02 * math.prod(
-            self.photo.size
+        main = max(sure, key=lambda trial: trial.area)
+        middles = [trial.corners.mean(axis=0) for trial in self.trials if trial.score >= 0.1]
+        return main.area >= _PORTRAIT * math.prod(self.photo.size) and bool(
+            main.comparison.covers(middles).all()
         )
 
-    def _look(self, glances: Sequence[LazyGlance], **effort: int) -> None:
-        for trials in in_parallel(partial(self._examine, **effort), glances):
-            self.trials += trials
+    def _has_found_enough(self) -> bool:
+        return bool(_sure(self.trials))
 
-    def _examine(self, take_glance: LazyGlance, leads: int, exact: int, min_inliers: int) -> list[Trial]:
-        snapshot, glance = self._snapshot, take_glance()
-        points = transform_points(glance.to_photo, glance.features.points)
-        open_points = np.ones(len(points), bool)
+    def _may_hold_small_objects(self) -> bool:
+        smallest = min((trial.area for trial in _sure(self.trials)), default=0)
+        return smallest < _SMALL * math.prod(self.photo.size)
+
+    def _look(self, effort: Effort, glances: Sequence[LazyGlance]) -> None:
+        """Examine glances, and then look again at the poses that they leave in doubt."""
+        if glances:
+            self._record(lambda take: self._examine(effort, take()), glances)
+            self._record(self._look_again, self._suspects())
+
+    def _record(self, look_at: Callable[..., Look], items: Sequence) -> None:
+        # Looks taken together see none of each other's trials, so threads cannot change the answer.
+        for look in in_parallel(look_at, items):
+            self.looks.append(look)
+            self.trials += look.trials
+
+    def _suspects(self) -> list[Trial]:
+        """The most promising trials in doubt, at places that have had no second look."""
+        sure, chosen = _sure(self.trials), []
+        for trial in sorted(self.trials, key=lambda trial: -trial.score):
+            if len(chosen) == _SECOND_LOOKS or trial.score < _SUSPECT:
+                break
+            points = trial.photo_points
+            is_new = not any(
+                _repeats(other, trial.view, trial.reference_points, points) for other in self._rectified
+            )
+            if trial.score < _SURE and is_new and _explained(points, sure).mean() < 0.5:
+                chosen.append(trial)
+                self._rectified.append(trial)
+        return chosen
+
+    def _look_again(self, suspect: Trial) -> Look:
+        """Undo a doubtful pose, so that far more keypoints match if it is right."""
+        reference = suspect.reference
+        zoom = min(2 * math.sqrt(suspect.area) / self.photo.greys.pixel_size / reference.pattern.side, 1)
+        width, height = (max(round(side * zoom), 1) for side in reference.size)
+        glance = self.photo.rectified(
+            suspect.comparison.matrix @ np.diag([1 / zoom, 1 / zoom, 1]), (width, height)
+        )
         trials: list[Trial] = []
-        newly_sure = self._sure(self.trials)
-        open_before = math.inf
-        while True:
-            for trial in newly_sure:
-                open_points &= ~trial.comparison.explains(points)
-            features = glance.features[open_points]
-            if len(features) > open_before - 4:
-                return trials
-            open_before = len(features)
-            listed = shortlist(snapshot, features)
-            before = len(trials)
-            for rank, lead in enumerate(listed):
-                if lead.cluster >= (min_inliers if rank < leads else 10):
-                    self._follow(lead, glance, min_inliers, trials)
-            views = [lead.view for lead in listed[:exact] if not lead.is_exact]
-            for lead in in_parallel(partial(exact_lead, snapshot, features=features), views):
-                self._follow(lead, glance, min_inliers, trials)
-            newly_sure = self._sure(trials[before:])
-            exact = min(exact, 2)
+        self._follow(
+            guided_lead(self._snapshot, suspect.view, glance.features, zoom), glance, _RECTIFIED, trials
+        )
+        if any(trial.score >= ACCEPTED for trial in trials):  # Its look-alikes deserve the same view.
+            for lead in shortlist(self._snapshot, glance.features):
+                if lead.view != suspect.view and lead.cluster >= _STRONG_CLUSTER // 2:
+                    self._follow(lead, glance, _RECTIFIED, trials)
+        return Look(_RECTIFIED.name, len(glance.features), [], trials)
 
-    def _follow(self, lead: Lead, glance: Glance, min_inliers: int, trials: list[Trial]) -> None:
+    def _examine(self, effort: Effort, glance: Glance) -> Look:
+        """Follow the leads of a glance, and again among the keypoints left over, while that finds more."""
+        look = Look(effort.name, len(glance.features), [], [])
+        points = transform_points(glance.to_photo, glance.features.points)
+        is_open = ~_explained(points, _sure(self.trials))
+        while is_open.sum() >= effort.min_inliers:
+            features, known = glance.features[is_open], len(look.trials)
+            leads = shortlist(self._snapshot, features)
+            look.shortlist.extend((lead.view, lead.cluster) for lead in leads)
+            for rank, lead in enumerate(leads):
+                if lead.cluster >= (effort.min_inliers if rank < effort.leads else _STRONG_CLUSTER):
+                    self._follow(lead, glance, effort, look.trials)
+            views = [lead.view for lead in leads[: effort.exact_leads] if not lead.is_exact]
+            for lead in in_parallel(partial(exact_lead, self._snapshot, features=features), views):
+                self._follow(lead, glance, effort, look.trials)
+
+            newly_explained = is_open & _explained(points, _sure(look.trials[known:]))
+            if newly_explained.sum() < effort.min_inliers:
+                break
+            is_open &= ~newly_explained
+        return look
+
+    def _follow(self, lead: Lead, glance: Glance, effort: Effort, trials: list[Trial]) -> None:
+        """Try a lead's poses, and add them to `trials`."""
         failures = 0
-        for pose in poses_of(self._snapshot, lead, min_inliers):
-            if self._is_settled(lead, pose, glance, self.trials + trials):
+        for pose in poses_of(self._snapshot, lead, effort.min_inliers):
+            in_photo = transform_points(glance.to_photo, lead.in_glance.points[pose.inliers])
+            matches, box = (lead.view, lead.in_reference.points[pose.inliers], in_photo), box_of(in_photo)
+            if any(trial.touches(box) and _settles(trial, *matches) for trial in (*self.trials, *trials)):
                 continue
-            trials.append(try_pose(self._snapshot, lead, pose, glance, self.photo.greys))
+            trials.append(try_pose(self._snapshot, lead, pose, glance, self.photo))
             failures = 0 if trials[-1].score >= ACCEPTED else failures + 1
-            if failures == _PATIENCE:
+            if failures == (1 if effort is _RECTIFIED else _PATIENCE):
                 break
 
-    def _is_settled(self, lead: Lead, pose: Fit, glance: Glance, trials: list[Trial]) -> bool:
-        points = transform_points(glance.to_photo, lead.in_glance.points[pose.inliers])
+
+def _sure(trials: list[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.score >= _SURE]
+
+
+def _explained(points: NDArray[np.float64], trials: list[Trial]) -> NDArray[np.bool_]:
+    explained = np.zeros(len(points), bool)
+    if len(points) and trials:
+        box = box_of(points)
         for trial in trials:
-            if trial.view == lead.view:
-                known = transform_points(trial.comparison.matrix, lead.in_reference.points[pose.inliers])
-                is_same = np.median(np.hypot(*(known - points).T)) < 0.05 * math.sqrt(trial.area)
-                if is_same and (trial.score >= _SURE or len(points) < 1.3 * trial.inliers):
-                    return True
-            elif (
-                trial.score >= _SURE
-                and len(points) < 0.2 * trial.inliers
-                and trial.comparison.explains(points).mean() > 0.6
-            ):
-                return True
+            if trial.touches(box):
+                explained |= trial.comparison.explains(points)
+    return explained
+
+
+def _repeats(trial: Trial, view: int, in_reference: NDArray, in_photo: NDArray) -> bool:
+    """Whether most of these matches belong to the pose of `trial`."""
+    if trial.view != view:
         return False
+    errors = np.hypot(*(transform_points(trial.comparison.matrix, in_reference) - in_photo).T)
+    return bool(2 * np.count_nonzero(errors < 0.05 * math.sqrt(trial.area)) > len(errors))
 
 
-def find(snapshot: Snapshot, image: ImageLike, *, thorough: bool = False) -> list[Detection]:
-    return [detection(trial) for trial in Search(snapshot, Photo(image)).run(thorough)]
+def _settles(trial: Trial, view: int, in_reference: NDArray, in_photo: NDArray) -> bool:
+    """Whether `trial` makes a pose with these matches not worth trying."""
+    if _repeats(trial, view, in_reference, in_photo):
+        return trial.score >= _SURE or len(in_photo) < 1.3 * trial.inliers
+    is_far_weaker = trial.score >= _SURE and len(in_photo) < 0.2 * trial.inliers
+    return is_far_weaker and bool(trial.comparison.explains(in_photo).mean() > 0.6)
 
 
-def detection(trial: Trial) -> Detection:
+def find(
+    snapshot: Snapshot,
+    image: ImageLike,
+    *,
+    mask: ImageLike | None = None,
+    mirrored: bool = False,
+    thorough: bool = False,
+) -> list[Detection]:
+    """See `Catalog.find`."""
+    photo = Photo(image, mask)
+    found = Search(snapshot, photo).run(thorough)
+    if not mirrored:
+        return [detection(trial) for trial in found]
+    return with_mirrored(found, Search(snapshot, photo.mirrored()).run(thorough), photo)
+
+
+def with_mirrored(plain: list[Trial], mirrored: list[Trial], photo: Photo) -> list[Detection]:
+    """Join what a photo and its mirror image show. A symmetric object counts once, as not mirrored."""
+    flip, plain, detections = mirror(photo.size[0]), list(plain), []
+    for trial in mirrored:
+        points = transform_points(flip, trial.comparison.agreeing_points())
+        same = [
+            other
+            for other in plain
+            if other.label == trial.label and _explained(points, [other]).sum() > 0.4 * len(points)
+        ]
+        if all(trial.comparison.agreement > other.comparison.agreement + 0.1 for other in same):
+            plain = [other for other in plain if other not in same]
+            detections.append(detection(trial, flip))
+    return sorted([*map(detection, plain), *detections], key=lambda found: -found.score)
+
+
+def detection(trial: Trial, flip: NDArray[np.float64] | None = None) -> Detection:
+    """A trial in the pixels of the original pictures. `flip` leads back from a mirrored photo."""
     transform = trial.comparison.matrix @ trial.reference.from_original
-    transform = transform / transform[2, 2]
-    return Detection(trial.label, trial.score, outline(transform, trial.reference.stored.size), transform)
+    transform = (transform if flip is None else flip @ transform) / transform[2, 2]
+    corners = outline(transform, trial.reference.stored.size)
+    return Detection(trial.label, trial.score, corners, transform, mirrored=flip is not None)

@@ -17,7 +17,7 @@ from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.sift import best_features
 from whatwhere.lazy import derived
 
-#: Raise this whenever `describe` gives other features. Catalogs then index their pictures again.
+#: Raise this whenever `Reference.features` changes. Catalogs then index their pictures again.
 DESCRIPTION_VERSION = 1
 
 WORKING_SIDE = 640
@@ -83,17 +83,13 @@ def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = 
     It is described from its stored form, so that describing it again later gives the same.
     """
     picture = load(image, colour=True, max_side=WORKING_SIDE)
-    reference = describe(_compress(picture, picture.mask if mask is None else load_mask(mask, picture)))
+    reference = Reference(_compress(picture, picture.mask if mask is None else load_mask(mask, picture)))
     if (count := len(reference.features)) < _LEAST_FEATURES:
         raise ImageError(
             f"{name or name_of(image)}: too little detail to be recognised ({count} keypoints, and "
             f"{_LEAST_FEATURES} are needed): it is blank, faint, blurred or tiny"
         )
     return reference
-
-
-def describe(stored: StoredPicture) -> Reference:
-    return Reference(stored)
 
 
 def _compress(picture: Picture, mask: NDArray[np.bool_] | None) -> StoredPicture:

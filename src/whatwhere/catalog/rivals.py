@@ -24,21 +24,21 @@ def winners(trials: list[Trial], photo: Photo) -> list[Trial]:
     found = []
     while waiting and waiting[0].score >= ACCEPTED:
         first = best = waiting.pop(0)
-        rivals = [trial for trial in waiting if _claim_one_place(first, trial)]
+        rivals = [trial for trial in waiting if claim_one_place(first, trial)]
         labels = {first.label}
         for rival in rivals:
             if rival.label not in labels:
                 labels.add(rival.label)
                 if lead(rival, best, photo) > 0:
                     best = rival
-        waiting = [t for t in waiting if t not in rivals and not _claim_one_place(best, t)]
+        waiting = [t for t in waiting if t not in rivals and not claim_one_place(best, t)]
         from dataclasses import replace
 
         found.append(replace(best, score=first.score))
     return sorted(found, key=lambda trial: -trial.score)
 
 
-def _claim_one_place(a: Trial, b: Trial) -> bool:
+def claim_one_place(a: Trial, b: Trial) -> bool:
     points = b.comparison.agreeing_points()
     if not len(points):
         return False

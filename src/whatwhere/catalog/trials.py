@@ -1,19 +1,28 @@
-"""One hypothesis, that a view lies at a pose, with the evidence for it."""
+"""Testing one hypothesis: that a view lies at a pose."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.catalog.candidates import Lead
 from whatwhere.catalog.references import Reference
-from whatwhere.geometry import transform_points
-from whatwhere.geometry.verification import Comparison
+from whatwhere.catalog.snapshot import Snapshot
+from whatwhere.geometry import Fit, transform_points
+from whatwhere.geometry.colours import block_colours, correlation
+from whatwhere.geometry.epipolar import rigid_inliers
+from whatwhere.geometry.scores import ACCEPTED, Evidence, evidence_of
+from whatwhere.geometry.verification import Comparison, best_of_repeats, verify
+from whatwhere.keypoints.glances import Glance, Photo
 from whatwhere.lazy import derived
+
+_FIRM_INLIERS = 20  # A pose from fewer may be several cells off.
+_FLAT = 0.6  # the agreement above which a plane explains enough
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`reference_points` and `photo_points` are the matches that proposed the pose."""
+    """A tested pose. `reference_points` and `photo_points` are the matches that agree with it."""
 
     view: int
     label: str
@@ -21,8 +30,9 @@ class Trial:
     reference_points: NDArray[np.float32]
     photo_points: NDArray[np.float64]
     comparison: Comparison
+    evidence: Evidence
     score: float
-    flaw: str | None = None
+    is_ambiguous: bool  # The pattern repeats, and fits as well one tile further.
 
     @property
     def inliers(self) -> int:
@@ -37,3 +47,56 @@ class Trial:
     def area(self) -> float:
         (x0, y0), (x1, y1), (x2, y2), (x3, y3) = self.corners.tolist()
         return abs((x2 - x0) * (y3 - y1) - (x3 - x1) * (y2 - y0)) / 2
+
+    @derived
+    def box(self) -> tuple[float, float, float, float]:
+        return box_of(self.corners)
+
+    def touches(self, box: tuple[float, float, float, float]) -> bool:
+        """A quick test that spares the exact ones on a shelf of hundreds."""
+        left, top, right, bottom = self.box
+        return left <= box[2] and box[0] <= right and top <= box[3] and box[1] <= bottom
+
+
+def box_of(points: NDArray) -> tuple[float, float, float, float]:
+    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    return left, top, right, bottom
+
+
+def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: Photo) -> Trial:
+    """Correct a pose on the pixels, gather the evidence for it, and score it."""
+    reference, inliers = snapshot.reference(lead.view), pose.inliers
+    is_rough = np.count_nonzero(inliers) < _FIRM_INLIERS
+    comparison = verify(reference.pattern, photo.greys, glance.to_photo @ pose.matrix, is_rough)
+    if lead.is_exact and comparison.agreement < _FLAT:
+        inliers = rigid_inliers(lead.in_reference, lead.in_glance, reference.size, pose)
+    reference_points = lead.in_reference.points[inliers]
+
+    evidence = evidence_of(comparison, len(reference_points))
+    if evidence.is_in_doubt:
+        evidence = _with_colours(evidence, comparison, reference, photo)
+    placed = (
+        best_of_repeats(reference.pattern, photo.greys, comparison)
+        if evidence.score >= ACCEPTED
+        else comparison
+    )
+    return Trial(
+        lead.view,
+        snapshot.label(lead.view),
+        reference,
+        reference_points,
+        transform_points(glance.to_photo, lead.in_glance.points[inliers]),
+        placed or comparison,
+        evidence,
+        score=evidence.score if placed else 0.0,
+        is_ambiguous=not placed,
+    )
+
+
+def _with_colours(evidence: Evidence, comparison: Comparison, reference: Reference, photo: Photo) -> Evidence:
+    template = comparison.template
+    to_photo = comparison.matrix @ template.to_reference
+    counted, block = template.belongs & photo.greys.view(to_photo, template.size)[1], template.cell_side // 2
+    known = block_colours(reference.colours, template.to_reference, counted, block)
+    seen = block_colours(photo.colours, to_photo, counted, block)
+    return evidence._replace(tone=correlation(known[:1], seen[:1]), hue=correlation(known[1:], seen[1:]))

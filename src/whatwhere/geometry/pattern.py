@@ -44,9 +44,8 @@ class Pattern:
 
     def __init__(self, picture: Picture) -> None:
         self.size = picture.size
-        self._greys = Mipmap(picture.pixels, picture.to_original)
-        mask = _foreground(picture.pixels) if picture.mask is None or not picture.mask.any() else picture.mask
-        self._mask = None if mask is None else Mipmap(mask * np.uint8(255), picture.to_original)
+        mask = _object_mask(picture)
+        self._greys = Mipmap(picture.pixels, picture.to_original, mask)
         self._templates: dict[int, Template] = {}
         self.box = -0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5
         if mask is not None:
@@ -89,8 +88,6 @@ class Pattern:
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """The edge field of any view of the pattern, and which of its pixels belong to the object."""
         plane, belongs = self._greys.view(to_reference, size)
-        if self._mask is not None:
-            belongs &= self._mask.view(to_reference, size)[0] > 0
         return edge_field(plane), _eroded(belongs)
 
     @derived
@@ -112,6 +109,20 @@ class Pattern:
             shifts[np.argsort(np.hypot(*shifts.T), kind="stable")[:8]] * template.to_reference.diagonal()[:2]
         )
         return [np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) for x, y in shortest]
+
+
+def _object_mask(picture: Picture) -> NDArray[np.bool_] | None:
+    """The pixels to compare. Of a plain shape or a logo, the rim is all there is to see, so it is added."""
+    mask = _foreground(picture.pixels) if picture.mask is None or not picture.mask.any() else picture.mask
+    if mask is None:
+        return None
+    greys = picture.pixels.astype(np.int16)
+    edges = (
+        abs(greys[1:, 1:] - greys[1:, :-1]) + abs(greys[1:, 1:] - greys[:-1, 1:]) > 2 * _BACKDROP_TOLERANCE
+    )
+    inner = _eroded(mask)
+    widened = ~_eroded(_eroded(_eroded(np.pad(~mask, 6, constant_values=True))))[6:-6, 6:-6]
+    return widened if (edges & inner[1:, 1:]).sum() < 0.5 * (edges & widened[1:, 1:]).sum() else mask
 
 
 def _foreground(pixels: NDArray[np.uint8]) -> NDArray[np.bool_] | None:

@@ -11,6 +11,7 @@ from whatwhere.image.warping import warp
 from whatwhere.simd import kernel
 
 _LARGEST_STEP = 1.6  # source pixels between two samples; more would skip detail
+_HALVING = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 
 
 class Mipmap:
@@ -21,11 +22,19 @@ class Mipmap:
     pixels : (H, W) uint8 ndarray
     to_original : (3, 3) ndarray
         Scales and shifts `pixels` onto the original.
+    mask : (H, W) bool ndarray, optional
+        Elsewhere, a view counts as outside the picture.
     """
 
-    def __init__(self, pixels: NDArray[np.uint8], to_original: NDArray[np.float64]) -> None:
+    def __init__(
+        self,
+        pixels: NDArray[np.uint8],
+        to_original: NDArray[np.float64],
+        mask: NDArray[np.bool_] | None = None,
+    ) -> None:
         self.pixel_size = float(to_original[0, 0])
         self._levels = {0: (np.ascontiguousarray(pixels), np.linalg.inv(to_original))}
+        self._mask = None if mask is None else Mipmap(mask * np.uint8(255), to_original)
 
     def view(
         self, to_original: NDArray[np.float64], size: tuple[int, int]
@@ -33,9 +42,8 @@ class Mipmap:
         """Draw a plane of `size` whose pixels `to_original` maps onto the picture. See `warp`."""
         corners = to_original @ [[0, size[0], size[0], 0], [0, 0, size[1], size[1]], [1, 1, 1, 1]]
         depths = corners[2].tolist()
-        if not (min(depths) > 0 or max(depths) < 0):  # The horizon crosses the view.
-            pixels, from_original = self._level(0)
-            return warp(to_plane(pixels), from_original @ to_original, size)
+        if not (min(depths) > 0 or max(depths) < 0):  # No camera gives a view that the horizon crosses.
+            return np.zeros(size[::-1], np.int16), np.zeros(size[::-1], bool)
 
         xs, ys = (corners[:2] / corners[2]).tolist()
         area = abs((xs[2] - xs[0]) * (ys[3] - ys[1]) - (xs[3] - xs[1]) * (ys[2] - ys[0])) / 2
@@ -49,7 +57,8 @@ class Mipmap:
         to_part = np.array(
             [[scale_x, 0, shift_x - columns.start], [0, scale_y, shift_y - rows.start], [0, 0, 1]]
         )
-        return warp(to_plane(pixels[rows, columns]), to_part @ to_original / depths[0], size)
+        plane, inside = warp(to_plane(pixels[rows, columns]), to_part @ to_original / depths[0], size)
+        return plane, inside if self._mask is None else inside & (self._mask.view(to_original, size)[0] > 0)
 
     def _level(self, level: int) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
         if level not in self._levels:
@@ -65,9 +74,6 @@ class Mipmap:
 def channels_of(picture: Picture) -> list[Mipmap]:
     """Red, green and blue."""
     return [Mipmap(picture.pixels[..., channel], picture.to_original) for channel in range(3)]
-
-
-_HALVING = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 
 
 def _span(low: float, high: float, extent: int) -> slice:

@@ -29,12 +29,13 @@ from whatwhere.lazy import derived
 _WORKING, _SHARPER, _SHARPEST = (600, 1200), (1500, 2400), (3200, 6400)
 _SMALL_PHOTO = 250_000  # pixels, below which doubling costs little and is always needed
 _QUICK_BUDGET, _SHARP_BUDGET, _TILE_BUDGET, _SLANT_BUDGET = 1200, 3000, 4000, 1000
+_RECTIFIED_BUDGET = 1500
 _TILE_SIDE, _TILE_OVERLAP = 800, 24
 _SLANT_PIXELS = 300_000
 
 
 class Glance(NamedTuple):
-    """Features in a frame of their own, and the affine map from there to the photo's original pixels."""
+    """Features in a frame of their own, and the map from there to the photo's original pixels."""
 
     features: Features
     to_photo: NDArray[np.float64]
@@ -69,6 +70,10 @@ class Photo:
         """Red, green and blue, as sharp as `greys` was when they were first asked for."""
         return channels_of(self._load(self._sides, colour=True))
 
+    def picture(self, side: int) -> Picture:
+        """The photo in colour, about `side` pixels long."""
+        return self._load((side // 2, side), colour=True)
+
     def quick(self) -> Glance:
         """The whole photo at about 800 pixels."""
         if self._picture.pixels.size < _SMALL_PHOTO:
@@ -95,6 +100,13 @@ class Photo:
         """Views that undo a foreshortening by `squash`, in evenly spread directions."""
         return [partial(self._slant, squash, math.pi * turn / directions) for turn in range(directions)]
 
+    def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> Glance:
+        """What a homography maps a picture of `size` to, as that picture would show it."""
+        plane, inside = self.greys.view(to_photo, size)
+        space = ScaleSpace(plane, may_double=plane.size < _SMALL_PHOTO / 2)
+        space.double()
+        return Glance(best_features(space, _RECTIFIED_BUDGET, inside), to_photo)
+
     @derived
     def _space(self) -> ScaleSpace:
         return ScaleSpace(self._picture.pixels, may_double=not self.is_reduced)
@@ -102,7 +114,7 @@ class Photo:
     def _slant(self, squash: float, direction: float) -> Glance:
         picture = self._picture
         height, width = picture.pixels.shape
-        zoom = min(math.sqrt(_SLANT_PIXELS / picture.pixels.size), 1.5)
+        zoom = min(math.sqrt(_SLANT_PIXELS / picture.pixels.size), 2)
         along, across = 1 / (zoom * math.sqrt(squash)), math.sqrt(squash) / zoom  # pixels for one of the view
         cos, sin = math.cos(direction), math.sin(direction)
         extent_along, extent_across = (
@@ -130,7 +142,7 @@ class Photo:
             upright = _flipped(picture) if self.is_mirrored else picture
             mask = load_mask(self._mask, upright)
             picture = replace(picture, mask=mask[:, ::-1] if self.is_mirrored else mask)
-        self._sides, self.greys = sides, Mipmap(picture.pixels, picture.to_original)
+        self._sides, self.greys = sides, Mipmap(picture.pixels, picture.to_original, picture.mask)
         return picture
 
     def _load(self, sides: tuple[int, int], colour: bool) -> Picture:

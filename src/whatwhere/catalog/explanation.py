@@ -1,0 +1,131 @@
+"""Why a search answered as it did: what was shortlisted, what matched, and the test that each failed."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from whatwhere.catalog.recognition import Search, detection, with_mirrored
+from whatwhere.catalog.rivals import claim_one_place
+from whatwhere.catalog.snapshot import Snapshot
+from whatwhere.catalog.trials import Trial
+from whatwhere.geometry.scores import ACCEPTED
+from whatwhere.image import ImageLike, Picture
+from whatwhere.image.drawing import contact_sheet, draw_matches
+from whatwhere.keypoints.glances import Photo
+from whatwhere.results import Detection
+
+_MOST_FAILURES = 6
+_MOST_PANELS = 12
+_PANEL_SIDE = 480
+
+
+class Verdict(NamedTuple):
+    """What became of one candidate. `trial` is None if its matches gave no pose."""
+
+    label: str
+    outcome: str
+    reason: str
+    jpeg: bytes
+    trial: Trial | None
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The `detections` that `Catalog.find` gives, and a few `lines` on how they came about."""
+
+    detections: list[Detection]
+    lines: list[str]
+    _panels: list[tuple[Verdict, Picture]] = field(repr=False)
+
+    def picture(self) -> Image.Image:
+        """Each candidate beside the photo, with its matches, its outline and its verdict."""
+        panels, captions = [], []
+        for verdict, photo in self._panels:
+            trial, nothing = verdict.trial, np.empty((0, 2))
+            drawn = (
+                (trial.reference_points, trial.photo_points, trial.corners)
+                if trial
+                else (nothing, nothing, None)
+            )
+            panels.append(draw_matches(verdict.jpeg, photo, *drawn, max_side=_PANEL_SIDE))
+            captions.append(f"{verdict.label}: {verdict.outcome}")
+        return contact_sheet(panels, captions, side=_PANEL_SIDE * 3 // 2)
+
+
+def explain(
+    snapshot: Snapshot,
+    image: ImageLike,
+    *,
+    mask: ImageLike | None = None,
+    mirrored: bool = False,
+    thorough: bool = False,
+) -> Explanation:
+    """See `Catalog.explain`."""
+    photo = Photo(image, mask)
+    searches = [Search(snapshot, each) for each in ([photo, photo.mirrored()] if mirrored else [photo])]
+    found = [search.run(thorough) for search in searches]
+    detections = (
+        with_mirrored(found[0], found[1], photo) if mirrored else [detection(trial) for trial in found[0]]
+    )
+
+    lines, panels = [], []
+    for search, winners in zip(searches, found, strict=True):
+        verdicts, shown = _verdicts(snapshot, search, winners), search.photo.picture(_PANEL_SIDE)
+        lines += [_summary(search), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
+        panels += [(verdict, shown) for verdict in verdicts[:_MOST_PANELS]]
+    return Explanation(detections, lines, panels)
+
+
+def _summary(search: Search) -> str:
+    if not search.looks:
+        return "The catalog is empty."
+    names = ", ".join(dict.fromkeys(look.name for look in search.looks))
+    keypoints = max(look.keypoints for look in search.looks)
+    shortlisted = {view for look in search.looks for view, _ in look.shortlist}
+    return (
+        f"{'Mirrored looks' if search.photo.is_mirrored else 'Looks'}: {names}, with up to {keypoints} keypoints. "
+        f"{len(shortlisted)} pictures were shortlisted, and {len(search.trials)} poses tried."
+    )
+
+
+def _verdicts(snapshot: Snapshot, search: Search, winners: list[Trial]) -> list[Verdict]:
+    """Every instance found, then the best trial of other objects, then the leads that gave no pose."""
+    failures: dict[str, Verdict] = {}
+    for trial in sorted(search.trials, key=lambda trial: -trial.evidence.score):
+        failures.setdefault(trial.label, _verdict(trial, *_failure(trial, winners)))
+    leads = [lead for look in search.looks for lead in look.shortlist]
+    for view, votes in sorted(leads, key=lambda lead: -lead[1])[: 4 * _MOST_FAILURES]:
+        label, reason = (
+            snapshot.label(view),
+            f"at most {votes} of its matches point to one place, and they fit no outline",
+        )
+        failures.setdefault(
+            label, Verdict(label, "no pose", reason, snapshot.reference(view).stored.jpeg, None)
+        )
+    for winner in winners:
+        failures.pop(winner.label, None)
+    found = [_verdict(trial, f"found, score {trial.score:.2f}", _measures(trial)) for trial in winners]
+    return found + list(failures.values())[:_MOST_FAILURES]
+
+
+def _verdict(trial: Trial, outcome: str, reason: str) -> Verdict:
+    return Verdict(trial.label, outcome, reason, trial.reference.stored.jpeg, trial)
+
+
+def _failure(trial: Trial, winners: list[Trial]) -> tuple[str, str]:
+    if trial.is_ambiguous:
+        return "ambiguous", "its pattern repeats, and fits as well one tile further"
+    if trial.score >= ACCEPTED:
+        rivals = [winner.label for winner in winners if claim_one_place(winner, trial)]
+        return f"lost to {rivals[0] if rivals else 'a look-alike'}", "that fits better where the two differ"
+    return f"{trial.evidence.weakest}, score {trial.score:.2f}", _measures(trial)
+
+
+def _measures(trial: Trial) -> str:
+    comparison = trial.comparison
+    return (
+        f"{trial.inliers} matches, {comparison.visible:.0%} of it in view, "
+        f"{comparison.agreement:.0%} of the edges there agree"
+    )

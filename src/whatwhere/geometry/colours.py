@@ -1,0 +1,35 @@
+"""Comparing the colours and tones of aligned pictures, whatever the light.
+
+In logarithms, exposure and white balance only add a constant to each channel, so removing the mean
+removes them. Blocks are large, so that a bent or solid object still lines up.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image.mipmap import Mipmap
+from whatwhere.image.planes import GREY_STEP
+
+_BLACK = 25  # grey levels added before the logarithm, as the hue of a dark pixel is noise
+_FAINT = 0.03  # a difference in logarithms that means nothing
+_FROM_RGB = np.array([[1 / 3, 1 / 3, 1 / 3], [0.9, -0.9, 0], [-0.35, -0.35, 0.7]], np.float32)
+
+
+def block_colours(
+    channels: list[Mipmap], to_picture: NDArray[np.float64], counted: NDArray[np.bool_], block: int
+) -> NDArray[np.float32]:
+    """The log tone, red-green and blue-yellow (3, N) of each block of a view whose middle is `counted`."""
+    middles = counted[block // 2 :: block, block // 2 :: block]
+    from_blocks = to_picture @ [[block, 0, block // 2], [0, block, block // 2], [0, 0, 1]]
+    rgb = np.array(
+        [channel.view(from_blocks, middles.shape[::-1])[0][middles] for channel in channels], np.float32
+    )
+    return _FROM_RGB @ np.log(rgb / GREY_STEP + (128 + _BLACK))
+
+
+def correlation(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
+    """Of two sets of `block_colours` rows, in -1..1. Near 0 if either hardly varies, as grey does in hue."""
+    if not a.size:
+        return 0.0
+    a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
+    return float((a * b).mean() / np.sqrt(((a * a).mean() + _FAINT**2) * ((b * b).mean() + _FAINT**2)))
