@@ -86,7 +86,7 @@ def writing(path: Path, comment: str = "") -> Iterator[Callable[[Image.Image, fl
 
 
 def _upright(pixels: NDArray[np.uint8], degrees: int) -> NDArray[np.uint8]:
-    """Pillow turns a picture several times faster than NumPy."""
+    """Pillow turns a colour picture faster than NumPy copies a turned view."""
     turn = 90 * round(degrees / 90) % 360
     return np.asarray(Image.fromarray(pixels).rotate(turn, expand=True)) if turn else pixels
 

@@ -12,7 +12,7 @@ _SIZES = range(3 * (LANES + 1), 2**31)  # in bytes, which the kernel can take
 
 
 def grey_picture(frame: ImageLike) -> Picture:
-    """What ``load(frame)`` gives, several times sooner for an 8-bit RGB array."""
+    """What ``load(frame)`` gives, but sooner for an 8-bit RGB array."""
     is_bytes = isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.size in _SIZES
     if not is_bytes or (colours := np.asarray(frame)).shape[2:] != (3,):
         return load(frame)
