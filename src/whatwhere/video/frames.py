@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image import ImageLike, Picture, load
+from whatwhere.image.decoding import size_of
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, gather, lane_numbers, store
 
@@ -21,7 +22,7 @@ def grey_picture(frame: ImageLike) -> Picture:
         colours, first, last = colours[..., ::-1], last, first
     greys = np.empty(colours.shape[:2], np.uint8)
     _weigh_channels(np.ascontiguousarray(colours).reshape(-1), first, last, greys.reshape(-1))
-    return Picture(greys, None, (greys.shape[1], greys.shape[0]), np.eye(3))
+    return Picture(greys, None, size_of(greys), np.eye(3))
 
 
 @kernel
