@@ -26,7 +26,7 @@ def error_over_shared_area(truth_file):
 def test_pairs_with_a_known_homography(data, name, pixels, least):
     errors = np.array([error_over_shared_area(file) for file in (data / name).glob("*/H_1_*.txt")])
     assert np.count_nonzero(errors < pixels) >= least
-    assert errors[np.isfinite(errors)].max() < 20, "an answer is wrong rather than None"
+    assert errors[np.isfinite(errors)].max() < 3 * pixels, "an answer is wrong rather than None"
 
 
 def test_neighbours_in_a_panorama_align_and_a_stranger_does_not(data):

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.edge_cells import REACH
-from whatwhere.mosaic.proposals import Proposal, mirrored_matches
+from whatwhere.mosaic.proposals import Proposal, ambiguous_proposals, mirrored_matches
 from whatwhere.mosaic.refinement import TEST_SIDE, settled
 from whatwhere.mosaic.trials import Trial, near
 
 _CLEAR_LEAD = 0.03
 _MOST_RIVALS = 4  # of each kind
-_RIVAL_MATCHES = 0.25  # as many as the trial has
+_RIVAL_MATCHES = 0.1  # as many as the trial has
 _RIVAL_DISTANCE = 0.5  # of the overlap's side; farther off lies another copy of the object
 _TILE_PIXELS, _LARGEST_SIDE = 8, 480  # Rivals are compared at a size that shows their distance.
 _MANY_MATCHES, _MIRROR_LEAD = 100, 3
@@ -61,6 +61,8 @@ def _tile_shifts(trial: Trial) -> Iterator[NDArray[np.float64]]:
 def _close_proposals(trial: Trial, proposals: Sequence[Proposal]) -> list[NDArray[np.float64]]:
     """Tiles seen in perspective do not repeat by a shift, but their keypoints still propose other poses."""
     overlap, own = trial.overlay.overlap, trial.proposal
+    if own.count < _MANY_MATCHES:
+        proposals = [*proposals, *ambiguous_proposals(overlap.a.photo, overlap.b.photo)]
     return [
         other.matrix
         for other in proposals

@@ -27,7 +27,7 @@ _FAR_LARGER = 4  # times the pixels of the other photo, which may then show a sm
 class Proposal:
     """A matrix from one photo to the other, and the matches that suggest it, in original pixels."""
 
-    matrix: NDArray[np.float64]
+    matrix: NDArray
     points_a: NDArray[np.float64]
     points_b: NDArray[np.float64]
 
@@ -58,6 +58,12 @@ def rounds_of_proposals(a: Photo, b: Photo) -> Iterator[list[Proposal]]:
         seen_a, seen_b = seen_a + new_a, seen_b + new_b
 
 
+def ambiguous_proposals(a: Photo, b: Photo) -> list[Proposal]:
+    """Those of a quick glance without the ratio test, which hides whatever repeats."""
+    quick_a, quick_b = _taken([a.quick, b.quick])
+    return _proposals(quick_a, quick_b, ratio=None)
+
+
 def mirrored_matches(a: Photo, b: Photo) -> int:
     """How many matches agree on one pose at a quick glance, once `b` is flipped."""
     quick_a, quick_b = _taken([a.quick, b.mirrored().quick])
@@ -80,8 +86,8 @@ def _between(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:
     return [proposal for proposals in found for proposal in proposals]
 
 
-def _proposals(a: Glance, b: Glance) -> list[Proposal]:
-    in_a, in_b = match(a.features, b.features, ratio=_RATIO).T
+def _proposals(a: Glance, b: Glance, ratio: float | None = _RATIO) -> list[Proposal]:
+    in_a, in_b = match(a.features, b.features, ratio=ratio).T
     if len(in_a) < _FEWEST_MATCHES:
         return []
     source, target = a.features.without_descriptors()[in_a], b.features.without_descriptors()[in_b]

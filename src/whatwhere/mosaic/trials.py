@@ -19,7 +19,7 @@ _PARTIAL, _CLEAR, _BEYOND_A_STAMP = 0.3, 0.6, 0.75
 _LEAST_SHARE = 0.1  # of either picture; a smaller overlap may be nothing but a logo or a caption
 _LEAST_SUPPORT = 12  # cells
 _LEAST_BREADTH = 0.04  # of the overlap's side
-_FIRM_MATCHES = 20  # Fewer may be look-alike parts, and need a clear agreement.
+_MATCHES_IF_PARTIAL, _MATCHES_IF_CLEAR = 20, 4  # The less agrees, the likelier are look-alike parts.
 _UPRIGHT, _NEAR, _PARALLAX = 0.006, 0.02, 0.12  # of the overlap's side
 
 
@@ -39,27 +39,31 @@ class Trial:
 
     def is_a_plane_among(self, trials: Sequence["Trial"]) -> bool:
         """Whether a part agrees that is a plane of a deeper scene, and not a stamp on unrelated photos."""
-        if (
-            self.overlay.agreement < _PARTIAL
-            or self.proposal.count < _FIRM_MATCHES
-            or not self._is_substantial()
-        ):
+        if not (self._has_enough_matches() and self._is_substantial()):
             return False
-        if not self._is_upright():
-            return True
-        # A camera that moves sideways leaves a plane upright too, but then others lie close by.
         overlap, points = self.overlay.overlap, self.proposal.points_a
-        planes = [
-            trial.overlay
+        close = [
+            trial
             for trial in trials
-            if trial is not self and overlap.distance_to(trial.overlay.overlap.matrix, points) < _PARALLAX
+            if overlap.distance_to(trial.overlay.overlap.matrix, points) < _PARALLAX
+            and trial._is_substantial()
         ]
-        return self.overlay.agreement_with(planes) >= _BEYOND_A_STAMP
+        # A stamp fitted to few matches may come out askew, so the best matched pose speaks for them all.
+        if not max(close, key=lambda trial: trial.proposal.count)._is_upright():
+            return True
+        # A camera that moves sideways leaves a plane upright too, but then other planes fill in the rest.
+        others = [trial.overlay for trial in close if trial is not self]
+        return self.overlay.agreement_with(others) >= _BEYOND_A_STAMP
 
     def covers(self, proposal: Proposal) -> bool:
         """Whether trying `proposal` would only repeat this trial."""
         is_near = near(self.overlay.overlap, proposal)
         return is_near.mean() > 0.8 and proposal.count < 1.5 * self.proposal.count
+
+    def _has_enough_matches(self) -> bool:
+        clarity = (self.overlay.agreement - _PARTIAL) / (_CLEAR - _PARTIAL)
+        needed = _MATCHES_IF_PARTIAL ** (1 - clarity) * _MATCHES_IF_CLEAR**clarity
+        return clarity >= 0 and self.proposal.count >= needed
 
     def _is_substantial(self) -> bool:
         overlay = self.overlay
