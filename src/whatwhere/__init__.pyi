@@ -3,6 +3,7 @@ from . import geometry as geometry
 from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
 from .catalog.reports import Grade as Grade
+from .catalog.warming import warm_up as warm_up
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError
@@ -15,6 +16,7 @@ from .mosaic.alignment import Alignment as Alignment
 from .mosaic.alignment import align as align
 from .results import Detection as Detection
 from .results import Hit as Hit
+from .results import Matches as Matches
 from .results import Pose as Pose
 from .results import Track as Track
 from .simd.threads import set_threads as set_threads

@@ -58,6 +58,29 @@ class Pose:
 
 
 @dataclass(frozen=True, eq=False)
+class Matches:
+    """The keypoints that tie a detection to its reference, in the original pixels of each picture.
+
+    Attributes
+    ----------
+    in_reference, in_photo : (N, 2) ndarray
+    reference_size : (width, height)
+    """
+
+    in_reference: NDArray[np.float64]
+    in_photo: NDArray[np.float64]
+    reference_size: tuple[int, int]
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that the service sends on request."""
+        return {
+            "in_reference": self.in_reference.round(1).tolist(),
+            "in_photo": self.in_photo.round(1).tolist(),
+            "reference_size": list(self.reference_size),
+        }
+
+
+@dataclass(frozen=True, eq=False)
 class Detection:
     """One instance of an object in a picture.
 
@@ -74,6 +97,10 @@ class Detection:
         Whether this is a mirror image of the object. Its corners then run anticlockwise.
     pose : Pose or None
         Its rotation and translation before the camera, if they were asked for.
+    view : int
+        Which of the object's pictures is the reference, as `Catalog.picture` counts them.
+    matches : Matches or None
+        What it was found by. A `Track` has none.
     """
 
     label: str
@@ -82,6 +109,8 @@ class Detection:
     transform: NDArray[np.float64] = field(repr=False)
     mirrored: bool = False
     pose: Pose | None = field(default=None, repr=False)
+    view: int = field(default=0, repr=False)
+    matches: Matches | None = field(default=None, repr=False)
 
     @property
     def box(self) -> tuple[float, float, float, float]:

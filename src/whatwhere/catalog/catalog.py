@@ -230,6 +230,10 @@ class Catalog:
         """Up to `limit` objects, sorted by label. For the next page, pass the last label as `after`."""
         return objects.page(self._manifest, after, limit)
 
+    def entry(self, label: str) -> CatalogObject:
+        """One object's line of that listing."""
+        return objects.get(self._manifest, label)
+
     def metadata(self, label: str) -> dict[str, Any]:
         """What was stored with an object, or ``{}``."""
         return objects.get(self._manifest, label).metadata

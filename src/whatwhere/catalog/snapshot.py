@@ -1,5 +1,6 @@
 """A catalog as it was at one moment: what a query reads."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from whatwhere.catalog.manifest import Manifest, to_blob, to_label
@@ -29,6 +30,7 @@ class Snapshot:
     def __init__(self, manifest: Manifest, recent: RecentReferences, previous: "Snapshot | None") -> None:
         self._manifest, self._recent = manifest, recent
         self._views: dict[int, View] = {}
+        self._nths: dict[int, int] = {}
         self._mapped: dict[File, Vocabulary | Segment] = {}
         with manifest.reading():  # No writer can delete a file before it is mapped.
             self._state, self._identity = manifest.state(), manifest.identity
@@ -58,6 +60,12 @@ class Snapshot:
 
     def label(self, view_id: int) -> str:
         return to_label(self._view(view_id).label)
+
+    def nth(self, view_id: int) -> int:
+        """How many views its label had before it."""
+        if (nth := self._nths.get(view_id)) is None:
+            nth = self._nths[view_id] = bisect_left(self.views_of(self.label(view_id)), view_id)
+        return nth
 
     def picture(self, view_id: int) -> StoredPicture:
         with self._manifest.reading():  # It may have moved to another file, and must not do so now.
@@ -90,6 +98,7 @@ class Snapshot:
         if (view := self._views.get(view_id)) is None:
             if len(self._views) > _MOST_REMEMBERED_VIEWS:
                 self._views.clear()
+                self._nths.clear()
             view = self._views[view_id] = self._look_up(view_id)
         return view
 

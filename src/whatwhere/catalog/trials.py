@@ -26,6 +26,7 @@ class Trial:
 
     view: int
     label: str
+    nth_view: int  # among those of its label
     reference: Reference
     reference_points: NDArray[np.float32]
     photo_points: NDArray[np.float64]
@@ -83,6 +84,7 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
     return Trial(
         lead.view,
         snapshot.label(lead.view),
+        snapshot.nth(lead.view),
         reference,
         reference_points,
         transform_points(glance.to_photo, lead.in_glance.points[inliers]),

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -30,6 +31,16 @@ def set_threads(count: int | None) -> None:
 def thread_count() -> int:
     """How many threads the caller may use: one, if it is itself a share of some parallel work."""
     return 1 if getattr(_this_thread, "is_sharing", False) else _chosen_count or _default_count()
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """Keep the block's work on the calling thread, as is best while the other cores have their own."""
+    was_sharing, _this_thread.is_sharing = getattr(_this_thread, "is_sharing", False), True
+    try:
+        yield
+    finally:
+        _this_thread.is_sharing = was_sharing
 
 
 def _valid_count(count: Any, name: str) -> int:
@@ -84,11 +95,10 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
             results[position] = function(item)
 
     helpers = [_pool(threads).submit(work) for _ in range(min(threads, len(items)) - 1)]
-    _this_thread.is_sharing = True
     try:
-        work()
+        with on_one_thread():
+            work()
     finally:
-        _this_thread.is_sharing = False
         waiting.clear()
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
