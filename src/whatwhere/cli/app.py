@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whatwhere.cli import align, catalog, evaluate, find, search
+from whatwhere.cli import align, catalog, evaluate, find, search, serve
 from whatwhere.cli.terminal import say
 from whatwhere.errors import ArgumentError, WhatwhereError, WhatwhereWarning
 
@@ -28,6 +28,7 @@ app.command("list")(catalog.list_objects)
 app.command()(catalog.check)
 app.command()(catalog.compact)
 app.command()(evaluate.evaluate)
+app.command()(serve.serve)
 
 
 def _show_version(asked: bool) -> None:

@@ -102,7 +102,7 @@ class Tracker:
         return _Scene(Mipmap(picture.pixels, picture.to_original), picture.size, camera)
 
     def _track(self, follower: Follower, scene: _Scene) -> Track:
-        track = Track(**vars(detection(follower.trial)) | {"matches": None}, id=follower.id)
+        track = Track(**vars(replace(detection(follower.trial), matches=None)), id=follower.id)
         if self._poser is None or scene.camera is None:
             return track
         return replace(

@@ -1,0 +1,1 @@
+"""The web service and its page: it parses, calls the library, and presents."""

@@ -1,0 +1,74 @@
+"""The parts of the service, put together as an ASGI application."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from whatwhere.catalog.catalog import Catalog
+from whatwhere.server import objects, queries, schemas
+from whatwhere.server.answers import HANDLERS, Answer
+from whatwhere.server.guard import Guard
+from whatwhere.server.metrics import Meter
+from whatwhere.server.service import Served, Service
+from whatwhere.server.settings import Settings
+
+_STATIC = Path(__file__).with_name("static")
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": schemas.Failure, "description": "The request is refused, and `error` says why."},
+    503: {"model": schemas.Failure, "description": "The queue is full. Try again after `Retry-After`."},
+}
+
+_public, _private = APIRouter(tags=["Service"]), APIRouter(tags=["Service"])
+
+
+def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
+    """The API, its documentation and the page. Call `whatwhere.warm_up` before serving it."""
+    app = FastAPI(
+        title="whatwhere",
+        summary="Given a database of objects and an image, say which appear, and where.",
+        version=version("whatwhere"),
+        docs_url=None,  # FastAPI's own pages load from a CDN.
+        redoc_url=None,
+        exception_handlers=HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service = Service(catalog, settings)
+    # This only documents the token. The guard checks it, before any upload is read.
+    bearer = [Depends(HTTPBearer(auto_error=False))] if settings.token else []
+    for router in queries.router, objects.router, _private:
+        app.include_router(router, dependencies=bearer, responses=_FAILURES)
+    app.include_router(_public)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    app.add_middleware(Guard, settings)
+    app.add_middleware(Meter, service)
+    return app
+
+
+@_public.get("/health", response_model=schemas.Health)
+async def health(service: Served) -> Answer:
+    """Answer once the service is ready, however busy it is, and state its limits."""
+    limits = {"max_bytes": service.settings.max_bytes, "max_pixels": service.settings.max_pixels}
+    return Answer({"status": "ready", "read_only": service.read_only} | limits)
+
+
+@_private.get("/metrics", response_class=PlainTextResponse)
+def metrics(service: Served) -> Response:
+    """Counts and times, for Prometheus."""
+    return Response(generate_latest(service.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@_public.get("/", include_in_schema=False)
+async def page() -> FileResponse:
+    return FileResponse(_STATIC / "index.html")
+
+
+@_public.get("/docs", include_in_schema=False)
+async def docs() -> FileResponse:
+    return FileResponse(_STATIC / "docs.html")

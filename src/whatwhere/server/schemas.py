@@ -1,0 +1,89 @@
+"""The shapes of the answers, for the OpenAPI document. The library's ``to_json`` methods make them."""
+
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+Point: TypeAlias = tuple[float, float]
+
+
+class Matches(BaseModel):
+    """Pairs of points, in the original pixels of the reference and of the photo."""
+
+    in_reference: list[Point]
+    in_photo: list[Point]
+    reference_size: tuple[int, int]
+
+
+class Detection(BaseModel):
+    """One instance of an object, in pixels of the photo as a viewer shows it."""
+
+    label: str
+    score: float = Field(ge=0, le=1)
+    box: tuple[float, float, float, float] = Field(description="x0, y0, x1, y1")
+    corners: tuple[Point, Point, Point, Point] = Field(description="Clockwise from the reference's top-left.")
+    mirrored: bool = False
+    view: int | None = Field(None, description="With `matches`: which picture of the object was matched.")
+    matches: Matches | None = None
+
+
+class Found(BaseModel):
+    image: str
+    detections: list[Detection]
+
+
+class Hit(BaseModel):
+    label: str
+    score: float
+
+
+class Ranking(BaseModel):
+    image: str
+    hits: list[Hit]
+
+
+class Grade(BaseModel):
+    """How well a picture serves as a reference. Each reason names a fault and its remedy."""
+
+    level: Literal["good", "fair", "poor"]
+    reasons: list[str]
+
+
+class Added(BaseModel):
+    image: str
+    label: str
+    status: Literal["added", "unchanged"]
+    grade: Grade | None = None
+
+
+class Removed(BaseModel):
+    label: str
+    status: Literal["removed"]
+
+
+class CatalogObject(BaseModel):
+    label: str
+    views: int
+    metadata: dict[str, Any]
+
+
+class GradedObject(CatalogObject):
+    grades: list[Grade] = Field(description="One for each view.")
+
+
+class Page(BaseModel):
+    objects: list[CatalogObject]
+    total: int
+    next: str | None = Field(description="The `after` of the next page, if there is one.")
+
+
+class Health(BaseModel):
+    status: Literal["ready"]
+    read_only: bool
+    max_bytes: int
+    max_pixels: int
+
+
+class Failure(BaseModel):
+    error: str
+    image: str | None = Field(None, description="The upload that is the cause.")

@@ -1,0 +1,94 @@
+"""``whatwhere serve`` as a real process on loopback."""
+
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import Mock
+
+import httpx
+import pytest
+from catalogs import cover, write_covers
+from services import photo, served
+
+import whatwhere as ww
+from whatwhere.cli.app import run
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
+def test_sigterm_finishes_a_request_in_flight_and_the_token_is_in_no_log(catalog):
+    with served(catalog.path, WHATWHERE_TOKEN="secret") as process:
+        assert httpx.get(f"{process.url}/objects?token=secret").status_code == 401
+        request = httpx.Request("POST", process.url, files={"image": ("photo.jpg", photo(1))})
+        address = "127.0.0.1", request.url.port
+        headers = {**request.headers, "Authorization": "Bearer secret", "Expect": "100-continue"}
+        lines = ["POST /find HTTP/1.1", *map(": ".join, headers.items()), "", ""]
+        with socket.create_connection(address, 60) as connection, connection.makefile("rb") as answer:
+            connection.sendall("\r\n".join(lines).encode())
+            assert b"100 Continue" in answer.readline()
+            process.terminate()
+            with suppress(httpx.TransportError):
+                while httpx.get(f"{process.url}/health"):  # until it has stopped listening
+                    pass
+            connection.sendall(request.read())
+            assert b'"label": "01"' in answer.read()
+        assert "secret" not in "".join(process.communicate(timeout=60))
+        assert process.returncode == 0
+
+
+def test_the_first_add_creates_the_catalog_and_survives_a_kill(tmp_path):
+    with served(tmp_path / "new.ww") as process:
+        httpx.post(f"{process.url}/objects", files={"image": cover(1)}, data={"label": "a"}, timeout=60)
+    assert ww.Catalog(tmp_path / "new.ww").labels == ["a"]
+
+
+def test_a_folder_of_pictures_is_served_read_only(tmp_path):
+    with served(write_covers(tmp_path, [1]), "--max-megabytes=1.5") as process:
+        health = httpx.get(f"{process.url}/health").json()
+        assert (health["read_only"], health["max_bytes"]) == (True, 1_500_000)
+        assert httpx.get(f"{process.url}/objects").json()["total"] == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "status", "message"),
+    [
+        ("--host=192.0.2.1", 2, "WHATWHERE_TOKEN"),
+        ("--read-only", 1, "there is no catalog here"),
+        ("--port=1", 1, "cannot listen: Address already in use"),
+    ],
+)
+def test_a_start_that_fails_says_why(tmp_path, monkeypatch, capsys, option, status, message):
+    monkeypatch.setattr(socket, "create_server", Mock(side_effect=OSError(98, "Address already in use")))
+    monkeypatch.setattr("signal.signal", Mock())
+    monkeypatch.setattr("gc.set_threshold", Mock())
+    assert run(["serve", str(tmp_path / "new.ww"), option]) == status
+    assert message in capsys.readouterr().err
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    script = "import sys; sys.modules['uvicorn'] = None; from whatwhere.cli import main; main()"
+    result = subprocess.run([sys.executable, "-c", script, "serve", tmp_path], capture_output=True, text=True)
+    assert result.returncode == 1 and "pip install 'whatwhere[server]'" in result.stderr
+
+
+def test_no_kernel_is_loaded_after_warming_up():
+    script = """
+import sys, whatwhere as ww
+from pathlib import Path
+from whatwhere.simd import kernel
+
+ww.warm_up()
+kernel._link = lambda self, _: sys.exit(f"{self.__name__} was cold")
+catalog, pictures = ww.Catalog(), sorted(Path("objects").iterdir())
+for number, picture in enumerate(pictures * 2):
+    catalog.add(picture, label=str(number), grade=True)
+    if number in (1, 9):
+        catalog.find("photo.jpg", mirrored=True, thorough=True)
+        catalog.search("photo.jpg", region=(0, 0, 700, 500))
+catalog.remove("0")
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=EXAMPLES, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,122 @@
+import asyncio
+
+import httpx
+import pytest
+from catalogs import cover
+from services import photo
+
+import whatwhere as ww
+from whatwhere.server.settings import Settings
+
+PHOTO = {"image": ("photo.jpg", photo(1))}
+PRIVATE = [
+    ("POST", "/find"),
+    ("POST", "/search"),
+    ("POST", "/objects"),
+    ("GET", "/objects"),
+    ("GET", "/object?label=01"),
+    ("DELETE", "/object?label=01"),
+    ("GET", "/thumbnail?label=01"),
+    ("GET", "/metrics"),
+]
+
+
+def statuses(client, headers):
+    return {client.request(method, route, headers=headers).status_code for method, route in PRIVATE}
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "shop.example", "localhost.example"])
+def test_any_address_but_loopback_needs_a_token(host):
+    with pytest.raises(ww.ArgumentError, match="WHATWHERE_TOKEN"):
+        Settings(host=host)
+    assert "secret" not in repr(Settings(host=host, token="secret"))
+
+
+@pytest.mark.parametrize("token", ["", "two words", "é"])
+def test_a_token_must_fit_a_header(token):
+    with pytest.raises(ww.ArgumentError, match="token must be"):
+        Settings(token=token)
+
+
+@pytest.mark.parametrize("given", ["", "Bearer", "Bearer secre", "Basic secret", "Bearer é".encode()])
+def test_without_the_token_only_the_page_and_health_answer(connect, given):
+    client = connect(token="secret")
+    assert statuses(client, {"Authorization": given}) == {401}
+    assert all(client.get(route).is_success for route in ("/", "/static/main.js", "/docs", "/health"))
+
+
+def test_the_token_serves_under_any_host_name(connect):
+    client = connect(token="secret")
+    headers = {"Authorization": "Bearer secret", "Host": "shop.example", "Origin": "https://shop.example"}
+    assert client.post("/find", files=PHOTO, headers=headers).status_code == 200
+    assert client.get("/openapi.json").json()["paths"]["/find"]["post"]["security"]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example:8000", "Origin": "http://localhost.other.example:8000"},
+        {"Host": "127.0.0.1.other.example"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://localhost:3000"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_another_site_can_neither_read_nor_change(client, catalog, headers):
+    assert statuses(client, headers) == {403}
+    assert catalog.labels == ["01", "02"]
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:8000", "127.0.0.1:8000", "[::1]", "[::1]:8000"])
+def test_every_name_of_loopback_is_served(client, host):
+    assert client.get("/objects", headers={"Host": host, "Origin": f"http://{host}"}).status_code == 200
+
+
+def test_a_link_from_another_site_opens_the_page_under_its_policy(client):
+    response = client.get("/", headers={"Sec-Fetch-Site": "cross-site"})
+    policy = response.headers["Content-Security-Policy"]
+    assert response.is_success and "default-src 'none'" in policy and "unsafe" not in policy
+
+
+def test_read_only_answers_and_changes_nothing(connect, catalog):
+    client = connect(read_only=True)
+    assert client.post("/objects", files=PHOTO, data={"label": "new"}).status_code == 403
+    assert client.delete("/object?label=01").status_code == 403
+    assert client.post("/find", files=PHOTO).is_success and catalog.labels == ["01", "02"]
+
+
+def test_a_name_from_a_client_is_neither_read_nor_written(client, tmp_path):
+    (existing := tmp_path / "cover.png").write_bytes(cover(1))
+    assert client.post("/find", data={"image": str(existing)}).status_code == 422
+    named = str(tmp_path / "new.png")
+    assert client.post("/objects", files={"image": (named, cover(3))}, data={"label": named}).is_success
+    assert {path.name for path in tmp_path.iterdir()} == {"cover.png", "shop.ww"}
+
+
+def test_too_many_pixels_are_refused_from_the_header(connect):
+    response = connect(max_pixels=100_000).post("/find", files={"image": ("wide.jpg", photo(1)[:1000])})
+    assert response.status_code == 413
+    assert response.json()["error"] == "wide.jpg: 520 x 340 is over the limit of 100,000 pixels"
+
+
+@pytest.mark.parametrize(("length", "most_read"), [({"Content-Length": "1000000"}, 0), ({}, 11)])
+def test_too_many_bytes_are_refused_without_reading_them(connect, length, most_read):
+    read = []
+
+    async def body():
+        yield b'--x\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+        for chunk in range(1000):
+            read.append(chunk)
+            yield bytes(1000)
+
+    async def post():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(connect(max_bytes=10_000).app)) as client:
+            headers = {"Content-Type": "multipart/form-data; boundary=x"} | length
+            return await client.post("http://localhost/find", content=body(), headers=headers)
+
+    response = asyncio.run(post())
+    assert response.status_code == 413 and "10,000 bytes" in response.json()["error"]
+    assert len(read) <= most_read

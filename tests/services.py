@@ -1,0 +1,40 @@
+"""A served catalog in a process of its own, and a photo whose true geometry is known."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+from pictures import encoded, place, textured
+from PIL import ExifTags, Image
+
+CORNERS = np.array([[130, 60], [370, 90], [350, 270], [110, 230]])
+PHOTO_SIZE = 520, 340
+
+
+@cache
+def photo(seed, is_turned=False):
+    """A JPEG that shows ``catalogs.cover(seed)`` at `CORNERS`. If turned, only its EXIF sets it upright."""
+    scene = np.full((*PHOTO_SIZE[::-1], 3), 128, np.uint8)
+    place(scene, textured(seed, 200, 150), CORNERS)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6 if is_turned else 1
+    return encoded(np.rot90(scene) if is_turned else scene, "JPEG", quality=92, exif=exif)
+
+
+@contextmanager
+def served(path, *options, **environment):
+    """Yield a ready ``whatwhere serve`` process, with its `url`."""
+    command = [sys.executable, "-m", "whatwhere", "serve", path, "--port=0", "--json", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | environment, text=True, **pipes) as process:
+        try:
+            line = process.stdout.readline()
+            assert line, process.stderr.read()
+            process.url = json.loads(line)["url"]
+            yield process
+        finally:
+            process.kill()
