@@ -4,10 +4,7 @@ It searches made-up photos whose truth is known, and fits a logistic model to ev
 Run it after changing how poses are proposed or compared, and copy the weights that it prints.
 """
 
-import warnings
-
 import numpy as np
-from PIL import Image
 from scenes import BACKGROUND_PHOTOS, camera_view, design, exposed, paste, trademark, worn
 
 import whatwhere as ww
@@ -32,15 +29,17 @@ def make_objects(random, count):
 
 
 def photograph(random, canvas):
-    """A photo with `canvas` in it, and the true homography."""
-    scene = np.array(design(random, PHOTO_SIZE, BACKGROUND_PHOTOS))
+    """A photo with `canvas` in it, and the true homography. One in four is as good as a photo gets."""
+    scene, is_good = np.array(design(random, PHOTO_SIZE, BACKGROUND_PHOTOS)), random.random() < 0.25
     centre, side = (
         random.uniform(0.25, 0.75, 2) * PHOTO_SIZE,
         np.exp(random.uniform(np.log(100), np.log(750))),
     )
-    matrix = camera_view(random, canvas.size, centre, side, random.uniform(0, np.radians(65)))
-    paste(scene, worn(random, canvas), matrix)
-    return exposed(random, scene), matrix
+    matrix = camera_view(
+        random, canvas.size, centre, side, random.uniform(0, np.radians(20 if is_good else 65))
+    )
+    paste(scene, np.array(canvas) if is_good else worn(random, canvas), matrix)
+    return scene if is_good else exposed(random, scene), matrix
 
 
 def tested_poses(seed, objects=150, photos=450):

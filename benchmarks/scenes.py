@@ -97,7 +97,13 @@ def trademark(random, size):
     kind = random.choice(["logo", "logo", "line", "band", "frame"])
     if kind == "logo":
         logo = Image.new(
-            "RGB", tuple((size * random.uniform(0.2, 0.42, 2)).astype(int).tolist()), _colour(random)
+            "RGB",
+            tuple(
+                (random.uniform(0.8, 1.25) ** np.array([1, -1]) * random.uniform(0.2, 0.55) * size)
+                .astype(int)
+                .tolist()
+            ),
+            _colour(random),
         )
         _scatter(random, logo, 14, 0.4 * min(logo.size))
         _write(random, logo, (2, logo.height / 3), logo.height / 3)

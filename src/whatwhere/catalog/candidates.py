@@ -1,18 +1,20 @@
 """Which views a glance may show, and which of their keypoints match its own."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from whatwhere.catalog.references import WORKING_SIDE
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import Fit, find_poses, strongest_clusters
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.matching import match
 
 _SHORTLIST = 30
-_RATIO = 0.85
+_CHANCE = 0.25
+_RATIO = 0.92
+_FEWEST_ROWS = 300  # Fewer features than this make a view no cheaper to follow.
 _MOST_INSTANCES = 256
 
 
@@ -22,32 +24,47 @@ class Lead(NamedTuple):
     view: int
     in_reference: Features
     in_glance: Features
-    cluster: int  # how many of them vote for one pose
     is_exact: bool = False  # They come from whole descriptors, not from the index.
+    cluster: int = 0  # how many of them vote for one pose
+
+    @property
+    def chance(self) -> float:
+        """The cluster that so many wrong matches would give."""
+        return _CHANCE * math.sqrt(len(self.in_glance))
+
+    @property
+    def support(self) -> float:
+        return max(self.cluster - self.chance, 0)
 
 
-def shortlist(snapshot: Snapshot, features: Features) -> list[Lead]:
-    """The views that share most words with `features`, those whose matches agree on a pose first."""
-    candidates = snapshot.rank(features, _SHORTLIST)
+def shortlist(snapshot: Snapshot, features: Features, depth: int = _SHORTLIST) -> list[Lead]:
+    """The `depth` views that share most words with `features`, the best supported first."""
+    candidates, keypoints = snapshot.rank(features, depth), features.without_descriptors()
     if candidates is None:
-        return [exact_lead(snapshot, view, features) for view in snapshot.view_ids()]
-    if not candidates:
+        leads = [exact_lead(snapshot, view, features) for view in snapshot.view_ids()]
+    else:
+        leads = [Lead(each.document, each.keypoints, keypoints[each.query_indices]) for each in candidates]
+    if not leads:
         return []
-    in_references = Features.joined([candidate.keypoints for candidate in candidates])
-    in_glance = features.without_descriptors()[
-        np.concatenate([candidate.query_indices for candidate in candidates])
-    ]
-    counts = [len(candidate.keypoints) for candidate in candidates]
-    # A typical size will do for the bins, and needs no picture to be read.
     clusters = strongest_clusters(
-        in_references, in_glance, np.full((len(counts), 2), WORKING_SIDE / 2), counts
+        Features.joined([lead.in_reference for lead in leads]),
+        Features.joined([lead.in_glance for lead in leads]),
+        [(side := lead.in_reference.points.max(initial=1), side) for lead in leads],  # about the picture's
+        [len(lead.in_glance) for lead in leads],
     )
-    ends = np.cumsum(counts).tolist()
-    leads = [
-        Lead(candidate.document, candidate.keypoints, in_glance[end - count : end], cluster)
-        for candidate, end, count, cluster in zip(candidates, ends, counts, clusters.tolist(), strict=True)
-    ]
-    return sorted(leads, key=lambda lead: -lead.cluster)
+    leads = [lead._replace(cluster=cluster) for lead, cluster in zip(leads, clusters.tolist(), strict=True)]
+    return sorted(leads, key=lambda lead: -lead.cluster + lead.chance)
+
+
+def worth_matching(snapshot: Snapshot, leads: list[Lead], rows: int) -> list[int]:
+    """The best views that have no exact lead yet: as many as have about `rows` features together."""
+    views = []
+    for lead in leads:
+        if lead.is_exact or rows < _FEWEST_ROWS:
+            break
+        views.append(lead.view)
+        rows -= max(len(snapshot.reference(lead.view).features), _FEWEST_ROWS)
+    return views
 
 
 def exact_lead(snapshot: Snapshot, view: int, features: Features) -> Lead:
@@ -74,7 +91,7 @@ def poses_of(snapshot: Snapshot, lead: Lead, min_inliers: int) -> list[Fit]:
 def _lead(view: int, known: Features, seen: Features) -> Lead:
     in_glance, in_reference = match(seen, known, ratio=_RATIO).T
     sides = known.without_descriptors()[in_reference], seen.without_descriptors()[in_glance]
-    return Lead(view, *sides, cluster=len(in_glance), is_exact=True)
+    return Lead(view, *sides, is_exact=True)
 
 
 def _with_positions(features: Features, side: float) -> Features:

@@ -171,7 +171,7 @@ class Catalog:
         thorough: bool = False,
     ) -> "explanation.Explanation":
         """What `find`, with the same options, tries in a photo, and why each candidate passes or fails."""
-        from whatwhere.catalog import explanation
+        from whatwhere.catalog import explanation  # brings in the drawing code
 
         return self._ask(explanation.explain, image, mask=mask, mirrored=mirrored, thorough=thorough)
 

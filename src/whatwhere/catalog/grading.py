@@ -9,10 +9,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from whatwhere.catalog.candidates import poses_of
+from whatwhere.catalog.candidates import poses_of, shortlist
 from whatwhere.catalog.references import Reference
 from whatwhere.catalog.reports import Grade
-from whatwhere.catalog.search import ranked_leads
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry.verification import verify
 from whatwhere.keypoints.features import Features
@@ -85,7 +84,7 @@ def _repetition(reference: Reference, sample: Features) -> Iterator[_Fault]:
 
 def _twin(snapshot: Snapshot, label: str, reference: Reference, sample: Features) -> Iterator[_Fault]:
     """The likeliest other object that looks much the same, over much of both pictures."""
-    for lead in ranked_leads(snapshot, sample, _TWIN_SUSPECTS):
+    for lead in shortlist(snapshot, sample, _TWIN_SUSPECTS):
         if lead.cluster < _TWIN_MATCHES or (other := snapshot.label(lead.view)) == label:
             continue
         for pose in poses_of(snapshot, lead, _TWIN_MATCHES // 2)[:1]:

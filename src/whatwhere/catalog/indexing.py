@@ -16,7 +16,7 @@ from whatwhere.storage import encode_arrays
 from whatwhere.words import Segment, Vocabulary
 
 MOST_WITHOUT_INDEX = 4  # So few views are matched exactly.
-FULL_SAMPLE = 1024  # So many give the largest vocabulary.
+FULL_SAMPLE = 1024  # views: about a million descriptors, which is all that training can use
 _GROWTH = 4
 _NEVER = 2**62
 

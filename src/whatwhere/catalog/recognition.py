@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.catalog.candidates import Lead, exact_lead, guided_lead, poses_of, shortlist
+from whatwhere.catalog.candidates import Lead, exact_lead, guided_lead, poses_of, shortlist, worth_matching
 from whatwhere.catalog.rivals import winners
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.catalog.trials import Trial, box_of, try_pose
@@ -21,12 +21,12 @@ from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.scores import ACCEPTED
 from whatwhere.image import ImageLike
 from whatwhere.keypoints.glances import Glance, LazyGlance, Photo, mirror
-from whatwhere.results import Detection
+from whatwhere.results import Detection, Matches
 from whatwhere.simd import in_parallel
 
-_SURE, _SUSPECT = 0.95, 0.005
+_SURE, _SUSPECT = 0.98, 0.002
 _PORTRAIT, _SMALL = 0.1, 0.02  # shares of the photo's area
-_STRONG_CLUSTER = 10  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
+_STRONG_SUPPORT = 7  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
 _PATIENCE = 2  # So many poses of a lead may fail in a row before its weaker ones are given up.
 _SECOND_LOOKS = 2
 
@@ -36,15 +36,15 @@ class Effort(NamedTuple):
 
     name: str
     leads: int  # followed on the index's matches
-    exact_leads: int  # of those, followed again on whole descriptors
+    exact_rows: int  # The best are followed again on whole descriptors, until they have about so many.
     min_inliers: int
 
 
-_QUICK = Effort("quick", leads=4, exact_leads=0, min_inliers=4)
-_SHARP = Effort("sharp", leads=8, exact_leads=4, min_inliers=3)
-_SLANTED = Effort("slanted", leads=2, exact_leads=1, min_inliers=4)
-_TILED = Effort("tiled", leads=6, exact_leads=0, min_inliers=4)
-_RECTIFIED = Effort("rectified", leads=0, exact_leads=0, min_inliers=4)
+_QUICK = Effort("quick", leads=4, exact_rows=0, min_inliers=4)
+_SHARP = Effort("sharp", leads=8, exact_rows=4000, min_inliers=3)
+_SLANTED = Effort("slanted", leads=3, exact_rows=1000, min_inliers=4)
+_TILED = Effort("tiled", leads=6, exact_rows=0, min_inliers=4)
+_RECTIFIED = Effort("rectified", leads=0, exact_rows=0, min_inliers=4)
 
 
 class Look(NamedTuple):
@@ -73,7 +73,7 @@ class Search:
             if thorough or not self._is_portrait():
                 self._look(_SHARP, [photo.sharp])
                 if thorough or not self._has_found_enough():
-                    self._look(_SLANTED, photo.slants(squash=2.6, directions=6))
+                    self._look(_SLANTED, photo.slants(squash=3, directions=7))
                 if thorough or self._may_hold_small_objects():
                     self._look(_TILED, photo.tiles())
         return winners(self.trials, photo)
@@ -137,7 +137,7 @@ class Search:
         )
         if any(trial.score >= ACCEPTED for trial in trials):  # Its look-alikes deserve the same view.
             for lead in shortlist(self._snapshot, glance.features):
-                if lead.view != suspect.view and lead.cluster >= _STRONG_CLUSTER // 2:
+                if lead.view != suspect.view and lead.support >= _STRONG_SUPPORT / 3:
                     self._follow(lead, glance, _RECTIFIED, trials)
         return Look(_RECTIFIED.name, len(glance.features), [], trials)
 
@@ -151,9 +151,11 @@ class Search:
             leads = shortlist(self._snapshot, features)
             look.shortlist.extend((lead.view, lead.cluster) for lead in leads)
             for rank, lead in enumerate(leads):
-                if lead.cluster >= (effort.min_inliers if rank < effort.leads else _STRONG_CLUSTER):
+                if lead.cluster >= effort.min_inliers and (
+                    rank < effort.leads or lead.support >= _STRONG_SUPPORT
+                ):
                     self._follow(lead, glance, effort, look.trials)
-            views = [lead.view for lead in leads[: effort.exact_leads] if not lead.is_exact]
+            views = worth_matching(self._snapshot, leads, effort.exact_rows)
             for lead in in_parallel(partial(exact_lead, self._snapshot, features=features), views):
                 self._follow(lead, glance, effort, look.trials)
 
@@ -244,4 +246,11 @@ def detection(trial: Trial, flip: NDArray[np.float64] | None = None) -> Detectio
     transform = trial.comparison.matrix @ trial.reference.from_original
     transform = (transform if flip is None else flip @ transform) / transform[2, 2]
     corners = outline(transform, trial.reference.stored.size)
-    return Detection(trial.label, trial.score, corners, transform, mirrored=flip is not None)
+    matches = Matches(
+        transform_points(np.linalg.inv(trial.reference.from_original), trial.reference_points),
+        trial.photo_points if flip is None else transform_points(flip, trial.photo_points),
+        trial.reference.stored.size,
+    )
+    return Detection(
+        trial.label, trial.score, corners, transform, flip is not None, view=trial.nth_view, matches=matches
+    )

@@ -1,102 +1,99 @@
-"""Objects that claim the same place compete, on the parts where they differ."""
+"""Objects that claim the same place compete, on the parts where they differ.
+
+Two flavours or volumes agree with a photo almost equally, since most of them is the same. So both are
+laid over it in one frame, and only where they differ from each other does the photo get a say.
+"""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.catalog.trials import Trial
-from whatwhere.geometry.edge_cells import MARGIN, compare_cells, edge_field
-from whatwhere.geometry.scores import ACCEPTED
-from whatwhere.image.mipmap import Mipmap
-from whatwhere.image.planes import GREY_STEP
+from whatwhere.geometry.colours import block_colours
+from whatwhere.geometry.edge_cells import compare_cells, edge_field
+from whatwhere.geometry.scores import ACCEPTED, ceiling
 from whatwhere.keypoints.glances import Photo
 
-CW = 1.0
+_LEAST_SCORE = 0.05  # of a rival
+_SMALLEST_SIDE, _LARGEST_SIDE, _CELL_SIDE, _BLOCK_SIDE = 48, 240, 8, 4
+_OTHER_HUE = 0.15  # a distance between logarithms
+_EDGE_WEIGHT, _SCORE_WEIGHT = 2.0, 0.06  # beside colour's 1
 
 
 def winners(trials: list[Trial], photo: Photo) -> list[Trial]:
-    """One trial for each place where an object was accepted, best first."""
+    """One trial for each place where an object was accepted, best first. It takes the place's best score."""
     waiting = sorted(
-        (t for t in trials if t.score >= 0.05),
-        key=lambda trial: (-round(trial.score, 2), -trial.comparison.support),
+        (trial for trial in trials if trial.score >= _LEAST_SCORE), key=lambda trial: -trial.score
     )
-    found = []
+    found: list[Trial] = []
     while waiting and waiting[0].score >= ACCEPTED:
         first = best = waiting.pop(0)
-        rivals = [trial for trial in waiting if claim_one_place(first, trial)]
-        labels = {first.label}
+        rivals, labels = [trial for trial in waiting if claim_one_place(first, trial)], {first.label}
         for rival in rivals:
-            if rival.label not in labels:
-                labels.add(rival.label)
-                if lead(rival, best, photo) > 0:
-                    best = rival
-        waiting = [t for t in waiting if t not in rivals and not claim_one_place(best, t)]
-        from dataclasses import replace
-
-        found.append(replace(best, score=first.score))
+            if rival.label not in labels and _lead(best, rival, photo) < 0:
+                best = rival
+            labels.add(rival.label)
+        waiting = [trial for trial in waiting if trial not in rivals and not claim_one_place(best, trial)]
+        found.append(replace(best, score=min(first.score, ceiling(math.sqrt(best.area)))))
     return sorted(found, key=lambda trial: -trial.score)
 
 
 def claim_one_place(a: Trial, b: Trial) -> bool:
-    points = b.comparison.agreeing_points()
-    if not len(points):
+    """Whether `b` rests on the pixels that `a` explains. Overlapping objects do not, nor a small inset."""
+    if not a.touches(b.box) or not len(points := b.comparison.agreeing_points()):
         return False
-    if a.label == b.label and a.comparison.covers(points).mean() > 0.8:
-        return True
-    return 0.3 < a.area / b.area < 3.3 and a.comparison.explains(points).mean() > 0.4
+    explained = float(a.comparison.explains(points).mean())
+    if a.label != b.label:
+        return explained > 0.4 and 0.3 < a.area / b.area < 3.3
+    covered = float(a.comparison.covers(points).mean())
+    is_other_side = a.view != b.view and covered > 0.6
+    return is_other_side or explained > min(
+        max(covered / 2, 0.15), 0.4
+    )  # also one window further along a facade
 
 
-def parts(a: Trial, b: Trial, photo: Photo) -> tuple[float, float, float, float]:
+def _lead(a: Trial, b: Trial, photo: Photo) -> float:
+    """Positive if the photo shows `a` rather than `b`."""
     pattern = a.reference.pattern
-    side = min(max(min(math.sqrt(a.area) / photo.greys.pixel_size, pattern.side), 48), 200)
-    template = pattern.draw(side, 8)
-    to_photo = a.comparison.matrix @ template.to_reference
+    side = min(math.sqrt(a.area) / photo.greys.pixel_size, pattern.side, _LARGEST_SIDE)
+    frame = pattern.draw(max(side, _SMALLEST_SIDE), _CELL_SIDE)
+    to_photo = a.comparison.matrix @ frame.to_reference
     to_b = np.linalg.solve(b.comparison.matrix, to_photo)
-    b_edges, b_belongs = b.reference.pattern.edges(to_b, template.size)
-    plane, inside = photo.greys.view(to_photo, template.size)
-    counted, photo_edges = template.belongs & b_belongs & inside, edge_field(plane)
-    between = compare_cells(template.edges, b_edges, counted, 8)
+    b_edges, in_b = b.reference.pattern.edges(to_b, frame.size)
+    plane, in_photo = photo.greys.view(to_photo, frame.size)
+    counted = frame.belongs & in_b & in_photo
+
+    views = (a.reference.colours, frame.to_reference), (b.reference.colours, to_b), (photo.colours, to_photo)
+    hues = [block_colours(channels, matrix, counted, _BLOCK_SIDE)[1:] for channels, matrix in views]
+    by_edges = _lead_in_edges(frame.edges, b_edges, edge_field(plane), counted)
+    return (
+        _EDGE_WEIGHT * by_edges
+        + _lead_in_hue(*hues)
+        + _SCORE_WEIGHT * (a.evidence.log_odds - b.evidence.log_odds)
+    )
+
+
+def _lead_in_edges(a: NDArray, b: NDArray, photo: NDArray, counted: NDArray[np.bool_]) -> float:
+    between = compare_cells(a, b, counted, _CELL_SIDE)
+    detail = np.minimum(np.maximum(between.detail, between.photo_detail) / 0.3, 1)
+    weights = between.seen * detail * (1 - between.best_likeness).clip(0.1, 1) ** 2
+    # Below 0.3 a likeness is chance, as under glare or a finger, and favours neither.
     of_a, of_b = (
-        compare_cells(edges, photo_edges, counted, 8).best_likeness for edges in (template.edges, b_edges)
+        compare_cells(edges, photo, counted, _CELL_SIDE).best_likeness.clip(0.3) for edges in (a, b)
     )
-    weights = (
-        between.seen
-        * (1 - between.best_likeness).clip(0.15, 1) ** 2
-        * np.minimum(np.maximum(between.detail, between.photo_detail) / 0.3, 1)
+    return float((weights * (of_a - of_b)).sum() / (weights.sum() + 2))
+
+
+def _lead_in_hue(a: NDArray, b: NDArray, photo: NDArray) -> float:
+    if not (blocks := a.shape[1]):
+        return 0.0
+    alike = np.exp(-np.square(a - b).sum(axis=0) / _OTHER_HUE**2)
+    # Where the two are alike, what the photo adds is the colour of its light.
+    cast = ((photo - (a + b) / 2) * alike).sum(axis=1, keepdims=True) / (alike.sum() + 0.05 * blocks)
+    off_a, off_b = (np.square(photo - cast - hues).sum(axis=0) for hues in (a, b))
+    weights = (1 - alike) ** 2
+    return float(
+        (weights * (off_b - off_a) / (off_a + off_b + _OTHER_HUE**2)).sum() / (weights.sum() + 0.05 * blocks)
     )
-    edge = (weights * (of_a.clip(0.3) - of_b.clip(0.3))).sum(), weights.sum()
-
-    coarse = np.array([[4, 0, 1.5], [0, 4, 1.5], [0, 0, 1]])
-    size = template.size[0] // 4, template.size[1] // 4
-    where = counted[1::4, 1::4][: size[1], : size[0]]
-    ca, cb, cp = (
-        _chroma(colours, matrix @ coarse, size)[:, where]
-        for colours, matrix in (
-            (a.reference.colours, template.to_reference),
-            (b.reference.colours, to_b),
-            (photo.colours, to_photo),
-        )
-    )
-    if not where.any():
-        return *edge, 0, 0
-    apart = ca - cb
-    gap = np.square(apart).sum(axis=0)
-    shared = np.exp(-gap / 0.15**2)
-    offset = cp - (ca + cb) / 2
-    cast = (offset * shared).sum(axis=1, keepdims=True) / (shared.sum() + 0.05 * len(shared))
-    offset -= cast
-    miss_a, miss_b = (np.square(offset + sign * apart / 2).sum(axis=0) for sign in (-1, 1))
-    weights = (1 - shared) ** 2
-    lean = (miss_b - miss_a) / (miss_a + miss_b + 0.02)
-    return *edge, (weights * lean).mean(), weights.mean()
-
-
-def lead(a: Trial, b: Trial, photo: Photo) -> float:
-    e, ew, c, cw = parts(a, b, photo)
-    return e / (ew + 2) + CW * c / (cw + 0.05)
-
-
-def _chroma(colours: list[Mipmap], matrix: NDArray, size: tuple[int, int]) -> NDArray:
-    red, green, blue = (np.log(channel.view(matrix, size)[0] / GREY_STEP + 128 + 25) for channel in colours)
-    return np.array([(red - green) * 0.9, (blue - (red + green) / 2) * 0.7])

@@ -21,10 +21,10 @@ from numbers import Integral
 
 import numpy as np
 
-from whatwhere.catalog.candidates import Lead, exact_lead, poses_of
+from whatwhere.catalog.candidates import Lead, poses_of, shortlist
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.errors import ArgumentError
-from whatwhere.geometry import strongest_clusters, transform_points
+from whatwhere.geometry import transform_points
 from whatwhere.image import ImageLike, Picture, load, name_of
 from whatwhere.image.decoding import Decoder
 from whatwhere.keypoints.features import Features
@@ -33,7 +33,6 @@ from whatwhere.results import Hit
 
 _SPARE_VIEWS = 30  # ranked beyond `top`, since geometry may lift them into it
 _VERIFIED = 10  # the support that scores 0.5
-_CHANCE = 0.25  # times the square root of the number of matches
 _LENDERS = slice(1, 4)  # The very best view is too like the query to add much.
 _LENT_FEATURES = 500
 _REGION_SIDE = 600  # the pixels along a region that are enough
@@ -66,40 +65,16 @@ def _hits(snapshot: Snapshot, ranked: Iterable[tuple[int, float]], top: int) -> 
 
 def _support(snapshot: Snapshot, features: Features, depth: int, top: int) -> dict[int, float]:
     """For each of the likeliest views, how many more matches agree on a pose than would by chance."""
-    leads = ranked_leads(snapshot, features, depth)
-    support = {lead.view: _beyond_chance(lead) for lead in leads}
+    leads = shortlist(snapshot, features, depth)
+    support = {lead.view: lead.support for lead in leads}
     verified = [lead for lead in leads if support[lead.view] >= _VERIFIED]
     if len(verified) > 1 and len({snapshot.label(lead.view) for lead in verified}) < top:
         lent = Features.joined([_lent_by(snapshot, lead, features) for lead in verified[_LENDERS]])
-        for lead in ranked_leads(snapshot, lent, depth):
-            own, hearsay = support.get(lead.view, 0), _beyond_chance(lead)
+        for lead in shortlist(snapshot, lent, depth):
+            own, hearsay = support.get(lead.view, 0), lead.support
             if own < _VERIFIED <= hearsay:  # Hearsay closes the gap to a verified view only in part.
                 support[lead.view] = own + (_VERIFIED - own) * hearsay / (hearsay + _VERIFIED)
     return support
-
-
-def ranked_leads(snapshot: Snapshot, features: Features, depth: int) -> list[Lead]:
-    """The `depth` views that share most words with `features`, the best supported first."""
-    candidates, keypoints = snapshot.rank(features, depth), features.without_descriptors()
-    if candidates is None:
-        leads = [exact_lead(snapshot, view, features) for view in snapshot.view_ids()]
-    else:
-        leads = [Lead(each.document, each.keypoints, keypoints[each.query_indices], 0) for each in candidates]
-    if not leads:
-        return []
-    clusters = strongest_clusters(
-        Features.joined([lead.in_reference for lead in leads]),
-        Features.joined([lead.in_glance for lead in leads]),
-        [lead.in_reference.points.max(axis=0, initial=1) for lead in leads],  # about the picture's size
-        [len(lead.in_glance) for lead in leads],
-    )
-    leads = [lead._replace(cluster=cluster) for lead, cluster in zip(leads, clusters.tolist(), strict=True)]
-    return sorted(leads, key=lambda lead: -_beyond_chance(lead))
-
-
-def _beyond_chance(lead: Lead) -> float:
-    """Among many wrong matches, as a small vocabulary gives, some agree by chance."""
-    return max(lead.cluster - _CHANCE * math.sqrt(len(lead.in_glance)), 0)
 
 
 def _lent_by(snapshot: Snapshot, lead: Lead, query: Features) -> Features:

@@ -11,12 +11,13 @@ from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import Fit, transform_points
 from whatwhere.geometry.colours import block_colours, correlation
 from whatwhere.geometry.epipolar import rigid_inliers
+from whatwhere.geometry.outlines import area_of
 from whatwhere.geometry.scores import ACCEPTED, Evidence, evidence_of
 from whatwhere.geometry.verification import Comparison, best_of_repeats, verify
 from whatwhere.keypoints.glances import Glance, Photo
 from whatwhere.lazy import derived
 
-_FIRM_INLIERS = 20  # A pose from fewer may be several cells off.
+_FIRM_INLIERS = 40  # A pose from fewer may be several cells off.
 _FLAT = 0.6  # the agreement above which a plane explains enough
 
 
@@ -46,8 +47,7 @@ class Trial:
 
     @derived
     def area(self) -> float:
-        (x0, y0), (x1, y1), (x2, y2), (x3, y3) = self.corners.tolist()
-        return abs((x2 - x0) * (y3 - y1) - (x3 - x1) * (y2 - y0)) / 2
+        return area_of(self.corners)
 
     @derived
     def box(self) -> tuple[float, float, float, float]:

@@ -22,7 +22,8 @@ from whatwhere.lazy import derived
 
 _BY_CHANCE, _CLEARLY = 0.25, 0.65  # the likeness that unrelated cells reach, and that few of them do
 _FULL_DETAIL = 0.3
-_GUIDING_LIKENESS = 0.5
+_GUIDING_LIKENESS = 0.45
+_SAME_SHIFT = 1.2  # pixels
 _MAX_CORRECTIONS = 5
 _WORTHWHILE_GAIN = 0.015
 _CLEAR_LEAD = 0.03
@@ -49,7 +50,7 @@ class Comparison:
     @derived
     def votes(self) -> NDArray[np.float32]:
         """For each cell, from 0 if it differs to 1 if it agrees."""
-        return _vote(self.cells.likeness)
+        return ramp(self.cells.likeness, _BY_CHANCE, _CLEARLY)
 
     @derived
     def support(self) -> float:
@@ -64,13 +65,28 @@ class Comparison:
     @property
     def loose_agreement(self) -> float:
         """The same with each cell free to shift a little, as on a bent or solid object."""
-        return float((self.weights * _vote(self.cells.best_likeness)).sum() / (self.weights.sum() + 1e-6))
+        return float(
+            (self.weights * ramp(self.cells.best_likeness, _BY_CHANCE, _CLEARLY)).sum()
+            / (self.weights.sum() + 1e-6)
+        )
 
     @property
     def visible(self) -> float:
         """The share of the object that lies within the photo."""
         pixels = float(self.cells.seen.sum()) * self.template.cell_side**2
         return pixels / max(np.count_nonzero(self.template.belongs), 1)
+
+    @derived
+    def has_company(self) -> NDArray[np.bool_]:
+        """The cells that fit at some shift, and have a neighbour that fits at nearly the same."""
+        cells = self.cells
+        shifts = np.where(cells.best_likeness > _GUIDING_LIKENESS, cells.shift_x + 1j * cells.shift_y, np.nan)
+        has_company = np.zeros(shifts.shape, bool)
+        for one, other in (np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]):
+            alike = abs(shifts[one] - shifts[other]) < _SAME_SHIFT
+            has_company[one] |= alike
+            has_company[other] |= alike
+        return has_company
 
     def covers(self, points: NDArray) -> NDArray[np.bool_]:
         """Which of the photo's (N, 2) `points` lie within the object's box."""
@@ -111,7 +127,7 @@ def verify(pattern: Pattern, photo: Mipmap, matrix: NDArray[np.float64], is_roug
     sides = [side for side in CELL_SIDES if side <= min(side_in_photo, pattern.side)] or [min(CELL_SIDES)]
     if is_rough and len(sides) > 2:
         matrix = _settle(pattern, pattern.template(sides[2]), photo, matrix).matrix
-    return _settle(pattern, pattern.template(sides[0]), photo, matrix)
+    return _settle(pattern, pattern.template(sides[0]), photo, matrix, is_rough)
 
 
 def best_of_repeats(pattern: Pattern, photo: Mipmap, comparison: Comparison) -> Comparison | None:
@@ -129,16 +145,19 @@ def best_of_repeats(pattern: Pattern, photo: Mipmap, comparison: Comparison) -> 
     return comparison
 
 
-def _vote(likeness: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.minimum(np.maximum((likeness - _BY_CHANCE) / (_CLEARLY - _BY_CHANCE), 0), 1)
+def ramp(values: NDArray[np.float32], low: float, high: float) -> NDArray[np.float32]:
+    """0 up to `low`, 1 from `high` on, and linear between."""
+    return np.minimum(np.maximum((values - low) / (high - low), 0), 1)
 
 
-def _settle(pattern: Pattern, template: Template, photo: Mipmap, matrix: NDArray[np.float64]) -> Comparison:
+def _settle(
+    pattern: Pattern, template: Template, photo: Mipmap, matrix: NDArray[np.float64], is_rough: bool = True
+) -> Comparison:
     best = compare(template, photo, matrix)
     for _ in range(_MAX_CORRECTIONS):
         if best.loose_agreement < best.agreement + _WORTHWHILE_GAIN:
             break
-        corrected = _corrected(best)
+        corrected = _corrected(best, is_rough)
         if corrected is None or not could_be_seen(corrected.tolist(), *pattern.size):
             break
         trial = compare(template, photo, corrected)
@@ -150,10 +169,12 @@ def _settle(pattern: Pattern, template: Template, photo: Mipmap, matrix: NDArray
     return best
 
 
-def _corrected(comparison: Comparison) -> NDArray[np.float64] | None:
+def _corrected(comparison: Comparison, is_rough: bool) -> NDArray[np.float64] | None:
     """The pose that takes each telling cell to where it fits best."""
     cells, template = comparison.cells, comparison.template
-    rows, columns = np.nonzero((cells.best_likeness > _GUIDING_LIKENESS) & (comparison.weights > 0.2))
+    # A rough pose needs every hint. A firm one must not be drawn off by lone cells on what hides the object.
+    guides = cells.best_likeness > _GUIDING_LIKENESS if is_rough else comparison.has_company
+    rows, columns = np.nonzero(guides & (comparison.weights > 0.2))
     if len(rows) < 4:
         return None
     centres = (np.column_stack([columns, rows]) + 0.5) * template.cell_side + (MARGIN - 0.5)
@@ -163,6 +184,5 @@ def _corrected(comparison: Comparison) -> NDArray[np.float64] | None:
     correction = refit(source, target, template.size, np.eye(3))
     if correction is None:
         return None
-    return (
-        comparison.matrix @ template.to_reference @ correction.matrix @ np.linalg.inv(template.to_reference)
-    )
+    to_reference = template.to_reference
+    return comparison.matrix @ to_reference @ correction.matrix @ np.linalg.inv(to_reference)

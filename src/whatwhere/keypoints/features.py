@@ -1,7 +1,7 @@
 """Keypoints with their descriptors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -41,8 +41,10 @@ class Features:
 
     def __getitem__(self, which: slice | NDArray) -> Self:
         """The keypoints that a slice, indices or a boolean array select."""
-        rows = np.arange(len(self))[which]  # `take` copies rows several times faster than indexing does
-        return type(self)(*(getattr(self, column.name).take(rows, axis=0) for column in fields(self)))
+        is_indices = isinstance(which, np.ndarray) and which.dtype.kind in "iu"
+        rows = which if is_indices else np.arange(len(self))[which]
+        # `take` copies rows several times faster than indexing does.
+        return type(self)(*[column.take(rows, axis=0) for column in vars(self).values()])
 
     def without_descriptors(self) -> Self:
         """The keypoints alone, which are cheaper to select from."""
@@ -51,9 +53,7 @@ class Features:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The features of one or more `parts`, one after another."""
-        return cls(
-            *(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls))
-        )
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __repr__(self) -> str:
         return f"Features({len(self)} keypoints, {self.descriptors.shape[1]} values each)"

@@ -24,6 +24,8 @@ class Side:
     ----------
     size : (width, height)
         Of the original, whose coordinates all matrices use.
+    view : function
+        `Mipmap.view` of the picture.
     pixel_size : float
         How many of the original's pixels make one that was kept.
     """
@@ -33,20 +35,8 @@ class Side:
         if mask is not None:
             picture = replace(picture, mask=load_mask(mask, picture))
         self.photo, self.size = Photo(picture), picture.size
-        self._greys = Mipmap(picture.pixels, picture.to_original)
-        self._mask = (
-            None if picture.mask is None else Mipmap(picture.mask * np.uint8(255), picture.to_original)
-        )
-        self.pixel_size = self._greys.pixel_size
-
-    def view(
-        self, to_original: NDArray, size: tuple[int, int]
-    ) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:
-        """As `Mipmap.view`. What the mask excludes counts as outside."""
-        plane, inside = self._greys.view(to_original, size)
-        if self._mask is not None:
-            inside &= self._mask.view(to_original, size)[0] > 0
-        return plane, inside
+        greys = Mipmap(picture.pixels, picture.to_original, picture.mask)
+        self.view, self.pixel_size = greys.view, greys.pixel_size
 
     def repeats(self, point: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
         """`Pattern.repeats` of the whole picture, and of a close-up around `point`."""

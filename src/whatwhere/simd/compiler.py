@@ -43,6 +43,7 @@ def compile_kernel(function: Callable, signature: Signature, helpers: Iterable[C
     machine = TARGET.machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     _keep_only_what_runs(module, machine)
+    module.verify()
     return machine.emit_object(module)
 
 

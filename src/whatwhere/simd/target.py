@@ -20,7 +20,7 @@ class Target:
     @property
     def register_bytes(self) -> int:
         # NEON's 32 narrow registers are used in pairs, which keeps its several pipelines busy.
-        return {"avx512": 64, "avx2": 32, "neon": 32, "generic": 16}[self.path]
+        return {"avx512": 64, "avx2": 32, "neon": 32, "generic": 16, "generic64": 64}[self.path]
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -63,12 +63,14 @@ PRESETS = {
     "neondot": Target("neon", "aarch64-unknown-linux-gnu", "neoverse-n1", "+dotprod"),
     "neon": Target("neon", "aarch64-unknown-linux-gnu", "generic", ""),
     "generic": Target("generic", HOST.triple, "generic", ""),
+    # As many lanes as AVX-512 has, on any CPU: for testing.
+    "generic64": Target("generic64", HOST.triple, "generic", ""),
 }
 
 
 def can_run(target: Target) -> bool:
     """Whether this CPU executes the instructions of `target`."""
-    paths = {HOST.path, "generic"} | ({"avx2"} if HOST.path == "avx512" else set())
+    paths = {HOST.path, "generic", "generic64"} | ({"avx2"} if HOST.path == "avx512" else set())
     return target.path in paths and all(HOST.has(f) for f in ("avx512vnni", "dotprod") if target.has(f))
 
 

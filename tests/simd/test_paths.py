@@ -1,0 +1,80 @@
+"""The kernels on every vector path: run, with bounds checks, where this CPU can, and compiled elsewhere."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import workload
+
+from whatwhere.simd.target import PRESETS, can_run
+
+TESTS = Path(__file__).parents[1]
+RUNNABLE = [name for name, target in PRESETS.items() if can_run(target)]
+AGAINST_REFERENCES = [
+    "simd/test_vector.py",
+    "image/test_planes.py",
+    "keypoints/test_matching.py",
+    "keypoints/test_sift.py",
+]
+
+# Machine code of the instructions that make each path fast, as regular expressions.
+MATCHING, BLURRING = "whatwhere.keypoints.neighbours._best_two", "whatwhere.image.planes._blur"
+INSTRUCTIONS = {
+    "avx512vnni": {
+        MATCHING: rb"\x62..[\x40-\x5f]\x50",
+        BLURRING: rb"\x62..[\x40-\x5f]\x0b",
+    },  # vpdpbusd, vpmulhrsw
+    "avx512": {MATCHING: rb"\x62..[\x40-\x5f]\x04"},  # vpmaddubsw
+    "avx2": {MATCHING: rb"\xc4..\x04", BLURRING: rb"\xc4..\x0b"},
+    "neondot": {
+        MATCHING: rb"[\x94-\x97][\x80-\x9f]\x6e",
+        BLURRING: rb"[\xb4-\xb7][\x60-\x7f]\x6e",
+    },  # udot, sqrdmulh
+    "neon": {MATCHING: rb"[\x94-\x97\x9c-\x9f][\x60-\x7f]\x4e"},  # mla or mul
+}
+
+
+def python(*arguments, **environment):
+    environment = os.environ | {"PYTHONPATH": str(TESTS)} | environment
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=TESTS, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return workload.results()
+
+
+def test_the_workload_reaches_every_kernel(expected):
+    assert len(expected["found"]) == len(expected["tracked"]) == 2
+    assert [name for name, kernel in workload.kernels().items() if not kernel.compiled] == []
+
+
+@pytest.mark.parametrize("path", RUNNABLE)
+def test_a_path_gives_the_same_results_within_bounds(path, expected, tmp_path):
+    settings = {"WHATWHERE_SIMD": path, "NUMBA_BOUNDSCHECK": "1"}
+    python("-m", "pytest", "-q", "-p", "no:cacheprovider", *AGAINST_REFERENCES, **settings)
+    python("workload.py", "run", tmp_path / "results", **settings)
+    for name, values in pickle.loads((tmp_path / "results").read_bytes()).items():
+        np.testing.assert_allclose(values, expected[name], atol=0.3, err_msg=name)
+
+
+@pytest.mark.parametrize("path", [name for name in PRESETS if name not in RUNNABLE])
+def test_code_is_generated_for_another_cpu(path, expected, tmp_path):
+    wanted = {name: list(kernel.compiled) for name, kernel in workload.kernels().items()}
+    if BLURRING not in INSTRUCTIONS[path]:  # It differs from its sibling in the byte dot product only.
+        wanted = {MATCHING: wanted[MATCHING]}
+    (tmp_path / "kernels").write_bytes(pickle.dumps(wanted))
+    python("workload.py", "compile", tmp_path / "kernels", WHATWHERE_SIMD=path)
+    code = pickle.loads((tmp_path / "kernels").read_bytes())
+    machine = 183 if path.startswith("neon") else 62  # in the ELF header
+    assert {objects[0][18] for objects in code.values()} == {machine}
+    for name, instruction in INSTRUCTIONS[path].items():
+        assert len(re.findall(instruction, code[name][0], re.DOTALL)) >= 4
