@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock
 
-import httpx
+import httpx2
 import pytest
 from catalogs import cover, write_covers
 from services import photo, served
@@ -21,8 +21,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
 def test_sigterm_finishes_a_request_in_flight_and_the_token_is_in_no_log(catalog):
     with served(catalog.path, WHATWHERE_TOKEN="secret") as process:
-        assert httpx.get(f"{process.url}/objects?token=secret").status_code == 401
-        request = httpx.Request("POST", process.url, files={"image": ("photo.jpg", photo(1))})
+        assert httpx2.get(f"{process.url}/objects?token=secret").status_code == 401
+        request = httpx2.Request("POST", process.url, files={"image": ("photo.jpg", photo(1))})
         address = "127.0.0.1", request.url.port
         headers = {**request.headers, "Authorization": "Bearer secret", "Expect": "100-continue"}
         lines = ["POST /find HTTP/1.1", *map(": ".join, headers.items()), "", ""]
@@ -30,8 +30,8 @@ def test_sigterm_finishes_a_request_in_flight_and_the_token_is_in_no_log(catalog
             connection.sendall("\r\n".join(lines).encode())
             assert b"100 Continue" in answer.readline()
             process.terminate()
-            with suppress(httpx.TransportError):
-                while httpx.get(f"{process.url}/health"):  # until it has stopped listening
+            with suppress(httpx2.TransportError):
+                while httpx2.get(f"{process.url}/health"):  # until it has stopped listening
                     pass
             connection.sendall(request.read())
             assert b'"label": "01"' in answer.read()
@@ -41,15 +41,15 @@ def test_sigterm_finishes_a_request_in_flight_and_the_token_is_in_no_log(catalog
 
 def test_the_first_add_creates_the_catalog_and_survives_a_kill(tmp_path):
     with served(tmp_path / "new.ww") as process:
-        httpx.post(f"{process.url}/objects", files={"image": cover(1)}, data={"label": "a"}, timeout=60)
+        httpx2.post(f"{process.url}/objects", files={"image": cover(1)}, data={"label": "a"}, timeout=60)
     assert ww.Catalog(tmp_path / "new.ww").labels == ["a"]
 
 
 def test_a_folder_of_pictures_is_served_read_only(tmp_path):
     with served(write_covers(tmp_path, [1]), "--max-megabytes=1.5") as process:
-        health = httpx.get(f"{process.url}/health").json()
+        health = httpx2.get(f"{process.url}/health").json()
         assert (health["read_only"], health["max_bytes"]) == (True, 1_500_000)
-        assert httpx.get(f"{process.url}/objects").json()["total"] == 1
+        assert httpx2.get(f"{process.url}/objects").json()["total"] == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import asyncio
 
-import httpx
+import httpx2
 import pytest
 from catalogs import cover
 from services import photo
@@ -113,7 +113,9 @@ def test_too_many_bytes_are_refused_without_reading_them(connect, length, most_r
             yield bytes(1000)
 
     async def post():
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(connect(max_bytes=10_000).app)) as client:
+        async with httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(connect(max_bytes=10_000).app)
+        ) as client:
             headers = {"Content-Type": "multipart/form-data; boundary=x"} | length
             return await client.post("http://localhost/find", content=body(), headers=headers)
 

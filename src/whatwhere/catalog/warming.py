@@ -11,7 +11,7 @@ _INDEXED_VIEWS = 6  # enough for a vocabulary, and a segment after it
 
 
 def warm_up() -> None:
-    """Run every kernel that a catalog's `add`, `grade`, `find`, `search` and `remove` can need."""
+    """Run every kernel that a catalog's `add`, `grade`, `find`, `search` and `remove` need, poses aside."""
     random = np.random.default_rng(0)
     catalog, pictures = Catalog(), [_texture(random) for _ in range(_INDEXED_VIEWS)]
     photo = np.hstack(pictures[:2])
