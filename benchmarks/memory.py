@@ -1,4 +1,4 @@
-"""The memory of this process, as Linux reports it."""
+"""The memory of a process, as Linux reports it."""
 
 import re
 import threading
@@ -6,14 +6,12 @@ from pathlib import Path
 
 from rows import Skip
 
-_STATUS = Path("/proc/self/status")
 
-
-def megabytes(field: str) -> float:
+def megabytes(field: str, process: int | str = "self") -> float:
     """``VmHWM`` is the resident peak. ``RssAnon`` and ``RssFile`` are the heap and mapped files now."""
-    if not _STATUS.exists():
+    if not (status := Path(f"/proc/{process}/status")).exists():
         raise Skip("memory is measured on Linux only")
-    return int(re.search(rf"{field}:\s*(\d+) kB", _STATUS.read_text())[1]) * 1024 / 1e6
+    return int(re.search(rf"{field}:\s*(\d+) kB", status.read_text())[1]) * 1024 / 1e6
 
 
 class HeapWatch:

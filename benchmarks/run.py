@@ -17,7 +17,7 @@ import whatwhere as ww
 
 #: Modules beside this one. `rows.py` says what they hold.
 USUAL = "recognition", "sift", "matching", "homography", "two_threads", "command", "peak_memory", "ukbench"
-LONG = "rejection", "hard_views", "aligned", "rendered", "colmap", "scale", "kills"
+LONG = "rejection", "hard_views", "aligned", "rendered", "colmap", "scale", "kills", "serving"
 
 
 def main() -> int:
