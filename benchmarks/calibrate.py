@@ -1,16 +1,25 @@
-"""Fit the weights of `whatwhere.geometry.scores`:  python benchmarks/calibrate.py
+"""The weights of `whatwhere.geometry.scores`:  python benchmarks/calibrate.py fit|check
 
-It searches made-up photos whose truth is known, and fits a logistic model to every pose that was tested.
-Run it after changing how poses are proposed or compared, and copy the weights that it prints.
+It searches made-up photos whose truth is known. ``fit`` fits the logistic models to every pose that was
+tested, and prints their weights: run it after changing how poses are proposed or compared. ``check``
+tells how reliable the present scores are, at three catalog sizes.
 """
 
+import sys
+from contextlib import suppress
+from itertools import pairwise
+
+import cv2
 import numpy as np
 from scenes import BACKGROUND_PHOTOS, camera_view, design, exposed, paste, trademark, worn
+from sklearn.linear_model import LogisticRegression
 
 import whatwhere as ww
 from whatwhere.catalog.recognition import Search
+from whatwhere.catalog.trials import with_colours
 from whatwhere.geometry import transform_points
 from whatwhere.keypoints.glances import Photo
+from whatwhere.simd import stream_in_parallel
 
 SIZES = (640, 480), (450, 640), (400, 400), (150, 300), (240, 200)
 PHOTO_SIZE = 720, 540
@@ -42,23 +51,54 @@ def photograph(random, canvas):
     return scene if is_good else exposed(random, scene), matrix
 
 
-def tested_poses(seed, objects=150, photos=450):
-    """Yield ``(photo number, trial, is right)``. The right object at a wrong place is left out."""
+def tested_poses(seed, objects, photos):
+    """The evidence of each tested pose from edges and with colours, and whether the pose is right."""
     random = np.random.default_rng(seed)
     pairs, catalog = list(make_objects(random, objects)), ww.Catalog()
     for number, (canvas, _) in enumerate(pairs):
-        try:
+        with suppress(ww.ImageError):  # too plain
             catalog.add(canvas, label=str(number))
-        except ww.ImageError:
-            continue
-    for photo in range(photos):
+
+    def poses_in(photo):
+        random = np.random.default_rng([seed, photo])
         number, is_sibling = random.integers(objects), int(random.random() < 0.4)
         pixels, truth = photograph(random, pairs[number][is_sibling])
-        search = Search(catalog.snapshot(), Photo(pixels))
+        search, poses = Search(catalog.snapshot(), Photo(pixels)), []
         search.run()
         for trial in search.trials:
+            is_right = not is_sibling and trial.label == str(number)
             errors = np.hypot(*(transform_points(truth, trial.reference_points) - trial.photo_points).T)
-            if is_sibling or trial.label != str(number):
-                yield photo, trial, False
-            elif np.median(errors) < 0.08 * trial.area**0.5:
-                yield photo, trial, True
+            # The right object at a wrong place is neither, since its right place would replace it.
+            if not trial.is_ambiguous and not (is_right and np.median(errors) > 0.08 * trial.area**0.5):
+                full = with_colours(trial.evidence, trial.comparison, trial.reference, search.photo)
+                poses.append((trial.evidence.score, full, is_right))
+        return poses
+
+    return [pose for poses in stream_in_parallel(poses_in, range(photos)) for pose in poses]
+
+
+def fit():
+    _, evidence, right = zip(*tested_poses(1, 150, 700), *tested_poses(2, 150, 700), strict=True)
+    for name, measures in ("FROM_EDGES", np.array(evidence)[:, :-2]), ("WITH_COLOURS", evidence):
+        model = LogisticRegression(C=10, max_iter=5000).fit(measures, right)
+        print(f"{name} = {model.intercept_[0]:.2f}, Evidence{tuple(model.coef_[0].round(2).tolist())}")
+
+
+def check():
+    """On other objects and photos: how many of the poses with each score are right."""
+    edges = 0, 0.01, 0.1, 0.5, 0.9, 0.99, 1
+    print("| Objects |", " | ".join(f"{low} to {high}" for low, high in pairwise(edges)), "|")
+    for objects, seeds in (4, range(10, 30)), (50, range(30, 32)), (500, [32]):
+        poses = [pose for seed in seeds for pose in tested_poses(seed, objects, 300 // len(seeds))]
+        scores, right = np.array([(score, is_right) for score, _, is_right in poses]).T
+        counts = np.histogram(scores, edges, weights=right)[0], np.histogram(scores, edges)[0]
+        print(
+            f"| {objects} |",
+            " | ".join(f"{hits:.0f} of {total}" for hits, total in zip(*counts, strict=True)),
+            "|",
+        )
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)
+    {"fit": fit, "check": check}[sys.argv[1]]()

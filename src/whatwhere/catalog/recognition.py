@@ -24,7 +24,7 @@ from whatwhere.keypoints.glances import Glance, LazyGlance, Photo, mirror
 from whatwhere.results import Detection, Matches
 from whatwhere.simd import in_parallel
 
-_SURE, _SUSPECT = 0.98, 0.002
+_SURE, _SUSPECT = 0.96, 0.002
 _PORTRAIT, _SMALL = 0.1, 0.02  # shares of the photo's area
 _STRONG_SUPPORT = 7  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
 _PATIENCE = 2  # So many poses of a lead may fail in a row before its weaker ones are given up.

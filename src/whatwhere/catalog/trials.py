@@ -74,8 +74,8 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
     reference_points = lead.in_reference.points[inliers]
 
     evidence = evidence_of(comparison, len(reference_points))
-    if evidence.is_in_doubt:
-        evidence = _with_colours(evidence, comparison, reference, photo)
+    if evidence.needs_colours:
+        evidence = with_colours(evidence, comparison, reference, photo)
     placed = (
         best_of_repeats(reference.pattern, photo.greys, comparison)
         if evidence.score >= ACCEPTED
@@ -95,7 +95,8 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
     )
 
 
-def _with_colours(evidence: Evidence, comparison: Comparison, reference: Reference, photo: Photo) -> Evidence:
+def with_colours(evidence: Evidence, comparison: Comparison, reference: Reference, photo: Photo) -> Evidence:
+    """`evidence` with its measures of colour, for which both pictures are decoded again."""
     template = comparison.template
     to_photo = comparison.matrix @ template.to_reference
     counted, block = template.belongs & photo.greys.view(to_photo, template.size)[1], template.cell_side // 2

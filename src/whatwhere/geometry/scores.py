@@ -18,26 +18,20 @@ _ENOUGH_MATCHES = 30  # More do not tell an object from its logo.
 _LOGO = (0.45, 0.45)  # of the object's sides
 _LARGE_LOGOS = (0.55, 0.55), (0.72, 0.42), (0.42, 0.72)
 _ENOUGH_REMAINDER = 1.5
-# Log odds from edges alone, beyond which colours need not be looked at.
-_HOPELESS, _CERTAIN = -10.0, 5.0
+_HOPELESS, _CERTAIN = -7.0, 4.0  # log odds from edges alone, beyond which colours need not be looked at
 
 
 class Evidence(NamedTuple):
-    """The measures of a pose. Those of colour stay 0 unless it `is_in_doubt`."""
+    """The measures of a pose."""
 
     matches: float  # the log of how many keypoints agree
     breadth: float  # the root of how many cells agree outside the best place for a logo, a line or a frame
-    remainder: (
-        float  # the same outside the best place for a large logo, as far as it shows that there are any
-    )
+    remainder: float  # the same without a large logo, capped: whether there is anything else at all
+    agreement: float  # the share of the detail that agrees
     visible: float  # the log of the share of the object that is in the photo
     detail: float  # the log of how many cells could have agreed
-    tone: float = 0.0  # the correlation of light and dark
-    hue: float = 0.0  # and of colour
-
-    @property
-    def is_in_doubt(self) -> bool:
-        return _HOPELESS < self._from_edges < _CERTAIN
+    tone: float | None = None  # the correlation of light and dark, if it was measured
+    hue: float | None = None  # and that of colour
 
     @property
     def score(self) -> float:
@@ -45,30 +39,33 @@ class Evidence(NamedTuple):
 
     @property
     def log_odds(self) -> float:
-        edges = self._from_edges
-        # Colours lift a pose no higher than one that was certain without them.
-        most = max(edges, _CERTAIN + (edges - _CERTAIN) / 100)
-        return min(edges + WEIGHTS.tone * self.tone + WEIGHTS.hue * self.hue, most)
+        bias, weights = FROM_EDGES if self.hue is None else WITH_COLOURS
+        return bias + sum(
+            weight * value for weight, value in zip(weights, self, strict=True) if weight and value
+        )
+
+    @property
+    def needs_colours(self) -> bool:
+        return self.hue is None and _HOPELESS < self.log_odds < _CERTAIN
 
     @property
     def weakest(self) -> str:
         """The test that a rejected pose failed worst, in words."""
+        weights = WITH_COLOURS[1]
         where = "agrees in a small part only" if self.matches > math.log(12) else "edges differ"
         shortfalls = {
-            "too few matches": WEIGHTS.matches * (math.log(_ENOUGH_MATCHES) - self.matches),
-            where: WEIGHTS.remainder * (_ENOUGH_REMAINDER - self.remainder),
-            "mostly outside the photo": -WEIGHTS.visible * self.visible,
-            "colours differ": WEIGHTS.hue * (0.3 - self.hue) if self.is_in_doubt else 0,
+            "too few matches": weights.matches * (math.log(_ENOUGH_MATCHES) - self.matches),
+            where: weights.remainder * (_ENOUGH_REMAINDER - self.remainder)
+            + weights.breadth * (2 - self.breadth),
+            "mostly outside the photo": -weights.visible * self.visible,
+            "colours differ": 0 if self.hue is None else (weights.hue or 0) * (0.3 - self.hue),
         }
         return max(shortfalls, key=shortfalls.__getitem__)
 
-    @property
-    def _from_edges(self) -> float:
-        return BIAS + sum(weight * value for weight, value in zip(WEIGHTS[:-2], self[:-2], strict=True))
 
-
-WEIGHTS = Evidence(matches=1.82, breadth=0.98, remainder=2.93, visible=2.8, detail=-1.55, tone=2.75, hue=3.9)
-BIAS = -6.3
+# The bias, and a weight for each measure.
+FROM_EDGES = -5.02, Evidence(1.86, 1.4, 0.67, 4.98, 3.37, -1.82)
+WITH_COLOURS = -2.30, Evidence(1.43, 1.64, 1.62, 0.58, 3.4, -2.55, 3.4, 3.97)
 
 
 def ceiling(side: float) -> float:
@@ -81,13 +78,15 @@ def ceiling(side: float) -> float:
 
 def evidence_of(comparison: Comparison, matches: int) -> Evidence:
     """All measures but those of colour."""
+    detail = float(comparison.weights.sum())
     beyond_logo, beyond_large_logo = _beyond_trademarks(_coherent_support(comparison))
     return Evidence(
         matches=math.log(min(matches, _ENOUGH_MATCHES)),
         breadth=math.sqrt(beyond_logo),
         remainder=min(math.sqrt(beyond_large_logo), _ENOUGH_REMAINDER),
+        agreement=comparison.support / (detail + 3),  # A few cells prove little.
         visible=math.log(min(comparison.visible, 1) + 0.05),
-        detail=math.log(1 + comparison.weights.sum()),
+        detail=math.log(1 + detail),
     )
 
 
