@@ -4,6 +4,10 @@ A distractor is a 640 x 480 JPEG, seeded by its number: a mosaic of six pieces o
 at a random place, mirrored half of the time, turned, scaled and sheared. The photos show no covers. A
 photo recurs in many mosaics, but differently warped and with other neighbours, so no two are alike.
 
+Describing 100,000 of those takes an hour. So beyond 10,000, a distractor's features are 1,000 drawn from
+the two million of the first mosaics, with noise added, and its picture is one of theirs. Only describing is
+skipped: they are indexed, stored and merged like any other.
+
 The catalogs grow through `Catalog.add`, each from a clone of the one before, and go on where they were
 interrupted. Each batch leaves a line in ``adding.jsonl``.
 """
@@ -14,8 +18,11 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -24,11 +31,14 @@ from numpy.typing import NDArray
 from rows import Setup
 
 import whatwhere as ww
+from whatwhere.catalog.references import Reference
+from whatwhere.simd import stream_in_parallel
 
 SOURCES = "corel1000", "scene15", "landmarks", "panoramas"
 SIZES = 1_000, 10_000, 100_000
 _PIECE_SIZES = (213, 240), (214, 240), (213, 240)
-_BATCH = 1_000
+MOST_DESCRIBED = 10_000
+_BATCH, _POOL = 1_000, 2_000
 
 
 def _piece(random: np.random.Generator, photos: Sequence[Path], size: tuple[int, int]) -> NDArray:
@@ -51,6 +61,31 @@ def write(setup: Setup, numbers: range, folder: Path) -> list[Path]:
     return files
 
 
+def _write_numbers(setup: Setup, numbers: range, folder: Path) -> list[Path]:
+    """Files that hold only the seed of a recombined distractor."""
+    files = [folder / f"{number:07}.jpg" for number in numbers]
+    for file in files:
+        file.write_text(file.stem)
+    return files
+
+
+def _recombiner(catalog: ww.Catalog) -> Callable[..., Reference]:
+    """What stands in for `prepare`."""
+    pictures = [catalog.picture(label) for label in catalog.labels[:_POOL]]
+    pool = ww.Features.joined(list(stream_in_parallel(lambda stored: Reference(stored).features, pictures)))
+    noise = np.random.default_rng(0).normal(0, 5, (100_000, 128)).round().astype(np.int16)
+
+    def recombined(number: bytes, *_: object) -> Reference:
+        random = np.random.default_rng(int(number))
+        features = pool[random.integers(len(pool), size=1000)]
+        noisy = (features.descriptors + noise[random.integers(len(noise), size=1000)]).clip(0, 127)
+        reference = Reference(pictures[int(number) % len(pictures)])
+        reference.features = replace(features, descriptors=noisy.astype(np.uint8))
+        return reference
+
+    return recombined
+
+
 def clone(source: Path, target: Path) -> None:
     """Copy a catalog that nothing is writing to. Its numbered files never change, so they are linked."""
     unfinished = Path(tempfile.mkdtemp(dir=target.parent))
@@ -64,10 +99,14 @@ def catalog_of(setup: Setup, size: int) -> Path:
     path = setup.work / f"distractors-{size}.ww"
     if not path.exists() and (smaller := [other for other in SIZES if other < size]):
         clone(catalog_of(setup, smaller[-1]), path)
-    with ww.Catalog(path) as catalog:
+    with ww.Catalog(path) as catalog, ExitStack() as stack:
+        make = write
+        if size > MOST_DESCRIBED and len(catalog) < size:
+            make = _write_numbers
+            stack.enter_context(patch("whatwhere.catalog.adding.prepare", _recombiner(catalog)))
         first = int(max(catalog.labels, default=-1)) + 1
         while (count := min(_BATCH, size - len(catalog))) > 0:
-            line = json.dumps({"size": size} | _add_batch(setup, catalog, range(first, first + count)))
+            line = json.dumps({"size": size} | _add_batch(setup, catalog, make, range(first, first + count)))
             with (setup.work / "adding.jsonl").open("a") as log:
                 print(line, file=log)
             print(line, file=sys.stderr)
@@ -81,10 +120,10 @@ def adding_log(setup: Setup, size: int) -> list[dict]:
     return [batch for batch in batches if batch["size"] == size]
 
 
-def _add_batch(setup: Setup, catalog: ww.Catalog, numbers: range) -> dict:
+def _add_batch(setup: Setup, catalog: ww.Catalog, make: Callable, numbers: range) -> dict:
     with tempfile.TemporaryDirectory(dir=setup.work) as folder:
         start = time.process_time()
-        files = write(setup, numbers, Path(folder))
+        files = make(setup, numbers, Path(folder))
         made = time.process_time()
         with HeapWatch() as heap:
             catalog.add(files)

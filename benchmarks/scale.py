@@ -94,7 +94,10 @@ def _adding(setup: Setup, size: int, path: Path) -> Iterator[Row]:
     yield Row("adding one picture, mean", adding.mean, unit="ms", target="100 ms")
     yield Row("adding one picture, slowest", max(adding.times), unit="ms")
     batches = distractors.adding_log(setup, size)
+    less = ", less describing" * (size > distractors.MOST_DESCRIBED)
     yield Row(
-        "CPU time a picture while growing", fmean(batch["adding_cpu_ms"] for batch in batches), unit="ms"
+        f"CPU time a picture while growing{less}",
+        fmean(batch["adding_cpu_ms"] for batch in batches),
+        unit="ms",
     )
     yield Row("peak heap while growing", max(batch["peak_heap_mb"] for batch in batches), unit="MB")

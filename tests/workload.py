@@ -42,7 +42,7 @@ def results():
 
 
 def kernels():
-    """Every kernel of the package, with its name. Those that are made for each model are the projective ones."""
+    """Every kernel of the package by name. Of those made for each model, the projective ones."""
     for module in pkgutil.walk_packages(ww.__path__, "whatwhere."):
         if not module.name.startswith(("whatwhere.__main__", "whatwhere.cli", "whatwhere.server")):
             importlib.import_module(module.name)

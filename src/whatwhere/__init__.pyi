@@ -1,3 +1,5 @@
+from . import datasets as datasets
+from . import evaluate as evaluate
 from . import features as features
 from . import geometry as geometry
 from .catalog.catalog import Catalog as Catalog

@@ -99,7 +99,7 @@ def _verdicts(snapshot: Snapshot, search: Search, winners: list[Trial]) -> list[
     for view, votes in sorted(leads, key=lambda lead: -lead[1])[: 4 * _MOST_FAILURES]:
         label, reason = (
             snapshot.label(view),
-            f"at most {votes} of its matches point to one place, and they fit no outline",
+            f"at most {votes} of its matches point to one place",
         )
         failures.setdefault(
             label, Verdict(label, "no pose", reason, snapshot.reference(view).stored.jpeg, None)

@@ -72,7 +72,7 @@ class Search:
             self._look(_QUICK, [photo.quick])
             if thorough or not self._is_portrait():
                 self._look(_SHARP, [photo.sharp])
-                if thorough or not self._has_found_enough():
+                if thorough or not _sure(self.trials):
                     self._look(_SLANTED, photo.slants(squash=3, directions=7))
                 if thorough or self._may_hold_small_objects():
                     self._look(_TILED, photo.tiles())
@@ -84,13 +84,10 @@ class Search:
         if not sure:
             return False
         main = max(sure, key=lambda trial: trial.area)
-        middles = [trial.corners.mean(axis=0) for trial in self.trials if trial.score >= 0.1]
+        middles = np.array([trial.corners.mean(axis=0) for trial in self.trials if trial.score >= 0.1])
         return main.area >= _PORTRAIT * math.prod(self.photo.size) and bool(
             main.comparison.covers(middles).all()
         )
-
-    def _has_found_enough(self) -> bool:
-        return bool(_sure(self.trials))
 
     def _may_hold_small_objects(self) -> bool:
         smallest = min((trial.area for trial in _sure(self.trials)), default=0)
@@ -110,7 +107,8 @@ class Search:
 
     def _suspects(self) -> list[Trial]:
         """The most promising trials in doubt, at places that have had no second look."""
-        sure, chosen = _sure(self.trials), []
+        sure = _sure(self.trials)
+        chosen: list[Trial] = []
         for trial in sorted(self.trials, key=lambda trial: -trial.score):
             if len(chosen) == _SECOND_LOOKS or trial.score < _SUSPECT:
                 break

@@ -67,7 +67,7 @@ def box_of(points: NDArray) -> tuple[float, float, float, float]:
 def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: Photo) -> Trial:
     """Correct a pose on the pixels, gather the evidence for it, and score it."""
     reference, inliers = snapshot.reference(lead.view), pose.inliers
-    is_rough = np.count_nonzero(inliers) < _FIRM_INLIERS
+    is_rough = int(inliers.sum()) < _FIRM_INLIERS
     comparison = verify(reference.pattern, photo.greys, glance.to_photo @ pose.matrix, is_rough)
     if lead.is_exact and comparison.agreement < _FLAT:
         inliers = rigid_inliers(lead.in_reference, lead.in_glance, reference.size, pose)

@@ -16,7 +16,7 @@ _FROM_RGB = np.array([[1 / 3, 1 / 3, 1 / 3], [0.9, -0.9, 0], [-0.35, -0.35, 0.7]
 
 
 def block_colours(
-    channels: list[Mipmap], to_picture: NDArray[np.float64], counted: NDArray[np.bool_], block: int
+    channels: list[Mipmap], to_picture: NDArray, counted: NDArray[np.bool_], block: int
 ) -> NDArray[np.float32]:
     """The log tone, red-green and blue-yellow (3, N) of each block of a view whose middle is `counted`."""
     middles = counted[block // 2 :: block, block // 2 :: block]

@@ -141,7 +141,7 @@ def _foreground(pixels: NDArray[np.uint8]) -> NDArray[np.bool_] | None:
 def _between_first_and_last(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
     columns = np.arange(marks.shape[1])
     first, from_the_end = marks.argmax(axis=1)[:, None], marks[:, ::-1].argmax(axis=1)[:, None]
-    return (columns >= first) & (columns[::-1] >= from_the_end) & marks.any(axis=1)[:, None]
+    return (columns >= first) & (columns[::-1] >= from_the_end) & marks.any(axis=1, keepdims=True)
 
 
 def _eroded(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -74,7 +74,7 @@ class Comparison:
     def visible(self) -> float:
         """The share of the object that lies within the photo."""
         pixels = float(self.cells.seen.sum()) * self.template.cell_side**2
-        return pixels / max(np.count_nonzero(self.template.belongs), 1)
+        return pixels / max(int(np.count_nonzero(self.template.belongs)), 1)
 
     @derived
     def has_company(self) -> NDArray[np.bool_]:
@@ -180,7 +180,9 @@ def _corrected(comparison: Comparison, is_rough: bool) -> NDArray[np.float64] | 
     centres = (np.column_stack([columns, rows]) + 0.5) * template.cell_side + (MARGIN - 0.5)
     shifted = centres + np.column_stack([cells.shift_x[rows, columns], cells.shift_y[rows, columns]])
     ones = np.ones((len(rows), 1), np.float32)
-    source, target = (Features(points, ones[:, 0], 0 * ones[:, 0], ones) for points in (centres, shifted))
+    source, target = (
+        Features(points.astype(np.float32), ones[:, 0], 0 * ones[:, 0], ones) for points in (centres, shifted)
+    )
     correction = refit(source, target, template.size, np.eye(3))
     if correction is None:
         return None

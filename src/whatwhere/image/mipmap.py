@@ -33,7 +33,9 @@ class Mipmap:
         mask: NDArray[np.bool_] | None = None,
     ) -> None:
         self.pixel_size = float(to_original[0, 0])
-        self._levels = {0: (np.ascontiguousarray(pixels), np.linalg.inv(to_original))}
+        self._levels: dict[int, tuple[NDArray, NDArray]] = {
+            0: (np.ascontiguousarray(pixels), np.linalg.inv(to_original))
+        }
         self._mask = None if mask is None else Mipmap(mask * np.uint8(255), to_original)
 
     def view(

@@ -38,12 +38,12 @@ def warp(
     matrix = np.ascontiguousarray(to_source, np.float32)
     if matrix.shape != (3, 3) or plane.ndim != 2 or plane.dtype != np.int16 or not 0 < plane.size < 2**31:
         raise ArgumentError("warping takes a plane of 1 to 2**31 pixels and a 3 x 3 matrix")
-    shape = plane.shape
-    if min(shape) < 2:  # Interpolation reads two rows and columns.
+    rows, columns = plane.shape
+    if min(rows, columns) < 2:  # Interpolation reads two rows and columns.
         plane = np.pad(plane, (0, 1), mode="edge")
     width, height = size
     warped, inside = np.empty(width * height + LANES, np.int16), np.empty(width * height + LANES, np.uint8)
-    _warp(np.ascontiguousarray(plane), *shape, matrix, width, height, warped, inside)
+    _warp(np.ascontiguousarray(plane), rows, columns, matrix, width, height, warped, inside)
     return warped[:-LANES].reshape(height, width), inside[:-LANES].view(bool).reshape(height, width)
 
 

@@ -42,9 +42,8 @@ def for_each_patch(
     frames[2:] *= spacing * scales
     frames /= level_step(levels).astype(np.float32)
 
-    planes, frames = (
-        part.take(np.arange(padded), 1, mode="clip") for part in (pyramid.locate(levels), frames)
-    )
+    lanes = np.arange(padded).clip(0, count - 1)  # The last keypoint fills the last vector.
+    planes, frames = pyramid.locate(levels[lanes]), frames.take(lanes, axis=1)
     results = np.empty(padded, result_type)
     in_parallel(
         lambda share: patch_kernel(pyramid.values, planes, frames, *share, *options, results),

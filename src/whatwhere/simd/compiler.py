@@ -24,7 +24,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "no_cpython_wrapper": True,
 }
-_SCALARS = {None: numba.none, bool: numba.boolean, int: numba.int64, float: numba.float64}
+_SCALARS: dict[Any, Any] = {None: numba.none, bool: numba.boolean, int: numba.int64, float: numba.float64}
 _POINTER = I8.as_pointer()
 _registered: set[Callable] = set()
 

@@ -9,7 +9,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.simd.target import HOST, TARGET, can_run
 
 ENTRY = "entry"
-_C_TYPES = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
+_C_TYPES: dict[Any, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
 _FINISHED = 0, -2  # Numba's statuses for a return with a value, and without
 
 
