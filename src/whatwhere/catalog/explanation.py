@@ -72,7 +72,7 @@ def explain(
 
     lines, panels = [], []
     for search, winners in zip(searches, found, strict=True):
-        verdicts, shown = _verdicts(snapshot, search, winners), search.photo.picture(_PANEL_SIDE)
+        verdicts, shown = _verdicts(snapshot, search, winners), search.photo.picture(2 * _PANEL_SIDE)
         lines += [_summary(search), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
         panels += [(verdict, shown) for verdict in verdicts[:_MOST_PANELS]]
     return Explanation(detections, lines, panels)
@@ -83,9 +83,10 @@ def _summary(search: Search) -> str:
         return "The catalog is empty."
     names = ", ".join(dict.fromkeys(look.name for look in search.looks))
     keypoints = max(look.keypoints for look in search.looks)
+    title = "Mirrored looks" if search.photo.is_mirrored else "Looks"
     shortlisted = {view for look in search.looks for view, _ in look.shortlist}
     return (
-        f"{'Mirrored looks' if search.photo.is_mirrored else 'Looks'}: {names}, with up to {keypoints} keypoints. "
+        f"{title}: {names}, with up to {keypoints} keypoints. "
         f"{len(shortlisted)} pictures were shortlisted, and {len(search.trials)} poses tried."
     )
 

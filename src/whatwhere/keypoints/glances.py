@@ -57,6 +57,7 @@ class Photo:
 
     def __init__(self, image: ImageLike, mask: ImageLike | None = None, is_mirrored: bool = False) -> None:
         self._image, self._mask, self.is_mirrored = image, mask, is_mirrored
+        self._colours: dict[tuple[int, int], list[Mipmap]] = {}
         self._picture = self._load_greys(_WORKING)
         self.size = self._picture.size
         self.is_reduced = self._picture.to_original[0, 0] >= 1.5
@@ -65,10 +66,13 @@ class Photo:
         """The photo flipped left to right."""
         return Photo(self._image, self._mask, not self.is_mirrored)
 
-    @derived
+    @property
     def colours(self) -> list[Mipmap]:
-        """Red, green and blue, as sharp as `greys` was when they were first asked for."""
-        return channels_of(self._load(self._sides, colour=True))
+        """Red, green and blue. They follow `greys` one step up in sharpness, which is enough for hues."""
+        sides = min(self._sides, _SHARPER)
+        if sides not in self._colours:
+            self._colours[sides] = channels_of(self._load(sides, colour=True))
+        return self._colours[sides]
 
     def picture(self, side: int) -> Picture:
         """The photo in colour, about `side` pixels long."""
