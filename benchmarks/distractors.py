@@ -79,6 +79,7 @@ def _recombiner(catalog: ww.Catalog) -> Callable[..., Reference]:
         random = np.random.default_rng(int(number))
         features = pool[random.integers(len(pool), size=1000)]
         noisy = (features.descriptors + noise[random.integers(len(noise), size=1000)]).clip(0, 127)
+        noisy = noisy * (250 / np.linalg.norm(noisy.astype(np.float32), axis=1, keepdims=True).clip(250))
         reference = Reference(pictures[int(number) % len(pictures)])
         reference.features = replace(features, descriptors=noisy.astype(np.uint8))
         return reference

@@ -18,6 +18,7 @@ from whatwhere.catalog.rivals import winners
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.catalog.trials import Trial, box_of, try_pose
 from whatwhere.geometry import outline, transform_points
+from whatwhere.geometry.outlines import area_of
 from whatwhere.geometry.scores import ACCEPTED
 from whatwhere.image import ImageLike
 from whatwhere.keypoints.glances import Glance, LazyGlance, Photo, mirror
@@ -28,6 +29,7 @@ _SURE, _SUSPECT = 0.96, 0.002
 _PORTRAIT, _SMALL = 0.1, 0.02  # shares of the photo's area
 _STRONG_SUPPORT = 7  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
 _PATIENCE = 2  # So many poses of a lead may fail in a row before its weaker ones are given up.
+_SMALLEST_SIDE = 32  # Fewer pixels agree with anything.
 _SECOND_LOOKS = 2
 
 
@@ -169,6 +171,12 @@ class Search:
         for pose in poses_of(self._snapshot, lead, effort.min_inliers):
             in_photo = transform_points(glance.to_photo, lead.in_glance.points[pose.inliers])
             matches, box = (lead.view, lead.in_reference.points[pose.inliers], in_photo), box_of(in_photo)
+            size = self._snapshot.reference(lead.view).size
+            if (
+                area_of(outline(glance.to_photo @ pose.matrix, size))
+                < (_SMALLEST_SIDE * self.photo.greys.pixel_size) ** 2
+            ):
+                continue
             if any(trial.touches(box) and _settles(trial, *matches) for trial in (*self.trials, *trials)):
                 continue
             trials.append(try_pose(self._snapshot, lead, pose, glance, self.photo))

@@ -29,12 +29,12 @@ def winners(trials: list[Trial], photo: Photo) -> list[Trial]:
     )
     found: list[Trial] = []
     while waiting and waiting[0].score >= ACCEPTED:
-        first = best = waiting.pop(0)
-        rivals, labels = [trial for trial in waiting if claim_one_place(first, trial)], {first.label}
-        for rival in rivals:
-            if rival.label not in labels and _lead(best, rival, photo) < 0:
-                best = rival
-            labels.add(rival.label)
+        first = waiting.pop(0)
+        rivals = [trial for trial in waiting if claim_one_place(first, trial)]
+        best, *others = _best_of_each_label([first, *rivals])
+        for other in others:
+            if _lead(best, other, photo) < 0:
+                best = other
         waiting = [trial for trial in waiting if trial not in rivals and not claim_one_place(best, trial)]
         found.append(replace(best, score=min(first.score, ceiling(math.sqrt(best.area)))))
     return sorted(found, key=lambda trial: -trial.score)
@@ -52,6 +52,16 @@ def claim_one_place(a: Trial, b: Trial) -> bool:
     return is_other_side or explained > min(
         max(covered / 2, 0.15), 0.4
     )  # also one window further along a facade
+
+
+def _best_of_each_label(trials: list[Trial]) -> list[Trial]:
+    """Of trials that come best score first: among those that score alike, the one that is best aligned."""
+    best: dict[str, Trial] = {}
+    for trial in trials:
+        other = best.setdefault(trial.label, trial)
+        if trial.score > other.score - 0.1 and trial.comparison.support > other.comparison.support:
+            best[trial.label] = trial
+    return list(best.values())
 
 
 def _lead(a: Trial, b: Trial, photo: Photo) -> float:
@@ -89,11 +99,14 @@ def _lead_in_edges(a: NDArray, b: NDArray, photo: NDArray, counted: NDArray[np.b
 def _lead_in_hue(a: NDArray, b: NDArray, photo: NDArray) -> float:
     if not (blocks := a.shape[1]):
         return 0.0
-    alike = np.exp(-np.square(a - b).sum(axis=0) / _OTHER_HUE**2)
+    distances = np.hypot(*(a - b))
+    alike = np.exp(-np.square(distances / _OTHER_HUE))
     # Where the two are alike, what the photo adds is the colour of its light.
     cast = ((photo - (a + b) / 2) * alike).sum(axis=1, keepdims=True) / (alike.sum() + 0.05 * blocks)
     off_a, off_b = (np.square(photo - cast - hues).sum(axis=0) for hues in (a, b))
-    weights = (1 - alike) ** 2
+    weights = (1 - alike) ** 2 * np.maximum(
+        distances / (3 * _OTHER_HUE), 1
+    ) ** 2  # Blue for orange is no accident.
     return float(
         (weights * (off_b - off_a) / (off_a + off_b + _OTHER_HUE**2)).sum() / (weights.sum() + 0.05 * blocks)
     )
