@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.errors import WhatwhereError
 from whatwhere.results import Pose
 
 _CLEARLY_WORSE = 1.15  # a ratio of costs that noise seldom gives
@@ -25,7 +26,10 @@ def planar_pose(
 
     `homography` roughly does so. `noise` is how far a right match may be off, in pixels.
     """
-    import poselib
+    try:
+        import poselib
+    except ImportError as error:
+        raise WhatwhereError("a pose needs PoseLib: pip install poselib") from error
 
     (fx, _, cx), (_, fy, cy), _ = camera.tolist()
     pinhole = {"model": "PINHOLE", "width": 0, "height": 0, "params": [fx, fy, cx, cy]}

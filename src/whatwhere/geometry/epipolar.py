@@ -42,7 +42,10 @@ def rigid_inliers(source: Features, target: Features, size: tuple[int, int], pla
     if len(rows) < max(_FEWEST_MATCHES, plane.inliers.sum() + 2 * _FREE_MATCHES):
         return plane.inliers
 
-    import poselib
+    try:
+        import poselib
+    except ImportError:  # Linux on Arm, where it is not installed unasked
+        return plane.inliers
 
     options = {"max_epipolar_error": _TOLERANCE, "min_iterations": 30, "max_iterations": 300}
     _, report = poselib.estimate_fundamental(

@@ -127,15 +127,21 @@ def _object_mask(picture: Picture) -> NDArray[np.bool_] | None:
 
 def _foreground(pixels: NDArray[np.uint8]) -> NDArray[np.bool_] | None:
     """What stands on a plain backdrop, as in a shop's picture, with its hollows filled. None without one."""
-    border = np.sort(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]))
-    darkest, backdrop, lightest = border[[len(border) // 8, len(border) // 2, -1 - len(border) // 8]].tolist()
-    if lightest - darkest > _BACKDROP_TOLERANCE // 2:
+    borders = pixels[:, [0, -1]], pixels[[0, -1]]  # A picture padded to a square has it on two sides only.
+    backdrop = next((grey for grey in map(_plain_grey, borders) if grey is not None), None)
+    if backdrop is None:
         return None
     differs = (pixels < max(backdrop - _BACKDROP_TOLERANCE, 0)) | (
         pixels > min(backdrop + _BACKDROP_TOLERANCE, 255)
     )
     foreground = _between_first_and_last(differs) & _between_first_and_last(differs.T).T
     return foreground if foreground.mean() > 0.02 else None
+
+
+def _plain_grey(pixels: NDArray[np.uint8]) -> int | None:
+    greys = np.sort(pixels, axis=None)
+    darkest, middle, lightest = greys[[len(greys) // 12, len(greys) // 2, -1 - len(greys) // 12]].tolist()
+    return middle if lightest - darkest <= _BACKDROP_TOLERANCE // 2 else None
 
 
 def _between_first_and_last(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -45,7 +45,10 @@ def _host() -> Target:
     triple, cpu, features = llvm.get_process_triple(), llvm.get_host_cpu_name(), _host_features()
     offered = set(features.split(","))
     if triple.startswith(("aarch64", "arm64")):
-        return Target("neon", triple, cpu, features)
+        from numpy._core._multiarray_umath import __cpu_features__  # LLVM does not report this one.
+
+        wanted = filter(None, [features, "+neon", "+dotprod" * __cpu_features__["ASIMDDP"]])
+        return Target("neon", triple, cpu, ",".join(wanted))
     if {"+avx512bw", "+avx512dq", "+avx512vl"} <= offered:
         return Target("avx512", triple, cpu, f"{features},-prefer-256-bit")
     return Target("avx2" if {"+avx2", "+fma"} <= offered else "generic", triple, cpu, features)
