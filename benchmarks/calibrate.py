@@ -69,7 +69,7 @@ def tested_poses(seed, objects, photos):
             is_right = not is_sibling and trial.label == str(number)
             errors = np.hypot(*(transform_points(truth, trial.reference_points) - trial.photo_points).T)
             # The right object at a wrong place is neither, since its right place would replace it.
-            if not trial.is_ambiguous and not (is_right and np.median(errors) > 0.08 * trial.area**0.5):
+            if not trial.flaw and not (is_right and np.median(errors) > 0.08 * trial.area**0.5):
                 full = with_colours(trial.evidence, trial.comparison, trial.reference, search.photo)
                 poses.append((trial.evidence.score, full, is_right))
         return poses

@@ -6,6 +6,7 @@ from pictures import corners_of, encoded, place, project, textured
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 import whatwhere as ww
+from whatwhere.evaluate import evaluate_folder
 
 OBJECTS = {f"object{seed}": textured(seed, 240, 320) for seed in range(8)}
 TILTED = [[200, 60], [430, 110], [390, 400], [150, 380]]
@@ -229,6 +230,14 @@ def test_a_shared_stamp_is_not_the_object(stamp, blur):
     assert [found.label for found in catalog.find(one)] == ["one"]
 
 
+def test_a_shared_logo_and_shared_margins_are_not_the_object():
+    one, other = (
+        np.pad(with_logo(textured(seed, 300, 480)), [(0, 0), (90, 90), (0, 0)], constant_values=255)
+        for seed in (1, 2)
+    )
+    assert catalog_of({"one": one}).find(other) == []
+
+
 @pytest.mark.parametrize(
     "tile",
     [np.kron(np.eye(2), np.full((30, 30), 255)).astype(np.uint8), textured(3, 70, 50)],
@@ -310,3 +319,20 @@ def test_explaining_names_each_candidates_fate():
     assert fates["brand"].startswith("agrees in a small part only")
     assert fates["absent"].startswith(("no pose", "too few matches"))
     assert explanation.picture().width > 640
+
+
+@pytest.mark.parametrize("name", ["dvds", "books", "paintings"])
+def test_real_covers(data, name):
+    report = evaluate_folder(data / name)
+    assert report.right >= report.queries - 1
+
+
+def test_real_shelves(data):
+    catalog = ww.Catalog()
+    catalog.add(data / "cereal/objects")
+    expected = {
+        "e1": ["krave-orange", "nesquik-cioccomilk"],
+        "m2": ["krave-blue"] * 2 + ["krave-orange", "nesquik-cioccomilk"],
+    }
+    for photo, labels in expected.items():
+        assert sorted(found.label for found in catalog.find(data / f"cereal/queries/{photo}.jpg")) == labels

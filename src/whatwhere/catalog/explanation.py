@@ -116,8 +116,10 @@ def _verdict(trial: Trial, outcome: str, reason: str) -> Verdict:
 
 
 def _failure(trial: Trial, winners: list[Trial]) -> tuple[str, str]:
-    if trial.is_ambiguous:
-        return "ambiguous", "its pattern repeats, and fits as well one tile further"
+    if trial.flaw == "ambiguous":
+        return trial.flaw, "its pattern repeats, and fits as well one tile further"
+    if trial.flaw:
+        return "agrees in a small part only", _measures(trial)
     if trial.score >= ACCEPTED:
         rivals = [winner.label for winner in winners if claim_one_place(winner, trial)]
         return f"lost to {rivals[0] if rivals else 'a look-alike'}", "that fits better where the two differ"

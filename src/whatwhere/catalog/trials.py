@@ -12,7 +12,7 @@ from whatwhere.geometry import Fit, transform_points
 from whatwhere.geometry.colours import block_colours, correlation
 from whatwhere.geometry.epipolar import rigid_inliers
 from whatwhere.geometry.outlines import area_of
-from whatwhere.geometry.scores import ACCEPTED, Evidence, evidence_of
+from whatwhere.geometry.scores import ACCEPTED, Evidence, evidence_of, is_trademark
 from whatwhere.geometry.verification import Comparison, best_of_repeats, verify
 from whatwhere.keypoints.glances import Glance, Photo
 from whatwhere.lazy import derived
@@ -34,7 +34,7 @@ class Trial:
     comparison: Comparison
     evidence: Evidence
     score: float
-    is_ambiguous: bool  # The pattern repeats, and fits as well one tile further.
+    flaw: str | None  # what rules it out, whatever the evidence
 
     @property
     def inliers(self) -> int:
@@ -76,11 +76,13 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
     evidence = evidence_of(comparison, len(reference_points))
     if evidence.needs_colours:
         evidence = with_colours(evidence, comparison, reference, photo)
-    placed = (
-        best_of_repeats(reference.pattern, photo.greys, comparison)
-        if evidence.score >= ACCEPTED
-        else comparison
-    )
+    flaw = None
+    if evidence.score >= ACCEPTED:
+        placed = best_of_repeats(reference.pattern, photo.greys, comparison)
+        flaw = (
+            "ambiguous" if placed is None else "only a part" if is_trademark(comparison, evidence) else None
+        )
+        comparison = placed or comparison
     return Trial(
         lead.view,
         snapshot.label(lead.view),
@@ -88,10 +90,10 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
         reference,
         reference_points,
         transform_points(glance.to_photo, lead.in_glance.points[inliers]),
-        placed or comparison,
+        comparison,
         evidence,
-        score=evidence.score if placed else 0.0,
-        is_ambiguous=not placed,
+        score=0.0 if flaw else evidence.score,
+        flaw=flaw,
     )
 
 

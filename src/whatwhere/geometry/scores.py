@@ -68,6 +68,13 @@ FROM_EDGES = -5.02, Evidence(1.86, 1.4, 0.67, 4.98, 3.37, -1.82)
 WITH_COLOURS = -2.30, Evidence(1.43, 1.64, 1.62, 0.58, 3.4, -2.55, 3.4, 3.97)
 
 
+def is_trademark(comparison: Comparison, evidence: Evidence) -> bool:
+    """Whether one flat part fits perfectly, and all else in view differs. A linear model cannot say that."""
+    is_flat = comparison.loose_agreement < comparison.agreement + 0.1
+    is_alone = evidence.remainder < _ENOUGH_REMAINDER and comparison.agreement < 0.5
+    return evidence.matches >= math.log(_ENOUGH_MATCHES) and is_flat and is_alone
+
+
 def ceiling(side: float) -> float:
     """The highest score of an object `side` pixels large: 0.9 at 50 pixels, 0.99 at 115, 0.999 at 250.
 
