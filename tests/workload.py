@@ -14,6 +14,7 @@ import whatwhere as ww
 from whatwhere.geometry import least_squares, ransac
 from whatwhere.geometry.models import model_named
 from whatwhere.simd import kernel
+from whatwhere.words import InvertedFile, Segment, Vocabulary
 
 
 def results():
@@ -32,7 +33,11 @@ def results():
     tracks = [tracker.update(np.roll(scene, step, axis=1)) for step in range(3)][-1]
     alignment = ww.align(objects[0], scene)
     fitted = ww.geometry.fit("projective", alignment.points_a, alignment.points_b)
+    features = [ww.features.sift(picture) for picture in objects]
+    vocabulary = Vocabulary.train(np.concatenate([each.descriptors for each in features]))
+    index = InvertedFile(vocabulary, [Segment.build(vocabulary, enumerate(features))])
     return {
+        "cosine": index.rank(features[2].descriptors, plain=True)[0].score,
         "found": [each.corners for each in found],
         "tracked": [track.corners for track in sorted(tracks, key=lambda track: track.label)],
         "ranked": sorted(int(hit.label) for hit in catalog.search(scene, top=2)),
