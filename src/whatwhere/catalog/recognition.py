@@ -74,7 +74,7 @@ class Search:
             self._look(_QUICK, [photo.quick])
             if thorough or not self._is_portrait():
                 self._look(_SHARP, [photo.sharp])
-                if thorough or not _sure(self.trials):
+                if thorough or not self._accepted():
                     self._look(_SLANTED, photo.slants(squash=3, directions=7))
                 if thorough or self._may_hold_small_objects():
                     self._look(_TILED, photo.tiles())
@@ -91,8 +91,11 @@ class Search:
             main.comparison.covers(middles).all()
         )
 
+    def _accepted(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.score >= ACCEPTED]
+
     def _may_hold_small_objects(self) -> bool:
-        smallest = min((trial.area for trial in _sure(self.trials)), default=0)
+        smallest = min((trial.area for trial in self._accepted()), default=0)
         return smallest < _SMALL * math.prod(self.photo.size)
 
     def _look(self, effort: Effort, glances: Sequence[LazyGlance]) -> None:
