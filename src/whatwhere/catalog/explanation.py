@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from whatwhere.catalog.recognition import Search, detection, with_mirrored
+from whatwhere.catalog.recognition import Search, detections_of, run_searches
 from whatwhere.catalog.rivals import claim_one_place
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.catalog.trials import Trial
@@ -63,19 +63,13 @@ def explain(
     thorough: bool = False,
 ) -> Explanation:
     """See `Catalog.explain`."""
-    photo = Photo(image, mask)
-    searches = [Search(snapshot, each) for each in ([photo, photo.mirrored()] if mirrored else [photo])]
-    found = [search.run(thorough) for search in searches]
-    detections = (
-        with_mirrored(found[0], found[1], photo) if mirrored else [detection(trial) for trial in found[0]]
-    )
-
+    searches = run_searches(snapshot, Photo(image, mask), mirrored, thorough)
     lines, panels = [], []
-    for search, winners in zip(searches, found, strict=True):
+    for search, winners in searches.items():
         verdicts, shown = _verdicts(snapshot, search, winners), search.photo.picture(2 * _PANEL_SIDE)
         lines += [_summary(search), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
         panels += [(verdict, shown) for verdict in verdicts[:_MOST_PANELS]]
-    return Explanation(detections, lines, panels)
+    return Explanation(detections_of(searches), lines, panels)
 
 
 def _summary(search: Search) -> str:

@@ -28,7 +28,6 @@ from whatwhere.simd import in_parallel
 _SURE, _SUSPECT = 0.96, 0.002
 _PORTRAIT, _SMALL = 0.1, 0.02  # shares of the photo's area
 _STRONG_SUPPORT = 7  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
-_PATIENCE = 2  # So many poses of a lead may fail in a row before its weaker ones are given up.
 _SMALLEST_SIDE = 32  # Fewer pixels agree with anything.
 _SECOND_LOOKS = 2
 
@@ -40,13 +39,14 @@ class Effort(NamedTuple):
     leads: int  # followed on the index's matches
     exact_rows: int  # The best are followed again on whole descriptors, until they have about so many.
     min_inliers: int
+    patience: int = 2  # So many poses of a lead may fail in a row before its weaker ones are given up.
 
 
 _QUICK = Effort("quick", leads=4, exact_rows=0, min_inliers=4)
 _SHARP = Effort("sharp", leads=8, exact_rows=4000, min_inliers=3)
 _SLANTED = Effort("slanted", leads=3, exact_rows=1000, min_inliers=4)
 _TILED = Effort("tiled", leads=6, exact_rows=0, min_inliers=4)
-_RECTIFIED = Effort("rectified", leads=0, exact_rows=0, min_inliers=4)
+_RECTIFIED = Effort("rectified", leads=0, exact_rows=0, min_inliers=4, patience=1)
 
 
 class Look(NamedTuple):
@@ -171,20 +171,18 @@ class Search:
     def _follow(self, lead: Lead, glance: Glance, effort: Effort, trials: list[Trial]) -> None:
         """Try a lead's poses, and add them to `trials`."""
         failures = 0
+        least_area = (_SMALLEST_SIDE * self.photo.greys.pixel_size) ** 2
+        size = self._snapshot.reference(lead.view).size
         for pose in poses_of(self._snapshot, lead, effort.min_inliers):
+            if area_of(outline(glance.to_photo @ pose.matrix, size)) < least_area:
+                continue
             in_photo = transform_points(glance.to_photo, lead.in_glance.points[pose.inliers])
             matches, box = (lead.view, lead.in_reference.points[pose.inliers], in_photo), box_of(in_photo)
-            size = self._snapshot.reference(lead.view).size
-            if (
-                area_of(outline(glance.to_photo @ pose.matrix, size))
-                < (_SMALLEST_SIDE * self.photo.greys.pixel_size) ** 2
-            ):
-                continue
             if any(trial.touches(box) and _settles(trial, *matches) for trial in (*self.trials, *trials)):
                 continue
             trials.append(try_pose(self._snapshot, lead, pose, glance, self.photo))
             failures = 0 if trials[-1].score >= ACCEPTED else failures + 1
-            if failures == (1 if effort is _RECTIFIED else _PATIENCE):
+            if failures == effort.patience:
                 break
 
 
@@ -227,14 +225,24 @@ def find(
     thorough: bool = False,
 ) -> list[Detection]:
     """See `Catalog.find`."""
-    photo = Photo(image, mask)
-    found = Search(snapshot, photo).run(thorough)
-    if not mirrored:
-        return [detection(trial) for trial in found]
-    return with_mirrored(found, Search(snapshot, photo.mirrored()).run(thorough), photo)
+    return detections_of(run_searches(snapshot, Photo(image, mask), mirrored, thorough))
 
 
-def with_mirrored(plain: list[Trial], mirrored: list[Trial], photo: Photo) -> list[Detection]:
+def run_searches(
+    snapshot: Snapshot, photo: Photo, mirrored: bool, thorough: bool
+) -> dict[Search, list[Trial]]:
+    """The search of a photo, then that of its mirror image if asked for, each with what it found."""
+    searches = [Search(snapshot, each) for each in ([photo, photo.mirrored()] if mirrored else [photo])]
+    return {search: search.run(thorough) for search in searches}
+
+
+def detections_of(searches: dict[Search, list[Trial]]) -> list[Detection]:
+    """The answer that `run_searches` comes to."""
+    (search, plain), *others = searches.items()
+    return _with_mirrored(plain, [trial for _, found in others for trial in found], search.photo)
+
+
+def _with_mirrored(plain: list[Trial], mirrored: list[Trial], photo: Photo) -> list[Detection]:
     """Join what a photo and its mirror image show. A symmetric object counts once, as not mirrored."""
     flip, plain, detections = mirror(photo.size[0]), list(plain), []
     for trial in mirrored:

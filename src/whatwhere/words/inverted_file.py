@@ -21,13 +21,13 @@ References
 
 import math
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
+from whatwhere.lazy import derived
 from whatwhere.simd import in_parallel, shares
 from whatwhere.words.candidates import Candidate, best_owners, matches_of
 from whatwhere.words.descent import BITS
@@ -165,7 +165,7 @@ class InvertedFile:
         words, counts = np.unique(self._vocabulary.quantise(descriptors).words, return_counts=True)
         return math.sqrt(np.sum(np.square(counts) * self._look_up(words).weights)) or 1
 
-    @cached_property
+    @derived
     def _tf_idf_lengths(self) -> NDArray[np.float64]:
         lookup = self._look_up(np.arange(len(self._vocabulary), dtype=np.uint32))
         squares = [np.zeros(len(segment)) for segment in self._segments]
