@@ -17,7 +17,11 @@ import whatwhere as ww
 
 #: Modules beside this one. `rows.py` says what they hold.
 USUAL = "recognition", "sift", "matching", "homography", "two_threads", "command", "peak_memory", "ukbench"
-LONG = "rejection", "hard_views", "aligned", "rendered", "colmap", "scale", "kills", "serving"
+LONG = tuple(
+    file.stem
+    for file in sorted(Path(__file__).parent.glob("*.py"))
+    if "\ndef rows(" in file.read_text(encoding="utf-8") and file.stem not in USUAL
+)
 
 
 def main() -> int:

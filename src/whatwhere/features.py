@@ -1,5 +1,6 @@
-"""Every feature under one name: ``ww.features.<name>(image)``."""
+"""Every feature under one name: ``ww.features.<name>(image)``. ``docs/features.md`` shows them all."""
 
-from whatwhere.keypoints.sift import sift
+import lazy_loader
 
-__all__ = ["sift"]
+# The names stand in `features.pyi`, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub("whatwhere", __file__)

@@ -53,7 +53,7 @@ def expected():
 
 
 def test_the_workload_reaches_every_kernel(expected):
-    assert len(expected["found"]) == len(expected["tracked"]) == 2
+    assert len(expected["workloads.finding.found"]) == len(expected["workloads.finding.tracked"]) == 2
     assert [name for name, kernel in workload.kernels().items() if not kernel.compiled] == []
 
 

@@ -117,3 +117,26 @@ def sum_of_positives_by_bits(values) -> int:
 def test_from_lanes_to_scalars(random):
     values = random.integers(-99, 99, COUNT).astype(np.int32)
     assert sum_of_positives_by_bits(values) == 10**9 * (values > 0).sum() - values[values < 0].sum()
+
+
+@kernel
+def across_lanes(a, b, moved, sums, extremes) -> None:
+    x, y = v.load(a, 0), v.load(b, 0)
+    v.store(moved[0], 0, v.even_lanes(x, y))
+    v.store(moved[0], SHORT_LANES, v.odd_lanes(x, y))
+    v.store(moved[1], 0, v.interleaved(x, y))
+    v.store(sums[0], 0, v.pair_dot(x, y))
+    v.store(sums[1], 0, v.running_sum(v.convert(v.low_half(x), np.int32)))
+    v.store(sums[2], 0, v.floor(v.convert(v.high_half(x), np.float32) / 8))
+    extremes[0], extremes[1] = v.lane_max(x), v.last_lane(y)
+
+
+def test_operations_across_lanes(random):
+    a, b = random.integers(-30000, 30000, (2, SHORT_LANES)).astype(np.int16)
+    moved, sums = np.empty((2, 2 * SHORT_LANES), np.int16), np.empty((3, LANES), np.int32)
+    extremes, both = np.empty(2, np.int16), np.concatenate([a, b])
+    across_lanes(a, b, moved, sums, extremes)
+    np.testing.assert_array_equal(moved, [[*both[::2], *both[1::2]], np.stack([a, b], axis=1).ravel()])
+    products = (a.astype(int) * b).reshape(-1, 2).sum(axis=1)
+    np.testing.assert_array_equal(sums, [products, np.cumsum(a[:LANES]), a[LANES:] // 8])
+    assert extremes.tolist() == [a.max(), b[-1]]

@@ -57,3 +57,7 @@ class Features:
 
     def __repr__(self) -> str:
         return f"Features({len(self)} keypoints, {self.descriptors.shape[1]} values each)"
+
+
+class BinaryFeatures(Features):
+    """Features whose descriptors are bits, eight to a byte. They are matched by Hamming distance."""

@@ -1,19 +1,17 @@
 """SIFT, from a picture to its features."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.image import ImageLike
 from whatwhere.keypoints.budget import spread
 from whatwhere.keypoints.extrema import CONTRAST, EDGE_RATIO, ScaleSpace
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.orientation import orient
 from whatwhere.keypoints.sift_descriptor import describe_sift
+from whatwhere.keypoints.subject import Subject, check_budget
 
-_MAX_SIDE = 5000
 _MAX_PIXELS_TO_DOUBLE = 4_000_000
 _SCALE_PREFERENCE = 0.3  # Larger keypoints survive blur and distance, so they count as stronger.
 
@@ -56,16 +54,14 @@ def sift(
     ----------
     .. [1] D. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 60(2), 2004.
     """
-    if max_features is not None and max_features < 0:
-        raise ArgumentError(f"max_features must not be negative, got {max_features}")
+    check_budget(max_features)
     if not (0 <= contrast <= 1 and edge_ratio >= 1):
         raise ArgumentError(
             f"contrast must be in 0..1 and edge_ratio at least 1, got {contrast}, {edge_ratio}"
         )
-    picture = load(image, max_side=_MAX_SIDE, min_side=_MAX_SIDE // 2)
-    allowed = picture.mask if mask is None else load_mask(mask, picture)
-    space = ScaleSpace(picture.pixels, contrast, edge_ratio, picture.pixels.size <= _MAX_PIXELS_TO_DOUBLE)
-    return transformed(fill_budget(space, max_features, allowed, root), picture.to_original)
+    subject = Subject(image, mask)
+    space = ScaleSpace(subject.pixels, contrast, edge_ratio, subject.pixels.size <= _MAX_PIXELS_TO_DOUBLE)
+    return subject.outward(fill_budget(space, max_features, subject.allowed, root))
 
 
 def fill_budget(
@@ -98,14 +94,6 @@ def best_features(
     points, scales = extrema[:, :2], extrema[:, 2]
     features = Features(points, scales, angles, describe_sift(space.pyramid, points, scales, angles, root))
     return features[np.searchsorted(kept, best_first)]
-
-
-def transformed(features: Features, scaling: NDArray[np.float64]) -> Features:
-    """The features in the coordinates that a 3 x 3 matrix of scaling and shifting leads to."""
-    factors, shift = scaling.diagonal()[:2].astype(np.float32), scaling[:2, 2].astype(np.float32)
-    return replace(
-        features, points=features.points * factors + shift, scales=features.scales * factors.mean()
-    )
 
 
 def _extrema_within(space: ScaleSpace, allowed: NDArray[np.bool_] | None) -> NDArray[np.float32]:

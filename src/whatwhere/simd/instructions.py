@@ -32,20 +32,21 @@ def _declare(builder: ir.IRBuilder, name: str, result: ir.Type, operands: list[i
     return builder.module.globals.get(name) or ir.Function(builder.module, signature, name)
 
 
-def _lanes(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, chosen: list[int]) -> ir.Value:
+def pick(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, chosen: list[int]) -> ir.Value:
+    """The `chosen` lanes, counted through `a` and then `b`."""
     return builder.shuffle_vector(a, b, ir.VectorType(I32, len(chosen))(chosen))
 
 
 def fill(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
     """A vector with `value` in every lane."""
     single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
-    return _lanes(builder, single, single, [0] * lanes)
+    return pick(builder, single, single, [0] * lanes)
 
 
 def split(builder: ir.IRBuilder, values: ir.Value, lanes: int) -> list[ir.Value]:
     """Cut a vector into vectors of `lanes` lanes."""
     starts = range(0, values.type.count, lanes)
-    return [_lanes(builder, values, values, list(range(start, start + lanes))) for start in starts]
+    return [pick(builder, values, values, list(range(start, start + lanes))) for start in starts]
 
 
 def _as(builder: ir.IRBuilder, values: ir.Value, element: ir.IntType) -> ir.Value:
@@ -56,7 +57,7 @@ def _on_both_registers(builder: ir.IRBuilder, name: str, operands: list[ir.Value
     """Apply a NEON instruction to each half of a vector. The result has the first operand's type."""
     halves = zip(*(split(builder, values, values.type.count // 2) for values in operands), strict=True)
     low, high = (_instruction(builder, name, half[0].type, list(half)) for half in halves)
-    return _lanes(builder, low, high, list(range(operands[0].type.count)))
+    return pick(builder, low, high, list(range(operands[0].type.count)))
 
 
 def times_fraction(builder: ir.IRBuilder, values: ir.Value, fraction: ir.Value) -> ir.Value:
@@ -70,6 +71,15 @@ def times_fraction(builder: ir.IRBuilder, values: ir.Value, fraction: ir.Value) 
     product = builder.mul(builder.sext(values, wide), builder.sext(fraction, wide))
     rounded = builder.add(product, wide([1 << 14] * wide.count))
     return builder.trunc(builder.ashr(rounded, wide([15] * wide.count)), values.type)
+
+
+def pair_dot(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    lanes = a.type.count
+    if TARGET.path in ("avx512", "avx2") and 2 * lanes == TARGET.register_bytes:
+        name = "llvm.x86.avx512.pmaddw.d.512" if TARGET.path == "avx512" else "llvm.x86.avx2.pmadd.wd"
+        return _instruction(builder, name, ir.VectorType(I32, lanes // 2), [a, b])
+    products = builder.mul(*(builder.sext(values, ir.VectorType(I32, lanes)) for values in (a, b)))
+    return builder.add(*(pick(builder, products, products, list(range(odd, lanes, 2))) for odd in (0, 1)))
 
 
 def dot_add(builder: ir.IRBuilder, partial: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:

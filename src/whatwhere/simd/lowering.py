@@ -5,7 +5,8 @@ Nearly all are portable LLVM, which picks each CPU's instructions itself. The ex
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -15,7 +16,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
 from whatwhere.simd import instructions, vector
-from whatwhere.simd.instructions import I32, I64, call_intrinsic, fill
+from whatwhere.simd.instructions import I32, I64, call_intrinsic, fill, pick
 from whatwhere.simd.target import CHECKS_BOUNDS, TARGET
 
 
@@ -201,6 +202,37 @@ def _where(call: _Call) -> ir.Value:
     return call.builder.select(call.values[0], call.vector(1, call.result), call.vector(2, call.result))
 
 
+# Moving lanes
+
+
+def _rearrangement(function: Any, chosen: Callable[[int], Iterable[int]]) -> None:
+    """Register an operation that takes the `chosen` ones of its arguments' lanes, counted through both."""
+
+    def result(a: VectorType, b: VectorType | None = None) -> VectorType | None:
+        return VectorType(a.dtype, len(list(chosen(a.lanes)))) if b in (None, a) else None
+
+    @_operation(function, result)
+    def emit(call: _Call) -> ir.Value:
+        return pick(call.builder, call.values[0], call.values[-1], list(chosen(call.types[0].lanes)))
+
+
+_rearrangement(vector.even_lanes, lambda lanes: range(0, 2 * lanes, 2))
+_rearrangement(vector.odd_lanes, lambda lanes: range(1, 2 * lanes, 2))
+_rearrangement(vector.interleaved, lambda lanes: (at // 2 + at % 2 * lanes for at in range(2 * lanes)))
+_rearrangement(vector.low_half, lambda lanes: range(lanes // 2))
+_rearrangement(vector.high_half, lambda lanes: range(lanes // 2, lanes))
+
+
+@_operation(vector.running_sum, _same)
+def _running_sum(call: _Call) -> ir.Value:
+    add = call.builder.fadd if call.result.kind == "f" else call.builder.add
+    sums, lanes, shift = call.values[0], call.result.lanes, 1
+    while shift < lanes:
+        earlier = pick(call.builder, sums.type(None), sums, list(range(lanes - shift, 2 * lanes - shift)))
+        sums, shift = add(sums, earlier), 2 * shift
+    return sums
+
+
 # Arithmetic
 
 
@@ -225,11 +257,14 @@ _arithmetic("lshift", i="shl", u="shl")
 _arithmetic("rshift", i="ashr", u="lshr")
 
 
-def _compare(call: _Call, relation: str, operand: VectorType) -> ir.Value:
-    builder = call.builder
+def _comparer(builder: ir.IRBuilder, relation: str, operand: VectorType) -> Callable[..., ir.Value]:
     on_floats = builder.fcmp_unordered if relation == "!=" else builder.fcmp_ordered
     instruction = {"f": on_floats, "i": builder.icmp_signed, "u": builder.icmp_unsigned}[operand.kind]
-    return instruction(relation, call.vector(0, operand), call.vector(1, operand))
+    return partial(instruction, relation)
+
+
+def _compare(call: _Call, relation: str, operand: VectorType) -> ir.Value:
+    return _comparer(call.builder, relation, operand)(call.vector(0, operand), call.vector(1, operand))
 
 
 def _comparison(function: Any, relation: str) -> None:
@@ -275,12 +310,22 @@ def _sqrt(call: _Call) -> ir.Value:
     return call_intrinsic(call.builder, "llvm.sqrt", call.result.llvm, call.values)
 
 
+@_operation(vector.floor, _same)
+def _floor(call: _Call) -> ir.Value:
+    return call_intrinsic(call.builder, "llvm.floor", call.result.llvm, call.values)
+
+
+@_operation(vector.pair_dot, lambda a, b: VectorType(types.int32, a.lanes // 2) if a == b else None)
+def _pair_dot(call: _Call) -> ir.Value:
+    return instructions.pair_dot(call.builder, *call.values)
+
+
 @_operation(vector.times_fraction, _shared)
 def _times_fraction(call: _Call) -> ir.Value:
     return instructions.times_fraction(call.builder, call.vector(0, call.result), call.vector(1, call.result))
 
 
-@_operation(vector.dot_add, lambda partial, a, b: partial)
+@_operation(vector.dot_add, lambda sums, a, b: sums)
 def _dot_add(call: _Call) -> ir.Value:
     return instructions.dot_add(call.builder, *(call.vector(at, call.result) for at in range(3)))
 
@@ -300,6 +345,20 @@ def _lane_sum(call: _Call) -> ir.Value:
     while values.type.count > 1:
         values = add(*instructions.split(call.builder, values, values.type.count // 2))
     return call.builder.extract_element(values, I32(0))
+
+
+@_operation(vector.lane_max, lambda values: values.dtype)
+def _lane_max(call: _Call) -> ir.Value:
+    values, compare = call.values[0], _comparer(call.builder, ">", call.types[0])
+    while values.type.count > 1:
+        low, high = instructions.split(call.builder, values, values.type.count // 2)
+        values = call.builder.select(compare(low, high), low, high)
+    return call.builder.extract_element(values, I32(0))
+
+
+@_operation(vector.last_lane, lambda values: values.dtype)
+def _last_lane(call: _Call) -> ir.Value:
+    return call.builder.extract_element(call.values[0], I32(call.types[0].lanes - 1))
 
 
 @_operation(vector.lane_bits, lambda mask: types.int64)

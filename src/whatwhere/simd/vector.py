@@ -3,9 +3,9 @@
 These are declarations: they have a meaning inside a kernel only, and `lowering` gives each its
 instructions. That split lets a process run cached kernels without importing Numba.
 
-A vector fills one register: `LANES` 32-bit values, or `SHORT_LANES` 16-bit ones. The operators
-``+ - * / & | ^ << >> ~``, `abs` and the comparisons work lane by lane. Integers wrap around. A scalar
-beside a vector takes the vector's type, so literals never widen anything. Comparisons give masks.
+A vector fills one register: `LANES` 32-bit values, `SHORT_LANES` 16-bit ones or `BYTE_LANES` bytes. The
+operators ``+ - * / & | ^ << >> ~``, `abs` and the comparisons work lane by lane. Integers wrap around. A
+scalar beside a vector takes the vector's type, so literals never widen anything. Comparisons give masks.
 
 Indices are flat offsets into a C-contiguous array of any shape, and are never negative.
 """
@@ -21,6 +21,7 @@ Mask: TypeAlias = Any
 
 LANES = TARGET.register_bytes // 4
 SHORT_LANES = 2 * LANES
+BYTE_LANES = 4 * LANES
 
 #: Whether `dot_add` sums in 32 bits. Otherwise a lane's total must stay below 2**16.
 WIDE_DOT = TARGET.has("avx512vnni") or TARGET.has("dotprod")
@@ -54,6 +55,26 @@ def reinterpret(values: Vector, dtype: DTypeLike) -> Vector:
     """The same bytes as lanes of another type."""
 
 
+def even_lanes(a: Vector, b: Vector) -> Vector:
+    """Lanes 0, 2, 4 and so on of `a`, then those of `b`."""
+
+
+def odd_lanes(a: Vector, b: Vector) -> Vector:
+    """Lanes 1, 3, 5 and so on of `a`, then those of `b`."""
+
+
+def interleaved(a: Vector, b: Vector) -> Vector:
+    """``a[0], b[0], a[1], b[1]`` and so on, in twice as many lanes."""
+
+
+def low_half(values: Vector) -> Vector:
+    """The first half of the lanes."""
+
+
+def high_half(values: Vector) -> Vector:
+    """The second half of the lanes."""
+
+
 def minimum(a: Vector, b: Vector) -> Vector:
     """The smaller of each pair, or `b` where either is NaN."""
 
@@ -68,6 +89,22 @@ def where(mask: Mask, then: Vector, otherwise: Vector) -> Vector:
 
 def sqrt(values: Vector) -> Vector:
     """The square root of each lane."""
+
+
+def floor(values: Vector) -> Vector:
+    """Each lane rounded down, still as a float."""
+
+
+def running_sum(values: Vector) -> Vector:
+    """In each lane, the sum of it and those before it."""
+
+
+def last_lane(values: Vector) -> Any:
+    """The value in the last lane."""
+
+
+def lane_max(values: Vector) -> Any:
+    """The largest of all lanes, none of which is NaN."""
 
 
 def lane_sum(values: Vector) -> Any:
@@ -88,6 +125,10 @@ def count_bits(bits: Any) -> Any:
 
 def times_fraction(values: Vector, fraction: Vector) -> Vector:
     """``values * fraction / 2**15``, rounded half up, for int16 lanes and a non-negative fraction."""
+
+
+def pair_dot(a: Vector, b: Vector) -> Vector:
+    """``a[2 * i] * b[2 * i] + a[2 * i + 1] * b[2 * i + 1]`` of int16 lanes, as half as many int32 ones."""
 
 
 def dot_add(partial: Vector, a: Vector, b: Vector) -> Vector:

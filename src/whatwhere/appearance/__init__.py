@@ -1,0 +1,1 @@
+"""Whole pictures and regions as vectors: colour, texture, edges and shape."""

@@ -1,0 +1,1 @@
+from .keypoints.sift import sift as sift
