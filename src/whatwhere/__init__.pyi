@@ -9,6 +9,7 @@ from .catalog.warming import warm_up as warm_up
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError
+from .errors import ModelError as ModelError
 from .errors import WhatwhereError as WhatwhereError
 from .errors import WhatwhereWarning as WhatwhereWarning
 from .image.drawing import draw_detections as draw_detections
@@ -20,8 +21,10 @@ from .results import Detection as Detection
 from .results import Hit as Hit
 from .results import Matches as Matches
 from .results import Pose as Pose
+from .results import Prediction as Prediction
 from .results import Track as Track
 from .simd.threads import set_threads as set_threads
+from .storage.models import load as load
 from .video.appearances import Appearance as Appearance
 from .video.appearances import track_video as track_video
 from .video.tracker import Tracker as Tracker

@@ -1,5 +1,8 @@
 """What whatwhere raises when the cause lies with its input or surroundings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class WhatwhereError(Exception):
     """The base of all. The message is one line that names the input and the cause."""
@@ -17,5 +20,18 @@ class CatalogError(WhatwhereError):
     """A catalog cannot be opened or changed as asked."""
 
 
+class ModelError(WhatwhereError):
+    """A trained model cannot be saved, opened or used as asked."""
+
+
 class WhatwhereWarning(UserWarning):
     """Part of a job was left undone, such as one bad picture in a folder."""
+
+
+@contextmanager
+def needs_extra(extra: str, job: str) -> Iterator[None]:
+    """Turn a failed import within the block into the command that installs the package."""
+    try:
+        yield
+    except ImportError as error:
+        raise WhatwhereError(f"{job} needs {error.name}: pip install 'whatwhere[{extra}]'") from error

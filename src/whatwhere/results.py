@@ -1,10 +1,14 @@
 """The answers that several parts of whatwhere give."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+#: Is told ``(done, total)`` as a long job goes on.
+Progress: TypeAlias = Callable[[int, int], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +149,28 @@ class Hit:
 
     label: str
     score: float
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return {"label": self.label, "score": round(self.score, 4)}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The class of a picture.
+
+    Attributes
+    ----------
+    label : str
+    score : float
+        How likely it is to be right, in 0..1.
+    scores : dict
+        The same for every class, the likeliest first.
+    """
+
+    label: str
+    score: float
+    scores: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""

@@ -8,22 +8,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from whatwhere.catalog import indexing, merging, objects
 from whatwhere.catalog.labelling import Source
 from whatwhere.catalog.manifest import Manifest, to_blob
 from whatwhere.catalog.packs import write_pictures
-from whatwhere.catalog.parcels import Parcel
 from whatwhere.catalog.recent import RecentReferences
 from whatwhere.catalog.references import Reference, prepare
 from whatwhere.catalog.reports import AddReport, Grade, Outcome
 from whatwhere.catalog.writing import Change, changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load, name_of
+from whatwhere.image.parcels import Parcel
+from whatwhere.results import Progress
 from whatwhere.simd import in_parallel, stream_in_parallel
-
-Progress: TypeAlias = Callable[[int, int], object]
 
 _BATCH = 256  # what an interruption loses
 _FIRST_BATCH = indexing.FULL_SAMPLE  # enough to train the last vocabulary, so that none is described twice

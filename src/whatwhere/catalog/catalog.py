@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from whatwhere.catalog import (
-    batch,
     checking,
     duplicates,
     grading,
@@ -20,7 +19,7 @@ from whatwhere.catalog import (
     recognition,
     search,
 )
-from whatwhere.catalog.adding import Addition, Progress
+from whatwhere.catalog.adding import Addition
 from whatwhere.catalog.labelling import Images, LabelBy, expand, is_one_picture, label_pictures
 from whatwhere.catalog.manifest import Manifest
 from whatwhere.catalog.posing import Poser
@@ -31,9 +30,9 @@ from whatwhere.catalog.snapshot import Snapshot, ViewErased
 from whatwhere.catalog.stores import Folder, Memory
 from whatwhere.catalog.writing import changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
-from whatwhere.image import ImageLike
+from whatwhere.image import ImageLike, batch
 from whatwhere.image.camera import CameraLike
-from whatwhere.results import Detection, Hit
+from whatwhere.results import Detection, Hit, Progress
 
 if TYPE_CHECKING:
     from whatwhere.catalog import explanation

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.catalog.adding import Progress
 from whatwhere.catalog.candidates import poses_of, shortlist
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.edge_cells import MARGIN, Cells, compare_cells, edge_field
 from whatwhere.keypoints.glances import Photo
+from whatwhere.results import Progress
 from whatwhere.simd import stream_in_parallel
 
 _ASKING_FEATURES = 600

@@ -5,15 +5,14 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from whatwhere.catalog.adding import Progress
-from whatwhere.catalog.batch import answer_each
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.datasets import RecognitionSet, read_dataset
 from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.evaluate.answers import Answer
 from whatwhere.evaluate.recognition import RecognitionReport, score_recognition
 from whatwhere.evaluate.retrieval import RetrievalReport, score_retrieval
-from whatwhere.results import Detection, Hit
+from whatwhere.image.batch import answer_each
+from whatwhere.results import Detection, Hit, Progress
 
 _RANKING_DEPTH = 100
 

@@ -8,9 +8,9 @@ from fastapi import Depends, Request, UploadFile
 from prometheus_client import CollectorRegistry
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.parcels import Parcel
 from whatwhere.errors import CatalogError, ImageError
 from whatwhere.image.decoding import Decoder
+from whatwhere.image.parcels import Parcel
 from whatwhere.server.answers import Refusal
 from whatwhere.server.settings import Settings
 from whatwhere.server.workers import Workers

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whatwhere.errors import ImageError
-from whatwhere.image import ImageLike, name_of
+from whatwhere.image.picture import ImageLike, name_of
 
 
 class Parcel(NamedTuple):

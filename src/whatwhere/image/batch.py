@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
-from whatwhere.catalog.parcels import Parcel
 from whatwhere.errors import ImageError
-from whatwhere.image import ImageLike
+from whatwhere.image.parcels import Parcel
+from whatwhere.image.picture import ImageLike
 from whatwhere.simd import stream_in_parallel
 
 Answer = TypeVar("Answer")

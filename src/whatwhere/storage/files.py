@@ -1,37 +1,37 @@
-"""Files that survive a crash, and named arrays in them that can be used without being read."""
+"""Files that survive a crash, and files that can be used without being read."""
 
-import json
-import math
 import mmap
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import BinaryIO, TypeAlias
 
 Bytes: TypeAlias = bytes | memoryview
 
 UNFINISHED_SUFFIX = ".unfinished"
-_ALIGNMENT = 64
-_LONGEST_HEADER = 2**16
 
 
-def write_atomically(path: Path, chunks: Iterable[Bytes]) -> None:
-    """Put a file on the disk whole or not at all. Once this returns, it survives a power loss."""
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which reaches `path` whole or not at all, and then survives a power loss."""
     unfinished = path.with_name(path.name + UNFINISHED_SUFFIX)
     try:
-        with unfinished.open("wb") as file:
-            file.writelines(chunks)
+        with unfinished.open("w+b") as file:
+            yield file
             file.flush()
             _sync(file.fileno())
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
     _sync_folder(path.parent)
+
+
+def write_atomically(path: Path, chunks: Iterable[Bytes]) -> None:
+    """Write a `whole_file`."""
+    with whole_file(path) as file:
+        file.writelines(chunks)
 
 
 def make_folder(path: Path) -> None:
@@ -59,30 +59,6 @@ def map_scratch(folder: Path, size: int) -> memoryview:
         file.writelines(bytes(min(size - start, 2**20)) for start in range(0, size, 2**20))
         file.flush()
         return memoryview(mmap.mmap(file.fileno(), size))
-
-
-def encode_arrays(arrays: Mapping[str, NDArray]) -> Iterator[Bytes]:
-    """A line of JSON, ``{name: [dtype, shape]}``, then each array's bytes, all aligned. Nothing is copied."""
-    header = json.dumps({name: [array.dtype.str, array.shape] for name, array in arrays.items()})
-    parts: list[Bytes] = [f"{header}\n".encode()]
-    parts += [np.ascontiguousarray(array).reshape(-1).view(np.uint8).data for array in arrays.values()]
-    for part in parts:
-        yield part
-        yield bytes(-len(part) % _ALIGNMENT)
-
-
-def decode_arrays(content: Bytes) -> dict[str, NDArray]:
-    """The reverse of `encode_arrays`, as views of `content`. Raises `ValueError` if it is damaged."""
-    end = bytes(content[:_LONGEST_HEADER]).index(b"\n") + 1
-    arrays = {}
-    try:
-        for name, (dtype, shape) in json.loads(bytes(content[:end])).items():
-            start = end + -end % _ALIGNMENT
-            arrays[name] = np.frombuffer(content, dtype, math.prod(shape), start).reshape(shape)
-            end = start + arrays[name].nbytes
-    except (AttributeError, SyntaxError, TypeError) as error:
-        raise ValueError("the header does not describe arrays") from error
-    return arrays
 
 
 def _sync(descriptor: int) -> None:

@@ -1,0 +1,1 @@
+"""Scores: turning margins into probabilities, and judging answers against the truth."""

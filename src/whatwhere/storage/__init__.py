@@ -1,0 +1,24 @@
+"""Durable files, arrays in them, and saved models."""
+
+from whatwhere.storage.arrays import decode_arrays, encode_arrays
+from whatwhere.storage.files import (
+    UNFINISHED_SUFFIX,
+    Bytes,
+    make_folder,
+    map_file,
+    map_scratch,
+    whole_file,
+    write_atomically,
+)
+
+__all__ = [
+    "UNFINISHED_SUFFIX",
+    "Bytes",
+    "decode_arrays",
+    "encode_arrays",
+    "make_folder",
+    "map_file",
+    "map_scratch",
+    "whole_file",
+    "write_atomically",
+]
