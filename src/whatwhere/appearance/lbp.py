@@ -1,0 +1,191 @@
+"""Histograms of local binary patterns, and their map. `lbp_circle` defines the patterns."""
+
+from collections.abc import Sequence
+from functools import cache
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.appearance.lbp_circle import Circle
+from whatwhere.appearance.texture_input import Used, check_whole, grey_pixels
+from whatwhere.errors import ArgumentError
+from whatwhere.image import ImageLike
+from whatwhere.simd import in_parallel, kernel, stream_in_parallel
+
+_BAND_PIXELS = 2**16
+_LONGEST_HISTOGRAM = 2**22
+
+
+def lbp(
+    image: ImageLike,
+    radius: float | Sequence[float] = (1, 2, 3),
+    points: int | Sequence[int] | None = None,
+    *,
+    uniform: bool = True,
+    rotation_invariant: bool = True,
+    completed: bool = False,
+    grid: int = 1,
+    mask: ImageLike | None = None,
+) -> NDArray[np.float32]:
+    """Histograms of local binary patterns. Only circles that lie wholly in the picture and mask count.
+
+    Parameters
+    ----------
+    image : path, bytes, Pillow image or array
+    radius : float or several
+        Of each circle, in pixels.
+    points : int or one for each radius, optional
+        On a circle, 4 to 24. By default 8 for each pixel of radius, within 8 to 24.
+    uniform : bool
+        All patterns with more than one run of ones share a bin. Otherwise, `points` may be 16 at most.
+    rotation_invariant : bool
+        The rotations of a pattern share a bin.
+    completed : bool
+        The joint histogram of the pattern, the pattern of large differences, and a light or dark centre.
+    grid : int
+        A histogram for each of `grid` x `grid` cells. For faces, Ahonen et al. use
+        ``lbp(face, 2, 8, rotation_invariant=False, grid=7)``.
+    mask : picture of the same size, optional
+
+    Returns
+    -------
+    float32 ndarray
+        Histograms by circle, then by cell, each summing to 1, or to 0 if empty. 54 values by default.
+    """
+    radii = np.ravel(radius).tolist()
+    counts = np.ravel(np.array(points)).tolist()
+    if not radii or len(counts) not in (1, len(radii)):
+        raise ArgumentError(
+            f"give a radius or several, and points for all or each, got {radius!r}, {points!r}"
+        )
+    counts *= len(radii) // len(counts)
+    circles = [_circle(*pair, uniform, rotation_invariant) for pair in zip(radii, counts, strict=True)]
+    check_whole("grid", grid, 1, 64)
+    for circle in circles:
+        if circle.points > 16 and not uniform:
+            raise ArgumentError(f"with uniform=False, points may be 16 at most, got {circle.points}")
+        if _code_count(circle, completed) * grid**2 > _LONGEST_HISTOGRAM:
+            raise ArgumentError(
+                "these histograms would be too long: use fewer points or cells, or uniform=True"
+            )
+    pixels, used = grey_pixels(image, mask)
+    histograms = [_histograms(pixels, used, circle, completed, grid) for circle in circles]
+    return np.concatenate(histograms, axis=None, dtype=np.float32)
+
+
+def lbp_codes(
+    image: ImageLike,
+    radius: float = 1,
+    points: int | None = None,
+    *,
+    uniform: bool = True,
+    rotation_invariant: bool = True,
+    mask: ImageLike | None = None,
+) -> NDArray[np.int32]:
+    """Each pixel's local binary pattern, numbered as in scikit-image. The arguments are those of `lbp`.
+
+    Returns
+    -------
+    (H, W) int32 ndarray
+        Negative where the circle leaves the picture or the mask.
+    """
+    circle = _circle(radius, points, uniform, rotation_invariant)
+    pixels, used = grey_pixels(image, mask)
+    codes, reach = np.full(pixels.shape, -1, np.int32), circle.reach
+
+    def fill(band: slice) -> None:
+        found = circle.codes(pixels[band])[0][:, : -2 * reach]
+        np.copyto(codes[band][reach:-reach, reach:-reach], found, where=_counted(used, band, reach))
+
+    in_parallel(fill, _bands(pixels, reach))
+    return codes
+
+
+def _circle(radius: float, points: int | None, uniform: bool, rotation_invariant: bool) -> Circle:
+    if not (isinstance(radius, Real) and 0.5 <= radius <= 100):
+        raise ArgumentError(f"radius must be from 0.5 to 100, got {radius!r}")
+    points = 8 * min(max(round(radius), 1), 3) if points is None else points
+    check_whole("points", points, 4, 24)
+    return Circle(float(radius), int(points), bool(uniform), bool(rotation_invariant))
+
+
+def _code_count(circle: Circle, completed: bool) -> int:
+    points = circle.points
+    uniform_codes = points + 2 if circle.rotation_invariant else points * (points - 1) + 3
+    return int(uniform_codes if circle.uniform else 2**points) * (2 * (points + 2) if completed else 1)
+
+
+def _bands(pixels: NDArray[np.uint8], reach: int) -> list[slice]:
+    """Runs of rows that stay in the cache, and overlap so that each circle lies in one."""
+    height, width = pixels.shape
+    rows = max(_BAND_PIXELS // width, 4 * reach)
+    tops = range(0, height - 2 * reach if width > 2 * reach else 0, rows)
+    return [slice(top, top + rows + 2 * reach) for top in tops]
+
+
+def _counted(used: Used, band: slice, reach: int) -> NDArray[np.bool_] | bool:
+    """For the circles that lie within a band, whether the squares around them are wholly used."""
+    if used is None:
+        return True
+    whole = used[band]
+    for _ in range(2 * reach):
+        whole = whole[1:] & whole[:-1]
+        whole = whole[:, 1:] & whole[:, :-1]
+    return whole
+
+
+def _thresholds(pixels: NDArray[np.uint8], used: Used, circle: Circle) -> tuple[float, float]:
+    """The mean absolute difference between a point and its centre, and the mean grey of the centres."""
+    reach = circle.reach
+
+    def sums(band: slice) -> list[float]:
+        contrasts = circle.codes(pixels[band], (0.0, 0.0))[1][:, : -2 * reach]
+        centres, counted = pixels[band][reach:-reach, reach:-reach], _counted(used, band, reach)
+        count = centres.size if used is None else np.count_nonzero(counted)
+        return [contrasts.sum(where=counted, dtype=float), centres.sum(where=counted, dtype=float), count]
+
+    contrast, grey, count = np.sum([[0, 0, 0], *in_parallel(sums, _bands(pixels, reach))], axis=0)
+    return contrast / max(count, 1), grey / max(count, 1)
+
+
+def _histograms(pixels: NDArray[np.uint8], used: Used, circle: Circle, completed: bool, grid: int) -> NDArray:
+    thresholds = _thresholds(pixels, used, circle) if completed else None
+    height, reach, bins = len(pixels), circle.reach, _code_count(circle, completed)
+
+    def count(band: slice) -> NDArray[np.int64]:
+        codes = circle.codes(pixels[band], thresholds)[0]
+        if used is not None:
+            codes[:, : -2 * reach][np.logical_not(_counted(used, band, reach))] = bins
+        counts = np.zeros((grid, grid, bins + 1), np.int64)
+        _tally(codes, band.start, reach, height, counts)
+        return counts
+
+    totals = np.zeros((grid, grid, bins + 1), np.int64)
+    for counts in stream_in_parallel(count, _bands(pixels, reach)):
+        totals += counts
+    totals = totals[..., :bins]
+    if circle.rotation_invariant and not circle.uniform:
+        totals = totals.reshape(grid, grid, 2**circle.points, -1)[:, :, _least_rotations(circle.points)]
+    totals = totals.reshape(grid * grid, -1)
+    return totals / np.maximum(totals.sum(axis=1, keepdims=True), 1)
+
+
+@cache
+def _least_rotations(points: int) -> NDArray[np.intp]:
+    """The patterns that no rotation makes smaller."""
+    bits, turns = np.arange(2**points), np.arange(points)[:, None]
+    return np.flatnonzero((((bits >> turns) | (bits << (points - turns))) % 2**points).min(axis=0) == bits)
+
+
+@kernel
+def _tally(codes: NDArray, top: int, reach: int, height: int, counts: NDArray) -> None:
+    """Count a band's codes by cell. The cells divide the whole picture, margins included."""
+    grid, width = len(counts), codes.shape[1]
+    for column in range(grid):
+        left = max((column * width + grid - 1) // grid - reach, 0)
+        right = min(((column + 1) * width + grid - 1) // grid - reach, width - 2 * reach)
+        for y in range(len(codes)):
+            cell, row = counts[(top + reach + y) * grid // height, column], codes[y]
+            for x in range(left, right):
+                cell[np.uint32(row[np.uint64(x)])] += 1
