@@ -1,0 +1,127 @@
+"""Upright boxes ``(x0, y0, x1, y1)``: how much they overlap, and greedy non-maximum suppression.
+
+For suppression the boxes are packed into blocks of neighbours, as in the leaves of an R-tree. A box that
+is kept is compared only with the blocks whose bounds it meets.
+"""
+
+import math
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.errors import ArgumentError
+from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum, minimum, store, where
+
+Over: TypeAlias = Literal["union", "smaller"]
+
+_BLOCK = 64
+_DOUBLE_LANES = LANES // 2
+_X0, _Y0, _X1, _Y1, _AREA = range(5)
+
+
+def overlaps(a: ArrayLike, b: ArrayLike, over: Over = "union") -> NDArray[np.float64]:
+    """The (N, M) intersections of (N, 4) and (M, 4) boxes, `over` their union or the smaller one's area.
+
+    A box without area overlaps nothing.
+    """
+    first, second = _as_boxes(a)[:, None], _as_boxes(b)[None]
+    shared = _areas(np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:]))
+    one, other = (_areas(boxes[..., :2], boxes[..., 2:]) for boxes in (first, second))
+    whole = np.minimum(one, other) if _is_over_smaller(over) else one + other - shared
+    return np.divide(shared, whole, out=np.zeros_like(shared), where=shared > 0)
+
+
+def suppress(
+    boxes: ArrayLike, scores: ArrayLike, max_overlap: float = 0.3, over: Over = "union"
+) -> NDArray[np.intp]:
+    """The indices, best first, of the boxes that no better kept box `overlaps` by more than `max_overlap`.
+
+    Of equal scores, the earlier counts as better.
+    """
+    boxes, scores, over_smaller = _as_boxes(boxes), np.asarray(scores, np.float64), _is_over_smaller(over)
+    if scores.shape != (len(boxes),) or np.isnan(scores).any():
+        raise ArgumentError(f"scores must be {len(boxes)} numbers, one a box, got shape {scores.shape}")
+    if not 0 <= max_overlap <= 1:
+        raise ArgumentError(f"max_overlap must be in 0..1, got {max_overlap}")
+    ranking = np.argsort(-scores, kind="stable")
+    if len(boxes) < 2:
+        return ranking
+
+    packing = _neighbours_together(boxes)
+    blocks = -(-len(boxes) // (_BLOCK * _DOUBLE_LANES)) * _DOUBLE_LANES
+    table = np.empty((5, blocks * _BLOCK))
+    table[:, len(boxes) :] = [[np.inf], [np.inf], [-np.inf], [-np.inf], [0]]  # boxes that meet nothing
+    table[:4, : len(boxes)] = boxes.take(packing, axis=0).T
+    table[_AREA, : len(boxes)] = _areas(table[:2, : len(boxes)].T, table[2:4, : len(boxes)].T)
+    by_block = table.reshape(5, blocks, _BLOCK)
+    bounds = np.concatenate([by_block[:2].min(axis=2), by_block[2:4].max(axis=2)])
+    places = np.empty(len(boxes), np.int64)
+    places[packing] = np.arange(len(boxes))
+    kept = np.zeros(len(boxes), bool)
+    _suppress(table, bounds, places[ranking], max_overlap, over_smaller, kept)
+    return ranking[kept]
+
+
+def corners_of(boxes: ArrayLike) -> NDArray[np.float64]:
+    """The (N, 4, 2) corners of (N, 4) boxes, clockwise from the top-left."""
+    return _as_boxes(boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def _as_boxes(boxes: ArrayLike) -> NDArray[np.float64]:
+    array = np.asarray(boxes, np.float64)
+    if (array.shape[1:] != (4,) and array.shape != (0,)) or not np.isfinite(array).all():
+        raise ArgumentError(f"boxes must be finite and have shape (N, 4), got shape {array.shape}")
+    return array.reshape(-1, 4)
+
+
+def _is_over_smaller(over: Over) -> bool:
+    if over not in ("union", "smaller"):
+        raise ArgumentError(f"over must be 'union' or 'smaller', got {over!r}")
+    return over == "smaller"
+
+
+def _areas(low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.float64]:
+    sides = np.maximum(high - low, 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def _neighbours_together(boxes: NDArray[np.float64]) -> NDArray[np.intp]:
+    """An order that runs down each of several upright strips of equally many boxes."""
+    strip = _BLOCK * math.ceil(math.sqrt(len(boxes) / _BLOCK))
+    across, down = np.argsort(boxes[:, 0] + boxes[:, 2]), boxes[:, 1] + boxes[:, 3]
+    return np.concatenate(
+        [each[down[each].argsort()] for each in np.split(across, range(strip, len(boxes), strip))]
+    )
+
+
+@inline
+def _shared_area(table: NDArray, at: int, box: tuple) -> Vector:
+    pitch = table.shape[1]
+    width = minimum(load(table, _X1 * pitch + at), box[_X1]) - maximum(load(table, at), box[_X0])
+    height = minimum(load(table, _Y1 * pitch + at), box[_Y1]) - maximum(load(table, pitch + at), box[_Y0])
+    return maximum(width, 0) * maximum(height, 0)
+
+
+@kernel
+def _suppress(
+    table: NDArray, bounds: NDArray, ranking: NDArray, max_overlap: float, over_smaller: bool, kept: NDArray
+) -> None:
+    areas = table[_AREA]  # A suppressed box's area becomes -1.
+    for rank in range(len(ranking)):
+        place = ranking[rank]
+        area = areas[place]
+        if area < 0:
+            continue
+        kept[rank] = True
+        box = table[_X0, place], table[_Y0, place], table[_X1, place], table[_Y1, place]
+        for first in range(0, bounds.shape[1], _DOUBLE_LANES):
+            met = lane_bits(_shared_area(bounds, first, box) > 0)
+            while met:
+                start = (first + lowest_bit(met)) * _BLOCK
+                met &= met - 1
+                for at in range(start, start + _BLOCK, _DOUBLE_LANES):
+                    shared, others = _shared_area(table, at, box), load(areas, at)
+                    whole = minimum(others, area) if over_smaller else others + area - shared
+                    store(areas, at, where(shared > whole * max_overlap, -1.0, others))
