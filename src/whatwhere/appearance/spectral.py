@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, load, splat, sqrt, store
 
-#: The sums that `moments` gives for responses ``z = a + ib``.
-ABS_A, ABS_B, SQUARE_A, SQUARE_B, MAGNITUDE = range(5)
+#: Where `moments` puts its sums: of the real and imaginary parts apart, and of the whole response.
+ABSOLUTES, SQUARES, MAGNITUDE = slice(0, 2), slice(2, 4), 4
 
 _POINT = 2 * LANES  # the real parts of one position, then the imaginary ones
 
@@ -49,11 +49,11 @@ class FilterGroup:
         return responses
 
 
-def spectrum_of(square: NDArray[np.float32]) -> NDArray[np.complex64]:
-    """What `FilterGroup.respond` takes."""
+def spectrum_of(squares: NDArray) -> NDArray[np.complex64]:
+    """The Fourier transform over the last two axes."""
     from scipy.fft import fft2
 
-    return np.ascontiguousarray(fft2(square))
+    return np.ascontiguousarray(fft2(squares))
 
 
 def memory_for(side: int) -> NDArray[np.float32]:

@@ -14,7 +14,7 @@ Used: TypeAlias = NDArray[np.bool_] | None
 
 
 def grey_pixels(image: ImageLike, mask: ImageLike | None) -> tuple[NDArray[np.uint8], Used]:
-    """The picture in grey, and which pixels count. The others hold the mean of those, so nothing hidden shows."""
+    """The picture in grey, and which pixels count. The others are painted over with the mean of those."""
     picture = load(image)
     used = picture.mask if mask is None else load_mask(mask, picture)
     if used is None:
