@@ -20,12 +20,12 @@ class Names(Generic[Named]):
         self._among = among
         self._meanings: dict[str, set[Named]] = defaultdict(set)
         for name, thing in named:
-            self._meanings[_spelling(name)].add(thing)
+            self._meanings[spelling(name)].add(thing)
 
     def resolve(self, name: str, place: str) -> Named:
         """The one thing with this name, or else with this name less its picture suffix."""
         stem = name.rpartition(".")[0] if Path(name).suffix.lower() in SUFFIXES else name
-        meanings = self._meanings.get(_spelling(name)) or self._meanings.get(_spelling(stem))
+        meanings = self._meanings.get(spelling(name)) or self._meanings.get(spelling(stem))
         if not meanings:
             raise DatasetError(f"{place}: {name!r} is not {self._among}")
         if len(meanings) > 1:
@@ -44,6 +44,6 @@ def pictures_in(folder: Path) -> Names[ImagePath]:
     return Names(named, f"in {folder}")
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
     """The same for Windows' backslashes, and for the separate accents of macOS."""
     return unicodedata.normalize("NFC", name).replace("\\", "/")

@@ -1,0 +1,199 @@
+"""Reading a set of boxes, in whichever format and layout it has.
+
+Every annotation file is read, and its pictures are found. Pictures that no file mentions are crops, background
+or no part of the set, by where they lie. Of all these, one split is taken, and only its pictures are opened.
+"""
+
+import logging
+import os
+import re
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from whatwhere.datasets.boxsets import UNNAMED, BoxSet
+from whatwhere.datasets.coco import read_coco
+from whatwhere.datasets.entries import Entry
+from whatwhere.datasets.folders import Folder, split_named
+from whatwhere.datasets.markup import read_markup
+from whatwhere.datasets.names import spelling
+from whatwhere.datasets.scope import Scope, scope_of
+from whatwhere.datasets.splits import Split, announce, check_split, choose_split, listed_splits
+from whatwhere.datasets.tables import DatasetError
+from whatwhere.datasets.yolo import read_yolo
+from whatwhere.errors import ImageError, WhatwhereWarning
+
+_POSITIVES = re.compile(r"pos(itives?)?")
+_NEGATIVES = re.compile(r"neg(atives?)?")
+_FORMATS = "COCO JSON, Pascal VOC or imglab XML, YOLO labels, or a folder positives/"
+
+
+class _Member(NamedTuple):
+    """A picture of the set. It is `missing` if only its name is known, and a crop if it has a `crop_label`."""
+
+    path: Path
+    entry: Entry
+    missing: bool = False
+    crop_label: str | None = None
+
+
+def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
+    """Read COCO, Pascal VOC, YOLO, dlib's imglab, or ``positives/`` and ``negatives/``.
+
+    Boxes are clipped to their picture. A box without area, and a picture that is missing or unreadable, are
+    skipped with a warning. ``docs/datasets.md`` lists the layouts.
+
+    Parameters
+    ----------
+    path : path
+        A folder, or an annotation file.
+    split : "train", "val" or "test"
+        The part to take if `path` holds several, which is logged. "val" and "test" stand in for each other.
+
+    Raises
+    ------
+    DatasetError
+        If there are no annotations, or they are damaged or could be read in several ways.
+    """
+    check_split(split)
+    try:
+        scope = scope_of(Path(path))
+        members = _annotated(scope)
+        members += _unannotated(scope, members)
+        if not any(member.entry.boxes or member.crop_label for member in members):
+            raise DatasetError(f"{path}: there are no boxes or crops in it: it needs {_FORMATS}")
+        members, taken = _in_split(scope, members, split)
+    except OSError as error:
+        raise DatasetError(f"{error.filename}: {error.strerror}") from error
+    members.sort(key=lambda member: spelling(os.path.relpath(member.path, scope.folder.path)))
+    _refuse_conflicts(members, path)
+    return _opened(members, taken)
+
+
+def _annotated(scope: Scope) -> list[_Member]:
+    readers = {".json": read_coco, ".xml": read_markup}
+    files = [(file, file.suffix.lower()) for file in scope.annotations]
+    entries = [entry for file, suffix in files if suffix in readers for entry in readers[suffix](file)]
+    entries += read_yolo([file for file, suffix in files if suffix == ".txt"], scope.folder, scope.settings)
+    members = []
+    for entry in entries:
+        found = next(
+            filter(None, (scope.folder.find_picture(name, entry.source) for name in entry.names)), None
+        )
+        member = _Member(found or entry.source.parent / entry.names[-1], entry, missing=found is None)
+        if scope.holds(member.path):
+            members.append(member)
+    return members
+
+
+def _unannotated(scope: Scope, annotated: list[_Member]) -> list[_Member]:
+    if scope.is_one_file:
+        return []
+    folder, known = scope.folder, {member.path for member in annotated}
+    labelled_folders = {member.path.parent for member in annotated if member.entry.stands_alone}
+    boxed_folders = {member.path.parent for member in annotated if member.entry.boxes}
+    members, left_out = [], []
+    for picture in (each for each in folder.pictures if each not in known and scope.holds(each)):
+        parents, label = folder.parts(picture)[:-1], _crop_label(picture, folder)
+        if label and picture.parent not in boxed_folders:
+            members.append(_Member(picture, Entry(picture, []), crop_label=label))
+        elif not label and (
+            any(map(_NEGATIVES.fullmatch, parents))
+            or picture.parent in labelled_folders
+            or (labelled_folders and "images" in parents and not scope.is_part)
+        ):
+            members.append(_Member(picture, Entry(picture, [])))
+        else:
+            left_out.append(picture)
+    if left_out and not scope.is_part and (annotated or members):
+        message = "%s is in no annotation file, so it is left out (such pictures: %d)"
+        logging.getLogger("whatwhere").warning(message, left_out[0], len(left_out))
+    return members
+
+
+def _crop_label(picture: Path, folder: Folder) -> str | None:
+    """The folder below ``positives/``, unless that is one of its splits."""
+    parents = picture.relative_to(folder.path).parts[:-1]
+    for depth, name in enumerate(parents, 1):
+        if _POSITIVES.fullmatch(name.lower()):
+            below = parents[depth:]
+            if below and split_named(below[0]):
+                siblings = folder.path.joinpath(*parents[:depth]).iterdir()
+                below = below[len({split_named(each.name) for each in siblings} - {None}) > 1 :]
+            return spelling(below[0]) if below else UNNAMED
+    return None
+
+
+def _in_split(scope: Scope, members: list[_Member], wanted: str) -> tuple[list[_Member], str | None]:
+    if scope.is_one_split:
+        return members, None
+    folder, listed = scope.folder, listed_splits(scope.folder, scope.settings)
+
+    def splits_of(member: _Member) -> set[str]:
+        entry = member.entry
+        by_name = None if entry.stands_alone or not entry.names else split_named(entry.source.stem)
+        if member.crop_label and split_named(member.crop_label) and "pos" in folder.parts(member.path)[0]:
+            return set()  # A class such as "train".
+        by_place = by_name or folder.split_of(entry.source) or folder.split_of(member.path)
+        return (
+            listed[member.path]
+            if member.path in listed and not by_name
+            else {by_place}
+            if by_place
+            else set()
+        )
+
+    splits = [splits_of(member) for member in members]
+    if set().union(*splits) <= {"train"} and not all(splits):
+        return members, None
+    has_training = any("train" in each for each in splits)
+    for member, each in zip(members, splits, strict=True):
+        is_shared_negative = any(map(_NEGATIVES.fullmatch, folder.parts(member.path)[:-1]))
+        if not each and (is_shared_negative or not has_training):
+            each.add("train")
+    pairs = list(zip(members, splits, strict=True))
+    present = set().union(*(each for member, each in pairs if member.entry.boxes or member.crop_label))
+    if not present:
+        raise DatasetError(f"{scope.path}: none of its splits holds a picture with boxes")
+    taken = choose_split(scope.path, wanted, present)
+    by_picture: dict[Path, set[str]] = defaultdict(set)
+    for member, each in pairs:
+        by_picture[member.path] |= each
+    announce(scope.path, taken, by_picture)
+    return [member for member, each in pairs if taken in each], taken
+
+
+def _refuse_conflicts(members: list[_Member], path: str | os.PathLike) -> None:
+    if all(member.missing for member in members if member.entry.boxes or member.crop_label):
+        first = next(member for member in members if member.missing)
+        raise DatasetError(
+            f"{first.entry.source}: none of the pictures is there, such as {first.path.name!r}"
+        )
+    described: dict[Path, Entry] = {}
+    for picture, entry, *_ in members:
+        if (other := described.setdefault(picture, entry)) is not entry:
+            if other.source == entry.source:
+                raise DatasetError(f"{entry.source}: it lists {picture} twice")
+            raise DatasetError(
+                f"{picture} is annotated both in {other.source} and in {entry.source}: "
+                f"keep one, or give its file or folder in place of {path}"
+            )
+
+
+def _opened(members: list[_Member], split: str | None) -> BoxSet:
+    pictures, crops, category_ids = [], defaultdict(list), {}
+    for path, entry, missing, crop_label in members:
+        try:
+            if missing:
+                raise ImageError(f"{entry.source}: its picture {path.name!r} is missing")
+            picture = entry.checked(path)
+        except ImageError as error:
+            warnings.warn(str(error), WhatwhereWarning, stacklevel=3)
+            continue
+        if crop_label:
+            crops[crop_label].append(path)
+        else:
+            pictures.append(picture)
+            category_ids.update(entry.category_ids)
+    return BoxSet(pictures, dict(sorted(crops.items())), category_ids, split)

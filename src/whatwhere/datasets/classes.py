@@ -1,0 +1,71 @@
+"""Pictures sorted into a folder a class: what a classifier is trained and scored on."""
+
+import os
+from pathlib import Path
+
+from whatwhere.datasets.folders import Folder, split_named
+from whatwhere.datasets.names import spelling
+from whatwhere.datasets.splits import Split, announce, check_split, choose_split
+from whatwhere.datasets.tables import DatasetError
+from whatwhere.image.files import _SYSTEM_FOLDERS
+
+
+def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str, list[Path]]:
+    """The pictures of each subfolder, at any depth, under its name. Both are in order of name.
+
+    Parameters
+    ----------
+    split : "train", "val" or "test"
+        The part to take if `folder` holds ``train/`` and ``test/`` or the like, which is logged.
+        "val" and "test" stand in for each other. Only training needs more than one class.
+
+    Raises
+    ------
+    DatasetError
+        If there are too few classes, one is empty, or a picture is in none.
+    """
+    check_split(split)
+    try:
+        path = _split_folder(Path(folder), split)
+        classes = {spelling(each.name): Folder(each).pictures for each in _subfolders(path)}
+        loose = [picture for picture in Folder(path).pictures if picture.parent == path]
+    except OSError as error:
+        raise DatasetError(f"{error.filename}: {error.strerror}") from error
+    if not classes:
+        raise DatasetError(
+            f"{path}: it has no subfolders: put the pictures of each class in one of their own"
+        )
+    if loose:
+        raise DatasetError(
+            f"{loose[0]} is in no class: move it to a class's folder (such pictures: {len(loose)})"
+        )
+    for name, pictures in classes.items():
+        if not pictures:
+            raise DatasetError(f"{path / name}: this class has no pictures: add some, or remove the folder")
+    if len(classes) == 1 and split == "train":
+        raise DatasetError(f"{path}: {min(classes)!r} is the only class: a classifier needs two or more")
+    return dict(sorted(classes.items()))
+
+
+def _subfolders(path: Path) -> list[Path]:
+    shown = (each for each in path.iterdir() if each.name[0] != "." and each.name not in _SYSTEM_FOLDERS)
+    return sorted(filter(Path.is_dir, shown))
+
+
+def _split_folder(path: Path, wanted: str) -> Path:
+    """A ``train/`` beside ``bus/`` is a class, and one beside ``test/`` is not."""
+    subfolders = _subfolders(path)
+    named = {each: split for each in subfolders if (split := split_named(each.name))}
+    are_several = len(set(named.values())) > 1 and any(map(_subfolders, named))
+    if not named or not (are_several or len(named) == len(subfolders)):
+        return path
+    split = choose_split(path, wanted, set(named.values()))
+    first, *others = (each for each in named if named[each] == split)
+    if others:
+        raise DatasetError(
+            f"{path}: {first.name} and {others[0].name} are both {split} splits: give one of them"
+        )
+    announce(path, split, {picture: [named[each]] for each in named for picture in Folder(each).pictures})
+    while [each.name for each in _subfolders(first)] == [first.name]:  # as unpacking an archive leaves it
+        first /= first.name
+    return first

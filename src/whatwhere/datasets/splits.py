@@ -1,0 +1,84 @@
+"""Which pictures are for training, validation and testing, and which of those parts to take."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from whatwhere.datasets.folders import Folder, parts_of, split_named, text_lines
+from whatwhere.datasets.tables import DatasetError
+from whatwhere.datasets.yolo import YAML_SUFFIXES, read_settings
+from whatwhere.errors import ArgumentError
+
+Split: TypeAlias = Literal["train", "val", "test"]
+_STAND_INS = {"train": ["train"], "val": ["val", "test"], "test": ["test", "val"]}
+
+
+def check_split(split: str) -> None:
+    """Refuse what is not the name of a split."""
+    if split not in _STAND_INS:
+        raise ArgumentError(f"split must be one of {', '.join(_STAND_INS)}, got {split!r}")
+
+
+def choose_split(path: Path, wanted: str, present: Collection[str]) -> str:
+    """`wanted`, or else the held-out split that there is. Training pictures are scored only if they are all."""
+    for split in (*_STAND_INS[wanted], "train"):
+        if split in present:
+            return split
+    raise DatasetError(
+        f"{path}: it has no train split, only {' and '.join(sorted(present))}: "
+        "to train on one of those, give its own folder or file"
+    )
+
+
+def announce(path: Path, split: str, splits: Mapping[Path, Collection[str]]) -> None:
+    """Say which of all the pictures were taken, and if training and testing share any."""
+    taken = [each for each in splits.values() if split in each]
+    message = f"{path}: using the {split} split, {len(taken)} of {len(splits)} pictures"
+    if shared := sum("train" in each and len(each) > 1 for each in taken):
+        message += f", of which {shared} are listed both for training and for testing"
+    logging.getLogger("whatwhere").warning("%s", message)
+
+
+def listed_splits(folder: Folder, settings: Path | None) -> dict[Path, set[str]]:
+    """The splits that VOC's ``ImageSets/Main``, Darknet's ``train.txt`` or a ``data.yaml`` give pictures."""
+    splits = defaultdict(set)
+    lists = {file: split for file in folder.with_suffix(".txt") if (split := _split_listed_in(file, folder))}
+    for file in [settings] if settings else folder.with_suffix(*YAML_SUFFIXES):
+        for split, wanted in _places(file):
+            for member in _named_by(wanted, folder):
+                if member.suffix.lower() == ".txt" and wanted[-1].endswith(".txt"):
+                    lists[member] = split
+                else:
+                    splits[member].add(split)
+    for file, split in lists.items():
+        for name in filter(None, text_lines(file)):
+            if picture := folder.find_picture(name, file):
+                splits[picture].add(split)
+    return splits
+
+
+def _split_listed_in(file: Path, folder: Folder) -> str | None:
+    name, parents = file.stem.lower(), folder.parts(file)[:-1]
+    if not name.isalpha() or (parents[-2:-1] == ("imagesets",) and parents[-1] != "main"):
+        return None  # These are VOC's lists for one class, and for other tasks.
+    if folder.has_picture(name) or (name == "trainval" and file.with_stem("train").exists()):
+        return None
+    return split_named(name)
+
+
+def _places(settings: Path) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for split, value in read_settings(settings).items():
+        if split in _STAND_INS:
+            places = (parts_of(str(each)) for each in (value if isinstance(value, list) else [value]))
+            yield from ((split, place) for place in places if place)
+
+
+def _named_by(wanted: tuple[str, ...], folder: Folder) -> list[Path]:
+    """The files at or below a path, of which as little as need be of the start is taken to be stale."""
+    for start in range(len(wanted)):
+        tail = wanted[start:]
+        if files := [file for file in folder.files if folder.parts(file)[: len(tail)] == tail]:
+            return files
+    return []

@@ -1,0 +1,104 @@
+"""YOLO's labels: a text file a picture, with rows ``class x y width height`` in fractions of its size."""
+
+import logging
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from whatwhere.datasets.entries import Box, Entry, around, number
+from whatwhere.datasets.folders import Folder, text_lines
+from whatwhere.datasets.tables import DatasetError
+
+YAML_SUFFIXES = ".yaml", ".yml"
+_NAME_LISTS = "classes.txt", "labels.txt", "classes.labels", "_darknet.labels"
+_LARGEST_FRACTION = 3  # A box may leave its picture, but beyond this the numbers are pixels.
+
+
+@dataclass(frozen=True)
+class _Classes:
+    source: Path
+    names: dict[str, str]
+    has_keypoints: bool = False
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Ultralytics' ``data.yaml``, or nothing if this is some other YAML. Every value stays text."""
+    import yaml
+
+    try:
+        content = yaml.load(path.read_bytes(), yaml.BaseLoader)  # Another loader reads a class "no" as False.
+    except (yaml.YAMLError, RecursionError) as error:
+        raise DatasetError(f"{path}: this is not valid YAML: {' '.join(str(error).split())}") from error
+    return content if isinstance(content, dict) and isinstance(content.get("names"), list | dict) else {}
+
+
+def read_yolo(files: list[Path], folder: Folder, settings: Path | None) -> list[Entry]:
+    """An entry for each of the text `files` that is a picture's labels.
+
+    The names of the classes are in `settings`, or else in the nearest list beside or above each file.
+    """
+    classes_in = cache(_classes_in)
+
+    @cache
+    def classes_for(parent: Path) -> _Classes | None:
+        above = [parent, *parent.absolute().parents][: len(folder.parts(parent)) + 2]
+        return _classes_of(settings) if settings else next(filter(None, map(classes_in, above)), None)
+
+    labels = [file for file in files if _holds_labels(file, folder)]
+    if labels and not any(classes_for(file.parent) for file in labels):
+        message = "%s: there is no data.yaml, classes.txt or obj.names, so classes are named by their numbers"
+        logging.getLogger("whatwhere").warning(message, folder.path)
+    return [_entry(file, classes_for(file.parent)) for file in labels]
+
+
+def _holds_labels(file: Path, folder: Folder) -> bool:
+    if file.name.lower() in _NAME_LISTS or "imagesets" in folder.parts(file):
+        return False
+    return folder.has_picture(file.stem) or "labels" in folder.parts(file)[-3:-1]
+
+
+def _classes_in(parent: Path) -> _Classes | None:
+    files = sorted(file for file in parent.glob("[!.]*") if _may_list_classes(file))
+    found = [classes for classes in map(_classes_of, files) if classes and classes.names]
+    for other in found[1:]:
+        if other.names != found[0].names:
+            raise DatasetError(f"{found[0].source} and {other.source} list different classes: keep one")
+    return max(found, key=lambda classes: classes.has_keypoints, default=None)
+
+
+def _may_list_classes(file: Path) -> bool:
+    return file.suffix.lower() in (*YAML_SUFFIXES, ".names") or file.name.lower() in _NAME_LISTS
+
+
+def _classes_of(file: Path) -> _Classes:
+    settings = read_settings(file) if file.suffix.lower() in YAML_SUFFIXES else {"names": text_lines(file)}
+    names = settings.get("names", [])
+    if isinstance(names, list):
+        names = dict(enumerate(name for name in names if name))
+    return _Classes(
+        file, {str(key): str(name).strip() for key, name in names.items()}, "kpt_shape" in settings
+    )
+
+
+def _entry(file: Path, classes: _Classes | None) -> Entry:
+    rows = [(f"{file}, line {at}:", line.split()) for at, line in enumerate(text_lines(file), 1)]
+    boxes = [_box(cells, classes, place) for place, cells in rows if cells and not cells[0].startswith("#")]
+    return Entry(file, [str(file.with_suffix(""))], boxes, in_fractions=True, stands_alone=True)
+
+
+def _box(cells: list[str], classes: _Classes | None, place: str) -> Box:
+    index, *values = (number(cell, f"{place} each value") for cell in cells)
+    if len(values) in (4, 5) or (len(values) > 4 and classes and classes.has_keypoints):
+        x, y, width, height = values = values[:4]  # A fifth is a score, or the number of a track.
+        edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    elif len(values) >= 6 and len(values) % 2 == 0:
+        edges = around(values)
+    else:
+        raise DatasetError(f"{place} a row is a class and then x y width height, or the points of a polygon")
+    if max(values) > _LARGEST_FRACTION:
+        raise DatasetError(f"{place} YOLO needs fractions of the picture's size, not {max(values):g}")
+    key = f"{index:g}"
+    if classes and key not in classes.names:
+        raise DatasetError(f"{place} {classes.source} lists no class {key} (the first is 0)")
+    return Box(classes.names[key] if classes else key, edges)
