@@ -19,9 +19,9 @@ from whatwhere.appearance.leung_malik import leung_malik, leung_malik_bank
 from whatwhere.appearance.textons import textons
 
 
-def _skimage_lbp(grey):
+def skimage_lbp(grey):
     codes = (local_binary_pattern(grey, 8 * radius, radius, "uniform") for radius in (1, 2, 3))
-    return [np.bincount(each.astype(np.uint8).ravel()) / grey.size for each in codes]
+    return [np.bincount(each.astype(np.uint8).ravel(), minlength=26) / grey.size for each in codes]
 
 
 def _mahotas_haralick(grey):
@@ -74,14 +74,9 @@ def _opencv_responses(grey, bank):
         yield cv2.magnitude(*found) if len(found) == 2 else found[0]
 
 
-def _spectra(bank, shape):
-    forward = fft.fft2 if np.iscomplexobj(bank.kernels) else fft.rfft2
-    return (forward(kernel, shape) for kernel in bank.kernels)
-
-
 @cache
-def _kept_spectra(bank, shape):
-    return list(_spectra(bank, shape))
+def _spectra(bank, shape):
+    return (fft.fft2 if np.iscomplexobj(bank.kernels) else fft.rfft2)(bank.kernels, shape)
 
 
 def _scipy_responses(grey, bank):
@@ -89,15 +84,22 @@ def _scipy_responses(grey, bank):
     padded = np.pad(grey, reach // 2, "symmetric").astype(np.float32)
     shape = tuple(fft.next_fast_len(side, real=True) for side in padded.shape)
     spectrum = (fft.fft2 if is_complex else fft.rfft2)(padded, shape)
-    for transfer in (_kept_spectra if grey.size < 10**6 else _spectra)(bank, shape):  # or gigabytes of them
+    for transfer in _spectra(bank, shape):
         response = (fft.ifft2 if is_complex else fft.irfft2)(spectrum * transfer, shape, overwrite_x=True)
         yield response[reach : len(padded), reach : padded.shape[1]]
 
 
+def _tiles(grey):
+    """A large picture in parts, which is faster and saves gigabytes."""
+    return [
+        grey[y : y + 500, x : x + 800] for y in range(0, len(grey), 500) for x in range(0, grey.shape[1], 800)
+    ]
+
+
 def _filter_peers(bank, summarise):
     return {
-        "OpenCV": lambda grey: summarise(_opencv_responses(grey, bank())),
-        "SciPy": lambda grey: summarise(_scipy_responses(grey, bank())),
+        "OpenCV": lambda grey: [summarise(_opencv_responses(tile, bank())) for tile in _tiles(grey)],
+        "SciPy": lambda grey: [summarise(_scipy_responses(tile, bank())) for tile in _tiles(grey)],
     }
 
 
@@ -147,7 +149,7 @@ def _scipy_gist(grey):
 _HAAR_PEERS = {"mahotas": _mahotas_haar, "PyWavelets": _pywavelets_haar}
 
 CONTESTS = [
-    Contest("lbp", lbp, {"scikit-image": _skimage_lbp}, target="10x"),
+    Contest("lbp", lbp, {"scikit-image": skimage_lbp}, target="10x"),
     Contest(
         "lbp_codes",
         lbp_codes,

@@ -37,5 +37,6 @@ def test_brownian_surfaces(dimension):
     found = fractal_dimension(surface)
     assert found == pytest.approx([dimension], abs=0.2)
     assert found > fractal_dimension(brownian_surface(dimension - 0.1)) + 0.03
+    assert fractal_dimension(surface[:301, :403].T) == fractal_dimension(surface[:301, :403])
     assert fractal_dimension(surface / 2) == pytest.approx(found, abs=0.01)
     assert fractal_dimension(surface, mask=DISC) == pytest.approx(found, abs=0.03)

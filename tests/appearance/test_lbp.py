@@ -71,3 +71,13 @@ def test_a_mask_equals_a_crop(completed):
 def test_flat_pictures_have_all_ones():
     for grey in 0, 77, 255:
         assert (lbp_codes(np.full((9, 9), grey, np.uint8), 3)[3:6, 3:6] == 24).all()
+
+
+def test_textures_learnt_at_one_angle_are_known_at_others(data):
+    train, test = (sorted((data / "brodatz_rotated" / part).glob("*/*.png")) for part in ("train", "test"))
+    known, right = np.array([lbp(file, (2, 3), completed=True) for file in train]), []
+    for file in test:
+        histogram = lbp(file, (2, 3), completed=True)
+        nearest = ((known - histogram) ** 2 / (known + histogram + 1e-12)).sum(axis=1).argmin()
+        right.append(train[nearest].parent.name == file.parent.name)
+    assert np.mean(right) >= 0.97

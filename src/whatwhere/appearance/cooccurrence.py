@@ -5,6 +5,7 @@ R. Haralick, K. Shanmugam and I. Dinstein, "Textural features for image classifi
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -14,7 +15,7 @@ from whatwhere.appearance.texture_input import check_whole, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, kernel, shares
-from whatwhere.simd.vector import LANES, load, maximum, minimum, scratch, store, where
+from whatwhere.simd.vector import SHORT_LANES, load, maximum, minimum, scratch, store, where
 
 ANGLES = 0.0, math.pi / 4, math.pi / 2, 3 * math.pi / 4
 
@@ -62,21 +63,23 @@ def count_pairs(
 ) -> NDArray[np.uint32]:
     """As `cooccurrence`, but counts, with each pair once: the row is that of its darker pixel."""
     check_whole("levels", levels, 2, 256)
-    steps = _steps(np.ravel(distances).tolist(), np.ravel(angles).tolist())
+    steps = _steps(tuple(np.ravel(distances).tolist()), tuple(np.ravel(angles).tolist()))
     pixels, used = grey_pixels(image, mask)
     greys, flags = _with_slack(pixels), _with_slack(pixels[:0] if used is None else used)
     height, width = pixels.shape
 
     def count(rows: tuple[int, int]) -> NDArray[np.uint32]:
-        counts = np.zeros((steps.size // 2, levels**2 + 1), np.uint32)
+        counts = np.zeros((steps.size // 2, levels**2), np.uint32)
         _count(greys, flags, width, height, *rows, steps.reshape(-1, 2), levels, counts)
-        return counts[:, :-1]
+        counts[:, levels] = 0
+        return counts
 
     counts, *others = in_parallel(count, shares(height, 2**17 // width))
     return sum(others, counts).reshape(*steps.shape[:2], levels, levels)
 
 
-def _steps(distances: list[int], angles: list[float]) -> NDArray[np.int64]:
+@lru_cache(16)
+def _steps(distances: tuple[int, ...], angles: tuple[float, ...]) -> NDArray[np.int64]:
     """``(dx, dy)`` by distance and angle, never upwards."""
     for distance in distances:
         check_whole("a distance", distance, 1, 10_000)
@@ -89,7 +92,7 @@ def _steps(distances: list[int], angles: list[float]) -> NDArray[np.int64]:
 
 
 def _with_slack(values: NDArray) -> NDArray[np.uint8]:
-    return np.concatenate([values.reshape(-1), np.zeros(LANES, np.uint8)])
+    return np.concatenate([values.reshape(-1), np.zeros(SHORT_LANES, np.uint8)])
 
 
 @kernel
@@ -104,26 +107,26 @@ def _count(
     levels: int,
     counts: NDArray,
 ) -> None:
-    """Pairs with an unused pixel go to the last place. `used` is all but empty if there is no mask."""
-    places = scratch(_RUN, np.int32)
+    """Pairs with an unused pixel go below the diagonal, to (1, 0). Without a mask, `used` is only slack."""
+    places = scratch(_RUN, np.uint16)
     for number in range(len(steps)):
         dx, dy, matrix = steps[number, 0], steps[number, 1], counts[number]
         for y in range(top, min(bottom, height - dy)):
             stop, apart = (y + 1) * width - max(dx, 0), dy * width + dx
             for start in range(y * width + max(-dx, 0), stop, _RUN):
                 length = min(_RUN, stop - start)
-                for at in range(start, start + length, LANES):
-                    a = (load(greys, at, np.int32) * levels) >> 8
-                    b = (load(greys, at + apart, np.int32) * levels) >> 8
+                for at in range(start, start + length, SHORT_LANES):
+                    a = (load(greys, at, np.uint16) * levels) >> 8
+                    b = (load(greys, at + apart, np.uint16) * levels) >> 8
                     place = minimum(a, b) * levels + maximum(a, b)
-                    if len(used) > LANES:
-                        both = load(used, at, np.int32) & load(used, at + apart, np.int32)
-                        place = where(both != 0, place, levels * levels)
+                    if len(used) > SHORT_LANES:
+                        both = load(used, at, np.uint16) & load(used, at + apart, np.uint16)
+                        place = where(both != 0, place, levels)
                     store(places, at - start, place)
                 # Neighbours often share a place, and would wait for each other. Distant pairs do not.
                 quarter = length // 4
                 for at in range(quarter):
                     for part in range(4):
-                        matrix[np.uint32(places[np.uint64(at + part * quarter)])] += 1
+                        matrix[places[np.uint64(at + part * quarter)]] += 1
                 for at in range(4 * quarter, length):
-                    matrix[np.uint32(places[np.uint64(at)])] += 1
+                    matrix[places[np.uint64(at)]] += 1

@@ -29,7 +29,7 @@ _NEGLIGIBLE_GAIN = 1e-4
 
 
 class Tile(NamedTuple):
-    """A part of the picture, where that lies in each group's responses, and those. Each overwrites the last."""
+    """A part of the picture, its box in the groups' responses, and those. Each overwrites the last."""
 
     place: tuple[slice, slice]
     box: tuple[int, int, int, int]

@@ -6,7 +6,9 @@ image", SMC 24(1), 1994). Unlike the paper's, our columns share their borders an
 up. Either of its choices would pull rough surfaces towards 2, and the second would let contrast matter.
 """
 
+import math
 from collections.abc import Iterator
+from statistics import linear_regression
 from typing import Literal
 
 import numpy as np
@@ -15,7 +17,8 @@ from numpy.typing import NDArray
 from whatwhere.appearance.texture_input import Used, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
-from whatwhere.simd import in_parallel, kernel, shares
+from whatwhere.simd import in_parallel, inline, kernel, shares
+from whatwhere.simd.vector import BYTE_LANES, Vector, even_lanes, load, maximum, minimum, odd_lanes, store
 
 
 def fractal_dimension(
@@ -44,15 +47,15 @@ def fractal_dimension(
     pixels, used = grey_pixels(image, mask)
     least, most = (2, 3) if of == "surface" else (0, 2)
     counts = _surface_boxes(pixels, used) if of == "surface" else _flat_boxes(pixels, used, of == "outline")
-    logarithms = np.log2([count for count in counts if count])
+    logarithms = [math.log2(count) for count in counts if count]
     if len(logarithms) < 2:
         return np.array([least], np.float32)
-    doublings = np.arange(len(logarithms)) - (len(logarithms) - 1) / 2
-    return np.array([min(max(-(doublings @ logarithms) / (doublings @ doublings), least), most)], np.float32)
+    slope = linear_regression(range(len(logarithms)), logarithms).slope
+    return np.array([min(max(-slope, least), most)], np.float32)
 
 
 def _surface_boxes(pixels: NDArray[np.uint8], used: Used) -> Iterator[float]:
-    """The boxes for each pixel. Columns that the border or the mask cuts would need too few, and are left out."""
+    """The boxes for each pixel. Columns that the border or mask cuts would need too few, so are left out."""
     flags = None if used is None else _extremes(used.view(np.uint8), used.view(np.uint8), True)
     for side, low, high in _extremes(pixels, pixels, True):
         whole = slice(len(pixels) // side), slice(pixels.shape[1] // side)
@@ -79,21 +82,31 @@ def _extremes(low: NDArray, high: NDArray, share_borders: bool) -> Iterator[tupl
         yield 2**level, low, high
 
 
-def _halved(low: NDArray, high: NDArray, reach: int) -> NDArray[np.uint8]:
+def _halved(low: NDArray, high: NDArray, reach: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     height, width = low.shape
     halves = np.empty((2, (height + 1) // 2, (width + 1) // 2), np.uint8)
     in_parallel(
-        lambda rows: _halve(low, high, reach, *rows, np.empty((2, width + 2), np.uint8), halves),
+        lambda rows: _halve(
+            low, high, reach, *rows, np.empty((2, width + 2 * BYTE_LANES + 2), np.uint8), halves
+        ),
         shares(halves.shape[1], 2**19 // width),
     )
-    return halves
+    return halves[0], halves[1]
+
+
+@inline
+def _every_second(row: NDArray, start: int, reach: int) -> tuple[Vector, Vector, Vector]:
+    """Every second pixel from `start`, their neighbours, and those `reach` further on."""
+    first, second = load(row, start), load(row, start + BYTE_LANES)
+    far = even_lanes(load(row, start + reach), load(row, start + reach + BYTE_LANES))
+    return even_lanes(first, second), odd_lanes(first, second), far
 
 
 @kernel
 def _halve(
     low: NDArray, high: NDArray, reach: int, top: int, bottom: int, rows: NDArray, halves: NDArray
 ) -> None:
-    """The extremes of the pixels 0 to `reach` right of and below every second one. LLVM makes the vectors."""
+    """The extremes of the pixels 0 to `reach` right of and below every second one."""
     height, width = low.shape
     lows, highs = rows[0], rows[1]
     for y in range(top, bottom):
@@ -106,8 +119,12 @@ def _halve(
             highs[x] = max(a[x], b[x], c[x])
         lows[width] = lows[width + 1] = lows[width - 1]
         highs[width] = highs[width + 1] = highs[width - 1]
-        least, most, far_lows, far_highs = halves[0, y], halves[1, y], lows[reach:], highs[reach:]
-        for x in range(len(least)):
-            least[x] = min(lows[2 * x], lows[2 * x + 1], far_lows[2 * x])
-        for x in range(len(most)):
-            most[x] = max(highs[2 * x], highs[2 * x + 1], far_highs[2 * x])
+        for x in range(0, halves.shape[2], BYTE_LANES):
+            left, right, far = _every_second(lows, 2 * x, reach)
+            store(lows, x, minimum(minimum(left, right), far))
+            left, right, far = _every_second(highs, 2 * x, reach)
+            store(highs, x, maximum(maximum(left, right), far))
+        for extreme in range(2):
+            source, target = rows[extreme], halves[extreme, y]
+            for x in range(len(target)):
+                target[x] = source[x]

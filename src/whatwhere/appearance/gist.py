@@ -13,19 +13,19 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from whatwhere.appearance.spectral import MAGNITUDE, FilterGroup, memory_for, moments, spectrum_of
 from whatwhere.appearance.texture_input import check_whole, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
+from whatwhere.image.resizing import resize
 from whatwhere.simd.vector import LANES
 
 _ORIENTATIONS = 8
 _STEPS = 2, 4, 4, 4  # between the pixels that are averaged, for each scale
 _SIZES = 112, 224, 448  # With their mirrored margins, these are powers of two.
 _HALF_GAIN_CYCLES = 4  # a picture, of the prefilter's low pass
-_COSINES = 32  # The low pass leaves nothing of the others.
+_COSINES = 24  # The low pass leaves next to nothing of the others.
 _CONTRAST_FLOOR = 0.2
 
 
@@ -54,19 +54,19 @@ def gist(
     size, margin = int(size), int(size) // 14
     pixels, used = grey_pixels(image, mask)
     # One pixel less in front puts the sampled pixels near the middles of those that they stand for.
-    mirrored = np.pad(np.arange(size), (margin - 1, margin + 1), mode="symmetric")
+    mirrored = np.r_[margin - 2 : -1 : -1, :size, size - 1 : size - margin - 2 : -1]
     spectrum = spectrum_of(
-        _prefiltered(_squeezed(pixels, size)).take(mirrored, axis=0).take(mirrored, axis=1)
+        _prefiltered(resize(pixels, (size, size))).take(mirrored, axis=0).take(mirrored, axis=1)
     )
     if used is not None:
-        used = (_squeezed(used * np.uint8(255), size) > 127)[np.ix_(mirrored, mirrored)]
+        used = (resize(used * np.uint8(255), (size, size)) > 127)[np.ix_(mirrored, mirrored)]
 
     memory, means = memory_for(len(spectrum) // min(_STEPS)), []
     for step, groups in zip(_STEPS, _filters(len(spectrum)), strict=True):
         inside = range(margin // step, (margin + size) // step)
-        cells = _cells(inside, grid)
+        cells, counts = _cells(inside, grid)
         if used is None:
-            counted, counts = np.ones((inside.stop,) * 2, bool), np.diff(cells)[:, ::2].prod(axis=1)
+            counted = np.ones((inside.stop,) * 2, bool)
         else:
             counted = used[::step, ::step].copy()
             counts = np.array([counted[top:bottom, left:right].sum() for top, bottom, left, right in cells])
@@ -75,18 +75,16 @@ def gist(
     return np.concatenate(means, axis=None, dtype=np.float32)
 
 
-def _squeezed(pixels: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
-    return np.asarray(Image.fromarray(pixels).resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2))
-
-
 def _prefiltered(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     """Whiten the logarithm of a square picture, stretched to the full range, and even out its contrast."""
-    darkest, span = np.float32(pixels.min()), np.float32(max(np.ptp(pixels), 1))
-    light = np.log((pixels - darkest) * (255 / span) + 1)
+    darkest, lightest = int(pixels.min()), int(pixels.max())
+    stretched = np.arange(-darkest, 256 - darkest).clip(0) * (255 / max(lightest - darkest, 1))
+    light = np.log1p(stretched, dtype=np.float32).take(pixels)
     to_cosines, from_cosines = _low_pass(len(pixels))
     light -= from_cosines @ (to_cosines @ light @ to_cosines.T) @ from_cosines.T
     variance = from_cosines @ (to_cosines @ np.square(light) @ to_cosines.T) @ from_cosines.T
-    light /= np.sqrt(np.abs(variance)) + _CONTRAST_FLOOR
+    deviation = np.sqrt(np.abs(variance, out=variance), out=variance)
+    light /= np.add(deviation, _CONTRAST_FLOOR, out=deviation)
     return light
 
 
@@ -100,9 +98,11 @@ def _low_pass(size: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
 
 
 @cache
-def _cells(inside: range, grid: int) -> NDArray[np.int64]:
+def _cells(inside: range, grid: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Their boxes and areas."""
     spans = list(pairwise(inside.start + np.arange(grid + 1) * len(inside) // grid))
-    return np.array([(*rows, *columns) for rows in spans for columns in spans], np.int64)
+    boxes = np.array([(*rows, *columns) for rows in spans for columns in spans], np.int64)
+    return boxes, np.diff(boxes)[:, ::2].prod(axis=1)
 
 
 @cache

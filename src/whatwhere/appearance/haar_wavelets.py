@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from whatwhere.appearance.texture_input import check_whole, grey_pixels
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, kernel, shares
-from whatwhere.simd.vector import LANES, even_lanes, load, odd_lanes, store
+from whatwhere.simd.vector import LANES, even_lanes, lane_sum, load, odd_lanes, splat, store
+
+_RUN = 1024  # squares that are summed in single precision
 
 
 class HaarTransform(NamedTuple):
@@ -55,17 +57,17 @@ def haar_wavelets(image: ImageLike, levels: int = 4, *, mask: ImageLike | None =
         The root mean square of the horizontal, vertical and diagonal details, finest level first.
     """
     pixels, used = grey_pixels(image, mask)
-    energies = []
-    for details in _transform(pixels, levels).details:
+    by_level = _transform(pixels, levels).details
+    energies = np.empty((levels, 3), np.float32)
+    for details, energy in zip(by_level, energies, strict=True):
         count = details[0].size
         if used is not None:
             used = np.pad(used, [(0, side % 2) for side in used.shape], mode="edge")
             used = used[::2] & used[1::2]
             used = used[:, ::2] & used[:, 1::2]
             details, count = details * used, max(np.count_nonzero(used), 1)
-        by_row = details[:, :, None] @ details[..., None]
-        energies.append(by_row.sum(axis=(1, 2, 3), dtype=float) / count)
-    return np.sqrt(np.concatenate(energies, dtype=np.float32))
+        _root_mean_squares(details.reshape(3, -1), count, energy)
+    return energies.ravel()
 
 
 def _transform(values: NDArray, levels: int) -> HaarTransform:
@@ -107,3 +109,18 @@ def _split(values: NDArray, top: int, bottom: int, bands: NDArray) -> None:
                 on_left = 0.5 * above[2 * x] + (0.5 - band) * below[2 * x]
                 on_right = 0.5 * above[beside] + (0.5 - band) * below[beside]
                 bands[band, y, x], bands[band + 2, y, x] = on_left + on_right, on_left - on_right
+
+
+@kernel
+def _root_mean_squares(bands: NDArray, count: int, energies: NDArray) -> None:
+    for number in range(len(bands)):
+        band, total = bands[number], 0.0
+        in_vectors = len(band) - len(band) % LANES
+        for start in range(0, in_vectors, _RUN):
+            squares = splat(np.float32(0))
+            for at in range(start, min(start + _RUN, in_vectors), LANES):
+                squares += load(band, at) * load(band, at)
+            total += lane_sum(squares)
+        for value in band[in_vectors:]:
+            total += value * value
+        energies[number] = (total / count) ** 0.5

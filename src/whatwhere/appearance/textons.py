@@ -1,7 +1,7 @@
 """Textons: typical responses to Leung and Malik's filters, and a texture as the share of each.
 
 The picture is scaled to unit variance. A pixel's responses, of length `L`, are then scaled to the length
-``log(1 + L / 0.03)``, after Weber's law, and stored as bytes for the package's k-means and nearest neighbours.
+``log(1 + L / 0.03)``, after Weber's law, and stored as bytes for k-means and the nearest neighbour search.
 
 M. Varma and A. Zisserman, "A statistical approach to texture classification from single images",
 IJCV 62(1), 2005.
