@@ -1,0 +1,132 @@
+"""The gradient that HOG, dense SIFT, channel features and edge histograms share, a row at a time.
+
+It is the central difference, with the border pixels continued outwards; in a colour picture, that of the
+channel where it is longest (Dalal and Triggs, CVPR 2005). Angles run from the x axis towards the y axis.
+
+All is in 16-bit lanes. With r the shorter component over the longer, polynomials give the length as
+``longer * sqrt(1 + r**2)`` to 0.04%, and the angle from ``atan(r)`` to 0.02 degrees.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image.planes import GREY_STEP
+from whatwhere.simd import inline
+from whatwhere.simd.vector import (
+    SHORT_LANES,
+    Vector,
+    convert,
+    load,
+    maximum,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+    times_fraction,
+    where,
+)
+
+#: Angles are uint16, and so wrap around by themselves.
+TURN = 2**16
+#: Lengths count `GREY_STEP` for a slope of one grey level a pixel. None exceeds this.
+LONGEST = 21_650
+#: What `smoothed` gives for a slope of one grey level a pixel.
+SMOOTHED_STEP = 128
+#: The rows of working memory that `take_row` fills: the latest four of each channel.
+RING_ROWS = 12
+
+
+def row_pitch(width: int) -> int:
+    """The length of a working row: whole vectors, with room for a pixel on either side."""
+    return (width // SHORT_LANES + 2) * SHORT_LANES
+
+
+@inline
+def take_row(pixels: NDArray, channels: int, y: int, ring: NDArray) -> None:
+    """Copy the row nearest `y` of (H, W * channels) pixels into the ring, a channel apart from the next."""
+    row, width = pixels[min(max(y, 0), len(pixels) - 1)], pixels.shape[1] // channels
+    red, green, blue = ring[y & 3][1:], ring[4 + (y & 3)][1:], ring[8 + (y & 3)][1:]
+    if channels == 1:
+        for x in range(width):  # LLVM vectorises both loops.
+            red[x] = row[x]
+    else:
+        for x in range(width):
+            at = np.uint64(3 * x)
+            red[x], green[x], blue[x] = row[at], row[at + np.uint64(1)], row[at + np.uint64(2)]
+    for channel in range(channels):
+        taken = ring[4 * channel + (y & 3)]
+        taken[0], taken[width + 1] = taken[1], taken[width]
+
+
+@inline
+def polar(dx: Vector, dy: Vector) -> tuple[Vector, Vector]:
+    """The length, and the angle in parts of a `TURN`, of int16 gradients no longer than 2**15."""
+    across, down = abs(dx), abs(dy)
+    shorter, longer = minimum(across, down), maximum(across, down)
+    quotient = convert(shorter, np.float32) * 32767 / convert(maximum(longer, 1), np.float32)
+    ratio = convert(convert(quotient, np.int32), np.int16)
+    square = times_fraction(ratio, ratio)
+
+    excess = times_fraction(times_fraction(splat(np.int16(947)), square) - 3731, square) + 16357
+    length = longer + times_fraction(longer, times_fraction(excess, square))
+
+    series = times_fraction(times_fraction(splat(np.int16(-407)), square) + 1526, square) - 3350
+    angle = times_fraction(times_fraction(series, square) + 10423, ratio)
+    angle = where(down > across, TURN // 4 - angle, angle)
+    angle = where(dx < 0, -TURN // 2 - angle, angle)
+    return length, reinterpret(where(dy < 0, -angle, angle), np.uint16)
+
+
+@inline
+def into_bins(angle: Vector, bins: int) -> tuple[Vector, Vector]:
+    """Which of `bins` equal parts of a turn holds each angle, and how far into it, in parts of 2**15."""
+    count = splat(np.uint16(bins))
+    whole = (convert(angle, np.uint32) * convert(count, np.uint32)) >> 16
+    return convert(whole, np.int16), reinterpret((angle * count) >> 1, np.int16)
+
+
+@inline
+def differences(ring: NDArray, channels: int, y: int, width: int, gain: int, gradient: NDArray) -> None:
+    """Write dx and dy of row `y`, times half of `gain`, into the first two rows of `gradient`."""
+    if channels == 1:
+        for x in range(0, width, SHORT_LANES):
+            dx, dy = _central(ring, 0, y, x)
+            store(gradient[0], x, (dx * gain) >> 1)
+            store(gradient[1], x, (dy * gain) >> 1)
+    else:
+        for x in range(0, width, SHORT_LANES):
+            dx, dy = _central(ring, 0, y, x)
+            strongest = _squared_length(dx, dy)
+            for channel in range(1, 3):
+                other_dx, other_dy = _central(ring, channel, y, x)
+                strength = _squared_length(other_dx, other_dy)
+                stays = strongest >= strength
+                dx, dy = where(stays, dx, other_dx), where(stays, dy, other_dy)
+                strongest = maximum(strongest, strength)
+            store(gradient[0], x, dx * (GREY_STEP // 2))
+            store(gradient[1], x, dy * (GREY_STEP // 2))
+
+
+@inline
+def smoothed(ring: NDArray, y: int, x: int) -> tuple[Vector, Vector]:
+    """A grey gradient, averaged across itself with Scharr's weights, which makes single angles truer."""
+    pitch = ring.shape[1]
+    above, level, below = ((y - 1) & 3) * pitch + x, (y & 3) * pitch + x, ((y + 1) & 3) * pitch + x
+    falling, rising = load(ring, below + 2) - load(ring, above), load(ring, above + 2) - load(ring, below)
+    dx, dy = load(ring, level + 2) - load(ring, level), load(ring, below + 1) - load(ring, above + 1)
+    return dx * 40 + (falling + rising) * 12, dy * 40 + (falling - rising) * 12
+
+
+@inline
+def _central(ring: NDArray, channel: int, y: int, x: int) -> tuple[Vector, Vector]:
+    first, pitch = 4 * channel, ring.shape[1]
+    above, level = (first + ((y - 1) & 3)) * pitch + x, (first + (y & 3)) * pitch + x
+    below = (first + ((y + 1) & 3)) * pitch + x
+    return load(ring, level + 2) - load(ring, level), load(ring, below + 1) - load(ring, above + 1)
+
+
+@inline
+def _squared_length(dx: Vector, dy: Vector) -> Vector:
+    """It saturates, so differences longer than 255 grey levels count as equally strong."""
+    across, down = reinterpret(dx * dx, np.uint16), reinterpret(dy * dy, np.uint16)
+    return minimum(across, ~down) + down

@@ -1,0 +1,223 @@
+"""Histograms of gradient orientation on a grid of cells.
+
+Each pixel gives its gradient's length to the four cells whose centres surround it, bilinearly, and to the
+two nearest orientations, linearly (Lowe 2004; Dalal and Triggs 2005), or to the nearest alone.
+
+The pixels between four centres form a *tile*. A pixel's four shares are 16-bit fields of one 64-bit
+number, so one addition to its tile and orientation deposits them all, however many orientations there
+are. Tiles are emptied into the cells before a field can overflow. Only a few rows are held at a time.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image.gradients import (
+    LONGEST,
+    RING_ROWS,
+    TURN,
+    differences,
+    into_bins,
+    polar,
+    row_pitch,
+    take_row,
+)
+from whatwhere.image.planes import GREY_STEP
+from whatwhere.simd import in_parallel, inline, kernel, shares
+from whatwhere.simd.vector import (
+    LANES,
+    SHORT_LANES,
+    convert,
+    even_lanes,
+    interleaved,
+    load,
+    odd_lanes,
+    reinterpret,
+    splat,
+    store,
+    times_fraction,
+)
+
+#: In larger cells, the shares of faint gradients would be rounded away.
+LARGEST_CELL = 128
+
+_TILE_PIXELS = 64  # deposited before a tile is emptied, or one row if that has more
+_FIELD_LIMIT = 65_000  # leaves room for rounding
+_PIXELS_A_THREAD = 100_000
+_ONE = 2**15 - 1
+
+
+class Orientations(NamedTuple):
+    """`count` bins over a whole turn if `signed`, or else half. Bin k is centred on ``k + offset`` bins.
+
+    A gradient is `shared` between the two nearest, or else goes to the nearest.
+    """
+
+    count: int
+    signed: bool = False
+    shared: bool = True
+    offset: float = 0.0
+
+
+def pool_gradients(
+    pixels: NDArray,
+    cell: int,
+    orientations: Orientations,
+    shape: tuple[int, int] | None = None,
+    first_centre: tuple[float, float] | None = None,
+) -> NDArray[np.float32]:
+    """The mean slope, in grey levels a pixel, by orientation and cell. Their sum is the mean magnitude.
+
+    Parameters
+    ----------
+    pixels : (H, W) or (H, W, 3) uint8 ndarray, or a plane
+    cell : int
+        Pixels from one centre to the next, 1 to `LARGEST_CELL`.
+    shape : (rows, columns), optional
+        By default, as many whole cells as fit.
+    first_centre : (x, y), optional
+        By default, the first cell starts at the corner. x is at most `cell`.
+
+    Returns
+    -------
+    (orientations, rows, columns) float32 ndarray
+        A view. Its ``base`` is contiguous, and has `LANES` more columns, for kernels to read over.
+    """
+    height, width = pixels.shape[:2]
+    rows, columns = shape or (height // cell, width // cell)
+    x, y = first_centre or ((cell - 1) / 2,) * 2
+    left, top = math.ceil(x - cell), math.ceil(y - cell)
+    reached = min(width, left + (columns + 1) * cell)
+    across, down, scale = _weights(cell, x % cell, y % 1, width)
+    count, signed, shared, offset = orientations
+    turned = round(((0 if shared else 0.5) - offset) * TURN / count) % TURN
+    planes = np.zeros((count, rows, columns + LANES), np.float32)
+    flat = np.ascontiguousarray(pixels).reshape(height, -1)
+
+    def pool(share: tuple[int, int]) -> None:
+        work = np.zeros((RING_ROWS + 7, row_pitch(width)), np.int16)
+        tiles = np.zeros((count + 1, (columns // LANES + 2) * LANES), np.uint64)
+        memory = work[:RING_ROWS], work[RING_ROWS:-4], work[-4:].reshape(-1).view(np.uint64)
+        picture, grid = (flat, flat.shape[1] // width, reached), (left, top, across, down, scale)
+        _pool(*picture, *grid, signed, shared, turned, *memory, tiles, tiles.view(np.uint32), *share, planes)
+
+    if rows and columns:
+        in_parallel(pool, shares(rows, _PIXELS_A_THREAD // (width * cell) + 4))
+    return planes[..., :columns]
+
+
+@lru_cache(128)
+def _weights(cell: int, x: float, y: float, width: int) -> tuple[NDArray[np.int16], NDArray[np.int16], float]:
+    """Each column's share for the centre to its right, a tile's rows' for the centres above and below,
+    and what turns the fields into mean slopes. ``(x, y)`` is a centre."""
+    right = (np.arange(row_pitch(width)) - x) % cell / cell
+    below = (np.arange(cell) + -y % 1) / cell
+    heaviest_row = max((cell - 1) / 2 + -x % 1, (cell + 1) / 2 - -x % 1)
+    heaviest_column = min(max(_TILE_PIXELS // cell, 1), max(below.sum(), cell - below.sum()))
+    gain = min(1, _FIELD_LIMIT / (LONGEST * heaviest_row * heaviest_column))
+    down = np.rint(np.column_stack([1 - below, below]) * gain * _ONE).astype(np.int16)
+    return np.rint(right * _ONE).astype(np.int16), down, 1 / (gain * GREY_STEP * cell**2)
+
+
+@inline
+def _split(gradient: NDArray, width: int, count: int, signed: bool, shared: bool, turned: int) -> None:
+    """Turn rows of dx and dy into the lengths for a bin and for the next, and add a row with that bin."""
+    own, next_bin, bins = gradient[0], gradient[1], gradient[2]
+    for x in range(0, width, SHORT_LANES):
+        length, angle = polar(load(own, x), load(next_bin, x))
+        which, beyond = into_bins((angle if signed else angle + angle) + turned, count)
+        store(bins, x, which)
+        if shared:
+            passed_on = times_fraction(length, beyond)
+            store(next_bin, x, passed_on)
+            length -= passed_on
+        store(own, x, length)
+
+
+@inline
+def _share_out(lengths: NDArray, width: int, across: NDArray, down: NDArray, packed: NDArray) -> None:
+    """Pack each length's shares: upper left, lower left, upper right and lower right."""
+    upper, lower = splat(down[0]), splat(down[1])
+    for x in range(0, width, SHORT_LANES):
+        right = times_fraction(load(lengths, x), load(across, x))
+        left = load(lengths, x) - right
+        lefts = interleaved(times_fraction(left, upper), times_fraction(left, lower))
+        rights = interleaved(times_fraction(right, upper), times_fraction(right, lower))
+        fields = interleaved(reinterpret(lefts, np.uint32), reinterpret(rights, np.uint32))
+        store(packed, x, reinterpret(fields, np.uint64))
+
+
+@inline
+def _deposit(packed: NDArray, bins: NDArray, width: int, left: int, cell: int, tiles: NDArray) -> None:
+    """Visit one pixel of each tile in turn, as neighbours would wait for each other's additions."""
+    first_tile, phase = divmod(-left, cell)
+    for start in range(min(cell, width)):
+        x, tile = start, first_tile + (phase + start >= cell)
+        while x < width:
+            tiles[np.uint16(bins[np.uint64(x)]), np.uint64(tile)] += packed[np.uint64(x)]
+            x, tile = x + cell, tile + 1
+
+
+@inline
+def _empty(halves: NDArray, scale: float, row: int, start: int, stop: int, planes: NDArray) -> None:
+    """Move the tiles between the centres of ``row - 1`` and `row` into those cells that are ours."""
+    count, rows, pitch = planes.shape
+    for orientation in range(count + 1):  # The last has wrapped around.
+        sides, at = halves[orientation], ((orientation if orientation < count else 0) * rows + row) * pitch
+        for x in range(0, pitch - LANES, LANES):
+            first, second = load(sides, 2 * x + 1), load(sides, 2 * x + 1 + LANES)
+            before, after = even_lanes(first, second), odd_lanes(first, second)
+            if row > start:
+                upper = convert(reinterpret((before & 0xFFFF) + (after & 0xFFFF), np.int32), np.float32)
+                store(planes, at - pitch + x, load(planes, at - pitch + x) + upper * scale)
+            if row < stop:
+                lower = convert(reinterpret((before >> 16) + (after >> 16), np.int32), np.float32)
+                store(planes, at + x, load(planes, at + x) + lower * scale)
+    for at in range(0, halves.size, LANES):
+        store(halves, at, splat(np.uint32(0)))
+
+
+@kernel
+def _pool(
+    pixels: NDArray,
+    channels: int,
+    width: int,
+    left: int,
+    top: int,
+    across: NDArray,
+    down: NDArray,
+    scale: float,
+    signed: bool,
+    shared: bool,
+    turned: int,
+    ring: NDArray,
+    gradient: NDArray,
+    packed: NDArray,
+    tiles: NDArray,
+    halves: NDArray,
+    start: int,
+    stop: int,
+    planes: NDArray,
+) -> None:
+    cell, gain = len(down), GREY_STEP if pixels.itemsize == 1 else 1
+    first, end = max(top + start * cell, 0), min(top + (stop + 1) * cell, len(pixels))
+    row, phase = divmod(first - top, cell)
+    waiting = 0
+    for y in range(first - 2, end):
+        take_row(pixels, channels, y + 1, ring)
+        if y < first:
+            continue
+        differences(ring, channels, y, width, gain, gradient)
+        _split(gradient, width, len(planes), signed, shared, turned)
+        for part in range(1 + shared):
+            _share_out(gradient[part], width, across, down[phase], packed)
+            _deposit(packed, gradient[2], width, left, cell, tiles[part:])
+        phase, waiting = phase + 1, waiting + cell
+        if phase == cell or y == end - 1 or waiting + cell > _TILE_PIXELS:
+            _empty(halves, scale, row, start, stop, planes)
+            waiting = 0
+        if phase == cell:
+            row, phase = row + 1, 0
