@@ -1,0 +1,194 @@
+"""Telling and finding objects by their colours alone.
+
+M. Swain and D. Ballard, "Color indexing", IJCV 7(1), 1991. The paper knows the object's size, and takes the
+peak of the blurred backprojection. Here boxes of every size are tried, and the intersection judges them.
+"""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.appearance.colour_histogram import Binning, Bins, binning, cell_shares
+from whatwhere.appearance.visible_colours import visible_colours
+from whatwhere.errors import ArgumentError
+from whatwhere.geometry.outlines import outline
+from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.image.colour_spaces import Space, load_colours
+from whatwhere.image.integral import integral
+from whatwhere.results import Detection
+from whatwhere.simd import kernel
+
+_BINS = 16, 16, 8
+_WORKING_SIDE = 256
+_SMALLEST_SIDE = 4
+_SURROUND = 0.2  # of a box's width and height, on each side
+_PEAKS_A_SHAPE, _MOST_CANDIDATES = 6, 24
+_MOST_OVERLAP = 0.3  # of the smaller box
+_MOVES = np.concatenate([np.eye(4, dtype=int), -np.eye(4, dtype=int)])
+
+
+def histogram_intersection(histograms: ArrayLike, model: ArrayLike) -> NDArray[np.floating]:
+    """The share of the `model` histogram that each of `histograms` holds too, from 0 to 1.
+
+    Bins run along the last axis, and the other axes broadcast.
+    """
+    histograms, model = np.atleast_1d(histograms, model)
+    if histograms.shape[-1] != model.shape[-1]:
+        raise ArgumentError(
+            f"histograms of {histograms.shape[-1]} and {model.shape[-1]} bins cannot be compared"
+        )
+    total = model.sum(axis=-1)
+    return np.minimum(histograms, model).sum(axis=-1) / (total + (total == 0))
+
+
+def backproject(
+    image: ImageLike,
+    model: ImageLike,
+    space: Space = "opponent",
+    bins: Bins = _BINS,
+    *,
+    mask: ImageLike | None = None,
+    model_mask: ImageLike | None = None,
+) -> NDArray[np.float32]:
+    """An (H, W) map of how much each pixel's colour speaks for the object in the picture `model`.
+
+    A pixel holds its colour's share of the model over its share of the image, at most 1, and 0 where it is
+    transparent or outside `mask`. `space` and `bins` are as for `colour_histogram`.
+    """
+    cut = binning(space, bins)
+    return _backprojection(
+        *load_colours(image, mask), cell_shares(visible_colours(model, model_mask), cut), cut
+    )[0]
+
+
+def locate_by_colour(
+    image: ImageLike,
+    model: ImageLike,
+    space: Space = "opponent",
+    bins: Bins = _BINS,
+    *,
+    min_score: float = 0.6,
+    mask: ImageLike | None = None,
+    model_mask: ImageLike | None = None,
+) -> list[Detection]:
+    """Upright boxes that hold the colours of the picture `model` in its proportions, best first.
+
+    A score is the intersection of the box's histogram with the model's, not a probability. The label is the
+    model's file name, or "model". The other arguments are as for `backproject`.
+    """
+    if not 0 <= min_score <= 1:
+        raise ArgumentError(f"min_score must be in 0..1, got {min_score}")
+    cut, reference = binning(space, bins), load(model, colour=True)
+    wanted = cell_shares(visible_colours(reference, model_mask), cut)
+    picture = load(image, colour=True, max_side=_WORKING_SIDE)
+    used = picture.mask if mask is None else load_mask(mask, picture)
+    scene = _Scene(*_backprojection(picture.pixels, used, wanted, cut), wanted)
+
+    width, height = reference.size
+    candidates = _distinct(sorted(scene.peaks(width / height), key=scene.merit, reverse=True))
+    boxes = _distinct(sorted(map(scene.improved, candidates), key=scene.merit, reverse=True))
+    label, found = Path(model).stem if isinstance(model, str | Path) else "model", []
+    for box in boxes:
+        if (score := scene.intersection(box)) >= min_score:
+            across, down = (box[2:] - box[:2]) / reference.size
+            to_box = [[across, 0, box[0] + (across - 1) / 2], [0, down, box[1] + (down - 1) / 2], [0, 0, 1]]
+            transform = picture.to_original @ to_box
+            found.append(Detection(label, min(score, 1.0), outline(transform, reference.size), transform))
+    return sorted(found, key=lambda each: -each.score)
+
+
+class _Scene:
+    """Judges boxes ``(x0, y0, x1, y1)``, whose ends are exclusive."""
+
+    def __init__(
+        self, ratios: NDArray[np.float32], cells: NDArray[np.int32], wanted: NDArray[np.float32]
+    ) -> None:
+        self._sums, self._size = integral((ratios * 255).astype(np.uint8)), np.array(cells.shape[::-1])
+        # Only the model's colours need telling apart. They are numbered from 1.
+        numbers = np.append(np.cumsum(wanted > 0) * (wanted > 0), 0)
+        self._colours, self._wanted = numbers[cells], wanted[wanted > 0]
+
+    def peaks(self, aspect: float) -> list[NDArray]:
+        """The boxes of each size, upright or on their side, that stand out most in the backprojection."""
+        boxes = []
+        sides = np.geomspace(2 * _SMALLEST_SIDE, self._size.max(), 12)
+        for side, stretch in itertools.product(sides, sorted({aspect**0.5, aspect**-0.5})):
+            size = np.clip([side * stretch, side / stretch], 1, self._size).astype(int)
+            xs, ys = map(np.arange, (0, 0), self._size - size + 1, np.maximum(size // 4, 2))
+            xs, ys = (each.ravel() for each in np.meshgrid(xs, ys))
+            tried = np.array([xs, ys, xs + size[0], ys + size[1]])
+            contrast = self._contrast(tried)
+            boxes += [
+                tried[:, at]
+                for at in np.argsort(-contrast, kind="stable")[:_PEAKS_A_SHAPE]
+                if contrast[at] > 0
+            ]
+        return boxes
+
+    def improved(self, box: NDArray) -> NDArray:
+        """The box after moving one edge at a time, in ever smaller steps, for as long as that helps."""
+        merit, step = self.merit(box), max(1, (box[2:] - box[:2]).max() // 4)
+        while step:
+            before = merit
+            for move in _MOVES * step:
+                moved = np.minimum(np.maximum(box + move, 0), np.tile(self._size, 2))
+                if min(moved[2:] - moved[:2]) >= _SMALLEST_SIDE and (new := self.merit(moved)) > merit:
+                    box, merit = moved, new
+            step = step if merit > before else step // 2
+        return box
+
+    def merit(self, box: NDArray) -> float:
+        """The intersection alone would be content with any part of a plain object."""
+        return self.intersection(box) ** 2 * float(self._contrast(box))
+
+    def intersection(self, box: NDArray) -> float:
+        inside = self._colours[box[1] : box[3], box[0] : box[2]].ravel()
+        counts = np.bincount(inside, minlength=len(self._wanted) + 1)
+        return float(np.minimum(counts[1:] / len(inside), self._wanted).sum())
+
+    def _contrast(self, boxes: NDArray) -> NDArray:
+        """The backprojection's mean within boxes, less its mean around them. Beyond the picture it is 0."""
+        x0, y0, x1, y1 = boxes
+        across, down = 1 + np.int64((x1 - x0) * _SURROUND), 1 + np.int64((y1 - y0) * _SURROUND)
+        left, top = np.maximum(x0 - across, 0), np.maximum(y0 - down, 0)
+        right, bottom = np.minimum(x1 + across, self._size[0]), np.minimum(y1 + down, self._size[1])
+        inner, area = self._total(x0, y0, x1, y1), (x1 - x0) * (y1 - y0)
+        ring = (x1 - x0 + 2 * across) * (y1 - y0 + 2 * down) - area
+        return inner / area - (self._total(left, top, right, bottom) - inner) / ring
+
+    def _total(self, x0: NDArray, y0: NDArray, x1: NDArray, y1: NDArray) -> NDArray:
+        return self._sums[y1, x1] - self._sums[y0, x1] - self._sums[y1, x0] + self._sums[y0, x0]
+
+
+def _distinct(boxes: list[NDArray]) -> list[NDArray]:
+    """Those that hardly overlap any kept before them."""
+    kept = np.empty((0, 4), int)
+    for box in boxes:
+        shared = (np.minimum(kept[:, 2:], box[2:]) - np.maximum(kept[:, :2], box[:2])).clip(0).prod(axis=1)
+        smaller = np.minimum((kept[:, 2:] - kept[:, :2]).prod(axis=1), (box[2:] - box[:2]).prod())
+        if len(kept) < _MOST_CANDIDATES and (shared <= _MOST_OVERLAP * smaller).all():
+            kept = np.vstack([kept, box])
+    return list(kept)
+
+
+def _backprojection(
+    pixels: NDArray[np.uint8], used: NDArray[np.bool_] | None, wanted: NDArray[np.float32], cut: Binning
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """The map, and each pixel's cell. Pixels that are not `used` have one of their own, after the others."""
+    cells, ratios = np.empty(pixels.shape[:2], np.int32), np.empty(pixels.shape[:2], np.float32)
+    present = cell_shares(pixels.reshape(-1), cut, cells.reshape(-1))
+    if used is not None:
+        cells[~used] = cut.size
+        present = np.float32(np.bincount(cells[used], minlength=cut.size) / max(used.sum(), 1))
+    by_cell = np.zeros(cut.size + 1, np.float32)
+    np.divide(wanted, np.maximum(np.maximum(present, wanted), 1e-30), out=by_cell[:-1])
+    _look_up(by_cell, cells.reshape(-1), ratios.reshape(-1))
+    return ratios, cells
+
+
+@kernel
+def _look_up(table: NDArray, cells: NDArray, values: NDArray) -> None:
+    for at in range(len(cells)):
+        values[at] = table[np.uint32(cells[at])]
