@@ -1,0 +1,42 @@
+"""The outer contour of a silhouette, and points spread evenly along it."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.appearance.silhouette import figure_of
+from whatwhere.errors import ArgumentError
+from whatwhere.image import ImageLike
+
+_FEWEST_POINTS, _MOST_POINTS = 8, 500
+
+
+def outline(image: ImageLike, *, mask: ImageLike | None = None) -> NDArray[np.int32]:
+    """The figure's outer border pixels as (N, 2) ``(x, y)``, clockwise from the left end of its top row.
+
+    Each is a neighbour of the next, and the last of the first. Without a figure there are none.
+    """
+    return figure_of(image, mask).outline
+
+
+def outline_points(image: ImageLike, count: int, mask: ImageLike | None) -> NDArray[np.complex128]:
+    """`count` points ``x + iy`` at equal distances along the outline. Without a figure, all are 0."""
+    if not (isinstance(count, Integral) and _FEWEST_POINTS <= count <= _MOST_POINTS):
+        raise ArgumentError(
+            f"points must be a whole number from {_FEWEST_POINTS} to {_MOST_POINTS}, got {count!r}"
+        )
+    traced = outline(image, mask=mask)
+    if not len(traced):
+        return np.zeros(count, complex)
+    loop = traced.take(np.arange(-1, len(traced) + 2), axis=0, mode="wrap") @ np.array([1, 1j])
+    loop = (
+        loop[:-2] + 2 * loop[1:-1] + loop[2:]
+    ) / 4  # A staircase is longer than the slope that it stands for.
+    along = np.concatenate([[0], np.cumsum(abs(np.diff(loop)))])
+    return np.interp(np.arange(count) * (along[-1] / count), along, loop)
+
+
+def in_pairs(points: NDArray[np.complex128]) -> NDArray[np.float64]:
+    """Points ``x + iy`` as (N, 2) rows."""
+    return np.column_stack([points.real, points.imag])
