@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from pictures import textured
+from skimage.data import chelsea
 
 import whatwhere as ww
 from whatwhere.appearance.hog import felzenszwalb_hog, felzenszwalb_planes, hog
@@ -41,9 +42,10 @@ def test_hog_matches_the_definition(settings):
 
 
 def test_hog_agrees_with_opencv():
-    peer = cv2.HOGDescriptor((152, 104), (16, 16), (8, 8), (8, 8), 9)
-    expected = peer.compute(PICTURE).reshape(18, 12, 2, 2, 9).transpose(1, 0, 3, 2, 4)  # column by column
-    assert np.corrcoef(hog(PICTURE).ravel(), expected.ravel())[0, 1] > 0.9
+    photo = np.ascontiguousarray(chelsea()[:208:2, :304:2])
+    peer = cv2.HOGDescriptor((152, 104), (16, 16), (8, 8), (8, 8), 9, 1, 100)  # no Gaussian window
+    expected = peer.compute(photo).reshape(18, 12, 2, 2, 9).transpose(1, 0, 3, 2, 4)  # column by column
+    assert np.corrcoef(hog(photo).ravel(), expected.ravel())[0, 1] > 0.9  # Its cells end at their block.
 
 
 @pytest.mark.parametrize(("cell", "width"), [(4, 152), (5, 152), (6, 20), (7, 7), (8, 152)])

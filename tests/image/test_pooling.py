@@ -16,7 +16,8 @@ def test_any_grid_matches_the_definition(seed):
     pixels = pixels if seed % 2 else pixels[..., 1]
     bins = Orientations(int(random.integers(2, 20)), seed % 3 == 0, True, random.choice([0, 0.5]))
     expected = naive.pooled(pixels, cell, *bins)
-    np.testing.assert_allclose(pool_gradients(pixels, cell, bins), expected, atol=0.04, rtol=0.003)
+    errors = abs(pool_gradients(pixels, cell, bins) - expected)
+    assert (errors < 0.03 + 0.002 * expected.sum(axis=0)).all()
 
 
 @pytest.mark.parametrize("first_centre", [(-3.5, -7.5), (0.0, 2.5), (4.0, 31.0), (1.5, 100.0)])

@@ -17,12 +17,12 @@ from whatwhere.image.gradients import (
     RING_ROWS,
     SMOOTHED_STEP,
     TURN,
-    into_bins,
-    polar,
     row_pitch,
     smoothed,
+    split_by_orientation,
     take_row,
 )
+from whatwhere.image.plain import borrowed
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd import vector as v
 from whatwhere.simd.vector import LANES, SHORT_LANES
@@ -61,15 +61,12 @@ def edge_directions(
     height, width = pixels.shape
 
     def count(share: tuple[int, int]) -> NDArray[np.int64]:
-        work, counts = (
-            np.zeros((RING_ROWS + 2, row_pitch(width)), np.int16),
-            np.zeros((bins + 1, SHORT_LANES), np.int32),
-        )
-        work[-2, : max(width - 2, 0)] = 1
-        _count_directions(pixels, used, round(min_slope * SMOOTHED_STEP), work, *share, counts)
-        return counts[:bins].sum(axis=1)
+        work = np.zeros((RING_ROWS + 4, row_pitch(width)), np.int16)
+        lane_counts, counts = np.zeros((bins + 1) * SHORT_LANES, np.int32), np.zeros(bins, np.int64)
+        _count_directions(pixels, used, round(min_slope * SMOOTHED_STEP), work, lane_counts, *share, counts)
+        return counts
 
-    counts = np.sum(in_parallel(count, shares(max(height - 2, 0), _PIXELS_A_THREAD // width + 1)), axis=0)
+    counts = sum(in_parallel(count, shares(max(height - 2, 0), _PIXELS_A_THREAD // width + 1)), np.int64(0))
     return (counts / max(counts.sum(), 1)).astype(np.float32)
 
 
@@ -114,7 +111,7 @@ def _check_threshold(name: str, value: float) -> None:
 
 def _grey_and_mask(image: ImageLike, mask: ImageLike | None) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The mask holds 0 and 1, and is empty if every pixel counts."""
-    picture = load(image)
+    picture = load(borrowed(image))
     used = picture.mask if mask is None else load_mask(mask, picture)
     return picture.pixels, _NO_MASK if used is None else np.ascontiguousarray(used).view(np.uint8)
 
@@ -131,13 +128,23 @@ def _square_sums(pixels: NDArray[np.uint8], side: int) -> NDArray[np.int64]:
 
 @kernel
 def _count_directions(
-    pixels: NDArray, used: NDArray, weakest: int, work: NDArray, start: int, stop: int, counts: NDArray
+    pixels: NDArray,
+    used: NDArray,
+    weakest: int,
+    work: NDArray,
+    lane_counts: NDArray,
+    start: int,
+    stop: int,
+    counts: NDArray,
 ) -> None:
     """Rows and columns count from inside the border. Each lane has its own counters, so none waits."""
-    counted, slots, bins = work[-2], work[-1], len(counts) - 1
+    gradient, counted, bins = work[RING_ROWS:-1], work[-1], len(counts)
+    lengths, slots = gradient[0], gradient[2]
     width, lanes = pixels.shape[1] - 2, v.scratch(SHORT_LANES, np.int16)
     for lane in range(SHORT_LANES):
         lanes[lane] = lane
+    for x in range(width):
+        counted[x] = 1
     for y in range(start - 2, stop):
         take_row(pixels, 1, y + 2, work)
         if y < start:
@@ -145,12 +152,17 @@ def _count_directions(
         for x in range(used.shape[1]):
             counted[x] = used[y, x]
         for x in range(0, width, SHORT_LANES):
-            length, angle = polar(*smoothed(work, y + 1, x + 1))
-            which, _ = into_bins(angle + angle + (TURN + TURN // bins) // 2, bins)
-            is_edge = (length > weakest) & (v.load(counted, x) != 0)
-            v.store(slots, x, v.where(is_edge, which, bins) * SHORT_LANES + v.load(lanes, 0))
+            dx, dy = smoothed(work, y + 1, x + 1)
+            v.store(gradient[0], x, dx)
+            v.store(gradient[1], x, dy)
+        split_by_orientation(gradient, width, bins, 2, (TURN + TURN // bins) // 2, False)
+        for x in range(0, width, SHORT_LANES):
+            is_edge = (v.load(lengths, x) > weakest) & (v.load(counted, x) != 0)
+            v.store(slots, x, v.where(is_edge, v.load(slots, x), bins) * SHORT_LANES + v.load(lanes, 0))
         for x in range(width):
-            counts.flat[np.uint16(slots[x])] += 1
+            lane_counts[np.uint16(slots[x])] += 1
+    for slot in range(bins * SHORT_LANES):
+        counts[slot // SHORT_LANES] += lane_counts[slot]
 
 
 @kernel

@@ -26,7 +26,7 @@ from whatwhere.simd.vector import (
     where,
 )
 
-#: Angles are uint16, and so wrap around by themselves.
+#: Angles have 16 bits, and so wrap around by themselves.
 TURN = 2**16
 #: Lengths count `GREY_STEP` for a slope of one grey level a pixel. None exceeds this.
 LONGEST = 21_650
@@ -59,30 +59,57 @@ def take_row(pixels: NDArray, channels: int, y: int, ring: NDArray) -> None:
 
 
 @inline
-def polar(dx: Vector, dy: Vector) -> tuple[Vector, Vector]:
-    """The length, and the angle in parts of a `TURN`, of int16 gradients no longer than 2**15."""
-    across, down = abs(dx), abs(dy)
-    shorter, longer = minimum(across, down), maximum(across, down)
-    quotient = convert(shorter, np.float32) * 32767 / convert(maximum(longer, 1), np.float32)
-    ratio = convert(convert(quotient, np.int32), np.int16)
-    square = times_fraction(ratio, ratio)
+def split_by_orientation(
+    gradient: NDArray, width: int, bins: int, periods: int, turned: int, shared: bool
+) -> None:
+    """Turn rows of dx and dy into the lengths for a bin and, if `shared`, for the next; then that bin.
 
-    excess = times_fraction(times_fraction(splat(np.int16(947)), square) - 3731, square) + 16357
-    length = longer + times_fraction(longer, times_fraction(excess, square))
-
-    series = times_fraction(times_fraction(splat(np.int16(-407)), square) + 1526, square) - 3350
-    angle = times_fraction(times_fraction(series, square) + 10423, ratio)
-    angle = where(down > across, TURN // 4 - angle, angle)
-    angle = where(dx < 0, -TURN // 2 - angle, angle)
-    return length, reinterpret(where(dy < 0, -angle, angle), np.uint16)
+    The `bins` repeat `periods` times in a turn, and `turned` is added to the angle within a period.
+    """
+    own, next_bin, which = gradient[0], gradient[1], gradient[2]
+    for x in range(0, width, SHORT_LANES):  # As one loop, the steps would spend their time waiting.
+        store(which, x, _ratio(abs(load(own, x)), abs(load(next_bin, x))))
+    for x in range(0, width, SHORT_LANES):
+        length, angle = _polar(load(own, x), load(next_bin, x), load(which, x))
+        store(own, x, length)
+        store(which, x, angle)
+    for x in range(0, width, SHORT_LANES):
+        position = reinterpret(reinterpret(load(which, x) * periods + turned, np.uint16) >> 1, np.int16)
+        beyond = position * (2 * bins)  # Wrapping leaves the fraction, which is negative from a half on.
+        store(which, x, times_fraction(position, bins) + (beyond >> 15))
+        if shared:
+            passed_on = times_fraction(load(own, x), (beyond >> 1) & 0x7FFF)
+            store(next_bin, x, passed_on)
+            store(own, x, load(own, x) - passed_on)
 
 
 @inline
-def into_bins(angle: Vector, bins: int) -> tuple[Vector, Vector]:
-    """Which of `bins` equal parts of a turn holds each angle, and how far into it, in parts of 2**15."""
-    count = splat(np.uint16(bins))
-    whole = (convert(angle, np.uint32) * convert(count, np.uint32)) >> 16
-    return convert(whole, np.int16), reinterpret((angle * count) >> 1, np.int16)
+def _ratio(across: Vector, down: Vector) -> Vector:
+    """The shorter over the longer, in parts of 2**15. Even and odd lanes are divided where they lie."""
+    shorter = reinterpret(minimum(across, down), np.int32)
+    longer = reinterpret(maximum(maximum(across, down), 1), np.int32) << 1
+    even = convert(shorter << 16, np.float32) / convert(longer & 0xFFFF, np.float32)
+    odd = convert(shorter & -0x10000, np.float32) / convert((longer >> 16) & 0xFFFF, np.float32)
+    return minimum(reinterpret(convert(even, np.int32) | convert(odd, np.int32) << 16, np.uint16), 0x7FFF)
+
+
+@inline
+def _polar(dx: Vector, dy: Vector, ratio: Vector) -> tuple[Vector, Vector]:
+    """The length, and the angle in parts of a `TURN`."""
+    square, longer = times_fraction(ratio, ratio), maximum(abs(dx), abs(dy))
+    excess = times_fraction(times_fraction(splat(np.int16(947)), square) - 3731, square) + 16357
+    length = longer + times_fraction(times_fraction(longer, square), excess)
+
+    series = times_fraction(times_fraction(splat(np.int16(-407)), square) + 1526, square) - 3350
+    angle = times_fraction(times_fraction(series, square) + 10423, ratio)
+    angle = _negated_where(abs(dx) - abs(dy), angle - TURN // 8) + TURN // 8
+    angle = _negated_where(dx, angle - TURN // 4) + TURN // 4
+    return length, _negated_where(dy, angle)
+
+
+@inline
+def _negated_where(negative: Vector, values: Vector) -> Vector:
+    return (values ^ (negative >> 15)) - (negative >> 15)
 
 
 @inline

@@ -20,9 +20,8 @@ from whatwhere.image.gradients import (
     RING_ROWS,
     TURN,
     differences,
-    into_bins,
-    polar,
     row_pitch,
+    split_by_orientation,
     take_row,
 )
 from whatwhere.image.planes import GREY_STEP
@@ -32,8 +31,10 @@ from whatwhere.simd.vector import (
     SHORT_LANES,
     convert,
     even_lanes,
+    high_half,
     interleaved,
     load,
+    low_half,
     odd_lanes,
     reinterpret,
     splat,
@@ -91,7 +92,7 @@ def pool_gradients(
     x, y = first_centre or ((cell - 1) / 2,) * 2
     left, top = math.ceil(x - cell), math.ceil(y - cell)
     reached = min(width, left + (columns + 1) * cell)
-    across, down, scale = _weights(cell, x % cell, y % 1, width)
+    weights, scale = _weights(cell, x % cell, y % 1)
     count, signed, shared, offset = orientations
     turned = round(((0 if shared else 0.5) - offset) * TURN / count) % TURN
     planes = np.zeros((count, rows, columns + LANES), np.float32)
@@ -101,8 +102,19 @@ def pool_gradients(
         work = np.zeros((RING_ROWS + 7, row_pitch(width)), np.int16)
         tiles = np.zeros((count + 1, (columns // LANES + 2) * LANES), np.uint64)
         memory = work[:RING_ROWS], work[RING_ROWS:-4], work[-4:].reshape(-1).view(np.uint64)
-        picture, grid = (flat, flat.shape[1] // width, reached), (left, top, across, down, scale)
-        _pool(*picture, *grid, signed, shared, turned, *memory, tiles, tiles.view(np.uint32), *share, planes)
+        picture, grid = (flat, flat.shape[1] // width, reached), (left, top, weights, scale)
+        _pool(
+            *picture,
+            *grid,
+            1 if signed else 2,
+            turned,
+            shared,
+            *memory,
+            tiles,
+            tiles.view(np.uint32),
+            *share,
+            planes,
+        )
 
     if rows and columns:
         in_parallel(pool, shares(rows, _PIXELS_A_THREAD // (width * cell) + 4))
@@ -110,44 +122,34 @@ def pool_gradients(
 
 
 @lru_cache(128)
-def _weights(cell: int, x: float, y: float, width: int) -> tuple[NDArray[np.int16], NDArray[np.int16], float]:
-    """Each column's share for the centre to its right, a tile's rows' for the centres above and below,
-    and what turns the fields into mean slopes. ``(x, y)`` is a centre."""
-    right = (np.arange(row_pitch(width)) - x) % cell / cell
-    below = (np.arange(cell) + -y % 1) / cell
-    heaviest_row = max((cell - 1) / 2 + -x % 1, (cell + 1) / 2 - -x % 1)
-    heaviest_column = min(max(_TILE_PIXELS // cell, 1), max(below.sum(), cell - below.sum()))
-    gain = min(1, _FIELD_LIMIT / (LONGEST * heaviest_row * heaviest_column))
-    down = np.rint(np.column_stack([1 - below, below]) * gain * _ONE).astype(np.int16)
-    return np.rint(right * _ONE).astype(np.int16), down, 1 / (gain * GREY_STEP * cell**2)
+def _weights(cell: int, x: float, y: float) -> tuple[NDArray[np.int16], float]:
+    """The four shares by row of a tile and column of the picture, and what turns their sums into slopes.
+
+    ``(x, y)`` is a centre. The order is upper left, lower left, upper right and lower right.
+    """
+    right, below = (np.arange(cell + SHORT_LANES) - x) % cell / cell, (np.arange(cell) + -y % 1) / cell
+    across, down = np.column_stack([1 - right, right]), np.column_stack([1 - below, below])
+    rows_at_once = max(_TILE_PIXELS // cell, 1)
+    heaviest = across[:cell].sum(axis=0).max() * min(down.sum(axis=0).max(), rows_at_once)
+    gain = min(1, _FIELD_LIMIT / (LONGEST * heaviest))
+    weights = np.rint(across[:, :, None] * down[:, None, None] * gain * _ONE).astype(np.int16)
+    return weights.reshape(cell, -1), 1 / (gain * GREY_STEP * cell**2)
 
 
 @inline
-def _split(gradient: NDArray, width: int, count: int, signed: bool, shared: bool, turned: int) -> None:
-    """Turn rows of dx and dy into the lengths for a bin and for the next, and add a row with that bin."""
-    own, next_bin, bins = gradient[0], gradient[1], gradient[2]
+def _share_out(lengths: NDArray, width: int, cell: int, weights: NDArray, packed: NDArray) -> None:
+    """Pack the four shares of each length. The weights repeat after `cell` columns."""
+    column, advance = 0, np.int64(np.uint32(SHORT_LANES) % np.uint32(cell))
     for x in range(0, width, SHORT_LANES):
-        length, angle = polar(load(own, x), load(next_bin, x))
-        which, beyond = into_bins((angle if signed else angle + angle) + turned, count)
-        store(bins, x, which)
-        if shared:
-            passed_on = times_fraction(length, beyond)
-            store(next_bin, x, passed_on)
-            length -= passed_on
-        store(own, x, length)
-
-
-@inline
-def _share_out(lengths: NDArray, width: int, across: NDArray, down: NDArray, packed: NDArray) -> None:
-    """Pack each length's shares: upper left, lower left, upper right and lower right."""
-    upper, lower = splat(down[0]), splat(down[1])
-    for x in range(0, width, SHORT_LANES):
-        right = times_fraction(load(lengths, x), load(across, x))
-        left = load(lengths, x) - right
-        lefts = interleaved(times_fraction(left, upper), times_fraction(left, lower))
-        rights = interleaved(times_fraction(right, upper), times_fraction(right, lower))
-        fields = interleaved(reinterpret(lefts, np.uint32), reinterpret(rights, np.uint32))
-        store(packed, x, reinterpret(fields, np.uint64))
+        twice = interleaved(load(lengths, x), load(lengths, x))
+        fourfold = interleaved(twice, twice)
+        first, second = low_half(fourfold), high_half(fourfold)
+        for quarter, part in enumerate(
+            (low_half(first), high_half(first), low_half(second), high_half(second))
+        ):
+            fields = times_fraction(part, load(weights, 4 * column + quarter * SHORT_LANES))
+            store(packed, x + quarter * (SHORT_LANES // 4), reinterpret(fields, np.uint64))
+        column += advance - (cell if column + advance >= cell else 0)
 
 
 @inline
@@ -187,12 +189,11 @@ def _pool(
     width: int,
     left: int,
     top: int,
-    across: NDArray,
-    down: NDArray,
+    weights: NDArray,
     scale: float,
-    signed: bool,
-    shared: bool,
+    periods: int,
     turned: int,
+    shared: bool,
     ring: NDArray,
     gradient: NDArray,
     packed: NDArray,
@@ -202,7 +203,7 @@ def _pool(
     stop: int,
     planes: NDArray,
 ) -> None:
-    cell, gain = len(down), GREY_STEP if pixels.itemsize == 1 else 1
+    cell, gain = len(weights), GREY_STEP if pixels.itemsize == 1 else 1
     first, end = max(top + start * cell, 0), min(top + (stop + 1) * cell, len(pixels))
     row, phase = divmod(first - top, cell)
     waiting = 0
@@ -211,9 +212,9 @@ def _pool(
         if y < first:
             continue
         differences(ring, channels, y, width, gain, gradient)
-        _split(gradient, width, len(planes), signed, shared, turned)
+        split_by_orientation(gradient, width, len(planes), periods, turned, shared)
         for part in range(1 + shared):
-            _share_out(gradient[part], width, across, down[phase], packed)
+            _share_out(gradient[part], width, cell, weights[phase], packed)
             _deposit(packed, gradient[2], width, left, cell, tiles[part:])
         phase, waiting = phase + 1, waiting + cell
         if phase == cell or y == end - 1 or waiting + cell > _TILE_PIXELS:
