@@ -1,4 +1,4 @@
-"""Rotation-invariant LBP and a nearest neighbour by chi-squared, trained at one angle of `brodatz_rotated`."""
+"""Rotation-invariant LBP with a chi-squared nearest neighbour, taught at one angle of `brodatz_rotated`."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

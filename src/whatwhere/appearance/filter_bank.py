@@ -138,7 +138,7 @@ class FilterBank:
 
         return [result for results in in_parallel(work, shares(len(corners), 1)) for result in results]
 
-    def _in_lanes(self) -> NDArray[np.complex64]:
+    def _in_lanes(self) -> NDArray:
         """Groups of `LANES` complex kernels, filled up with zeros."""
         size = LANES if self._is_complex else 2 * LANES
         kernels = np.pad(self.kernels, ((0, -len(self.kernels) % size), (0, 0), (0, 0)))

@@ -70,7 +70,7 @@ def _flat_boxes(pixels: NDArray[np.uint8], used: Used, outline: bool) -> Iterato
         pixels if used is None else np.where(used, pixels, grey) for grey in (255, 0)
     )
     for _, low, high in _extremes(unused_light, unused_dark, outline):
-        yield np.count_nonzero((high > 127) & (low <= 127) if outline else high > 127)
+        yield int(np.count_nonzero((high > 127) & (low <= 127) if outline else high > 127))
 
 
 def _extremes(low: NDArray, high: NDArray, share_borders: bool) -> Iterator[tuple[int, NDArray, NDArray]]:

@@ -60,7 +60,7 @@ def _statistics(counts: NDArray[np.uint32]) -> list[float]:
     """Of the symmetric matrix whose upper triangle `counts` stands for."""
     levels = len(counts)
     tallies, filled = np.zeros((3, 2 * levels), np.uint32), np.empty(levels * levels // 2, np.uint32)
-    filled = filled[: _marginals(counts, *tallies, filled)]
+    filled = filled[: _marginals(counts, tallies[0], tallies[1], tallies[2], filled)]
     pairs = int(tallies[1].sum())
     if not pairs:
         return [0.0] * _STATISTICS
@@ -75,7 +75,7 @@ def _statistics(counts: NDArray[np.uint32]) -> list[float]:
     entropy, grey_entropy = _entropy(on_diagonal) + 2 * _entropy(off_diagonal), _entropy(greys)
     information = max(2 * grey_entropy - entropy, 0)
     return [
-        on_diagonal @ on_diagonal + 2 * (off_diagonal @ off_diagonal),
+        float(on_diagonal @ on_diagonal + 2 * (off_diagonal @ off_diagonal)),
         contrast,
         1 - contrast / (2 * variance) if variance else 1,
         variance,

@@ -142,10 +142,10 @@ def _thresholds(pixels: NDArray[np.uint8], used: Used, circle: Circle) -> tuple[
     def sums(band: slice) -> list[float]:
         contrasts = circle.codes(pixels[band], (0.0, 0.0))[1][:, : -2 * reach]
         centres, counted = pixels[band][reach:-reach, reach:-reach], _counted(used, band, reach)
-        count = centres.size if used is None else np.count_nonzero(counted)
+        count = centres.size if used is None else int(np.count_nonzero(counted))
         return [contrasts.sum(where=counted, dtype=float), centres.sum(where=counted, dtype=float), count]
 
-    contrast, grey, count = np.sum([[0, 0, 0], *in_parallel(sums, _bands(pixels, reach))], axis=0)
+    contrast, grey, count = np.reshape(in_parallel(sums, _bands(pixels, reach)), (-1, 3)).sum(axis=0)
     return contrast / max(count, 1), grey / max(count, 1)
 
 
@@ -161,7 +161,7 @@ def _histograms(pixels: NDArray[np.uint8], used: Used, circle: Circle, completed
         _tally(codes, band.start, reach, height, counts)
         return counts
 
-    totals = np.zeros((grid, grid, bins + 1), np.int64)
+    totals: NDArray = np.zeros((grid, grid, bins + 1), np.int64)
     for counts in stream_in_parallel(count, _bands(pixels, reach)):
         totals += counts
     totals = totals[..., :bins]
