@@ -56,7 +56,7 @@ def gist(
     # One pixel less in front puts the sampled pixels near the middles of those that they stand for.
     mirrored = np.r_[margin - 2 : -1 : -1, :size, size - 1 : size - margin - 2 : -1]
     square = _prefiltered(resize(pixels, (size, size)))
-    spectrum = spectrum_of(square[mirrored].take(mirrored, axis=1))
+    spectrum = spectrum_of(square[mirrored][:, mirrored])
     if used is not None:
         used = (resize(used * np.uint8(255), (size, size)) > 127)[np.ix_(mirrored, mirrored)]
 
