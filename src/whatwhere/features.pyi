@@ -1,1 +1,9 @@
+from .keypoints.brief import brief as brief
+from .keypoints.brisk import brisk as brisk
+from .keypoints.fast import fast as fast
+from .keypoints.freak import freak as freak
+from .keypoints.gloh import gloh as gloh
+from .keypoints.orb import orb as orb
+from .keypoints.raw_patches import patches as patches
 from .keypoints.sift import sift as sift
+from .keypoints.surf import surf as surf

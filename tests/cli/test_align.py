@@ -28,3 +28,11 @@ def test_unrelated_pictures_are_an_answer(command):
 def test_the_bad_picture_is_named(command, pair):
     result = command(f"align {pair} --json")
     assert (result.status, result.records[0]["image"]) == (1, "absent.png")
+
+
+def test_features_are_chosen_by_name(command):
+    line = "align covers/01.png photos/a.png --json --features"
+    (orb,), (sift,) = (command(f"{line} {name}").records for name in ("orb", "sift"))
+    np.testing.assert_allclose(orb["matrix"], sift["matrix"], atol=0.5)
+    assert orb["inliers"] != sift["inliers"]
+    assert command(f"{line} hog").status == 2

@@ -10,6 +10,7 @@ from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.options import AsJson, Draw, Threads, path_argument
 from whatwhere.cli.records import Record, failure, present
 from whatwhere.cli.terminal import Row
+from whatwhere.mosaic.feature_names import FeatureName
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,6 +22,7 @@ def align(
     a: Annotated[Path, path_argument("A", "The picture that the matrix maps from.")],
     b: Annotated[Path, path_argument("B", "The picture that it maps to.")],
     model: Annotated[Model, Option(help="The kind of transform.")] = "projective",
+    features: Annotated[FeatureName, Option(help="The keypoints and descriptors to match.")] = "sift",
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -28,7 +30,7 @@ def align(
     """Find the transform from one picture to another."""
     ww.set_threads(threads)
     try:
-        fit = ww.align(a, b, model=model)
+        fit = ww.align(a, b, model=model, features=features)
     except ww.ImageError as error:
         record = failure(b if str(error).startswith(f"{b}: ") else a, error)
     else:

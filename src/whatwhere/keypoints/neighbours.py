@@ -48,8 +48,7 @@ class Neighbours(NamedTuple):
 
 def two_nearest(queries: NDArray, rows: NDArray) -> Neighbours:
     """Find the two nearest of at least one of `rows` (M, D) for each of `queries` (N, D)."""
-    if queries.ndim != 2 or rows.ndim != 2 or queries.shape[1] != rows.shape[1] or not len(rows):
-        raise ArgumentError(f"descriptors of shapes {queries.shape} and {rows.shape} cannot be compared")
+    check_comparable(queries, rows)
     if not (_are_small_bytes(queries) and _are_small_bytes(rows)):
         return _by_matrix_product(queries, rows)
 
@@ -66,6 +65,11 @@ def two_nearest(queries: NDArray, rows: NDArray) -> Neighbours:
     index, scores = found[0, : len(queries)], found[1:, : len(queries)]
     nearest, second = (query_norms - scores).astype(np.float32)
     return Neighbours(index, nearest, second if len(rows) > 1 else np.full_like(second, np.inf))
+
+
+def check_comparable(queries: NDArray, rows: NDArray) -> None:
+    if queries.ndim != 2 or rows.ndim != 2 or queries.shape[1] != rows.shape[1] or not rows.size:
+        raise ArgumentError(f"descriptors of shapes {queries.shape} and {rows.shape} cannot be compared")
 
 
 def squared_norms(descriptors: NDArray[np.uint8]) -> NDArray[np.int32]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry import outline
 from whatwhere.geometry.models import model_named
 from whatwhere.image import ImageLike
+from whatwhere.mosaic.looks import Describer, photo_maker
 from whatwhere.mosaic.refinement import polished
 from whatwhere.mosaic.search import search
 from whatwhere.mosaic.sides import Side
@@ -50,6 +51,7 @@ def align(
     image_b: ImageLike,
     *,
     model: str = "projective",
+    features: str | Describer = "sift",
     mask_a: ImageLike | None = None,
     mask_b: ImageLike | None = None,
 ) -> Alignment | None:
@@ -62,6 +64,9 @@ def align(
     ----------
     image_a, image_b : path, bytes, Pillow image or array
     model : {"projective", "affine", "similarity", "euclidean", "translation"}
+    features : {"sift", "orb", "brisk", "freak", "brief", "surf", "gloh", "patches"} or function
+        What proposes poses. A function takes an (H, W) uint8 array and returns `Features`. It is given
+        several views of each picture, perhaps from several threads.
     mask_a, mask_b : picture of the same size, optional
         Only pixels where it is not zero are used. Transparent ones never are.
 
@@ -77,7 +82,8 @@ def align(
     (3, 3)
     """
     model_named(model)
-    a, b = in_parallel(lambda given: Side(*given), [(image_a, mask_a), (image_b, mask_b)])
+    as_photo = photo_maker(features)
+    a, b = in_parallel(lambda given: Side(*given, as_photo), [(image_a, mask_a), (image_b, mask_b)])
     trial = search(a, b, model)
     if trial is None:
         return None

@@ -1,6 +1,7 @@
 """One of the two pictures to align, decoded once."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -30,11 +31,13 @@ class Side:
         How many of the original's pixels make one that was kept.
     """
 
-    def __init__(self, image: ImageLike, mask: ImageLike | None = None) -> None:
+    def __init__(
+        self, image: ImageLike, mask: ImageLike | None = None, as_photo: Callable[[Picture], Photo] = Photo
+    ) -> None:
         picture = load(image, min_side=_LONG_SIDE, max_side=2 * _LONG_SIDE)
         if mask is not None:
             picture = replace(picture, mask=load_mask(mask, picture))
-        self.photo, self.size = Photo(picture), picture.size
+        self.photo, self.size = as_photo(picture), picture.size
         greys = Mipmap(picture.pixels, picture.to_original, picture.mask)
         self.view, self.pixel_size = greys.view, greys.pixel_size
 
