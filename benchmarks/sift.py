@@ -22,7 +22,7 @@ def rows(setup: Setup) -> Iterator[Row]:
     greys = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in files]
     peers = [lambda grey, c=c: opencv_pipeline.root_sift(grey, KEYPOINTS, c) for c in _CONTRASTS.values()]
     ours, *others = in_turns([_ours, *peers], greys)
-    our_matches = _correct_matches(files, ours.answers)
+    our_matches = correct_matches(files, ours.answers)
     for name, peer in zip(_CONTRASTS, others, strict=True):
         counts = (np.mean([len(points) for points, _ in runs.answers]) for runs in (ours, peer))
         yield Row("SIFT: time a picture", ours.mean, peer.mean, name, "ms", "4x")
@@ -30,7 +30,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         yield Row(
             "SIFT: correct matches a pair",
             our_matches,
-            _correct_matches(files, peer.answers),
+            correct_matches(files, peer.answers),
             name,
             target="as many",
         )
@@ -41,7 +41,7 @@ def _ours(grey: NDArray) -> tuple[NDArray, NDArray]:
     return features.points, features.descriptors
 
 
-def _correct_matches(files: list[Path], features: list[tuple[NDArray, NDArray]]) -> float:
+def correct_matches(files: list[Path], features: list[tuple[NDArray, NDArray]]) -> float:
     """The mean, from each sequence's first picture to its others. One matcher serves all descriptors."""
     described, counts = dict(zip(files, features, strict=True)), []
     for file in files:

@@ -3,7 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.keypoints.features import Features
+from whatwhere.keypoints.subject import undescribed
+
 _KEYPOINTS_A_CELL = 16
+_SCALE_PREFERENCE = 0.3  # Larger keypoints survive blur and distance, so they count as stronger.
 
 
 def spread(points: NDArray, strengths: NDArray, shape: tuple[int, int], count: int) -> NDArray[np.intp]:
@@ -24,3 +28,22 @@ def spread(points: NDArray, strengths: NDArray, shape: tuple[int, int], count: i
     ranks = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     merits = strengths[order] / (1 + ranks * (4 / _KEYPOINTS_A_CELL))
     return order[np.argsort(-merits)[:count]]
+
+
+def within(found: NDArray[np.float32], allowed: NDArray[np.bool_] | None) -> NDArray[np.float32]:
+    """The rows ``x, y, ...`` that lie where the (H, W) mask `allowed` is set."""
+    if allowed is None:
+        return found
+    columns, rows = np.rint(found[:, :2].T).astype(np.intp)
+    return found[allowed[rows, columns]]
+
+
+def ranking(found: NDArray[np.float32], shape: tuple[int, int], count: int) -> NDArray[np.intp]:
+    """`spread`, for rows of ``x, y, scale, contrast``."""
+    return spread(found[:, :2], found[:, 3] * found[:, 2] ** _SCALE_PREFERENCE, shape, count)
+
+
+def best_keypoints(found: NDArray[np.float32], shape: tuple[int, int], count: int | None) -> Features:
+    """The best of the rows ``x, y, scale, contrast`` as upright keypoints. A `count` of None keeps all."""
+    best = found.take(ranking(found, shape, len(found) if count is None else count), axis=0)
+    return undescribed(best[:, :2].copy(), best[:, 2])

@@ -10,6 +10,8 @@ the three levels that descriptors read are written out.
 Unlike in the paper, the doubled octave is optional and comes last, since it is three quarters of the
 work. The contrast threshold follows the picture's range of greys, so that dim photos keep keypoints.
 
+The same scan serves the Laplacian of Gaussian, which ``D`` approximates: only the layers differ.
+
 D. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 60(2), 2004.
 """
 
@@ -20,13 +22,23 @@ from whatwhere.image import planes
 from whatwhere.image.planes import GREY_STEP, RING_ROWS, blur_row, copy_values, ring_row
 from whatwhere.image.pyramid import BASE_BLUR, LEVELS, Pyramid, level_blur
 from whatwhere.simd import in_parallel, inline, kernel, shares
-from whatwhere.simd.vector import SHORT_LANES, lane_bits, load, lowest_bit, maximum, minimum, store
+from whatwhere.simd.vector import (
+    SHORT_LANES,
+    lane_bits,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    store,
+    times_fraction,
+)
 
 CONTRAST = 0.01
 EDGE_RATIO = 10.0
+#: In grey levels. In a flatter picture a lower threshold would only find noise.
+LEAST_RANGE = 84
 
 _CAMERA_BLUR = 0.5
-_LEAST_RANGE = 84  # grey levels; in a flatter picture a lower threshold would only find noise
 _BLURS = LEVELS + 3
 _MAX_MOVES = 2
 _ROWS_AROUND = _MAX_MOVES + 1
@@ -34,6 +46,13 @@ _BORDER = _ROWS_AROUND + 1
 _DIFFERENCE_ROWS = 8  # a power of two above 2 * _ROWS_AROUND
 _BUFFER_ROWS = (_BLURS + 1) * RING_ROWS + (_BLURS - 1) * _DIFFERENCE_ROWS
 _PIXELS_A_THREAD = 40_000
+
+# ``D`` is about ``ln 2 / LEVELS`` times the normalised Laplacian, and `_laplacian_row` sums three of those.
+# Its layers hold half of that, so that their weights are fractions.
+_LAPLACIAN_GAIN = 0.5
+_LAPLACIAN_WEIGHTS = np.int16(
+    2**15 * _LAPLACIAN_GAIN * np.log(2) / LEVELS / 3 * level_blur(np.arange(-1, _BLURS - 2)) ** 2
+)
 
 
 def _octave_taps(blur_so_far: float) -> NDArray[np.int16]:
@@ -59,6 +78,8 @@ class ScaleSpace:
         The largest ratio of a keypoint's two principal curvatures.
     may_double : bool
         Whether to leave room for `double`.
+    laplacian : bool
+        Whether to search the scale-normalised Laplacian rather than the differences.
 
     Attributes
     ----------
@@ -75,12 +96,14 @@ class ScaleSpace:
         contrast: float = CONTRAST,
         edge_ratio: float = EDGE_RATIO,
         may_double: bool = True,
+        laplacian: bool = False,
     ) -> None:
         self.plane = pixels if pixels.dtype == np.int16 else planes.to_plane(pixels)
         self.pyramid = Pyramid(self.plane.shape, may_double)
         self.can_double = may_double
-        self._threshold = contrast / LEVELS * max(_grey_range(self.plane), _LEAST_RANGE * GREY_STEP)
-        self._edge_ratio = edge_ratio
+        self._threshold = contrast / LEVELS * max(grey_range(self.plane), LEAST_RANGE * GREY_STEP)
+        self._threshold *= _LAPLACIAN_GAIN if laplacian else 1
+        self._edge_ratio, self._laplacian = edge_ratio, laplacian
         found = self._scan(0, self.plane, _TAPS_FOR_PICTURE)
         for octave in self.pyramid.octaves[1:]:
             halved = self.pyramid.plane(LEVELS * octave - 1)[::2, ::2].copy()
@@ -98,17 +121,19 @@ class ScaleSpace:
     def _scan(self, octave: int, plane: NDArray[np.int16], taps: NDArray[np.int16]) -> list[NDArray]:
         height, width = plane.shape
         levels = self.pyramid.octave(octave)
+        if self._laplacian:  # It needs no sixth blur, but a filter of radius 1 keeps the others a row ahead.
+            taps = np.array([*taps[:-1], planes.gaussian_taps(1 / 3)])
 
         def scan_band(band: tuple[int, int]) -> NDArray[np.float32]:
             found = np.empty(((band[1] - band[0]) * width // 8, 4), np.float32)
             buffer = planes.row_buffer(width, _BUFFER_ROWS)
-            limits = self._threshold, self._edge_ratio
-            return found[: _scan_band(plane, *band, taps, *buffer, *limits, 2.0**octave, levels, found)]
+            options = self._laplacian, self._threshold, self._edge_ratio
+            return found[: _scan_band(plane, *band, taps, *buffer, *options, 2.0**octave, levels, found)]
 
         return in_parallel(scan_band, shares(height, max(64, _PIXELS_A_THREAD // width)))
 
 
-def _grey_range(plane: NDArray[np.int16]) -> int:
+def grey_range(plane: NDArray) -> int:
     """The distance from dark to bright, leaving out the extreme half percent at each end."""
     step = max(1, int(plane.size**0.5) // 64)
     greys = np.sort(plane[::step, ::step], axis=None, kind="stable")
@@ -120,6 +145,17 @@ def _difference_row(layer: int, y: int, pitch: int) -> int:
     return ring_row(_BLURS + 1, 0, pitch) + (layer * _DIFFERENCE_ROWS + (y & (_DIFFERENCE_ROWS - 1))) * pitch
 
 
+@inline
+def _laplacian_row(rows: NDArray, pitch: int, layer: int, y: int, width: int) -> None:
+    """Eight neighbours less eight times the centre. Sums may wrap around, since the result fits."""
+    for x in range(0, width, SHORT_LANES):
+        total = load(rows, ring_row(layer + 1, y, pitch) + x) * -9
+        for row in range(y - 1, y + 2):
+            at = ring_row(layer + 1, row, pitch) + x
+            total += load(rows, at - 1) + load(rows, at) + load(rows, at + 1)
+        store(rows, _difference_row(layer, y, pitch) + x, times_fraction(total, _LAPLACIAN_WEIGHTS[layer]))
+
+
 @kernel
 def _scan_band(
     plane: NDArray,
@@ -128,6 +164,7 @@ def _scan_band(
     taps: NDArray,
     rows: NDArray,
     pitch: int,
+    laplacian: bool,
     threshold: float,
     edge_ratio: float,
     step: float,
@@ -158,6 +195,9 @@ def _scan_band(
 
         if y >= max(first - _ROWS_AROUND, 0):
             for layer in range(_BLURS - 1):
+                if laplacian:
+                    _laplacian_row(rows, pitch, layer, y, width)
+                    continue
                 sharper, softer = ring_row(layer + 1, y, pitch), ring_row(layer + 2, y, pitch)
                 for x in range(0, width, SHORT_LANES):
                     difference = load(rows, softer + x) - load(rows, sharper + x)

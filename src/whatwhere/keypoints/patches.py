@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 
 from whatwhere.image.pyramid import Pyramid, level_step
 from whatwhere.image.warping import sample
-from whatwhere.simd import in_parallel, inline, shares
-from whatwhere.simd.vector import LANES, Vector, load, store
+from whatwhere.simd import in_parallel, inline, kernel, shares
+from whatwhere.simd.vector import LANES, Vector, load, scratch, store
+
+MAX_SIDE = 32
 
 _KEYPOINTS_A_THREAD = 128
+_MAX_PATCH_SIZE = MAX_SIDE * MAX_SIDE * LANES
 
 
 def for_each_patch(
@@ -24,7 +27,7 @@ def for_each_patch(
     points: NDArray[np.float32],
     scales: NDArray[np.float32],
     angles: NDArray[np.float32] | None,
-    spacing: float,
+    spacing: float | NDArray,
     result_type: Any,
     *options: Any,
 ) -> NDArray:
@@ -33,23 +36,44 @@ def for_each_patch(
     Samples lie `spacing` times a keypoint's scale apart, on the level whose blur is nearest that scale.
     The kernel takes ``values, planes, frames, start, stop, *options, results``.
     """
-    count = len(points)
-    padded = -(-count // LANES) * LANES
     levels = pyramid.nearest_levels(scales)
-    frames = np.empty((4, count), np.float32)
+    frames = np.empty((4, len(points)), np.float32)
     frames[:2] = points.T
     frames[2:] = [[1], [0]] if angles is None else (np.cos(angles), np.sin(angles))
     frames[2:] *= spacing * scales
     frames /= level_step(levels).astype(np.float32)
+    return in_lanes(patch_kernel, pyramid.values, [pyramid.locate(levels), frames], result_type, *options)
 
-    lanes = np.arange(padded).clip(0, count - 1)  # The last keypoint fills the last vector.
-    planes, frames = pyramid.locate(levels[lanes]), frames.take(lanes, axis=1)
+
+def in_lanes(
+    lane_kernel: Callable[..., None], source: NDArray, tables: list[NDArray], result_type: Any, *options: Any
+) -> NDArray:
+    """Run a kernel over `tables` with a column a keypoint, and return its row of `result_type` for each.
+
+    The kernel takes ``source, *tables, start, stop, *options, results``, and gets whole vectors only.
+    """
+    count = tables[0].shape[1]
+    padded = -(-count // LANES) * LANES
+    lanes = np.minimum(np.arange(padded), count - 1)  # The last keypoint fills the last vector.
+    tables = [table.take(lanes, axis=1) for table in tables]
     results = np.empty(padded, result_type)
     in_parallel(
-        lambda share: patch_kernel(pyramid.values, planes, frames, *share, *options, results),
+        lambda share: lane_kernel(source, *tables, *share, *options, results),
         shares(padded, _KEYPOINTS_A_THREAD, LANES),
     )
     return results[:count]
+
+
+def patches_around(
+    pyramid: Pyramid,
+    points: NDArray,
+    scales: NDArray,
+    angles: NDArray | None,
+    spacing: float | NDArray,
+    side: int,
+) -> NDArray[np.float32]:
+    """The (N, side, side) samples themselves, in the units of a plane. `side` is at most `MAX_SIDE`."""
+    return for_each_patch(_copy_patches, pyramid, points, scales, angles, spacing, (np.float32, (side, side)))
 
 
 @inline
@@ -75,3 +99,16 @@ def patch_gradient(patch: NDArray, side: int, row: int, column: int) -> tuple[Ve
     at = ((row + 1) * side + column + 1) * LANES
     across = load(patch, at + LANES) - load(patch, at - LANES)
     return across, load(patch, at + side * LANES) - load(patch, at - side * LANES)
+
+
+@kernel
+def _copy_patches(
+    values: NDArray, planes: NDArray, frames: NDArray, start: int, stop: int, patches: NDArray
+) -> None:
+    patch, side = scratch(_MAX_PATCH_SIZE, np.float32), patches.shape[1]
+    for first in range(start, stop, LANES):
+        sample_patch(values, planes, frames, first, side, patch)
+        for lane in range(LANES):
+            for row in range(side):
+                for column in range(side):
+                    patches[first + lane, row, column] = patch[(row * side + column) * LANES + lane]

@@ -82,19 +82,23 @@ def _pool(source: NDArray, size: int, target: NDArray, at: int) -> None:
 
 
 @inline
-def _normalise(histogram: NDArray, root: bool) -> None:
-    """Cap the sums, and scale them to bytes of length `NORM`, but for the final rounding down."""
+def store_normalised(histogram: NDArray, root: bool, descriptors: NDArray, first: int) -> None:
+    """Cap each lane's sums, scale them to bytes of length `NORM`, and write them from row `first` on."""
     energy = mass = splat(np.float32(1e-12))
-    for at in range(0, _HISTOGRAM_SIZE, LANES):
+    for at in range(0, len(histogram), LANES):
         energy += load(histogram, at) * load(histogram, at)
     cap = sqrt(energy) * _CAP
-    for at in range(0, _HISTOGRAM_SIZE, LANES):
+    for at in range(0, len(histogram), LANES):
         capped = minimum(load(histogram, at), cap)
         mass += capped if root else capped * capped
         store(histogram, at, sqrt(capped) if root else capped)
     scale = NORM / sqrt(mass)
-    for at in range(0, _HISTOGRAM_SIZE, LANES):
+    for at in range(0, len(histogram), LANES):
         store(histogram, at, minimum(load(histogram, at) * scale + 0.5, 127))
+    for lane in range(LANES):
+        descriptor = descriptors[first + lane]
+        for entry in range(len(histogram) // LANES):
+            descriptor[entry] = np.int32(histogram[entry * LANES + lane])
 
 
 @kernel
@@ -112,8 +116,4 @@ def _describe(
                 _split_into_directions(dx, dy, directions, column * cell_size)
             _pool(directions, cell_size, pooled_rows, row * _CELLS * cell_size)
         _pool(pooled_rows, _CELLS * cell_size, histogram, 0)
-        _normalise(histogram, root)
-        for lane in range(LANES):
-            descriptor = descriptors[first + lane]
-            for entry in range(_LENGTH):
-                descriptor[entry] = np.int32(histogram[entry * LANES + lane])
+        store_normalised(histogram, root, descriptors, first)

@@ -26,11 +26,13 @@ class Subject:
     pixels : (H, W) uint8 ndarray
     allowed : (H, W) bool ndarray or None
         Where keypoints may lie, if not everywhere.
+    size : (width, height)
+        Of the original.
     """
 
     def __init__(self, image: ImageLike, mask: ImageLike | None = None) -> None:
         picture = load(image, max_side=_MAX_SIDE, min_side=_MAX_SIDE // 2)
-        self.pixels = picture.pixels
+        self.pixels, self.size = picture.pixels, picture.size
         self.allowed = picture.mask if mask is None else load_mask(mask, picture)
         self._to_original = picture.to_original
 
@@ -48,7 +50,7 @@ class Subject:
 
     def outward(self, features: AnyFeatures) -> AnyFeatures:
         """Features of `pixels` in the coordinates of the original."""
-        return transformed(features, self._to_original)
+        return features if self.pixels.shape[::-1] == self.size else transformed(features, self._to_original)
 
 
 def undescribed(points: ArrayLike, scales: ArrayLike = PLAIN_SCALE, angles: ArrayLike = 0.0) -> Features:
@@ -64,6 +66,11 @@ def transformed(features: AnyFeatures, scaling: NDArray[np.float64]) -> AnyFeatu
     return replace(
         features, points=features.points * factors + shift, scales=features.scales * factors.mean()
     )
+
+
+def at_least_two_by_two(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The pixels, continued if there is only one row or column, since samplers read two."""
+    return pixels if min(pixels.shape) > 1 else np.pad(pixels, (0, 1), mode="edge")
 
 
 def check_budget(max_features: int | None) -> None:

@@ -1,0 +1,106 @@
+"""Local maxima of response maps, placed between the samples by a quadratic through their neighbours."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.simd import in_parallel, inline, kernel, shares
+from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum
+
+_PIXELS_A_THREAD = 60_000
+_MAX_SHIFT = 0.6
+
+
+def empty_maps(*shape: int) -> NDArray[np.float32]:
+    """Room for responses, followed by the spare vector that `local_maxima` reads."""
+    return np.empty(math.prod(shape) + LANES, np.float32)[:-LANES].reshape(shape)
+
+
+def row_bands(height: int, width: int) -> list[tuple[int, int]]:
+    """The rows of a map, shared out among the threads."""
+    return shares(height, max(32, _PIXELS_A_THREAD // width))
+
+
+def local_maxima(
+    maps: NDArray[np.float32], threshold: float, layer: int | None = None
+) -> NDArray[np.float32]:
+    """Rows of ``x, y, shift in layers, response`` for the samples above `threshold` and their neighbours.
+
+    `maps` comes from `empty_maps`. It is one (H, W) map, or else a stack, in whose `layer` a maximum
+    must also exceed the layers on either side. Of equal neighbours, the first counts.
+    """
+    height, width = maps.shape[-2:]
+    start, depth = (0, 0) if layer is None else (layer * height * width, height * width)
+
+    def scan_band(band: tuple[int, int]) -> NDArray[np.float32]:
+        first, stop = max(band[0], 1), min(band[1], height - 1)
+        found = np.empty(((band[1] - band[0] + 1) // 2 * (width // 2), 4), np.float32)  # Maxima never touch.
+        return found[: _scan(maps.base, start, depth, width, first, stop, threshold, found)]
+
+    return np.concatenate(in_parallel(scan_band, row_bands(height, width)))
+
+
+@inline
+def _most_of_three(maps: NDArray, at: int) -> Vector:
+    return maximum(maximum(load(maps, at - 1), load(maps, at)), load(maps, at + 1))
+
+
+@inline
+def _most_of_nine(maps: NDArray, at: int, width: int) -> Vector:
+    outer = maximum(_most_of_three(maps, at - width), _most_of_three(maps, at + width))
+    return maximum(outer, _most_of_three(maps, at))
+
+
+@inline
+def _peak_lanes(maps: NDArray, at: int, depth: int, width: int, threshold: float) -> int:
+    centre = load(maps, at)
+    before = maximum(maximum(_most_of_three(maps, at - width), load(maps, at - 1)), threshold)
+    after = maximum(_most_of_three(maps, at + width), load(maps, at + 1))
+    lanes = lane_bits((centre > before) & (centre >= after))
+    if depth and lanes:
+        finer, coarser = _most_of_nine(maps, at - depth, width), _most_of_nine(maps, at + depth, width)
+        lanes &= lane_bits((centre > finer) & (centre >= coarser))
+    return lanes
+
+
+@inline
+def _slope_and_bend(maps: NDArray, at: int, step: int) -> tuple[float, float]:
+    rise, fall = maps[at] - maps[at - step], maps[at] - maps[at + step]
+    return 0.5 * (rise - fall), 1.0 * (rise + fall)
+
+
+@inline
+def _shift(maps: NDArray, at: int, width: int) -> tuple[float, float]:
+    dx, xx = _slope_and_bend(maps, at, 1)
+    dy, yy = _slope_and_bend(maps, at, width)
+    above, below = at - width, at + width
+    xy = 0.25 * (maps[below - 1] - maps[below + 1] + maps[above + 1] - maps[above - 1])
+    if xy * xy >= xx * yy:  # The quadratic has no peak, so fit each axis alone.
+        xy = 0.0
+    scale = 1 / (xx * yy - xy * xy)
+    x, y = scale * (yy * dx - xy * dy), scale * (xx * dy - xy * dx)
+    return min(max(x, -_MAX_SHIFT), _MAX_SHIFT), min(max(y, -_MAX_SHIFT), _MAX_SHIFT)
+
+
+@kernel
+def _scan(
+    maps: NDArray, start: int, depth: int, width: int, first: int, stop: int, threshold: float, found: NDArray
+) -> int:
+    count = 0
+    for y in range(first, stop):
+        row = start + y * width
+        for run in range(1, width - 1, 64):  # One word of bits for many vectors spares mispredicted branches.
+            lanes = 0
+            for x in range(run, min(run + 64, width - 1), LANES):
+                lanes |= _peak_lanes(maps, row + x, depth, width, threshold) << (x - run)
+            while lanes:
+                x = run + lowest_bit(lanes)
+                lanes &= lanes - 1
+                if x < width - 1:
+                    shift_x, shift_y = _shift(maps, row + x, width)
+                    slope, bend = _slope_and_bend(maps, row + x, depth)
+                    found[count, 0], found[count, 1] = x + shift_x, y + shift_y
+                    found[count, 2], found[count, 3] = slope / bend if depth else 0.0, maps[row + x]
+                    count += 1
+    return count
