@@ -27,6 +27,8 @@ app.command()(catalog.remove)
 app.command("list")(catalog.list_objects)
 app.command()(catalog.check)
 app.command()(catalog.compact)
+train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train a classifier or a detector.")
+app.add_typer(train, name="train")
 app.command()(evaluate.evaluate)
 app.command()(serve.serve)
 
