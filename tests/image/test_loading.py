@@ -170,3 +170,20 @@ def test_a_mask_is_reduced_and_combined_with_alpha(form):
 def test_a_mask_of_another_size_is_refused():
     with pytest.raises(ImageError, match="mask is 20 x 10, but its picture is 203 x 131"):
         load_mask(np.ones((10, 20)), load(RGB))
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize(
+    "part", [np.s_[:], np.s_[..., ::-1], np.s_[5:40:2, 3:], np.s_[..., 0], np.s_[:1, :2]]
+)
+def test_an_array_of_bytes_loads_as_pillow_converts_it(part, colour):
+    array = textured(0)[part]
+    expected = Image.fromarray(array).convert("RGB" if colour else "L")
+    np.testing.assert_array_equal(load(array, colour=colour).pixels, expected)
+
+
+def test_an_array_is_shared_only_on_request():
+    array = np.zeros((4, 5), np.uint8)
+    own, shared = load(array), load(array, share=True)
+    array[0, 0] = 9
+    assert (own.pixels[0, 0], shared.pixels[0, 0]) == (0, 9)

@@ -3,8 +3,6 @@ import pytest
 from clips import COVERS, corners_at, frame_with, two_covers
 
 import whatwhere as ww
-from whatwhere.image import load
-from whatwhere.video.frames import grey_picture
 
 
 def tracked(frames, **options):
@@ -86,9 +84,3 @@ def test_threads_change_nothing():
 def test_tracks_have_poses():
     _, (track,) = tracked((frame_with(("a", x, 179.5)) for x in (316, 319.5)), camera=500, width=16)
     np.testing.assert_allclose(track.pose.translation, (0, 0, 50), atol=0.3)
-
-
-@pytest.mark.parametrize("part", [np.s_[:], np.s_[..., ::-1], np.s_[5:40:2, 3:], np.s_[..., 0]])
-def test_the_fast_greys_are_the_loaders(part):
-    frame = COVERS["a"][part]
-    np.testing.assert_array_equal(grey_picture(frame).pixels, load(frame).pixels)

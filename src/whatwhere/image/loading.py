@@ -1,6 +1,7 @@
 """The one loader: any image in, an upright 8-bit `Picture` of a chosen size out."""
 
 import math
+from dataclasses import replace
 from numbers import Integral
 from typing import NamedTuple
 
@@ -9,9 +10,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.image.byte_arrays import ready_pixels
 from whatwhere.image.decoding import LARGEST_JPEG_REDUCTION, Decoder, Raster, size_of
 from whatwhere.image.picture import ImageLike, Picture, name_of
 from whatwhere.image.tones import eight_bit_bands, flatten, non_zero
+
+_UNMOVED = np.eye(3)
+_UNMOVED.flags.writeable = False
 
 
 class _Turn(NamedTuple):
@@ -35,7 +40,12 @@ _TURN_BY_EXIF_ORIENTATION = {
 
 
 def load(
-    image: ImageLike, *, colour: bool = False, max_side: int | None = None, min_side: int | None = None
+    image: ImageLike,
+    *,
+    colour: bool = False,
+    max_side: int | None = None,
+    min_side: int | None = None,
+    share: bool = False,
 ) -> Picture:
     """Read an image as a viewer shows it. It is never enlarged, and the caller's copy never changes.
 
@@ -50,6 +60,8 @@ def load(
     min_side : int, optional
         With `max_side`: any long side between the two will do. The smallest that a cheap whole-number
         reduction gives is taken, which saves resampling.
+    share : bool
+        Let the result be a view of the caller's array, for one who is done with it before that changes.
 
     Raises
     ------
@@ -65,6 +77,14 @@ def load(
     _check_sides(max_side, min_side)
     if isinstance(image, Picture):
         return _reload(image, colour, max_side, min_side)
+    if isinstance(image, np.ndarray) and _plan(max(image.shape[:2], default=0), max_side, min_side) == (
+        1,
+        None,
+    ):
+        pixels = ready_pixels(image, colour, share)
+        if pixels is not None:
+            pixels.flags.writeable = False
+            return Picture(pixels, None, size_of(pixels), _UNMOVED)
 
     with Decoder(image) as decoder:
         reduction, resampled_side = _plan(max(decoder.size), max_side, min_side)
@@ -91,6 +111,19 @@ def load(
     pixels, mask = flatten(small)
     pixels.flags.writeable = False
     return Picture(pixels, mask, (int(size[0]), int(size[1])), to_original)
+
+
+def load_masked(
+    image: ImageLike,
+    mask: ImageLike | None,
+    *,
+    colour: bool = False,
+    max_side: int | None = None,
+    min_side: int | None = None,
+) -> Picture:
+    """As `load` with `share`, and with only those pixels opaque that `mask`, if any, allows."""
+    picture = load(image, colour=colour, max_side=max_side, min_side=min_side, share=True)
+    return picture if mask is None else replace(picture, mask=load_mask(mask, picture))
 
 
 def load_mask(mask: ImageLike, picture: Picture) -> NDArray[np.bool_]:

@@ -14,13 +14,12 @@ from whatwhere.catalog.posing import Poser
 from whatwhere.catalog.recognition import Search, detection
 from whatwhere.catalog.trials import Trial
 from whatwhere.errors import ArgumentError
-from whatwhere.image import ImageLike
+from whatwhere.image import ImageLike, load
 from whatwhere.image.camera import CameraLike
 from whatwhere.image.mipmap import Mipmap
 from whatwhere.keypoints.glances import Photo
 from whatwhere.results import Track
 from whatwhere.video.following import Follower
-from whatwhere.video.frames import grey_picture
 from whatwhere.video.rationing import GlimpsedFrame, StudiedFrame
 
 # In seconds of the video, never of the clock, so that a busy machine gives the same answers.
@@ -97,7 +96,7 @@ class Tracker:
             yield self._track(follower, scene)
 
     def _scene(self, frame: ImageLike) -> _Scene:
-        picture = grey_picture(frame)
+        picture = load(frame)
         camera = self._poser.camera(frame, picture.size) if self._poser else None
         return _Scene(Mipmap(picture.pixels, picture.to_original), picture.size, camera)
 
