@@ -63,7 +63,9 @@ def edge_directions(
     def count(share: tuple[int, int]) -> NDArray[np.int64]:
         work = np.zeros((RING_ROWS + 4, row_pitch(width)), np.int16)
         lane_counts, counts = np.zeros((bins + 1) * SHORT_LANES, np.int32), np.zeros(bins, np.int64)
-        _count_directions(pixels, used, round(min_slope * SMOOTHED_STEP), work, lane_counts, *share, counts)
+        _count_directions(
+            pixels[..., None], used, round(min_slope * SMOOTHED_STEP), work, lane_counts, *share, counts
+        )
         return counts
 
     counts = sum(in_parallel(count, shares(max(height - 2, 0), _PIXELS_A_THREAD // width + 1)), np.int64(0))
@@ -146,7 +148,7 @@ def _count_directions(
     for x in range(width):
         counted[x] = 1
     for y in range(start - 2, stop):
-        take_row(pixels, 1, y + 2, work)
+        take_row(pixels, y + 2, work)
         if y < start:
             continue
         for x in range(used.shape[1]):

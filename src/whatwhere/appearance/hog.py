@@ -131,7 +131,7 @@ def _within_reason(rows: int, columns: int, count: int) -> tuple[int, int, int]:
 def _l2_hys(planes: NDArray, block: int, values: NDArray, start: int, stop: int, blocks: NDArray) -> None:
     """Normalise a block a lane."""
     count, rows, pitch = planes.shape
-    columns, length = blocks.shape[1:]
+    columns, scales = blocks.shape[1], v.scratch(LANES, np.float32)
     for y in range(start, stop):
         for x in range(0, columns, LANES):
             energy, at = v.splat(np.float32(0)), 0
@@ -144,14 +144,17 @@ def _l2_hys(planes: NDArray, block: int, values: NDArray, start: int, stop: int,
             contrast, energy = v.sqrt(energy) + _FAINT, v.splat(np.float32(0))
             for at in range(0, values.size, LANES):
                 capped = v.minimum(v.load(values, at), contrast * _CAP)
+                v.store(values, at, capped)
                 energy += capped * capped
-            scale = 1 / (v.sqrt(energy) + contrast * 1e-3)
-            for at in range(0, values.size, LANES):
-                v.store(values, at, v.minimum(v.load(values, at), contrast * _CAP) * scale)
+            v.store(scales, 0, 1 / (v.sqrt(energy) + contrast * 1e-3))
             for lane in range(min(LANES, columns - x)):
-                target = blocks[y, x + lane]
-                for entry in range(length):
-                    target[entry] = values[entry, lane]
+                _copy_lane(values, lane, scales[lane], blocks[y, x + lane])
+
+
+@inline
+def _copy_lane(values: NDArray, lane: int, scale: float, target: NDArray) -> None:
+    for entry in range(len(target)):
+        target[entry] = values.flat[np.uint64(entry * LANES + lane)] * scale
 
 
 @inline

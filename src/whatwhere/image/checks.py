@@ -1,10 +1,12 @@
 """Checks on the arguments of features."""
 
-from numbers import Integral
+import numpy as np
 
 from whatwhere.errors import ArgumentError
 
+_WHOLE = int, np.integer
+
 
 def check_whole(name: str, value: object, least: int, most: int) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
+    if not (isinstance(value, _WHOLE) and least <= value <= most):
         raise ArgumentError(f"{name} must be a whole number from {least} to {most}, got {value!r}")

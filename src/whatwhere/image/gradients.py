@@ -42,9 +42,10 @@ def row_pitch(width: int) -> int:
 
 
 @inline
-def take_row(pixels: NDArray, channels: int, y: int, ring: NDArray) -> None:
-    """Copy the row nearest `y` of (H, W * channels) pixels into the ring, a channel apart from the next."""
-    row, width = pixels[min(max(y, 0), len(pixels) - 1)], pixels.shape[1] // channels
+def take_row(pixels: NDArray, y: int, ring: NDArray) -> None:
+    """Copy the row nearest `y` of (H, W, 1 or 3) pixels into the ring, a channel apart from the next."""
+    height, width, channels = pixels.shape
+    row = pixels[min(max(y, 0), height - 1)].flat
     red, green, blue = ring[y & 3][1:], ring[4 + (y & 3)][1:], ring[8 + (y & 3)][1:]
     if channels == 1:
         for x in range(width):  # LLVM vectorises both loops.

@@ -29,6 +29,7 @@ from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import (
     LANES,
     SHORT_LANES,
+    Vector,
     convert,
     even_lanes,
     high_half,
@@ -91,30 +92,17 @@ def pool_gradients(
     rows, columns = shape or (height // cell, width // cell)
     x, y = first_centre or ((cell - 1) / 2,) * 2
     left, top = math.ceil(x - cell), math.ceil(y - cell)
-    reached = min(width, left + (columns + 1) * cell)
-    weights, scale = _weights(cell, x % cell, y % 1)
+    reached, pitch = min(width, left + (columns + 1) * cell), row_pitch(width)
+    grid = left, top, *_weights(cell, x % cell, y % 1)
     count, signed, shared, offset = orientations
-    turned = round(((0 if shared else 0.5) - offset) * TURN / count) % TURN
+    binning = 1 if signed else 2, round(((0 if shared else 0.5) - offset) * TURN / count) % TURN, shared
     planes = np.zeros((count, rows, columns + LANES), np.float32)
-    flat = np.ascontiguousarray(pixels).reshape(height, -1)
+    source = np.ascontiguousarray(pixels).reshape(height, width, -1)
 
     def pool(share: tuple[int, int]) -> None:
-        work = np.zeros((RING_ROWS + 7, row_pitch(width)), np.int16)
+        work, packed = np.zeros((RING_ROWS + 3, pitch), np.int16), np.empty((2, pitch), np.uint64)
         tiles = np.zeros((count + 1, (columns // LANES + 2) * LANES), np.uint64)
-        memory = work[:RING_ROWS], work[RING_ROWS:-4], work[-4:].reshape(-1).view(np.uint64)
-        picture, grid = (flat, flat.shape[1] // width, reached), (left, top, weights, scale)
-        _pool(
-            *picture,
-            *grid,
-            1 if signed else 2,
-            turned,
-            shared,
-            *memory,
-            tiles,
-            tiles.view(np.uint32),
-            *share,
-            planes,
-        )
+        _pool(source, reached, *grid, *binning, work, packed, tiles, *share, planes)
 
     if rows and columns:
         in_parallel(pool, shares(rows, _PIXELS_A_THREAD // (width * cell) + 4))
@@ -153,39 +141,51 @@ def _share_out(lengths: NDArray, width: int, cell: int, weights: NDArray, packed
 
 
 @inline
-def _deposit(packed: NDArray, bins: NDArray, width: int, left: int, cell: int, tiles: NDArray) -> None:
+def _deposit(
+    packed: NDArray, parts: int, bins: NDArray, width: int, left: int, cell: int, tiles: NDArray
+) -> None:
     """Visit one pixel of each tile in turn, as neighbours would wait for each other's additions."""
     first_tile, phase = divmod(-left, cell)
     for start in range(min(cell, width)):
         x, tile = start, first_tile + (phase + start >= cell)
         while x < width:
-            tiles[np.uint16(bins[np.uint64(x)]), np.uint64(tile)] += packed[np.uint64(x)]
+            which = np.uint16(bins[np.uint64(x)])
+            for part in range(parts):
+                tiles[which + part, np.uint64(tile)] += packed[part, np.uint64(x)]
             x, tile = x + cell, tile + 1
 
 
 @inline
-def _empty(halves: NDArray, scale: float, row: int, start: int, stop: int, planes: NDArray) -> None:
+def _sides(tiles: NDArray, x: int) -> tuple[Vector, Vector]:
+    """The left and the right pairs of fields of `LANES` tiles."""
+    first, second = (
+        reinterpret(load(tiles, x), np.uint32),
+        reinterpret(load(tiles, x + LANES // 2), np.uint32),
+    )
+    return even_lanes(first, second), odd_lanes(first, second)
+
+
+@inline
+def _empty(tiles: NDArray, scale: float, row: int, start: int, stop: int, planes: NDArray) -> None:
     """Move the tiles between the centres of ``row - 1`` and `row` into those cells that are ours."""
     count, rows, pitch = planes.shape
     for orientation in range(count + 1):  # The last has wrapped around.
-        sides, at = halves[orientation], ((orientation if orientation < count else 0) * rows + row) * pitch
+        at = ((orientation if orientation < count else 0) * rows + row) * pitch
         for x in range(0, pitch - LANES, LANES):
-            first, second = load(sides, 2 * x + 1), load(sides, 2 * x + 1 + LANES)
-            before, after = even_lanes(first, second), odd_lanes(first, second)
+            before, after = _sides(tiles[orientation], x)[1], _sides(tiles[orientation], x + 1)[0]
             if row > start:
                 upper = convert(reinterpret((before & 0xFFFF) + (after & 0xFFFF), np.int32), np.float32)
                 store(planes, at - pitch + x, load(planes, at - pitch + x) + upper * scale)
             if row < stop:
                 lower = convert(reinterpret((before >> 16) + (after >> 16), np.int32), np.float32)
                 store(planes, at + x, load(planes, at + x) + lower * scale)
-    for at in range(0, halves.size, LANES):
-        store(halves, at, splat(np.uint32(0)))
+    for at in range(0, tiles.size, LANES // 2):
+        store(tiles, at, splat(np.uint64(0)))
 
 
 @kernel
 def _pool(
     pixels: NDArray,
-    channels: int,
     width: int,
     left: int,
     top: int,
@@ -194,11 +194,9 @@ def _pool(
     periods: int,
     turned: int,
     shared: bool,
-    ring: NDArray,
-    gradient: NDArray,
+    work: NDArray,
     packed: NDArray,
     tiles: NDArray,
-    halves: NDArray,
     start: int,
     stop: int,
     planes: NDArray,
@@ -206,19 +204,22 @@ def _pool(
     cell, gain = len(weights), GREY_STEP if pixels.itemsize == 1 else 1
     first, end = max(top + start * cell, 0), min(top + (stop + 1) * cell, len(pixels))
     row, phase = divmod(first - top, cell)
-    waiting = 0
+    ring, gradient, waiting = work[:RING_ROWS], work[RING_ROWS:], 0
     for y in range(first - 2, end):
-        take_row(pixels, channels, y + 1, ring)
+        take_row(pixels, y + 1, ring)
         if y < first:
             continue
-        differences(ring, channels, y, width, gain, gradient)
+        differences(ring, pixels.shape[2], y, width, gain, gradient)
         split_by_orientation(gradient, width, len(planes), periods, turned, shared)
         for part in range(1 + shared):
-            _share_out(gradient[part], width, cell, weights[phase], packed)
-            _deposit(packed, gradient[2], width, left, cell, tiles[part:])
+            _share_out(gradient[part], width, cell, weights[phase], packed[part])
+        if shared:  # Each call is compiled for its own number of parts.
+            _deposit(packed, 2, gradient[2], width, left, cell, tiles)
+        else:
+            _deposit(packed, 1, gradient[2], width, left, cell, tiles)
         phase, waiting = phase + 1, waiting + cell
         if phase == cell or y == end - 1 or waiting + cell > _TILE_PIXELS:
-            _empty(halves, scale, row, start, stop, planes)
+            _empty(tiles, scale, row, start, stop, planes)
             waiting = 0
         if phase == cell:
             row, phase = row + 1, 0
