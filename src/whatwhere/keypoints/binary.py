@@ -109,7 +109,7 @@ def binary_features(
 def _described(
     pixels: NDArray[np.uint8], keypoints: Features, pattern: Pattern, orient: bool
 ) -> BinaryFeatures:
-    count, sums = len(keypoints), integral(pixels)
+    count, (height, width), sums = len(keypoints), pixels.shape, integral(pixels).reshape(-1)
     order = np.argsort(keypoints.points[:, 1])  # from top to bottom, which keeps the sums in the cache
     order = np.concatenate([order, order[-1:].repeat(-count % LANES)])
     frames = np.array(
@@ -117,9 +117,7 @@ def _described(
     )
     words = np.empty((count, len(pattern.pairs) // 32), np.uint32)
     in_parallel(
-        lambda share: _describe(
-            sums.reshape(-1), *pixels.shape, *pattern, orient, order, *share, frames, words
-        ),
+        lambda share: _describe(sums, height, width, *pattern, orient, order, *share, frames, words),
         shares(len(order), _KEYPOINTS_A_THREAD, LANES),
     )
     # The half turn and back brings angles into 0..2 pi.

@@ -84,7 +84,9 @@ def fast(
     values[:-SLACK] = subject.pixels.ravel()
     threshold = threshold or default_threshold(subject.pixels)
     places = corners(values, Layer(0, width, height, 1), threshold, max_features, RADIUS, subject.allowed)
-    return subject.outward(undescribed(np.transpose(np.divmod(places, width)[::-1])))
+    points = np.empty((len(places), 2), np.float32)
+    points[:, 1], points[:, 0] = np.divmod(places, width)
+    return subject.outward(undescribed(points))
 
 
 def default_threshold(pixels: NDArray[np.uint8]) -> int:
@@ -209,6 +211,8 @@ def _scan(
             continue
 
         for first in range(margin, width - margin, BYTE_LANES):
+            if not lane_bits(load(middle, first) > threshold):
+                continue
             beside = maximum(maximum(load(middle, first - 1), load(middle, first + 1)), threshold)
             around = maximum(_highest_of_three(upper, first), _highest_of_three(lower, first))
             peaks = lane_bits(load(middle, first) > maximum(beside, around))
