@@ -1,0 +1,46 @@
+"""Resizing and template matching. The templates are cut from the picture."""
+
+from functools import partial
+
+import cv2
+import numpy as np
+
+from contests import Contest
+from whatwhere.appearance.templates import match_template, template_scores
+from whatwhere.image.resizing import resize
+
+
+def _shrunk(function, pixels):
+    return function(pixels, (round(pixels.shape[1] / 1.2), round(pixels.shape[0] / 1.2)))
+
+
+def _seeking(function, side, pixels):
+    top, left = len(pixels) * 3 // 7, pixels.shape[1] * 3 // 7
+    return function(pixels, pixels[top : top + side, left : left + side])
+
+
+def _opencv_scores(pixels, template):
+    return cv2.matchTemplate(pixels, template, cv2.TM_CCOEFF_NORMED)
+
+
+def _opencv_matches(pixels, template):
+    scores = _opencv_scores(pixels, template)
+    peaks = np.flatnonzero((scores >= 0.8) & (scores == cv2.dilate(scores, None)))
+    boxes = [(peak % scores.shape[1], peak // scores.shape[1], *template.shape) for peak in peaks.tolist()]
+    return cv2.dnn.NMSBoxes(boxes, scores.ravel()[peaks], 0.8, 0.18)  # 0.3 of either box
+
+
+CONTESTS = [
+    Contest(
+        f"resize by 1.2, {kind}", partial(_shrunk, resize), {"OpenCV": partial(_shrunk, cv2.resize)}, kind
+    )
+    for kind in ("grey", "colour")
+] + [
+    Contest(
+        f"{ours.__name__} of {side} px",
+        partial(_seeking, ours, side),
+        {"OpenCV": partial(_seeking, peer, side)},
+    )
+    for ours, peer in ((template_scores, _opencv_scores), (match_template, _opencv_matches))
+    for side in (12, 32, 64)
+]

@@ -1,0 +1,140 @@
+"""Background subtraction for a fixed camera: which pixels of a frame move, and the regions that they form.
+
+`pixel_mixtures` judges each pixel alone. A majority vote among neighbours then removes specks, and a
+closing mends the gaps where an object happens to look like the background or its shadow.
+"""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.appearance.connected import regions_of
+from whatwhere.appearance.pixel_mixtures import MOVING, SHADOW, PixelMixtures
+from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.geometry.boxes import corners_of
+from whatwhere.image.borrowing import borrow
+from whatwhere.image.picture import ImageLike, name_of
+from whatwhere.results import Detection
+from whatwhere.simd import kernel
+from whatwhere.simd.vector import BYTE_LANES, convert, load, splat, store
+
+_DARKEST_SHADOW = 0.5
+_VOTE_RADIUS, _CLOSING_RADIUS = 1, 2
+_MOST_PIXELS = 2**26  # at 80 bytes each
+
+
+@dataclass(frozen=True, eq=False)
+class Foreground:
+    """What moves in one frame.
+
+    Attributes
+    ----------
+    mask, shadows : (H, W) bool ndarray
+        The moving objects, and the background that lies in passing shadow.
+    regions : list of Detection
+        The connected parts of `mask`, largest first. A score is the part of its box that a region fills.
+    """
+
+    mask: NDArray[np.bool_] = field(repr=False)
+    shadows: NDArray[np.bool_] = field(repr=False)
+    regions: list[Detection]
+
+
+class Background:
+    """The scene before a fixed camera, learned from the frames that `update` is given.
+
+    Parameters
+    ----------
+    history : int
+        About how many frames are remembered. What stands still for a tenth of that joins the background.
+    shadows : bool
+        Whether to tell shadows from objects. Without colour, a dark object can pass for a shadow.
+    min_area : int
+        Regions of fewer pixels are dropped.
+    """
+
+    def __init__(self, history: int = 500, *, shadows: bool = True, min_area: int = 16) -> None:
+        for name, value in ("history", history), ("min_area", min_area):
+            if not (isinstance(value, Integral) and value >= 1):
+                raise ArgumentError(f"{name} must be a whole number of at least 1, got {value!r}")
+        self._history, self._min_area = history, min_area
+        self._darkest_shadow = _DARKEST_SHADOW if shadows else 1.0
+        self._mixtures: PixelMixtures | None = None
+        self._shape, self._frames = (0, 0), 0
+
+    def update(self, frame: ImageLike) -> Foreground:
+        """Find what moves in the next frame, and learn from it. Nothing moves in the first.
+
+        Raises
+        ------
+        ImageError
+            If the frame's size is not that of the first. Nothing is then learned.
+        """
+        picture = borrow(frame, colour=True)
+        height, width = shape = picture.pixels.shape[:2]
+        if self._mixtures is None:
+            if height * width > _MOST_PIXELS:
+                raise ImageError(f"{name_of(frame)}: a frame may have {_MOST_PIXELS:,} pixels at most")
+            self._mixtures, self._shape = PixelMixtures(height * width), shape
+        if shape != self._shape:
+            raise ImageError(
+                f"{name_of(frame)}: the frame is {width} x {height}, "
+                f"but those before it were {self._shape[1]} x {self._shape[0]}"
+            )
+        self._frames += 1
+        rate = 1 / min(2 * self._frames, self._history + 1)
+        labels = self._mixtures.update(picture.pixels, rate, self._darkest_shadow).reshape(shape)
+        mask = tidied(labels == MOVING) if self._frames > 1 else np.zeros(shape, bool)
+        regions = _detections(*regions_of(mask, self._min_area), picture.to_original)
+        return Foreground(mask, (labels == SHADOW) > mask, regions)
+
+    def picture(self) -> NDArray[np.uint8]:
+        """The scene without what moves in it, as (H, W, 3) RGB."""
+        if self._mixtures is None:
+            raise ArgumentError("the background has no picture until update has been given a frame")
+        return self._mixtures.likeliest().reshape(*self._shape, 3)
+
+
+def tidied(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`mask` without its specks and narrow gaps."""
+    voters, closers = (2 * _VOTE_RADIUS + 1) ** 2, (2 * _CLOSING_RADIUS + 1) ** 2
+    height, width = mask.shape
+    current, following = np.empty((2, height, width + -width % BYTE_LANES), np.uint8)
+    current[:, :width] = mask
+    columns = np.empty(current.shape[1] + 2 * max(_VOTE_RADIUS, _CLOSING_RADIUS), np.uint8)
+    for radius, least in (_VOTE_RADIUS, voters // 2 + 1), (_CLOSING_RADIUS, 1), (_CLOSING_RADIUS, closers):
+        _vote(current, width, radius, least, columns, following)
+        current, following = following, current
+    return current[:, :width].view(bool).copy()
+
+
+def _detections(
+    bounds: NDArray[np.int64], areas: NDArray[np.int64], to_original: NDArray[np.float64]
+) -> list[Detection]:
+    fills = (areas / (bounds[:, 2:] - bounds[:, :2]).prod(axis=1)).tolist()
+    corners = corners_of(bounds - 0.5) @ to_original[:2, :2].T + to_original[:2, 2]
+    transforms = np.repeat(np.eye(3)[None], len(areas), axis=0)
+    transforms[:, :2, 2] = corners[:, 0] + 0.5
+    largest_first = np.argsort(-areas, kind="stable").tolist()
+    return [Detection("foreground", fills[each], corners[each], transforms[each]) for each in largest_first]
+
+
+@kernel
+def _vote(mask: NDArray, width: int, radius: int, least: int, columns: NDArray, result: NDArray) -> None:
+    """Set the pixels with at `least` so many set ones in the square around them. The border continues."""
+    height, pitch = mask.shape
+    for y in range(height):
+        for x in range(0, pitch, BYTE_LANES):
+            count = splat(np.uint8(0))
+            for row in range(y - radius, y + radius + 1):
+                count += load(mask, min(max(row, 0), height - 1) * pitch + x)
+            store(columns, radius + x, count)
+        for x in range(radius):
+            columns[x], columns[radius + width + x] = columns[radius], columns[radius + width - 1]
+        for x in range(0, pitch, BYTE_LANES):
+            count = splat(np.uint8(0))
+            for column in range(x, x + 2 * radius + 1):
+                count += load(columns, column)
+            store(result, y * pitch + x, convert(count >= least, np.uint8))

@@ -1,0 +1,194 @@
+"""Where to describe: any feature over a whole picture, a mask, a grid, or windows that scan it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.appearance.colour_histogram import colour_histogram
+from whatwhere.errors import ArgumentError
+from whatwhere.image import ImageLike, Picture, load, load_mask
+from whatwhere.image.resizing import resized
+from whatwhere.simd import in_parallel
+
+Feature: TypeAlias = Callable[..., ArrayLike]
+Pair: TypeAlias = int | tuple[int, int]
+
+_MOST_REGIONS, _MOST_VALUES = 10**6, 2**29
+_BATCH = 8  # regions that a thread takes at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """Parts of a picture, and what a feature says of each.
+
+    Attributes
+    ----------
+    boxes : (N, 4) ndarray
+        The outer edges ``x0, y0, x1, y1``, in reading order, one scale after another.
+    values : (N, D) float32 ndarray
+    """
+
+    boxes: NDArray[np.float64] = field(repr=False)
+    values: NDArray[np.float32] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __repr__(self) -> str:
+        return f"Regions({len(self)} of {self.values.shape[1]} values)"
+
+
+class _Layout(NamedTuple):
+    """Equal cells of one picture, at every pairing of `lefts` and `tops`."""
+
+    picture: Picture
+    size: tuple[int, int]
+    lefts: NDArray[np.int64]
+    tops: NDArray[np.int64]
+
+
+def on_grid(
+    image: ImageLike,
+    feature: Feature = colour_histogram,
+    rows: int = 4,
+    columns: int = 4,
+    *,
+    overlap: float = 0.0,
+    mask: ImageLike | None = None,
+) -> Regions:
+    """Describe each of `rows` x `columns` equal cells that cover the picture. One cell is the whole.
+
+    Parameters
+    ----------
+    image : path, bytes, Pillow image or array
+    feature : callable
+        Takes an (h, w, 3) uint8 array and gives numbers, which are flattened. Where a cell is partly
+        masked or transparent, it is also passed ``mask=``. Several threads may call it at once.
+    rows, columns : int
+    overlap : float
+        The part of a cell's side that it shares with the next, from 0 to below 1.
+    mask : picture of the same size, optional
+        Only pixels where it is not zero count. Every cell keeps its row, so that pictures compare.
+    """
+    columns, rows = _pair((columns, rows), "rows and columns")
+    if not 0 <= overlap < 1:
+        raise ArgumentError(f"overlap must be at least 0 and below 1, got {overlap}")
+    _check_count(rows * columns)
+    picture = _masked(image, mask)
+    height, tops = _spread(len(picture.pixels), rows, overlap)
+    width, lefts = _spread(picture.pixels.shape[1], columns, overlap)
+    return _describe([_Layout(picture, (width, height), lefts, tops)], feature, keeps_empty=True)
+
+
+def on_windows(
+    image: ImageLike,
+    feature: Feature = colour_histogram,
+    size: Pair = 64,
+    step: Pair | None = None,
+    *,
+    scales: ArrayLike = 1.0,
+    mask: ImageLike | None = None,
+) -> Regions:
+    """Describe every window of a scan that lies within the picture. See `on_grid` for `feature`.
+
+    Parameters
+    ----------
+    size, step : int or (x, y)
+        In pixels. The default `step` is half of `size`.
+    scales : number or sequence of numbers
+        Factors of `size` and `step`. The picture is resized to suit, so `feature` always sees `size` pixels.
+    mask : picture of the same size, optional
+        Only pixels where it is not zero count. Windows without any are left out.
+    """
+    width, height = _pair(size, "size")
+    across, down = (-(-width // 2), -(-height // 2)) if step is None else _pair(step, "step")
+    factors = np.ravel(scales)
+    if not (factors.size and factors.dtype.kind in "iuf" and (np.isfinite(factors) & (factors > 1e-3)).all()):
+        raise ArgumentError("scales must be one or more finite numbers above 0.001")
+    picture = _masked(image, mask)
+    scans = []
+    for factor in factors.tolist():
+        rows, columns = (round(side * (1 / factor)) for side in picture.pixels.shape[:2])
+        scans.append((factor, range(0, columns - width + 1, across), range(0, rows - height + 1, down)))
+    _check_count(sum(len(lefts) * len(tops) for _, lefts, tops in scans))
+    layouts = [
+        _Layout(resized(picture, 1 / factor), (width, height), np.array(lefts), np.array(tops))
+        for factor, lefts, tops in scans
+        if lefts and tops
+    ]
+    return _describe(layouts, feature, keeps_empty=False)
+
+
+def _pair(value: Pair, name: str) -> tuple[int, int]:
+    pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
+    if len(pair) != 2 or not all(isinstance(each, Integral) and each >= 1 for each in pair):
+        raise ArgumentError(f"{name} must be whole and at least 1, got {value!r}")
+    return int(pair[0]), int(pair[1])
+
+
+def _check_count(count: int) -> None:
+    if count > _MOST_REGIONS:
+        raise ArgumentError(f"{count:,} regions are too many: the most is {_MOST_REGIONS:,}")
+
+
+def _masked(image: ImageLike, mask: ImageLike | None) -> Picture:
+    picture = load(image, colour=True)
+    if mask is None:
+        return picture
+    return Picture(picture.pixels, load_mask(mask, picture), picture.size, picture.to_original)
+
+
+def _spread(extent: int, count: int, overlap: float) -> tuple[int, NDArray[np.int64]]:
+    """The side and the starts of cells along one axis. The side is rounded up, so no pixel is left out."""
+    side = math.ceil(extent / (1 + (count - 1) * (1 - overlap)) - 1e-9)
+    return side, np.rint(np.linspace(0, extent - side, count)).astype(np.int64)
+
+
+def _describe(layouts: list[_Layout], feature: Feature, keeps_empty: bool) -> Regions:
+    if not callable(feature):
+        raise ArgumentError(f"feature must be a function of a picture, got {feature!r}")
+    cells = [
+        (picture, (left, top, left + width, top + height))
+        for picture, (width, height), lefts, tops in layouts
+        for top in tops.tolist()
+        for left in lefts.tolist()
+        if keeps_empty or picture.mask is None or picture.mask[top : top + height, left : left + width].any()
+    ]
+    if not cells:
+        return Regions(np.empty((0, 4)), np.empty((0, 0), np.float32))
+    first = _values(feature, *cells[0])
+    if len(cells) * len(first) > _MOST_VALUES:
+        raise ArgumentError(f"{len(cells):,} regions of {len(first):,} values each would take over 2 GB")
+    values = np.empty((len(cells), len(first)), np.float32)
+    values[0] = first
+
+    def fill(start: int) -> None:
+        for number in range(start, min(start + _BATCH, len(cells))):
+            row = _values(feature, *cells[number])
+            if len(row) != len(first):
+                raise ArgumentError(
+                    f"feature gave {len(first)} values for one region and {len(row)} for another"
+                )
+            values[number] = row
+
+    in_parallel(fill, range(1, len(cells), _BATCH))
+    to_original = np.array([picture.to_original for picture, _ in cells])
+    corners = np.reshape([bounds for _, bounds in cells], (-1, 2, 2)) - 0.5
+    boxes = corners @ to_original[:, :2, :2].swapaxes(1, 2) + to_original[:, None, :2, 2]
+    return Regions(boxes.reshape(-1, 4), values)
+
+
+def _values(feature: Feature, picture: Picture, bounds: tuple[int, int, int, int]) -> NDArray:
+    cell = np.s_[bounds[1] : bounds[3], bounds[0] : bounds[2]]
+    if picture.mask is None or picture.mask[cell].all():
+        values = np.ravel(feature(picture.pixels[cell]))
+    else:
+        values = np.ravel(feature(picture.pixels[cell], mask=picture.mask[cell]))
+    if values.dtype.kind not in "biuf":
+        raise ArgumentError("feature must give a number or an array of numbers")
+    return values

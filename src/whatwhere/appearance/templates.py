@@ -1,0 +1,142 @@
+"""Template matching: every place where a picture shows a template, at given scales and rotations."""
+
+import math
+import os
+from itertools import product
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.appearance.correlation import FLAT, LONGEST_SIDE, Pattern
+from whatwhere.appearance.template_search import Search
+from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.geometry.turned_boxes import suppress_turned
+from whatwhere.image.borrowing import borrow
+from whatwhere.image.loading import load_mask
+from whatwhere.image.picture import ImageLike, Picture, name_of
+from whatwhere.image.resizing import resized, rotated
+from whatwhere.results import Detection
+from whatwhere.simd import in_parallel
+
+Method: TypeAlias = Literal["ncc", "ssd"]
+
+_MOST_POSES = 10_000
+_SMALLEST_SHRUNK_SIDE = 5  # A template shrunk to fewer pixels would match anywhere.
+
+
+def template_scores(
+    image: ImageLike, template: ImageLike, method: Method = "ncc", *, mask: ImageLike | None = None
+) -> NDArray[np.float32]:
+    """The score of `template` at every position where it lies within `image`. See `match_template`.
+
+    Returns
+    -------
+    (H - h + 1, W - w + 1) float32 ndarray
+        Element ``[y, x]`` is for the template's top-left pixel on ``(x, y)``. A copy scores 1, and a
+        mismatch may score below 0. Empty if the template is the larger.
+    """
+    normalised = _is_normalised(method)
+    return _load_template(template, mask)[1].scores(borrow(image).pixels, normalised)
+
+
+def match_template(
+    image: ImageLike,
+    template: ImageLike,
+    method: Method = "ncc",
+    *,
+    scales: ArrayLike = 1.0,
+    angles: ArrayLike = 0.0,
+    mask: ImageLike | None = None,
+    min_score: float = 0.8,
+    max_overlap: float = 0.3,
+) -> list[Detection]:
+    """Find every instance of `template` that lies wholly within `image`. Both are compared in grey.
+
+    Parameters
+    ----------
+    image, template : path, bytes, Pillow image or array
+        Transparent parts of the template are ignored.
+    method : "ncc" or "ssd"
+        Normalised cross-correlation ignores brightness and contrast, and scores 0 where the picture is
+        flat. The sum of squared differences heeds both, and scores ``1 - SSD / (2 n variance)`` for a
+        template of n pixels with that variance.
+    scales, angles : number or sequence of numbers
+        The template's sizes, and its clockwise turns in radians. Every combination is tried.
+    mask : picture of the template's size, optional
+        Only the template's pixels where it is not zero count.
+    min_score : float
+        In 0..1. A copy scores 1.
+    max_overlap : float
+        Of two matches that share more than this part of the smaller, only the better is kept.
+
+    Returns
+    -------
+    list of Detection
+        Best first, placed to a fraction of a pixel, and labelled with the template's file name.
+
+    Raises
+    ------
+    ImageError
+        If the template is flat.
+    """
+    normalised, all_scales, all_angles = _is_normalised(method), _numbers(scales), _numbers(angles)
+    if min(all_scales) <= 0 or len(all_scales) * len(all_angles) > _MOST_POSES:
+        raise ArgumentError(f"scales must be positive, and make at most {_MOST_POSES:,} poses with angles")
+    if not (0 < min_score <= 1 and 0 <= max_overlap <= 1):
+        raise ArgumentError(f"min_score and max_overlap must be in 0..1, got {min_score}, {max_overlap}")
+    picture, (reference, upright) = borrow(image), _load_template(template, mask)
+    search = Search(picture.pixels, normalised, min_score - 1e-5)  # A copy's score is 1 only up to rounding.
+    sides, room = reference.pixels.shape, min(math.hypot(*picture.pixels.shape), LONGEST_SIDE / 2)
+    smallest = min(1, _SMALLEST_SHRUNK_SIDE / math.sqrt(sides[0] * sides[1]))
+    largest = max(1, room / max(sides))
+    sized = [resized(reference, scale) for scale in all_scales if smallest <= scale <= largest]
+
+    def matches(pose: tuple[Picture, float]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        posed = rotated(*pose)
+        peaks = search.peaks(upright if posed is reference else Pattern(posed.pixels, posed.mask))
+        transforms = np.repeat(np.linalg.inv(posed.to_original)[None], len(peaks), axis=0)
+        transforms[:, :2, 2] += peaks[:, :2]
+        return peaks[:, 2], picture.to_original @ transforms
+
+    found = in_parallel(matches, list(product(sized, all_angles)))
+    if not any(len(scores) for scores, _ in found):
+        return []
+    scores, transforms = map(np.concatenate, zip(*found, strict=True))
+    right, bottom = reference.size[0] - 0.5, reference.size[1] - 0.5
+    outline = np.array([(-0.5, -0.5, 1), (right, -0.5, 1), (right, bottom, 1), (-0.5, bottom, 1)])
+    corners = outline @ transforms[:, :2].swapaxes(1, 2)
+    label = Path(name_of(template)).stem if isinstance(template, str | os.PathLike) else "template"
+    return [
+        Detection(label, max(float(scores[each]), 0.0), corners[each], transforms[each])
+        for each in suppress_turned(corners, scores, max_overlap)
+    ]
+
+
+def _is_normalised(method: Method) -> bool:
+    if method not in ("ncc", "ssd"):
+        raise ArgumentError(f"method must be 'ncc' or 'ssd', got {method!r}")
+    return method == "ncc"
+
+
+def _numbers(values: ArrayLike) -> list[float]:
+    array = np.ravel(values)
+    if not (array.size and array.dtype.kind in "iuf" and np.isfinite(array).all()):
+        raise ArgumentError("scales and angles must each be one or more finite numbers")
+    return array.tolist()
+
+
+def _load_template(template: ImageLike, mask: ImageLike | None) -> tuple[Picture, Pattern]:
+    picture = borrow(template)
+    if max(picture.pixels.shape) > LONGEST_SIDE:
+        raise ImageError(f"{name_of(template)}: a template's sides may be {LONGEST_SIDE:,} pixels at most")
+    if mask is not None:
+        picture = Picture(picture.pixels, load_mask(mask, picture), picture.size, picture.to_original)
+    pattern = Pattern(picture.pixels, picture.mask)
+    if pattern.is_flat:
+        advice = "" if picture.mask is None else " within its mask; let that take in some of its background"
+        raise ImageError(
+            f"{name_of(template)}: the template is flat, varying by under {FLAT:g} grey level{advice}"
+        )
+    return picture, pattern
