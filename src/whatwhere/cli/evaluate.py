@@ -1,7 +1,7 @@
 """``whatwhere evaluate``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -11,24 +11,58 @@ from whatwhere.cli.options import AsJson, Threads, path_argument
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import print_json
 from whatwhere.cli.terminal import Row, print_table
+from whatwhere.errors import ArgumentError
 
 if TYPE_CHECKING:
     from whatwhere.evaluate import RecognitionReport, RetrievalReport
 
 
 def evaluate(
-    folder: Annotated[Path, path_argument("FOLDER", "truth.csv, with objects/ and queries/, or images/.")],
+    paths: Annotated[
+        list[Path],
+        path_argument(
+            "[MODEL] FOLDER",
+            "A classifier and a folder a class, or a detector and pictures with boxes. "
+            "With no model: truth.csv, with objects/ and queries/, or images/.",
+        ),
+    ],
     catalog: Annotated[
         Path | None,
         Option("--catalog", metavar="CATALOG", help="Ask this catalog, not the folder's pictures."),
     ] = None,
+    split: Annotated[
+        Literal["train", "val", "test"] | None,
+        Option(help="The part of the folder to score a model on, rather than test or else val."),
+    ] = None,
+    overlap: Annotated[
+        float | None, Option(metavar="X", help="The least intersection over union of a hit, rather than 0.5.")
+    ] = None,
+    coco: Annotated[Path | None, Option(metavar="FILE", help="Save the detections as COCO results.")] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Save a model's plots and mistakes here.")
+    ] = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score find or search on a labelled folder."""
+    """Score a classifier, a detector, or find or search, on a labelled folder."""
+    ww.set_threads(threads)
+    has_model_options = any(option is not None for option in (split, overlap, coco, draw))
+    match paths:
+        case [model, folder] if catalog is None:
+            from whatwhere.cli.evaluate_model import score_model
+
+            score_model(model, folder, split or "test", overlap, draw, coco, as_json)
+        case [folder] if not (has_model_options or folder.is_file()):
+            _score_catalog(folder, catalog, as_json)
+        case _:
+            raise ArgumentError(
+                "give MODEL FOLDER [--split, --overlap, --coco, --draw], or else FOLDER [--catalog]"
+            )
+
+
+def _score_catalog(folder: Path, catalog: Path | None, as_json: bool) -> None:
     from whatwhere.evaluate import RecognitionReport, evaluate_folder
 
-    ww.set_threads(threads)
     opened = None if catalog is None else open_catalog(catalog)
     with progress_bar("Evaluating") as progress:
         report = evaluate_folder(folder, opened, progress=progress)

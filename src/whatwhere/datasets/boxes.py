@@ -1,7 +1,7 @@
 """Reading a set of boxes, in whichever format and layout it has.
 
-Every annotation file is read, and its pictures are found. Pictures that no file mentions are crops, background
-or no part of the set, by where they lie. Of all these, one split is taken, and only its pictures are opened.
+Every annotation file is read, and its pictures are found. Where the other pictures lie tells whether they
+are crops, background or no part of the set. One split is then taken, and only its pictures are opened.
 """
 
 import logging
@@ -30,7 +30,7 @@ _FORMATS = "COCO JSON, Pascal VOC or imglab XML, YOLO labels, or a folder positi
 
 
 class _Member(NamedTuple):
-    """A picture of the set. It is `missing` if only its name is known, and a crop if it has a `crop_label`."""
+    """A picture of the set. It is `missing` if only its name is known. A crop has a `crop_label`."""
 
     path: Path
     entry: Entry
@@ -129,22 +129,7 @@ def _in_split(scope: Scope, members: list[_Member], wanted: str) -> tuple[list[_
     if scope.is_one_split:
         return members, None
     folder, listed = scope.folder, listed_splits(scope.folder, scope.settings)
-
-    def splits_of(member: _Member) -> set[str]:
-        entry = member.entry
-        by_name = None if entry.stands_alone or not entry.names else split_named(entry.source.stem)
-        if member.crop_label and split_named(member.crop_label) and "pos" in folder.parts(member.path)[0]:
-            return set()  # A class such as "train".
-        by_place = by_name or folder.split_of(entry.source) or folder.split_of(member.path)
-        return (
-            listed[member.path]
-            if member.path in listed and not by_name
-            else {by_place}
-            if by_place
-            else set()
-        )
-
-    splits = [splits_of(member) for member in members]
+    splits = [_splits_of(member, folder, listed) for member in members]
     if set().union(*splits) <= {"train"} and not all(splits):
         return members, None
     has_training = any("train" in each for each in splits)
@@ -162,6 +147,20 @@ def _in_split(scope: Scope, members: list[_Member], wanted: str) -> tuple[list[_
         by_picture[member.path] |= each
     announce(scope.path, taken, by_picture)
     return [member for member, each in pairs if taken in each], taken
+
+
+def _splits_of(member: _Member, folder: Folder, listed: dict[Path, set[str]]) -> set[str]:
+    """By the file that describes many pictures, else by a list, else by the folders that it lies in."""
+    source = member.entry.source
+    is_shared_file = member.entry.names and not member.entry.stands_alone
+    if is_shared_file and (split := folder.split_of(source) or split_named(source.stem)):
+        return {split}
+    if member.path in listed:
+        return listed[member.path]
+    by_folders = folder.splits_above(source) or folder.splits_above(member.path)
+    if member.crop_label and split_named(member.crop_label):
+        by_folders.pop()  # That folder is a class, such as "train".
+    return set(by_folders[:1])
 
 
 def _refuse_conflicts(members: list[_Member], path: str | os.PathLike) -> None:

@@ -20,7 +20,7 @@ _SPLIT_BY_WORD = {
 
 
 def split_named(name: str) -> str | None:
-    """The split of ``valid``, ``obj_train_data`` or ``instances_test2017``. None if it names none or several."""
+    """The split of ``valid``, ``obj_train_data`` or ``instances_test2017``. None for none or several."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
     splits = {_SPLIT_BY_WORD[word.lower()] for word in words if word.lower() in _SPLIT_BY_WORD}
     return splits.pop() if len(splits) == 1 else None
@@ -64,9 +64,13 @@ class Folder:
             self._parts[path] = parts_of(os.path.relpath(path, self.path))
         return self._parts[path]
 
+    def splits_above(self, file: Path) -> list[str]:
+        """Those that the folders on the way to `file` name, the outermost first."""
+        return list(filter(None, map(split_named, Path(os.path.relpath(file.parent, self.path)).parts)))
+
     def split_of(self, file: Path) -> str | None:
-        """The split that the outermost of the folders on the way to `file` names."""
-        return next(filter(None, map(split_named, Path(os.path.relpath(file.parent, self.path)).parts)), None)
+        """The outermost of `splits_above`."""
+        return next(iter(self.splits_above(file)), None)
 
     def has_picture(self, name: str) -> bool:
         """Whether any picture has this file name, or would have but for the suffix."""

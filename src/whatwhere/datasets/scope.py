@@ -1,6 +1,6 @@
 """From the path that was given to the files that belong with it.
 
-``annotations/train.json``, ``labels/val`` and ``images/`` are each half of a set, whose other half is beside them.
+``annotations/train.json``, ``labels/val`` and ``images/`` are each half a set, with the rest beside them.
 """
 
 import os

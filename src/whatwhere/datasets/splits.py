@@ -22,7 +22,7 @@ def check_split(split: str) -> None:
 
 
 def choose_split(path: Path, wanted: str, present: Collection[str]) -> str:
-    """`wanted`, or else the held-out split that there is. Training pictures are scored only if they are all."""
+    """`wanted`, or else the held-out split that there is. The training split is the last resort."""
     for split in (*_STAND_INS[wanted], "train"):
         if split in present:
             return split
@@ -46,16 +46,17 @@ def listed_splits(folder: Folder, settings: Path | None) -> dict[Path, set[str]]
     splits = defaultdict(set)
     lists = {file: split for file in folder.with_suffix(".txt") if (split := _split_listed_in(file, folder))}
     for file in [settings] if settings else folder.with_suffix(*YAML_SUFFIXES):
+        home = () if settings else folder.parts(file)[:-1]
         for split, wanted in _places(file):
-            for member in _named_by(wanted, folder):
+            for member in _named_by(wanted, folder, home):
                 if member.suffix.lower() == ".txt" and wanted[-1].endswith(".txt"):
                     lists[member] = split
                 else:
-                    splits[member].add(split)
+                    splits[member].add(folder.split_of(file) or split)
     for file, split in lists.items():
         for name in filter(None, text_lines(file)):
             if picture := folder.find_picture(name, file):
-                splits[picture].add(split)
+                splits[picture].add(folder.split_of(file) or split)  # In test/, a train.txt is for testing.
     return splits
 
 
@@ -75,10 +76,10 @@ def _places(settings: Path) -> Iterator[tuple[str, tuple[str, ...]]]:
             yield from ((split, place) for place in places if place)
 
 
-def _named_by(wanted: tuple[str, ...], folder: Folder) -> list[Path]:
-    """The files at or below a path, of which as little as need be of the start is taken to be stale."""
+def _named_by(wanted: tuple[str, ...], folder: Folder, home: tuple[str, ...]) -> list[Path]:
+    """The files at or below a path from `home`, whose start is dropped as far as it is stale."""
     for start in range(len(wanted)):
-        tail = wanted[start:]
+        tail = home + wanted[start:]
         if files := [file for file in folder.files if folder.parts(file)[: len(tail)] == tail]:
             return files
     return []

@@ -1,16 +1,19 @@
 """What the scorers take: for each query, the true labels and the labels answered."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from whatwhere.errors import ArgumentError
 
+Label = TypeVar("Label")
+Given = TypeVar("Given")
 Truth: TypeAlias = Mapping[Any, Sequence[str]]
 #: Labels, best first, or None where the query could not be answered.
 Answer: TypeAlias = Sequence[str] | None
 
 
-def paired(truth: Truth, answers: Iterable[Answer]) -> list[tuple[str, Sequence[str], Answer]]:
+def paired(truth: Mapping[Any, Label], answers: Iterable[Given]) -> list[tuple[str, Label, Given]]:
     """Each query's name, with its truth and its answer."""
     given = list(answers)
     if not truth or len(given) != len(truth):
@@ -18,3 +21,15 @@ def paired(truth: Truth, answers: Iterable[Answer]) -> list[tuple[str, Sequence[
             f"need an answer for each of one or more queries, got {len(given)} for {len(truth)}"
         )
     return list(zip(map(str, truth), truth.values(), given, strict=True))
+
+
+def rounded(value: Any) -> Any:
+    """For JSON: every float within `value` to four places, and None for NaN."""
+    match value:
+        case float():
+            return None if math.isnan(value) else round(value, 4)
+        case dict():
+            return {key: rounded(item) for key, item in value.items()}
+        case list() | tuple():
+            return [rounded(item) for item in value]
+    return value

@@ -91,7 +91,7 @@ class Curve:
 
     @property
     def log_average_miss_rate(self) -> float:
-        """The geometric mean at nine rates from 0.01 to 1 false alarms a picture (Dollár et al., PAMI 2012)."""
+        """The geometric mean at nine rates of 0.01 to 1 false alarms a picture (Dollár et al., 2012)."""
         allowed = np.searchsorted(self.false_alarms_per_picture, np.logspace(-2, 0, 9), side="right")
         rates = np.append(1.0 if self.objects else np.nan, self.miss_rate)[allowed]
         return float(rates.prod() ** (1 / len(rates)))

@@ -1,0 +1,110 @@
+"""``whatwhere evaluate MODEL FOLDER``."""
+
+import json
+import math
+from pathlib import Path
+
+import whatwhere as ww
+from whatwhere.cli.progress import progress_bar
+from whatwhere.cli.records import print_json
+from whatwhere.cli.terminal import Row, print_table, say
+from whatwhere.datasets.splits import Split
+from whatwhere.errors import ArgumentError
+from whatwhere.evaluate import ClassificationReport, DetectionReport, evaluate_model
+from whatwhere.evaluate.models import Detects
+from whatwhere.storage import make_folder, write_atomically
+
+_RESULTS_STARTS = b'[{"image_id"', b"[]"
+
+
+def score_model(
+    path: Path,
+    folder: Path,
+    split: Split,
+    overlap: float | None,
+    draw: Path | None,
+    coco: Path | None,
+    as_json: bool,
+) -> None:
+    """Whatever could stop the results from being written is checked before the pictures are read."""
+    model = ww.load(path)
+    if not isinstance(model, Detects) and (overlap is not None or coco is not None):
+        raise ArgumentError(f"{path}: --overlap and --coco are for detectors, and this is none")
+    if draw is not None and draw.exists() and not draw.is_dir():
+        raise ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
+    if coco is not None and coco.exists() and not _holds_results(coco):
+        raise ArgumentError(f"{coco}: --coco replaces only earlier results: choose another name")
+    with progress_bar("Evaluating") as progress:
+        least = 0.5 if overlap is None else overlap
+        report = evaluate_model(model, folder, overlap=least, split=split, progress=progress)
+
+    if coco is not None and isinstance(report, DetectionReport):
+        make_folder(coco.parent)
+        write_atomically(coco, [json.dumps(report.to_coco()).encode()])
+    drawn = {} if draw is None else {"drawings": [str(file) for file in report.draw(draw)]}
+    if as_json:
+        print_json(report.to_json() | drawn)
+        return
+    classes, figures = _detection(report) if isinstance(report, DetectionReport) else _classification(report)
+    print_table(classes)
+    print()
+    print_table([{"name": name, "value": value} for name, value in figures.items() if value], headed=False)
+    if drawn:
+        say(f"Drew {', '.join(drawn['drawings'])}")
+
+
+def _holds_results(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16).startswith(_RESULTS_STARTS)
+
+
+def _shown(figure: float, form: str = ".3f") -> str:
+    return "-" if math.isnan(figure) else format(figure, form)
+
+
+def _detection(report: DetectionReport) -> tuple[list[Row], Row]:
+    classes: list[Row] = [
+        {
+            "class": label,
+            "objects": each.objects,
+            "found": each.found,
+            "false alarms": each.false_alarms,
+            "AP": _shown(each.average_precision),
+            "COCO AP": _shown(each.coco_average_precision),
+            "recall at equal error": _shown(each.recall_at_equal_error, ".1%"),
+        }
+        for label, each in report.classes.items()
+    ]
+    return classes, {
+        "Pictures": len(report.box_set.pictures),
+        f"Mean AP at {report.overlap:g} overlap": _shown(report.mean_average_precision),
+        "Mean COCO AP": _shown(report.coco_average_precision),
+        "Not in the model": ", ".join(report.unknown_to_model),
+        "Not in the set": ", ".join(report.unknown_to_set),
+    }
+
+
+def _classification(report: ClassificationReport) -> tuple[list[Row], Row]:
+    classes: list[Row] = [
+        {
+            "class": label,
+            "pictures": each.pictures,
+            "accuracy": _shown(each.accuracy, ".1%"),
+            "precision": _shown(each.precision, ".1%"),
+            "ROC area": _shown(each.roc_area),
+            "AP": _shown(each.average_precision),
+            "most taken for": _most_taken_for(report, label),
+        }
+        for label, each in report.classes.items()
+    ]
+    return classes, {
+        "Right": f"{report.right} of {report.pictures} pictures ({report.accuracy:.1%})",
+        "Mean over classes": f"{report.mean_class_accuracy:.1%}",
+        "Not in the model": ", ".join(report.unknown_to_model),
+    }
+
+
+def _most_taken_for(report: ClassificationReport, label: str) -> str:
+    counts = dict(zip(report.labels, report.confusion[report.labels.index(label)], strict=True)) | {label: 0}
+    other = max(counts, key=counts.__getitem__)
+    return f"{other} ({counts[other]})" if counts[other] else ""

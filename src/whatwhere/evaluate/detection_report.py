@@ -1,0 +1,128 @@
+"""How a detector did: its figures, its mistakes, and drawings of both."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whatwhere.datasets import BoxSet, coco_results
+from whatwhere.evaluate.answers import rounded
+from whatwhere.evaluate.sheets import Shown, save_drawings, sheet_of
+from whatwhere.metrics.detection import Curve
+from whatwhere.results import Detection
+
+
+@dataclass(frozen=True)
+class BoxMistake:
+    """A false alarm, or a missed object with the `score` of the doubtful detection that hit it, if any."""
+
+    picture: str
+    label: str
+    score: float
+    box: list[float]
+
+
+@dataclass(frozen=True)
+class DetectionFigures:
+    """Those of one class. `found` and `false_alarms` count the detections that score 0.5 or more."""
+
+    objects: int
+    found: int
+    false_alarms: int
+    average_precision: float
+    coco_average_precision: float
+    recall_at_equal_error: float
+    log_average_miss_rate: float
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionReport:
+    """How a detector did on a set.
+
+    Attributes
+    ----------
+    mean_average_precision : float
+        Over the set's classes, by VOC's rule at `overlap`.
+    coco_average_precision : float
+        The same by COCO's rule, over overlaps of 0.5 to 0.95.
+    unknown_to_model, unknown_to_set : list of str
+        Classes that only the set has, whose objects are all missed, and that only the detector has.
+    misses, false_alarms : list of BoxMistake
+        At a score of 0.5, the worst first.
+    detections : list
+        Those of each picture, under the set's name for their class.
+    """
+
+    overlap: float
+    mean_average_precision: float
+    coco_average_precision: float
+    classes: dict[str, DetectionFigures] = field(repr=False)
+    unknown_to_model: list[str] = field(repr=False)
+    unknown_to_set: list[str] = field(repr=False)
+    misses: list[BoxMistake] = field(repr=False)
+    false_alarms: list[BoxMistake] = field(repr=False)
+    curves: dict[str, Curve] = field(repr=False)
+    box_set: BoxSet = field(repr=False)
+    detections: list[list[Detection]] = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return rounded(
+            {
+                "task": "detection",
+                "pictures": len(self.box_set.pictures),
+                "overlap": self.overlap,
+                "mean_average_precision": self.mean_average_precision,
+                "coco_average_precision": self.coco_average_precision,
+                "classes": {label: asdict(figures) for label, figures in self.classes.items()},
+                "unknown_to_model": self.unknown_to_model,
+                "unknown_to_set": self.unknown_to_set,
+                "misses": [asdict(miss) for miss in self.misses],
+                "false_alarms": [asdict(alarm) for alarm in self.false_alarms],
+            }
+        )
+
+    def to_coco(self) -> list[dict[str, Any]]:
+        """All the detections as COCO results."""
+        return coco_results(self.box_set, self.detections)
+
+    def draw(self, folder: str | os.PathLike) -> list[Path]:
+        """Save two plots and two contact sheets, over nothing but earlier drawings. Returns the files."""
+        from whatwhere.evaluate.plots import plot_curves
+
+        precisions, miss_rates = {}, {}
+        for label, curve in self.curves.items():
+            recall, precision = np.r_[0, curve.recall], np.r_[curve.best_precision, 0]
+            precisions[label] = curve.average_precision, recall, precision
+            alarms, missed = np.r_[0, curve.false_alarms_per_picture, 1e6], np.r_[1, curve.miss_rate]
+            miss_rates[label] = curve.log_average_miss_rate, alarms.clip(1e-6), np.r_[missed, missed[-1]]
+        drawings = {
+            "precision-recall": plot_curves(
+                precisions,
+                f"Precision and recall, with AP at {self.overlap:g} overlap",
+                steps="steps-post",
+                xlabel="Recall",
+                ylabel="Precision",
+            ),
+            "miss-rate": plot_curves(
+                miss_rates,
+                "Miss rate, with its log-average",
+                steps="steps-post",
+                lower_is_better=True,
+                xscale="log",
+                xlim=(0.005, 20),
+                xlabel="False alarms per picture",
+                ylabel="Miss rate",
+            ),
+            "misses": sheet_of(list(map(_shown, self.misses))),
+            "false-alarms": sheet_of(list(map(_shown, self.false_alarms))),
+        }
+        return save_drawings(drawings, folder)
+
+
+def _shown(mistake: BoxMistake) -> Shown:
+    return Shown(
+        mistake.picture, f"{mistake.label} {mistake.score:.2f}, {Path(mistake.picture).stem}", mistake.box
+    )

@@ -1,0 +1,120 @@
+"""Putting a labelled folder's pictures to a trained classifier or detector."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Protocol, TypeVar, runtime_checkable
+
+from whatwhere.datasets import DatasetError, read_boxes, read_classes
+from whatwhere.datasets.splits import Split
+from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
+from whatwhere.evaluate.classification import ClassificationReport, score_classification
+from whatwhere.evaluate.detection import boxed_classes, score_detection
+from whatwhere.evaluate.detection_report import DetectionReport
+from whatwhere.image import ImageLike
+from whatwhere.image.batch import answer_each
+from whatwhere.metrics.detection import check_overlap
+from whatwhere.results import Detection, Prediction, Progress
+
+Answer = TypeVar("Answer")
+
+_DOUBTFUL = 0.01  # Average precision needs the whole curve.
+_MOST_NAMED = 8
+
+
+@runtime_checkable
+class Classifies(Protocol):
+    """Anything that gives a picture one of its `labels`."""
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    def classify(self, image: ImageLike, /) -> Prediction: ...
+
+
+@runtime_checkable
+class Detects(Protocol):
+    """Anything that finds objects of its `labels`."""
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    def detect(self, image: ImageLike, /, *, min_score: float) -> list[Detection]: ...
+
+
+def evaluate_model(
+    model: Classifies | Detects,
+    folder: str | os.PathLike,
+    *,
+    overlap: float = 0.5,
+    split: Split = "test",
+    progress: Progress | None = None,
+) -> ClassificationReport | DetectionReport:
+    """Score a classifier on a folder a class, or a detector on pictures with boxes.
+
+    A picture that cannot be decoded is warned about, and counts as a failure.
+
+    Parameters
+    ----------
+    folder : path
+        See `whatwhere.datasets.read_classes` and `read_boxes`, which also explain `split`.
+    overlap : float
+        The least intersection over union of a detector's hit.
+    progress : function of ``(done, total)``, optional
+
+    Raises
+    ------
+    DatasetError
+        If the folder cannot be read, or has no class that the model knows.
+    """
+    if isinstance(model, Detects):
+        check_overlap(overlap)
+        box_set = read_boxes(folder, split)
+        classes = boxed_classes(box_set)
+        if box_set.crops:
+            logging.getLogger("whatwhere").warning("%s: its crops are not scored, only its boxes", folder)
+        if not len(classes) == len(model.labels) == 1:
+            _compare_classes(classes, model.labels, folder)
+        detect = partial(model.detect, min_score=_DOUBTFUL)
+        found = _answers(detect, [picture.path for picture in box_set.pictures], progress)
+        return score_detection(box_set, found, overlap, model.labels)
+    if isinstance(model, Classifies):
+        pictures = read_classes(folder, split)
+        _compare_classes(pictures, model.labels, folder)
+        truth = {path: label for label, paths in pictures.items() for path in paths}
+        return score_classification(truth, _answers(model.classify, list(truth), progress), model.labels)
+    raise ArgumentError(
+        f"only a classifier of whole pictures or a detector is scored, not a {type(model).__name__}"
+    )
+
+
+def _compare_classes(classes: Collection[str], known: Sequence[str], folder: str | os.PathLike) -> None:
+    unknown = [label for label in classes if label not in known]
+    if len(unknown) == len(classes):
+        raise DatasetError(
+            f"{folder}: its classes are {_named(unknown)}, but the model's are {_named(known)}"
+        )
+    if unknown:
+        message = "%s: the model has no class %s, so it fails on those. Its classes are %s"
+        logging.getLogger("whatwhere").warning(message, folder, _named(unknown), _named(known))
+
+
+def _named(labels: Sequence[str]) -> str:
+    more = f" and {len(labels) - _MOST_NAMED} more" if len(labels) > _MOST_NAMED else ""
+    return ", ".join(repr(str(label)) for label in labels[:_MOST_NAMED]) + more
+
+
+def _answers(
+    query: Callable[[ImageLike], Answer], paths: list[Path], progress: Progress | None
+) -> list[Answer | None]:
+    answers: list[Answer | None] = []
+    for answer in answer_each(query, [*paths], None):
+        if isinstance(answer, ImageError):
+            warnings.warn(str(answer), WhatwhereWarning, stacklevel=3)
+        answers.append(None if isinstance(answer, ImageError) else answer)
+        if progress is not None:
+            progress(len(answers), len(paths))
+    return answers

@@ -1,0 +1,87 @@
+"""The worst mistakes as contact sheets, and saving a report's drawings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
+
+from whatwhere.errors import ImageError, WhatwhereError
+from whatwhere.image import load
+from whatwhere.image.drawing import PALETTE, SIGNATURE, contact_sheet
+from whatwhere.storage import make_folder, whole_file
+
+_MOST_SHOWN = 36
+_SIDE = 240
+_CONTEXT = 1.8  # A close-up's side, in long sides of its box.
+_LARGEST_LOADED = 4096
+_SIGNATURE_BYTES = 256
+
+
+class Shown(NamedTuple):
+    """A picture, or a box in it, with its caption."""
+
+    picture: str
+    caption: str
+    box: Sequence[float] | None = None
+
+
+def sheet_of(mistakes: Sequence[Shown]) -> Image.Image:
+    """The first of `mistakes`. A picture that cannot be read leaves its place blank."""
+    shown = mistakes[:_MOST_SHOWN]
+    if not shown:
+        return contact_sheet([_blank()], ["None"])
+    return contact_sheet([_thumbnail(each) for each in shown], [each.caption for each in shown], side=_SIDE)
+
+
+def _blank() -> Image.Image:
+    return Image.new("RGB", (_SIDE, _SIDE), "dimgrey")
+
+
+def _thumbnail(shown: Shown) -> Image.Image:
+    try:
+        picture = load(shown.picture, colour=True, max_side=_LARGEST_LOADED if shown.box else _SIDE)
+    except ImageError:
+        return _blank()
+    image = Image.fromarray(picture.pixels)
+    if shown.box is None:
+        size = np.rint(np.multiply(image.size, _SIDE / max(image.size))).clip(1).astype(int)
+        return image.resize(size.tolist(), Image.Resampling.BICUBIC)
+    to_original = picture.to_original
+    corners = (np.reshape(shown.box, (2, 2)) - to_original[:2, 2]) / to_original.diagonal()[:2] + 0.5
+    side = max(_CONTEXT * np.ptp(corners, axis=0).max(), 16)
+    start, side = np.rint(corners.mean(axis=0) - side / 2), round(side)
+    left, top = start.astype(int).tolist()
+    close_up = image.crop((left, top, left + side, top + side)).resize(
+        (_SIDE, _SIDE), Image.Resampling.BICUBIC
+    )
+    outline = ((corners - start) * _SIDE / side).ravel().tolist()
+    ImageDraw.Draw(close_up).rectangle(outline, outline=PALETTE[1], width=3)
+    return close_up
+
+
+def save_drawings(drawings: Mapping[str, Image.Image], folder: str | os.PathLike) -> list[Path]:
+    """Write ``name.png``, or ``name-2.png`` and so on where that would replace more than an older drawing."""
+    folder, mark, files = Path(folder), PngInfo(), []
+    mark.add_text("Comment", SIGNATURE)
+    try:
+        make_folder(folder)
+        for name, drawing in drawings.items():
+            names = (f"{name}-{number}.png" if number > 1 else f"{name}.png" for number in count(1))
+            files.append(next(filter(_is_free, map(folder.joinpath, names))))
+            with whole_file(files[-1]) as file:
+                drawing.save(file, "PNG", pnginfo=mark, compress_level=3)
+    except OSError as error:
+        raise WhatwhereError(f"{folder}: cannot save drawings there: {error.strerror or error}") from error
+    return files
+
+
+def _is_free(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as content:
+        return SIGNATURE.encode() in content.read(_SIGNATURE_BYTES)
+    return not os.path.lexists(file)

@@ -1,0 +1,45 @@
+import pytest
+
+from whatwhere.datasets import DatasetError, read_classes
+
+
+def write(folder, names):
+    for name in names.split():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("names", "split", "expected"),
+    [
+        ("b/2.JPG a/x/1.png a/._3.jpg .git/4.png __MACOSX/a/5.jpg Thumbs.db", "train", {"a": "1", "b": "2"}),
+        ("bus/1.png train/2.png", "train", {"bus": "1", "train": "2"}),
+        ("train/a/1.png train/b/2.png test/a/3.png", "train", {"a": "1", "b": "2"}),
+        ("train/a/1.png train/b/2.png valid/a/3.png docs/4.png", "test", {"a": "3"}),
+        (
+            "seg_train/seg_train/a/1.png seg_train/seg_train/b/2.png seg_test/3.png",
+            "train",
+            {"a": "1", "b": "2"},
+        ),
+    ],
+)
+def test_classes_are_subfolders_of_one_split(tmp_path, names, split, expected):
+    classes = read_classes(write(tmp_path, names), split)
+    assert {name: "".join(path.stem for path in paths) for name, paths in classes.items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("a/1.png", "'a' is the only class"),
+        ("a/1.png b/.DS_Store", "b: this class has no pictures"),
+        ("a/1.png b/2.png 3.png", "3.png is in no class"),
+        ("1.png", "no subfolders"),
+        ("train/1.png test/2.png", "no subfolders"),
+        ("test/a/1.png test/b/2.png", "no train split"),
+    ],
+)
+def test_what_is_unclear_is_refused(tmp_path, names, message):
+    with pytest.raises(DatasetError, match=message):
+        read_classes(write(tmp_path, names))
