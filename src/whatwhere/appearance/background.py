@@ -22,7 +22,7 @@ from whatwhere.simd.vector import BYTE_LANES, convert, load, splat, store
 
 _DARKEST_SHADOW = 0.5
 _VOTE_RADIUS, _CLOSING_RADIUS = 1, 2
-_MOST_PIXELS = 2**26  # at 80 bytes each
+_MOST_PIXELS = 2**26  # at 60 bytes each
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,13 @@ products, ``ncc`` is ``C / sqrt(X T)`` and ``ssd`` is ``1 - sum((x - t)**2) / (2
 where brightness and contrast are the template's.
 """
 
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.appearance.tile_spectra import SMALLEST_SIDE, TileSpectrum
 from whatwhere.image.integral import box_sums, integral, padded
 from whatwhere.simd import in_parallel, kernel
 from whatwhere.simd.vector import (
@@ -36,8 +38,8 @@ FLAT = 1.0
 #: The squares of twice as many pixels still add up within 32 bits.
 LONGEST_SIDE = 2**14
 
-_MOST_DIRECT_PIXELS = 290
-_TILE_SIDE = 256
+_MOST_DIRECT_PIXELS = 170
+_TILE_OVERHEAD, _CACHE_PENALTY = 32, 0.25
 _DIRECT_STEP = 2 * SHORT_LANES
 
 
@@ -65,25 +67,28 @@ class Pattern:
         scores = np.empty((rows, columns), np.float32)
         if not scores.size:
             return scores
-        down, across = _tile_step(rows, self.height), _tile_step(columns, self.width)
-        spectrum = None
-        if self._weights.size > _MOST_DIRECT_PIXELS:
-            spectrum = _Spectrum(self._weights[:, : self.width], down, across)
+        tile_rows, tile_columns = _tile_side(rows, self.height), _tile_side(columns, self.width)
+        down, across = tile_rows - self.height + 1, tile_columns - self.width + 1
+        is_large = self._weights.size > _MOST_DIRECT_PIXELS
+        spectrum = TileSpectrum(self._weights, tile_rows, tile_columns) if is_large else None
 
-        def fill(corner: tuple[int, int]) -> None:
-            top, left = corner
-            tile = pixels[top : top + down + self.height - 1, left : left + across + self.width - 1]
-            tile = np.ascontiguousarray(tile)
-            products = spectrum.products(tile) if spectrum else self._products(tile)
-            sums = padded(integral(tile)), padded(integral(tile, squared=True)), tile.shape[1] + 1
-            target = scores[top : top + down, left : left + across]
-            result = np.empty((len(target), target.shape[1] + -target.shape[1] % LANES), np.float32)
-            statistics = self.count, self.mean, self.mean - round(self.mean), self.energy
-            _score(products, *sums, self._rectangles, *statistics, normalised, result)
-            target[:] = result[:, : target.shape[1]]
+        def fill(corners: list[tuple[int, int]]) -> None:
+            tiles = [pixels[y : y + tile_rows, x : x + tile_columns].copy() for y, x in corners]
+            all_products = spectrum.products(tiles) if spectrum else map(self._products, tiles)
+            for (y, x), tile, products in zip(corners, tiles, all_products, strict=False):
+                self._fill(tile, products, normalised, scores[y : y + down, x : x + across])
 
-        in_parallel(fill, list(product(range(0, rows, down), range(0, columns, across))))
+        corners = list(product(range(0, rows, down), range(0, columns, across)))
+        in_parallel(fill, [corners[first : first + 2] for first in range(0, len(corners), 2)])
         return scores
+
+    def _fill(self, tile: NDArray[np.uint8], products: NDArray, normalised: bool, scores: NDArray) -> None:
+        rows, columns = scores.shape
+        sums = padded(integral(tile)), padded(integral(tile, squared=True)), tile.shape[1] + 1
+        statistics = self.count, self.mean, self.mean - round(self.mean), self.energy
+        result = np.empty((rows, columns + -columns % LANES), np.float32)
+        _score(products, *sums, self._rectangles, *statistics, normalised, result)
+        scores[:] = result[:, :columns]
 
     def _products(self, tile: NDArray[np.uint8]) -> NDArray[np.float32]:
         rows, columns = len(tile) - self.height + 1, tile.shape[1] - self.width + 1
@@ -94,35 +99,15 @@ class Pattern:
         return products
 
 
-class _Spectrum:
-    """A template's transform, for tiles that give `down` x `across` positions."""
+@lru_cache(256)
+def _tile_side(positions: int, template_side: int) -> int:
+    """The power of two with which covering so many `positions` costs least."""
 
-    def __init__(self, weights: NDArray[np.int16], down: int, across: int) -> None:
-        from scipy import fft
+    def cost(side: int) -> float:
+        return -(-positions // (side - template_side + 1)) * (side + _TILE_OVERHEAD) * side**_CACHE_PENALTY
 
-        self._down = down
-        self._rows = fft.next_fast_len(down + len(weights) - 1, real=True)
-        self._columns = fft.next_fast_len(across + max(weights.shape[1] - 1, LANES), real=True)
-        self._values = self._transform(weights).conj()
-
-    def products(self, tile: NDArray[np.uint8]) -> NDArray[np.float32]:
-        from scipy import fft
-
-        spectrum = self._transform(tile)
-        spectrum *= self._values
-        return fft.irfft(fft.ifft(spectrum, axis=0, overwrite_x=True)[: self._down], self._columns)
-
-    def _transform(self, values: NDArray) -> NDArray[np.complex64]:
-        from scipy import fft
-
-        rows = fft.rfft(values.astype(np.float32), self._columns)
-        return fft.fft(rows, self._rows, axis=0, overwrite_x=True)
-
-
-def _tile_step(positions: int, side: int) -> int:
-    """How many positions a tile gives: few enough for the cache, and enough to outweigh its margin."""
-    tiles = -(-positions // max(_TILE_SIDE - side + 1, 4 * side))
-    return -(-positions // tiles)
+    least = max(SMALLEST_SIDE, 1 << template_side.bit_length())
+    return min((least << doublings for doublings in range(6)), key=cost)
 
 
 def _rectangles(mask: NDArray[np.bool_] | None, width: int, height: int) -> NDArray[np.int64]:

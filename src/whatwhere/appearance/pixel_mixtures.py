@@ -26,7 +26,7 @@ from whatwhere.simd.vector import (
 
 STILL, SHADOW, MOVING = range(3)
 
-_MODES = 4
+_MODES = 3
 _NEAR, _OWNED = 16.0, 9.0  # squared distances, in variances: to count as a mode's colour, and to update it
 _FIRST_VARIANCE, _LEAST_VARIANCE, _MOST_VARIANCE = 15.0, 4.0, 75.0
 _BACKGROUND_SHARE = 0.9

@@ -40,7 +40,8 @@ class Search:
             for left, top, right, bottom in self._windows(pattern):
                 window = self._pixels[top:bottom, left:right]
                 found.append(
-                    _peaks(pattern.scores(window, self._normalised), self._min_score) + np.array([left, top, 0])
+                    _peaks(pattern.scores(window, self._normalised), self._min_score)
+                    + np.array([left, top, 0])
                 )
         return np.concatenate(found)
 
