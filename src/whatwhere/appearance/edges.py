@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.image import ImageLike
 from whatwhere.image.checks import check_whole
 from whatwhere.image.gradients import (
     RING_ROWS,
@@ -22,7 +22,7 @@ from whatwhere.image.gradients import (
     split_by_orientation,
     take_row,
 )
-from whatwhere.image.plain import borrowed
+from whatwhere.image.loading import load_masked
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd import vector as v
 from whatwhere.simd.vector import LANES, SHORT_LANES
@@ -68,7 +68,8 @@ def edge_directions(
         )
         return counts
 
-    counts = sum(in_parallel(count, shares(max(height - 2, 0), _PIXELS_A_THREAD // width + 1)), np.int64(0))
+    first, *others = in_parallel(count, shares(max(height - 2, 0), _PIXELS_A_THREAD // width + 1))
+    counts = sum(others, first)
     return (counts / max(counts.sum(), 1)).astype(np.float32)
 
 
@@ -113,8 +114,8 @@ def _check_threshold(name: str, value: float) -> None:
 
 def _grey_and_mask(image: ImageLike, mask: ImageLike | None) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The mask holds 0 and 1, and is empty if every pixel counts."""
-    picture = load(borrowed(image))
-    used = picture.mask if mask is None else load_mask(mask, picture)
+    picture = load_masked(image, mask)
+    used = picture.mask
     return picture.pixels, _NO_MASK if used is None else np.ascontiguousarray(used).view(np.uint8)
 
 

@@ -18,7 +18,6 @@ from PIL import Image
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load
 from whatwhere.image.checks import check_whole
-from whatwhere.image.plain import borrowed
 from whatwhere.image.pooling import LARGEST_CELL, Orientations, pool_gradients
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd import vector as v
@@ -113,7 +112,7 @@ def felzenszwalb_planes(pixels: NDArray[np.uint8], cell: int, margin: int = 0) -
 def _pixels(image: ImageLike, colour: bool) -> NDArray[np.uint8]:
     """What is plainly grey stays so, which gives the same gradients sooner."""
     is_grey = image.mode == "L" if isinstance(image, Image.Image) else getattr(image, "ndim", 3) == 2
-    return load(borrowed(image), colour=colour and not is_grey).pixels
+    return load(image, colour=colour and not is_grey, share=True).pixels
 
 
 def _padded(planes: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -37,7 +37,7 @@ def draw_hog(values: ArrayLike, *, glyph: int = 16, block: int = 2, signed: bool
     if numbers.ndim != 3 or not numbers.size or not np.isfinite(numbers).all():
         raise ArgumentError(f"values must be a finite 3-D array that is not empty, got shape {numbers.shape}")
     if numbers.shape[2] == FELZENSZWALB_VALUES:
-        cells = sum(np.split(numbers[..., : SIGNED + UNSIGNED], 3, axis=2), np.float32(0))
+        cells = np.sum(np.split(numbers[..., : SIGNED + UNSIGNED], 3, axis=2), axis=0)
         angles = np.arange(UNSIGNED) * math.pi / UNSIGNED
     else:
         cells = _cell_means(numbers, block)
@@ -67,7 +67,7 @@ def _cell_means(blocks: NDArray[np.float32], block: int) -> NDArray[np.float32]:
     for y, x in np.ndindex(block, block):
         sums[y : y + rows, x : x + columns] += by_cell[:, :, y, x]
         holders[y : y + rows, x : x + columns] += 1
-    return sums / holders
+    return np.divide(sums, holders, out=sums)
 
 
 def _strokes(angles: NDArray[np.floating], side: int) -> NDArray[np.float32]:

@@ -53,12 +53,12 @@ _ONE = 2**15 - 1
 
 
 class Orientations(NamedTuple):
-    """`count` bins over a whole turn if `signed`, or else half. Bin k is centred on ``k + offset`` bins.
+    """So many `bins` over a whole turn if `signed`, or else half. Bin k is centred on ``k + offset`` bins.
 
     A gradient is `shared` between the two nearest, or else goes to the nearest.
     """
 
-    count: int
+    bins: int
     signed: bool = False
     shared: bool = True
     offset: float = 0.0
@@ -127,7 +127,7 @@ def _weights(cell: int, x: float, y: float) -> tuple[NDArray[np.int16], float]:
 @inline
 def _share_out(lengths: NDArray, width: int, cell: int, weights: NDArray, packed: NDArray) -> None:
     """Pack the four shares of each length. The weights repeat after `cell` columns."""
-    column, advance = 0, np.int64(np.uint32(SHORT_LANES) % np.uint32(cell))
+    column, advance = 0, SHORT_LANES % cell
     for x in range(0, width, SHORT_LANES):
         twice = interleaved(load(lengths, x), load(lengths, x))
         fourfold = interleaved(twice, twice)

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.checks import check_whole
-from whatwhere.image.plain import borrowed
 from whatwhere.image.planes import blurred, to_plane
 from whatwhere.image.pooling import Orientations, pool_gradients
 from whatwhere.keypoints.features import Features
@@ -74,7 +73,7 @@ def dense_sift(
         raise ArgumentError(f"size must be one or more multiples of 4, up to {_LARGEST_SIZE}, got {size!r}")
     if not min_slope >= 0:
         raise ArgumentError(f"min_slope must not be negative, got {min_slope!r}")
-    subject = Subject(borrowed(image), mask)
+    subject = Subject(image, mask)
     if len(sizes) * subject.pixels.size > _MOST_DESCRIPTORS * int(step) ** 2:
         raise ArgumentError(f"a step of {step} gives over {_MOST_DESCRIPTORS:,} patches: choose a larger one")
 
