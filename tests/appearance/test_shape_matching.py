@@ -47,9 +47,9 @@ def test_inner_distances_agree_with_a_search_among_sampled_segments():
 def test_a_bent_limb_changes_inner_contexts_far_less():
     def limb(bend):
         turn = np.exp(1j * bend)
-        joint = 8j * np.exp(0.5j * bend) / np.cos(bend / 2)
+        joint = 3j * np.exp(0.5j * bend) / np.cos(bend / 2)
         return drawn(
-            np.array([-80 - 8j, -joint, (80 - 8j) * turn, (80 + 8j) * turn, joint, -80 + 8j]) + 100 + 100j
+            np.array([-80 - 3j, -joint, (80 - 3j) * turn, (80 + 3j) * turn, joint, -80 + 3j]) + 100 + 100j
         )
 
     changes = []

@@ -181,7 +181,7 @@ def _backprojection(
     present = cell_shares(pixels.reshape(-1), cut, cells.reshape(-1))
     if used is not None:
         cells[~used] = cut.size
-        present = np.float32(np.bincount(cells[used], minlength=cut.size) / max(used.sum(), 1))
+        present = (np.bincount(cells[used], minlength=cut.size) / max(used.sum(), 1)).astype(np.float32)
     by_cell = np.zeros(cut.size + 1, np.float32)
     np.divide(wanted, np.maximum(np.maximum(present, wanted), 1e-30), out=by_cell[:-1])
     _look_up(by_cell, cells.reshape(-1), ratios.reshape(-1))

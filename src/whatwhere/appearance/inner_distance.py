@@ -1,4 +1,4 @@
-"""Shape contexts along the shortest paths within the figure, which hardly change when a limb bends.
+"""Shape contexts along the shortest paths within the figure, whose lengths hardly change when a limb bends.
 
 H. Ling and D. Jacobs, "Shape classification using the inner-distance", IEEE TPAMI 29(2), 2007. Points that
 see each other within the sampled polygon are joined, and Floyd and Warshall's algorithm finds the paths.
@@ -23,7 +23,7 @@ _SHORTER = 1 - 1e-5  # A detour must gain more than rounding could.
 def inner_distance_shape_context(
     image: ImageLike, points: int = 100, *, mask: ImageLike | None = None
 ) -> ShapeContexts:
-    """Describe a silhouette at so many `points`, whatever its position, scale, rotation and articulation.
+    """Describe a silhouette at so many `points`, whatever its position, scale and rotation.
 
     8 rings count the length of the path to each other point, and 12 sectors the direction in which it starts.
     """

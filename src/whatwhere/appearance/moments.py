@@ -88,8 +88,7 @@ def add_moments(runs: NDArray, sums: NDArray) -> None:
 def _sum_moments(runs: NDArray, sums: NDArray) -> None:
     add_moments(runs, sums)
     area = max(sums[0, 0, 0], 1.0)
+    shrink = 1 / math.sqrt(area)
     for p in range(4):
         for q in range(4):
-            sums[2, p, q] = sums[1, p, q] / area
-            for _ in range(p + q):
-                sums[2, p, q] /= math.sqrt(area)
+            sums[2, p, q] = sums[1, p, q] * shrink ** (p + q + 2)

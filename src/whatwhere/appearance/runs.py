@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.simd import inline, kernel
-from whatwhere.simd.vector import BYTE_LANES, lane_bits, load, lowest_bit, splat
+from whatwhere.simd.vector import BYTE_LANES, lane_bits, load, lowest_bit, scratch, splat
 
 #: The columns of `Figure.runs`. A run ends before `STOP`.
 ROW, START, STOP = range(3)
@@ -125,11 +125,14 @@ def _trace(pixels: NDArray, threshold: int, runs: NDArray, points: NDArray) -> i
     """Follow the outline from the first run, and return its length, even if only part of it fits."""
     height, width = np.uint64(pixels.shape[0]), np.uint64(pixels.shape[1])
     x, y = np.int64(runs[0, START]), np.int64(runs[0, ROW])
+    across, down = scratch(8, np.int64), scratch(8, np.int64)  # A tuple's element is chosen by branches.
+    for step in range(8):
+        across[step], down[step] = _ACROSS[step], _DOWN[step]
     is_light, heading, first_heading, count = pixels[y, x] > threshold, 0, -1, 0
     while True:
         is_alone = True
         for _ in range(8):
-            column, row = np.uint64(x + _ACROSS[heading & 7]), np.uint64(y + _DOWN[heading & 7])
+            column, row = np.uint64(x + across[heading & 7]), np.uint64(y + down[heading & 7])
             if column < width and row < height and (pixels[row, column] > threshold) == is_light:
                 is_alone = False
                 break
@@ -142,7 +145,7 @@ def _trace(pixels: NDArray, threshold: int, runs: NDArray, points: NDArray) -> i
         if is_alone:
             return 1
         first_heading = first_heading if count else heading
-        x, y, count = x + _ACROSS[heading], y + _DOWN[heading], count + 1
+        x, y, count = x + across[heading], y + down[heading], count + 1
         heading += 7 - (heading & 1)  # the first neighbour that is not known to be ground
 
 

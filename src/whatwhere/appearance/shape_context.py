@@ -71,7 +71,7 @@ def log_polar_histograms(
     cells += np.arange(count)[:, None] * bins
     np.fill_diagonal(cells, count * bins)
     counts = np.bincount(cells.ravel())[:-1].reshape(count, bins)
-    return counts.astype(np.float32) / (count - 1)
+    return np.divide(counts, count - 1, dtype=np.float32)
 
 
 def mirrored(histograms: NDArray) -> NDArray:

@@ -20,7 +20,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, stream_in_parallel
 
-_ITERATIONS = 3
+_STIFFNESSES = 100.0, 3.0, 1.0  # The first warp is nearly affine, as its pairs hold the most mistakes.
 _OUTLIERS, _OUTLIER_COST = 0.25, 0.25  # up to this share of the points may go unmatched, at this cost each
 _BENDING_WEIGHT = 0.3
 
@@ -112,28 +112,37 @@ def _in_order(a: NDArray[np.complex128], b: NDArray[np.complex128]) -> ShapeMatc
 
 
 def _by_assignment(a: NDArray[np.complex128], b: NDArray[np.complex128]) -> ShapeMatch:
-    # The first round's histograms turn with the outline. After it the shapes are aligned, and need not.
-    ours, theirs = straight_histograms(a, upright=False), straight_histograms(b, upright=False)
-    plain, reflected = _assign(_costs(ours, theirs)), _assign(_costs(mirrored(ours)[::-1], theirs))
-    is_mirrored = reflected[0] < plain[0]
-    _, rows, columns = reflected if is_mirrored else plain
-    theirs = straight_histograms(b, upright=True)
-    for iteration in range(1, _ITERATIONS + 1):
+    """Histograms that turn with the outline find the pose. Upright ones say more, once it is found."""
+    upright = straight_histograms(b, upright=True)
+
+    def warped(
+        costs: NDArray[np.float32], is_mirrored: bool, stiffness: float = _STIFFNESSES[0]
+    ) -> tuple[ShapeMatch, NDArray[np.float32]]:
+        rows, columns = _assign(costs)
         source, target = in_pairs(a[rows]), in_pairs(b[columns])
-        warp = ThinPlateSpline(source, target)
-        costs = _costs(straight_histograms(warp(in_pairs(a)) @ np.array([1, 1j]), upright=True), theirs)
-        if iteration < _ITERATIONS:
-            _, rows, columns = _assign(costs)
-    distance = costs.min(axis=0).mean() + costs.min(axis=1).mean() + _BENDING_WEIGHT * warp.bending
-    return ShapeMatch(float(distance), source, target, warp, is_mirrored)
+        warp = ThinPlateSpline(source, target, stiffness)
+        costs = _costs(straight_histograms(warp(in_pairs(a)) @ np.array([1, 1j]), upright=True), upright)
+        distance = costs.min(axis=0).mean() + costs.min(axis=1).mean() + _BENDING_WEIGHT * warp.bending
+        return ShapeMatch(float(distance), source, target, warp, is_mirrored), costs
+
+    ours, theirs = straight_histograms(a, upright=False), straight_histograms(b, upright=False)
+    starts = [
+        warped(_costs(straight_histograms(a, upright=True), upright), False),
+        warped(_costs(ours, theirs), False),
+        warped(_costs(mirrored(ours)[::-1], theirs), True),
+    ]
+    match, costs = min(starts, key=lambda start: start[0].distance)
+    for stiffness in _STIFFNESSES[1:]:
+        match, costs = warped(costs, match.mirrored, stiffness)
+    return match
 
 
 def _costs(ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.maximum(1 - np.sqrt(ours) @ np.sqrt(theirs).T, 0)
 
 
-def _assign(costs: NDArray[np.float32]) -> tuple[float, NDArray[np.intp], NDArray[np.intp]]:
-    """The least total cost, and the rows and columns that are paired for it."""
+def _assign(costs: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and columns that are paired for the least total cost."""
     from scipy.optimize import linear_sum_assignment
 
     count = len(costs)
@@ -141,4 +150,4 @@ def _assign(costs: NDArray[np.float32]) -> tuple[float, NDArray[np.intp], NDArra
     with_dummies[:count, :count] = costs
     rows, columns = linear_sum_assignment(with_dummies)
     real = (rows < count) & (columns < count)
-    return float(with_dummies[rows, columns].sum()), rows[real], columns[real]
+    return rows[real], columns[real]
