@@ -13,6 +13,7 @@ from .errors import ModelError as ModelError
 from .errors import WhatwhereError as WhatwhereError
 from .errors import WhatwhereWarning as WhatwhereWarning
 from .image.drawing import draw_detections as draw_detections
+from .keypoints.features import BinaryFeatures as BinaryFeatures
 from .keypoints.features import Features as Features
 from .keypoints.matching import match as match
 from .mosaic.alignment import Alignment as Alignment
