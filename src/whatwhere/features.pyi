@@ -1,4 +1,6 @@
 from .appearance.cooccurrence import cooccurrence as cooccurrence
+from .appearance.edges import edge_directions as edge_directions
+from .appearance.edges import edge_histogram as edge_histogram
 from .appearance.filter_bank import FilterBank as FilterBank
 from .appearance.fractal import fractal_dimension as fractal_dimension
 from .appearance.gabor import gabor as gabor
@@ -7,7 +9,9 @@ from .appearance.gist import gist as gist
 from .appearance.haar_wavelets import haar_transform as haar_transform
 from .appearance.haar_wavelets import haar_wavelets as haar_wavelets
 from .appearance.haralick import haralick as haralick
+from .appearance.hog import felzenszwalb_hog as felzenszwalb_hog
 from .appearance.hog import hog as hog
+from .appearance.hog_glyphs import draw_hog as draw_hog
 from .appearance.lbp import lbp as lbp
 from .appearance.lbp import lbp_codes as lbp_codes
 from .appearance.leung_malik import leung_malik as leung_malik
