@@ -251,6 +251,11 @@ def test_flags(flag, is_set):
     assert [*a.crowds, *b.crowds] == [False, is_set] and c.labels[1] == ("dog" if is_set else "object")
 
 
+@pytest.mark.parametrize(("written", "read"), [(" Ka\u0308se ", "Käse"), (None, "object"), (0, "0")])
+def test_class_names_are_spelled_alike(written, read):
+    assert read_boxes(write("a.jpg", {"x.json": coco(categories=[(1, written)])})).classes == [read]
+
+
 def test_the_size_is_the_pictures_own():
     for size in None, (0, 0):
         assert read_boxes(write("a.jpg", {"a.xml": voc((1, 1, 9, 9), size=size)})).pictures[0].size == (

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from whatwhere.datasets.boxsets import UNNAMED, BoxSet
 from whatwhere.datasets.coco import read_coco
-from whatwhere.datasets.entries import Entry
+from whatwhere.datasets.entries import Entry, class_name
 from whatwhere.datasets.folders import Folder, split_named
 from whatwhere.datasets.markup import read_markup
 from whatwhere.datasets.names import spelling
@@ -121,7 +121,7 @@ def _crop_label(picture: Path, folder: Folder) -> str | None:
             if below and split_named(below[0]):
                 siblings = folder.path.joinpath(*parents[:depth]).iterdir()
                 below = below[len({split_named(each.name) for each in siblings} - {None}) > 1 :]
-            return spelling(below[0]) if below else UNNAMED
+            return class_name(below[0]) if below else UNNAMED
     return None
 
 

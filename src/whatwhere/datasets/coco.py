@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from whatwhere.datasets.boxsets import BoxSet
-from whatwhere.datasets.entries import Box, Entry, around, is_set, number, stated_size
+from whatwhere.datasets.entries import Box, Entry, around, class_name, is_set, number, stated_size
 from whatwhere.datasets.tables import DatasetError
 from whatwhere.errors import ArgumentError
 from whatwhere.results import Detection
@@ -31,7 +31,7 @@ def read_coco(path: Path) -> list[Entry]:
 
 def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
     categories = _by_id(path, content["categories"], "categories")
-    names = {key: str(category["name"]).strip() for key, category in categories.items()}
+    names = {key: class_name(category["name"]) for key, category in categories.items()}
     entries = {}
     for key, image in _by_id(path, content["images"], "images").items():
         name, size = image["file_name"], stated_size(image.get("width"), image.get("height"))
@@ -40,13 +40,13 @@ def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
     used = set()
     for count, annotation in enumerate(content.get("annotations") or [], 1):
         place = f"{path}, annotation {count}:"
-        image, category = _key(annotation["image_id"]), _key(annotation["category_id"])
-        for kind, key, known in ("image", image, entries), ("category", category, names):
+        image_id, category = _key(annotation["image_id"]), _key(annotation["category_id"])
+        for kind, key, known in ("image", image_id, entries), ("category", category, names):
             if key not in known:
                 raise DatasetError(f"{place} no {kind} has the id {key}")
         difficult = is_set(annotation.get("ignore")) or is_set(annotation.get("difficult"))
         box = Box(names[category], _edges(annotation, place), difficult, is_set(annotation.get("iscrowd")))
-        entries[image].boxes.append(box)
+        entries[image_id].boxes.append(box)
         used.add(category)
 
     # Roboflow adds an unused parent category, often of the same name as a used one, which must win.

@@ -1,6 +1,7 @@
 """What an annotation file says of one picture, in any format, and how that is checked against the picture."""
 
 import math
+import unicodedata
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whatwhere.datasets.boxsets import BoxedPicture
+from whatwhere.datasets.boxsets import UNNAMED, BoxedPicture
 from whatwhere.datasets.headers import upright_size
 from whatwhere.datasets.tables import DatasetError
 from whatwhere.errors import WhatwhereWarning
@@ -65,7 +66,7 @@ class Entry:
         has_area = (edges[:, 2:] > edges[:, :2]).all(axis=1)
         if skipped := np.count_nonzero(~has_area):
             self._warn(f"skipped boxes that are empty, inside out or outside {path.name}: {skipped}")
-        kept = [box for box, is_kept in zip(self.boxes, has_area, strict=True) if is_kept]
+        kept = [self.boxes[at] for at in np.flatnonzero(has_area)]
         ignored = np.array([box.difficult or box.crowd for box in kept], bool)
         crowds = np.array([box.crowd for box in kept], bool)
         labels = tuple(box.label for box in kept)
@@ -73,6 +74,11 @@ class Entry:
 
     def _warn(self, message: str) -> None:
         warnings.warn(f"{self.source}: {message}", DatasetWarning, stacklevel=1)
+
+
+def class_name(written: object) -> str:
+    """The same with the separate accents of macOS, and with spaces around it."""
+    return unicodedata.normalize("NFC", "" if written is None else str(written)).strip() or UNNAMED
 
 
 def number(value: object, place: str) -> float:

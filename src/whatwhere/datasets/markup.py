@@ -4,8 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from whatwhere.datasets.boxsets import UNNAMED
-from whatwhere.datasets.entries import Box, Entry, is_set, number, stated_size
+from whatwhere.datasets.entries import Box, Entry, class_name, is_set, number, stated_size
 from whatwhere.datasets.tables import DatasetError
 
 
@@ -41,12 +40,12 @@ def _voc_box(element: Element, place: str) -> Box:
     if right > left and bottom > top:  # Else it is a stray click, and stays without area.
         left, top = left - 1, top - 1
     difficult, crowd = (is_set(element.findtext(flag)) for flag in ("difficult", "iscrowd"))
-    return Box(_text(element, "name") or UNNAMED, (left, top, right, bottom), difficult, crowd)
+    return Box(class_name(element.findtext("name")), (left, top, right, bottom), difficult, crowd)
 
 
 def _imglab_entries(path: Path, root: Element) -> list[Entry]:
     wanted = (box for box in root.iter("box") if not is_set(box.get("ignore")))
-    classes = sorted({_text(box, "label") or UNNAMED for box in wanted})
+    classes = sorted({class_name(box.findtext("label")) for box in wanted})
     entries = []
     for count, image in enumerate(root.iterfind("images/image"), 1):
         if not (name := image.get("file", "").strip()):
@@ -58,7 +57,7 @@ def _imglab_entries(path: Path, root: Element) -> list[Entry]:
                 for key in ("left", "top", "width", "height")
             )
             label, ignored = _text(box, "label"), is_set(box.get("ignore"))
-            labels = classes if ignored and not label else [label or UNNAMED]  # It then hides every class.
+            labels = classes if ignored and not label else [class_name(label)]  # It then hides every class.
             entry.boxes += [Box(each, (left, top, left + width, top + height), ignored) for each in labels]
         entries.append(entry)
     return entries

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from whatwhere.datasets.entries import Box, Entry, around, number
+from whatwhere.datasets.entries import Box, Entry, around, class_name, number
 from whatwhere.datasets.folders import Folder, text_lines
 from whatwhere.datasets.tables import DatasetError
 
@@ -42,7 +42,7 @@ def read_yolo(files: list[Path], folder: Folder, settings: Path | None) -> list[
 
     @cache
     def classes_for(parent: Path) -> _Classes | None:
-        above = [parent, *parent.absolute().parents][: len(folder.parts(parent)) + 2]
+        above = [parent, *parent.resolve().parents][: len(folder.parts(parent)) + 2]
         return _classes_of(settings) if settings else next(filter(None, map(classes_in, above)), None)
 
     labels = [file for file in files if _holds_labels(file, folder)]
@@ -59,7 +59,7 @@ def _holds_labels(file: Path, folder: Folder) -> bool:
 
 
 def _classes_in(parent: Path) -> _Classes | None:
-    files = sorted(file for file in parent.glob("[!.]*") if _may_list_classes(file))
+    files = sorted(file for file in parent.glob("[!.]*") if _may_list_classes(file) and file.is_file())
     found = [classes for classes in map(_classes_of, files) if classes and classes.names]
     for other in found[1:]:
         if other.names != found[0].names:
@@ -77,7 +77,7 @@ def _classes_of(file: Path) -> _Classes:
     if isinstance(names, list):
         names = dict(enumerate(name for name in names if name))
     return _Classes(
-        file, {str(key): str(name).strip() for key, name in names.items()}, "kpt_shape" in settings
+        file, {str(key): class_name(name) for key, name in names.items()}, "kpt_shape" in settings
     )
 
 

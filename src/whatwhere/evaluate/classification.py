@@ -90,7 +90,8 @@ class ClassificationReport:
             precision, recall, _ = precision_recall_curve(shows, scores)
             precisions[label] = self.classes[label].average_precision, recall, precision
             if not shows.all():
-                rocs[label] = self.classes[label].roc_area, *roc_curve(shows, scores)[:2]
+                false_rate, true_rate, _ = roc_curve(shows, scores)
+                rocs[label] = self.classes[label].roc_area, false_rate, true_rate
         shown = [
             Shown(each.picture, f"{each.truth} as {each.answer} {each.score:.2f}")
             for each in self.mistakes
