@@ -1,6 +1,7 @@
 """Compiling, caching and calling kernels, mostly in fresh processes."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -101,6 +102,21 @@ def test_read_only_arrays_share_one_copy_and_strided_ones_are_refused():
     assert last(values, True, 0.5) == -4.5
     values.flags.writeable = False
     assert last(values, False, 1) == 6
-    assert len(last.compiled) == 1
+    assert [dtype for ((dtype, _),) in last.compiled].count(np.float64) == 1
     with pytest.raises(TypeError, match="contiguous"):
         last(values.T, False, 0)
+
+
+def test_each_call_gets_the_code_for_its_own_arrays():
+    values = np.arange(6).reshape(2, 3)
+    unpickled = pickle.loads(pickle.dumps(values.astype(np.float32)))
+    for array in values, values.astype(np.uint8), unpickled, values.view(np.recarray), values.astype("q"):
+        assert last(array, np.True_, np.float32(2)) == -3
+
+
+@pytest.mark.parametrize(
+    "arguments", [(np.ones((1, 1)), True), (np.ones((1, 1)), True, "1"), ([[1]], True, 1)]
+)
+def test_wrong_arguments_are_type_errors(arguments):
+    with pytest.raises(TypeError):
+        last(*arguments)

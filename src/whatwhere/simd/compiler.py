@@ -1,6 +1,6 @@
 """From a Python function to an object file that stands alone.
 
-Numba does the typing and optimisation. Its LLVM module then gets an entry point that `ctypes` can
+Numba does the typing and optimisation. Its LLVM module then gets an entry point that Python can
 call, and becomes machine code for the chosen CPU.
 """
 
@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import binding
 from numba.extending import register_jitable
 
 from whatwhere.simd import lowering  # noqa: F401 (registers the vector operations)
-from whatwhere.simd.instructions import DISGUISE, I8, I32, I64
-from whatwhere.simd.linking import ENTRY, Signature
+from whatwhere.simd.entry import entry_point
+from whatwhere.simd.instructions import DISGUISE
+from whatwhere.simd.linking import ENTRY, PYTHON_CALLS, Signature
 from whatwhere.simd.target import CHECKS_BOUNDS, TARGET
 
 _OPTIONS = {
@@ -25,7 +26,6 @@ _OPTIONS = {
     "no_cpython_wrapper": True,
 }
 _SCALARS: dict[Any, Any] = {None: numba.none, bool: numba.boolean, int: numba.int64, float: numba.float64}
-_POINTER = I8.as_pointer()
 _registered: set[Callable] = set()
 
 
@@ -38,7 +38,7 @@ def compile_kernel(function: Callable, signature: Signature, helpers: Iterable[C
     arguments = tuple(map(_numba_type, signature.arguments))
     dispatcher = numba.njit(_SCALARS[signature.result](*arguments), **_OPTIONS)(function)
     module = binding.parse_assembly(dispatcher.inspect_llvm(arguments).replace(f"@{DISGUISE}", "@"))
-    module.link_in(_entry_point(dispatcher.overloads[arguments].fndesc.llvm_func_name, signature))
+    module.link_in(entry_point(dispatcher.overloads[arguments].fndesc.llvm_func_name, signature))
 
     machine = TARGET.machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -54,37 +54,6 @@ def _numba_type(argument: Any) -> Any:
     return _SCALARS[argument]
 
 
-def _entry_point(name: str, signature: Signature) -> binding.ModuleRef:
-    """``status = entry(&result, *arguments)``, which takes arrays as Python objects."""
-    scalars = {bool: I8, int: I64, float: ir.DoubleType()}
-    parameters = [scalars.get(argument, _POINTER) for argument in signature.arguments]
-    module = ir.Module()
-    entry = ir.Function(module, ir.FunctionType(I32, [_POINTER, *parameters]), ENTRY)
-    builder = ir.IRBuilder(entry.append_basic_block())
-
-    values = [entry.args[0], builder.alloca(_POINTER)]  # where the result and an exception go
-    for argument, value in zip(signature.arguments, entry.args[1:], strict=True):
-        values += _array_fields(builder, value, *argument) if isinstance(argument, tuple) else [value]
-    kernel = ir.Function(module, ir.FunctionType(I32, [value.type for value in values]), name)
-    builder.ret(builder.call(kernel, values))
-    return binding.parse_assembly(str(module))
-
-
-def _array_fields(builder: ir.IRBuilder, array: ir.Value, dtype: Any, dimensions: int) -> list[ir.Value]:
-    """Numba's calling convention for an array, read from NumPy's ``PyArrayObject``."""
-
-    def read(address: ir.Value, offset: int, kind: ir.Type) -> ir.Value:
-        return builder.load(builder.bitcast(builder.gep(address, [I64(offset)]), kind.as_pointer()))
-
-    data, extents = (read(array, object.__basicsize__ + offset, _POINTER) for offset in (0, 16))
-    shape = [read(extents, 8 * axis, I64) for axis in range(dimensions)]
-    size, strides = I64(1), []
-    for extent in reversed(shape):
-        strides.append(builder.mul(size, I64(dtype.itemsize)))
-        size = builder.mul(size, extent)
-    return [_POINTER(None), _POINTER(None), size, I64(dtype.itemsize), data, *shape, *reversed(strides)]
-
-
 def _keep_only_what_runs(module: binding.ModuleRef, machine: binding.TargetMachine) -> None:
     for value in *module.functions, *module.global_variables:
         if value.name != ENTRY and not value.is_declaration:
@@ -93,8 +62,6 @@ def _keep_only_what_runs(module: binding.ModuleRef, machine: binding.TargetMachi
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, binding.create_pass_builder(machine, binding.create_pipeline_tuning_options()))
 
-    missing = [
-        f.name for f in module.functions if f.is_declaration and f.name.startswith(("numba", "Py", "_Py"))
-    ]
-    if missing:
+    declared = {function.name for function in module.functions if function.is_declaration} - {*PYTHON_CALLS}
+    if missing := sorted(name for name in declared if name.startswith(("numba", "Py", "_Py"))):
         raise TypeError(f"a kernel cannot call into Python or Numba's runtime: {', '.join(missing)}")

@@ -11,12 +11,15 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from whatwhere.simd.cache import cached, fingerprint
-from whatwhere.simd.linking import NativeFunction, Signature
+from whatwhere.simd.linking import FAILURE, MISFIT, Signature, link
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _helpers: list[Callable] = []
+_DTYPES = {
+    dtype: dtype for dtype in map(np.dtype, ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
+}
 _compiling = threading.Lock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit a compilation that is half done.
     os.register_at_fork(
@@ -45,11 +48,16 @@ class kernel(Generic[Parameters, Result]):
         names = function.__code__.co_varnames[: function.__code__.co_argcount]
         self._annotations = [function.__annotations__.get(name) for name in names]
         self._arrays = [at for at, kind in enumerate(self._annotations) if kind not in (bool, int, float)]
-        self.compiled: dict[tuple, NativeFunction] = {}
+        self.compiled: dict[tuple, Callable] = {}
+        self._latest: Callable = lambda *_: MISFIT
 
     def __call__(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Result:
-        array_types = tuple([_array_type(arguments[at]) for at in self._arrays])
-        return (self.compiled.get(array_types) or self._link(array_types))(*arguments)
+        result = self._latest(*arguments)
+        if result is MISFIT:
+            result = self._dispatch(list(arguments))
+        if result is FAILURE:
+            raise IndexError(f"kernel {self._function.__name__} went out of bounds")
+        return result
 
     def machine_code(self, array_types: tuple) -> bytes:
         """The object file for arrays of these ``(dtype, dimensions)``."""
@@ -69,18 +77,28 @@ class kernel(Generic[Parameters, Result]):
         arguments = tuple(arrays.get(at, kind) for at, kind in enumerate(self._annotations))
         return Signature(arguments, self._function.__annotations__.get("return"))
 
-    def _link(self, array_types: tuple) -> NativeFunction:
+    def _dispatch(self, arguments: list) -> Any:
+        if len(arguments) != len(self._annotations):
+            raise TypeError(f"kernel {self._function.__name__} takes {len(self._annotations)} arguments")
+        for at in self._arrays:
+            arguments[at] = _plain(arguments[at])
+        array_types = tuple([(arguments[at].dtype, arguments[at].ndim) for at in self._arrays])
+        self._latest = entry = self.compiled.get(array_types) or self._link(array_types)
+        return entry(*arguments)
+
+    def _link(self, array_types: tuple) -> Callable:
         with _compiling:
             if array_types not in self.compiled:
                 code, signature = self.machine_code(array_types), self._signature(array_types)
-                self.compiled[array_types] = NativeFunction(self._function.__name__, code, signature)
+                self.compiled[array_types] = link(self._function.__name__, code, signature)
             return self.compiled[array_types]
 
 
-def _array_type(array: Any) -> tuple[np.dtype, int]:
+def _plain(array: Any) -> np.ndarray:
+    """A view with the very class and dtype object that entry points compare by address."""
     if not (isinstance(array, np.ndarray) and array.flags.c_contiguous):
         raise TypeError("kernels take C-contiguous arrays")
-    return array.dtype, array.ndim
+    return array.view(_DTYPES.setdefault(array.dtype, array.dtype), np.ndarray)
 
 
 @cache

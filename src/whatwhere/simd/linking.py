@@ -1,16 +1,35 @@
-"""Loading a compiled kernel into the process, and calling it."""
+"""Loading a compiled kernel into the process."""
 
 import ctypes
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import binding
 
 from whatwhere.errors import ArgumentError
 from whatwhere.simd.target import HOST, TARGET, can_run
 
 ENTRY = "entry"
-_C_TYPES: dict[Any, Any] = {bool: ctypes.c_bool, int: ctypes.c_int64, float: ctypes.c_double}
-_FINISHED = 0, -2  # Numba's statuses for a return with a value, and without
+#: What an entry point returns for other arguments than it was compiled for, and after a failed bounds check.
+MISFIT, FAILURE = object(), object()
+PYTHON_CALLS = (
+    *("PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_Occurred", "Py_NewRef", "PyObject_IsTrue"),
+    *(
+        "PyLong_AsLongLong",
+        "PyFloat_AsDouble",
+        "PyBool_FromLong",
+        "PyLong_FromLongLong",
+        "PyFloat_FromDouble",
+    ),
+)
+_METH_FASTCALL = 0x80
+
+for _name in PYTHON_CALLS:
+    binding.add_symbol(_name, ctypes.cast(getattr(ctypes.pythonapi, _name), ctypes.c_void_p).value)
+_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
 
 
 class Signature(NamedTuple):
@@ -20,24 +39,24 @@ class Signature(NamedTuple):
     result: type | None
 
 
-class NativeFunction:
-    """Machine code that runs without the global interpreter lock."""
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("code", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
 
-    def __init__(self, name: str, code: bytes, signature: Signature) -> None:
-        if TARGET is not HOST and not can_run(TARGET):
-            raise ArgumentError("WHATWHERE_SIMD names instructions that this CPU does not have")
-        self._name = name
-        self._result_type = _C_TYPES[signature.result or int]
-        self._returns = signature.result is not None
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), TARGET.machine())
-        self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        parameters = (_C_TYPES.get(argument, ctypes.py_object) for argument in signature.arguments)
-        prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, *parameters)
-        self._entry = prototype(self._engine.get_function_address(ENTRY))
 
-    def __call__(self, *arguments: Any) -> Any:
-        result = self._result_type()
-        if self._entry(ctypes.byref(result), *arguments) not in _FINISHED:
-            raise IndexError(f"kernel {self._name} went out of bounds")
-        return result.value if self._returns else None
+def link(name: str, code: bytes, signature: Signature) -> Callable:
+    """The entry point in an object file, as a built-in function. See `whatwhere.simd.entry`."""
+    if TARGET is not HOST and not can_run(TARGET):
+        raise ArgumentError("WHATWHERE_SIMD names instructions that this CPU does not have")
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), TARGET.machine())
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    definition = _MethodDefinition(name.encode(), engine.get_function_address(ENTRY), _METH_FASTCALL, None)
+    dtypes = [argument[0] for argument in signature.arguments if isinstance(argument, tuple)]
+    # The function holds this tuple, and so keeps its own code and definition alive.
+    constants = None, MISFIT, FAILURE, np.ndarray, *dtypes, engine, definition
+    return _new_builtin(ctypes.addressof(definition), constants, None)

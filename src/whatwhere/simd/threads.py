@@ -15,8 +15,13 @@ from whatwhere.errors import ArgumentError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+
+class _ThreadState(threading.local):
+    is_sharing = False
+
+
 _chosen_count: int | None = None
-_this_thread = threading.local()
+_this_thread = _ThreadState()
 
 
 def set_threads(count: int | None) -> None:
@@ -30,13 +35,13 @@ def set_threads(count: int | None) -> None:
 
 def thread_count() -> int:
     """How many threads the caller may use: one, if it is itself a share of some parallel work."""
-    return 1 if getattr(_this_thread, "is_sharing", False) else _chosen_count or _default_count()
+    return 1 if _this_thread.is_sharing else _chosen_count or _default_count()
 
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
     """Keep the block's work on the calling thread, as is best while the other cores have their own."""
-    was_sharing, _this_thread.is_sharing = getattr(_this_thread, "is_sharing", False), True
+    was_sharing, _this_thread.is_sharing = _this_thread.is_sharing, True
     try:
         yield
     finally:
@@ -72,16 +77,17 @@ def shares(count: int, smallest: int, multiple: int = 1) -> list[tuple[int, int]
 
     Each start is a `multiple` of that number.
     """
-    parts = max(1, min(thread_count(), count // max(smallest, multiple)))
+    parts = min(thread_count(), count // max(smallest, multiple))
+    if parts < 2:
+        return [(0, count)]
     starts = [count * part // parts // multiple * multiple for part in range(parts)]
     return list(pairwise([*starts, count]))
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """``[function(item) for item in items]``, with the caller and idle threads sharing the work."""
-    threads = thread_count()
-    if threads == 1 or len(items) < 2:
-        return [function(item) for item in items]
+    if len(items) < 2 or (threads := thread_count()) == 1:
+        return list(map(function, items))
 
     results: list[Any] = [None] * len(items)
     waiting = deque(enumerate(items))
