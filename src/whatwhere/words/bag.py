@@ -64,8 +64,8 @@ class BagCodebook:
         levels : int
             Of the spatial pyramid, weighted so that histogram intersection is the pyramid match kernel.
         soft : bool
-            Share each descriptor among the words near it. The softness is the mean lead of the nearest
-            word over the second, in squared distance.
+            Share each descriptor among the words near it. The softness is half the median lead of the
+            nearest word over the second, in squared distance.
         idf : bool
             Weigh each word by ``1 + log((1 + pictures) / (1 + pictures that have it))``.
         seed : int
@@ -78,7 +78,7 @@ class BagCodebook:
         weights = (
             _inverse_frequencies(BagCodebook(centres, np.ones(words, np.float32)), pictures) if idf else 1
         )
-        softness = _mean_lead(rows[:_SOFTNESS_SAMPLE], centres) if soft and words > 1 else 0
+        softness = _median_lead(rows[:_SOFTNESS_SAMPLE], centres) / 2 if soft and words > 1 else 0
         return cls(centres, np.full(words, weights, np.float32), levels, softness)
 
     @property
@@ -87,7 +87,7 @@ class BagCodebook:
         return encoded_length(self.levels, len(self.centres))
 
     def encode(self, features: Described, size: Size | None = None) -> NDArray[np.float32]:
-        """The histogram of one picture, whose ``(width, height)`` is `size`. It sums to 1, or is all zeros."""
+        """The histogram of a picture whose ``(width, height)`` is `size`. It sums to 1, or is zeros."""
         rows, count = rows_of(features, self.centres.shape[1]), len(self.centres)
         if not len(rows):
             return np.zeros(self.length, np.float32)
@@ -114,6 +114,6 @@ def _inverse_frequencies(plain: BagCodebook, pictures: list[Described]) -> NDArr
     return 1 + np.log((1 + len(pictures)) / (1 + holders))
 
 
-def _mean_lead(rows: NDArray, centres: NDArray) -> float:
+def _median_lead(rows: NDArray, centres: NDArray) -> float:
     second, best = np.partition(Centres(centres).closeness(rows), -2, axis=1)[:, -2:].T
-    return float(np.mean(best - second, dtype=np.float64))
+    return float(np.median(best - second))

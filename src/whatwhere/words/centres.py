@@ -13,6 +13,9 @@ from whatwhere.words.affine import Affine
 from whatwhere.words.codes import NEVER, Codes, summed
 
 MAX_WORDS = 10_000
+# The share of the rows in each round. Early rounds move far, and a few fresh rows steer them as well as all.
+_SHARES = (1 / 8,) * 4 + (1 / 4,) * 2 + (1,)
+_FEWEST, _FEWEST_PER_WORD = 4000, 10  # rows in a round
 
 
 class Centres:
@@ -44,12 +47,16 @@ class Centres:
         return summed(gather, len(rows))
 
 
-def find_centres(rows: NDArray, count: int, rounds: int = 10) -> NDArray:
+def find_centres(rows: NDArray, count: int) -> NDArray:
     """`count` centres of shuffled `rows`. With too few distinct rows, some are nearest to none."""
     in_bytes = _suit_byte_products(rows)
     centres = _distinct_starts(rows, count).astype(np.uint8 if in_bytes else np.float32)
-    for _ in range(rounds):
-        sizes, sums = Centres(centres).members(rows)
+    start = 0
+    for share in _SHARES:
+        used = min(max(round(share * len(rows)), _FEWEST_PER_WORD * count, _FEWEST), len(rows))
+        start = start if start + used <= len(rows) else 0
+        sizes, sums = Centres(centres).members(rows[start : start + used])
+        start += used
         means = sums[sizes > 0] / sizes[sizes > 0, None]
         centres[sizes > 0] = np.rint(means) if in_bytes else means
     return centres

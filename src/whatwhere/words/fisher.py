@@ -108,7 +108,7 @@ class FisherCodebook:
         return encoded_length(self.levels, 2 * self.mixture.means.size)
 
     def encode(self, features: Described, size: Size | None = None) -> NDArray[np.float32]:
-        """The vector of one picture, whose ``(width, height)`` is `size`. No descriptors give zeros."""
+        """The unit vector of a picture whose ``(width, height)`` is `size`. No descriptors give zeros."""
         rows = rows_of(features, len(self.mean))
         if not len(rows):
             return np.zeros(self.length, np.float32)

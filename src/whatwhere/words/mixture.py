@@ -58,7 +58,7 @@ class Mixture:
             return summed(gather, len(powers))
 
         start = points[: max(len(points) // 4, 20 * count)]
-        owners = Centres(find_centres(start, count, rounds=5)).nearest(start)
+        owners = Centres(find_centres(start, count)).nearest(start)
         mixture = maximised(owners.totals(count), owners.sums(powers, count))
         for _ in range(_ROUNDS):
             mixture = maximised(*expected(mixture))

@@ -1,8 +1,8 @@
 """The spatial pyramid, and the normalisations that encodings share.
 
-A pyramid of ``levels`` L has grids of 1 x 1, 2 x 2 and so on to 2^L x 2^L cells: 1, 5 or 21 cells for L = 0, 1
-or 2. They follow one another from coarse to fine, each row by row (Lazebnik, Schmid and Ponce, "Beyond bags
-of features", CVPR 2006).
+A pyramid of ``levels`` L has grids of 1 x 1, 2 x 2 and so on to 2^L x 2^L cells: 1, 5 or 21 cells for
+L = 0, 1 or 2. They follow one another from coarse to fine, each row by row (Lazebnik, Schmid and Ponce,
+"Beyond bags of features", CVPR 2006).
 """
 
 import numpy as np

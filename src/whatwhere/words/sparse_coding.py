@@ -36,7 +36,7 @@ class SparseCodebook:
     atoms: NDArray[np.float32]
     levels: int = 0
     pooling: str = "max"
-    penalty: float = 0.15
+    penalty: float = 0.3
 
     def __post_init__(self) -> None:
         expect_array(self.atoms, np.float32, None, None)
@@ -51,7 +51,7 @@ class SparseCodebook:
         *,
         levels: int = 0,
         pooling: str = "max",
-        penalty: float = 0.15,
+        penalty: float = 0.3,
         seed: int = 0,
     ) -> Self:
         """Learn the atoms from a sample of the descriptors.
@@ -71,9 +71,7 @@ class SparseCodebook:
         """
         _check_settings(atoms, levels, pooling, penalty)
         rows = sample(pictures_of(descriptors), atoms * _SAMPLES_PER_ATOM, seed).rows
-        learned = _unit_rows(
-            find_centres(rows if rows.dtype == np.uint8 else _unit_rows(rows), atoms, rounds=4)
-        )
+        learned = _unit_rows(find_centres(rows if rows.dtype == np.uint8 else _unit_rows(rows), atoms))
         for _ in range(_ROUNDS):
             learned = _improved(learned, _unit_rows(rows), penalty)
         return cls(learned, levels, pooling, penalty)
@@ -84,7 +82,7 @@ class SparseCodebook:
         return encoded_length(self.levels, len(self.atoms))
 
     def encode(self, features: Described, size: Size | None = None) -> NDArray[np.float32]:
-        """The vector of one picture, whose ``(width, height)`` is `size`. Its length is 1, or it is all zeros."""
+        """The unit vector of a picture whose ``(width, height)`` is `size`. No descriptors give zeros."""
         rows, count, pool = rows_of(features, self.atoms.shape[1]), len(self.atoms), _POOLS[self.pooling]
         if not len(rows):
             return np.zeros(self.length, np.float32)

@@ -86,6 +86,6 @@ class SparseCoding(_Encoder):
     _codebook = SparseCodebook
 
     def __init__(
-        self, atoms: int = 512, *, levels: int = 0, pooling: str = "max", penalty: float = 0.15, seed: int = 0
+        self, atoms: int = 512, *, levels: int = 0, pooling: str = "max", penalty: float = 0.3, seed: int = 0
     ) -> None:
         self.atoms, self.levels, self.pooling, self.penalty, self.seed = atoms, levels, pooling, penalty, seed

@@ -1,7 +1,7 @@
 """VLAD: for each word of a k-means codebook, the sum of its descriptors' offsets from it.
 
-Jégou, Douze, Schmid and Pérez, "Aggregating local descriptors into a compact image representation", CVPR 2010.
-Intra-normalisation is from Arandjelović and Zisserman, "All about VLAD", CVPR 2013.
+Jégou, Douze, Schmid and Pérez, "Aggregating local descriptors into a compact image representation",
+CVPR 2010. Intra-normalisation is from Arandjelović and Zisserman, "All about VLAD", CVPR 2013.
 """
 
 from collections.abc import Iterable
@@ -80,7 +80,7 @@ class VladCodebook:
         return encoded_length(self.levels, self.centres.size)
 
     def encode(self, features: Described, size: Size | None = None) -> NDArray[np.float32]:
-        """The vector of one picture, whose ``(width, height)`` is `size`. Its length is 1, or it is all zeros."""
+        """The unit vector of a picture whose ``(width, height)`` is `size`. No descriptors give zeros."""
         rows = rows_of(features, self.centres.shape[1])
         if not len(rows):
             return np.zeros(self.length, np.float32)

@@ -1,0 +1,1 @@
+"""Saying what kind of thing a picture shows."""
