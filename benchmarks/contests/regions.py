@@ -9,14 +9,19 @@ from contests import Contest
 from whatwhere.appearance.templates import match_template, template_scores
 from whatwhere.image.resizing import resize
 
+_TEMPLATES = {}
+
 
 def _shrunk(function, pixels):
     return function(pixels, (round(pixels.shape[1] / 1.2), round(pixels.shape[0] / 1.2)))
 
 
 def _seeking(function, side, pixels):
-    top, left = len(pixels) * 3 // 7, pixels.shape[1] * 3 // 7
-    return function(pixels, pixels[top : top + side, left : left + side])
+    key = side, pixels.shape
+    if key not in _TEMPLATES:  # the liveliest of a few places, as a template is never a patch of sky
+        corners = np.linspace(0, np.subtract(pixels.shape, side), 9).astype(int)
+        _TEMPLATES[key] = max((pixels[y : y + side, x : x + side].copy() for y, x in corners), key=np.std)
+    return function(pixels, _TEMPLATES[key])
 
 
 def _opencv_scores(pixels, template):

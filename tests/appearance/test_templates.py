@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from pictures import corners_of, place, project, textured
@@ -80,7 +82,7 @@ def test_coarse_search_misses_nothing(kind, method, monkeypatch):
     random = np.random.default_rng(5)
     template = {
         "smooth": ndimage.gaussian_filter(grey(6, 100, 100), 3),
-        "photo": grey(6, 300, 300)[:64, :64],
+        "photo": grey(6, 100, 100).repeat(3, 0).repeat(3, 1)[:96, :96],
         "noise": random.integers(0, 256, (50, 50), np.uint8),
         "lines": np.uint8(255) * (np.outer(*random.random((2, 60)) > 0.1)),
         "thin": grey(6, 100, 3),
@@ -93,7 +95,10 @@ def test_coarse_search_misses_nothing(kind, method, monkeypatch):
             template + clutter / clutter.std() * template.std() * number / 7
         )
     scene = scene.clip(0, 255).astype(np.uint8)
+    coarse_search = Mock(wraps=template_search.regions_of)
+    monkeypatch.setattr(template_search, "regions_of", coarse_search)
     found = match_template(scene, template, method)
+    assert coarse_search.called == (kind in ("smooth", "photo")) or kind == "lines"
     monkeypatch.setattr(template_search, "_FACTORS", ())
     exhaustive = match_template(scene, template, method)
     assert len(exhaustive) >= 4

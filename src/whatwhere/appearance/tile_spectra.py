@@ -43,13 +43,19 @@ class TileSpectrum:
         return planes[::-1]  # Swapping the two parts before and after a transform inverts it.
 
     def _forward(self, parts: list[NDArray]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        planes = np.zeros((2, self._rows, self._columns + _PADDING), np.float32)
-        spectrum = np.empty((2, self._columns, self._rows + _PADDING), np.float32)
-        spectrum[..., self._rows :] = 0
+        planes = _planes(self._rows, self._columns)
+        spectrum = _planes(self._columns, self._rows)
         for plane, part in zip(planes, parts, strict=False):
             plane[: len(part), : part.shape[1]] = part
         _transform(planes, spectrum, *_tables(self._rows), *_tables(self._columns))
         return planes, spectrum
+
+
+def _planes(rows: int, columns: int) -> NDArray[np.float32]:
+    """Real and imaginary zeros, in rows that each start on a cache line."""
+    memory = np.zeros(2 * rows * (columns + _PADDING) + _PADDING, np.float32)
+    start = -memory.ctypes.data // memory.itemsize % _PADDING
+    return memory[start : start - _PADDING].reshape(2, rows, -1)
 
 
 @cache

@@ -19,6 +19,7 @@ Over: TypeAlias = Literal["union", "smaller"]
 _BLOCK = 64
 _DOUBLE_LANES = LANES // 2
 _X0, _Y0, _X1, _Y1, _AREA = range(5)
+_NOWHERE = np.array([np.inf, np.inf, -np.inf, -np.inf, 0])[:, None]  # a box that meets no other
 
 
 def overlaps(a: ArrayLike, b: ArrayLike, over: Over = "union") -> NDArray[np.float64]:
@@ -52,7 +53,7 @@ def suppress(
     packing = _neighbours_together(boxes)
     blocks = -(-len(boxes) // (_BLOCK * _DOUBLE_LANES)) * _DOUBLE_LANES
     table = np.empty((5, blocks * _BLOCK))
-    table[:, len(boxes) :] = [[np.inf], [np.inf], [-np.inf], [-np.inf], [0]]  # boxes that meet nothing
+    table[:, len(boxes) :] = _NOWHERE
     table[:4, : len(boxes)] = boxes.take(packing, axis=0).T
     table[_AREA, : len(boxes)] = _areas(table[:2, : len(boxes)].T, table[2:4, : len(boxes)].T)
     by_block = table.reshape(5, blocks, _BLOCK)

@@ -56,7 +56,7 @@ def resize(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8
     channels, down, across = source.shape[1] // columns, _taps(rows, height), _taps(columns, width)
 
     def fill(share: tuple[int, int]) -> None:
-        mixed = np.zeros((2, source.shape[1] + _GROUP * len(across[1])), np.int16)
+        mixed = np.zeros((4, source.shape[1] + _GROUP * len(across[1])), np.int16)
         lines = np.empty((channels, len(across[0])), np.uint8)
         _resize(source, *down, *across, mixed, lines, *share, result.reshape(height, -1))
 
@@ -210,15 +210,14 @@ def _resize(
     stop: int,
     result: NDArray,
 ) -> None:
-    channels, row, one_channel = len(lines), mixed[0], mixed[1]
+    channels, row, red, green, blue = len(lines), mixed[0], mixed[1], mixed[2], mixed[3]
     for y in range(start, stop):
         _mix_down(source, tops[y], down, y, row)
+        if channels == 3:
+            for x in range(source.shape[1] // 3):
+                red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
         for channel in range(channels):
-            if channels == 3:
-                shifted = row[channel:]
-                for x in range(source.shape[1] // 3):
-                    one_channel[x] = shifted[3 * x]
-            _mix_across(one_channel if channels == 3 else row, lefts, across, lines[channel])
+            _mix_across(mixed[1 + channel] if channels == 3 else row, lefts, across, lines[channel])
         target = result[y]
         if channels == 3:
             for x in range(len(target) // 3):
