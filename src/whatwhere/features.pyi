@@ -1,3 +1,5 @@
+from .appearance.background import Background as Background
+from .appearance.background import Foreground as Foreground
 from .appearance.chain_code import chain_code as chain_code
 from .appearance.colour_histogram import colour_histogram as colour_histogram
 from .appearance.colour_indexing import backproject as backproject
@@ -28,6 +30,9 @@ from .appearance.leung_malik import leung_malik_bank as leung_malik_bank
 from .appearance.moments import hu_moments as hu_moments
 from .appearance.moments import moments as moments
 from .appearance.outline import outline as outline
+from .appearance.regions import Regions as Regions
+from .appearance.regions import on_grid as on_grid
+from .appearance.regions import on_windows as on_windows
 from .appearance.scalable_colour import scalable_colour as scalable_colour
 from .appearance.shape_context import shape_context as shape_context
 from .appearance.shape_matching import match_shapes as match_shapes
@@ -35,6 +40,8 @@ from .appearance.shape_matching import shape_distances as shape_distances
 from .appearance.shape_measures import shape_measures as shape_measures
 from .appearance.shape_signature import shape_signature as shape_signature
 from .appearance.silhouette import silhouette as silhouette
+from .appearance.templates import match_template as match_template
+from .appearance.templates import template_scores as template_scores
 from .appearance.textons import Textons as Textons
 from .appearance.textons import textons as textons
 from .keypoints.brief import brief as brief
