@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.subject import undescribed
 
 _KEYPOINTS_A_CELL = 16
 _SCALE_PREFERENCE = 0.3  # Larger keypoints survive blur and distance, so they count as stronger.
@@ -40,10 +39,20 @@ def within(found: NDArray[np.float32], allowed: NDArray[np.bool_] | None) -> NDA
 
 def ranking(found: NDArray[np.float32], shape: tuple[int, int], count: int) -> NDArray[np.intp]:
     """`spread`, for rows of ``x, y, scale, contrast``."""
-    return spread(found[:, :2], found[:, 3] * found[:, 2] ** _SCALE_PREFERENCE, shape, count)
+    return spread(found[:, :2], _strengths(found), shape, count)
+
+
+def _strengths(found: NDArray[np.float32]) -> NDArray[np.float32]:
+    return found[:, 3] * found[:, 2] ** _SCALE_PREFERENCE
 
 
 def best_keypoints(found: NDArray[np.float32], shape: tuple[int, int], count: int | None) -> Features:
     """The best of the rows ``x, y, scale, contrast`` as upright keypoints. A `count` of None keeps all."""
-    best = found.take(ranking(found, shape, len(found) if count is None else count), axis=0)
-    return undescribed(best[:, :2].copy(), best[:, 2])
+    order = (
+        _strengths(found).argsort()[::-1]
+        if count is None or len(found) <= count
+        else ranking(found, shape, count)
+    )
+    best = found.take(order, axis=0)
+    angles, descriptors = np.zeros(len(best), np.float32), np.empty((len(best), 0), np.uint8)
+    return Features(best[:, :2].copy(), best[:, 2].copy(), angles, descriptors)

@@ -50,9 +50,9 @@ _PIXELS_A_THREAD = 40_000
 # ``D`` is about ``ln 2 / LEVELS`` times the normalised Laplacian, and `_laplacian_row` sums three of those.
 # Its layers hold half of that, so that their weights are fractions.
 _LAPLACIAN_GAIN = 0.5
-_LAPLACIAN_WEIGHTS = np.int16(
+_LAPLACIAN_WEIGHTS = (
     2**15 * _LAPLACIAN_GAIN * np.log(2) / LEVELS / 3 * level_blur(np.arange(-1, _BLURS - 2)) ** 2
-)
+).astype(np.int16)
 
 
 def _octave_taps(blur_so_far: float) -> NDArray[np.int16]:
@@ -126,9 +126,9 @@ class ScaleSpace:
 
         def scan_band(band: tuple[int, int]) -> NDArray[np.float32]:
             found = np.empty(((band[1] - band[0]) * width // 8, 4), np.float32)
-            buffer = planes.row_buffer(width, _BUFFER_ROWS)
-            options = self._laplacian, self._threshold, self._edge_ratio
-            return found[: _scan_band(plane, *band, taps, *buffer, *options, 2.0**octave, levels, found)]
+            rows, pitch = planes.row_buffer(width, _BUFFER_ROWS)
+            options = self._laplacian, self._threshold, self._edge_ratio, 2.0**octave
+            return found[: _scan_band(plane, band[0], band[1], taps, rows, pitch, *options, levels, found)]
 
         return in_parallel(scan_band, shares(height, max(64, _PIXELS_A_THREAD // width)))
 

@@ -19,12 +19,14 @@ from whatwhere.image.pyramid import LEVELS, Pyramid, level_blur, level_step
 from whatwhere.keypoints.blobs import unsearched_space
 from whatwhere.keypoints.budget import best_keypoints, within
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.harris import LEAST_RESPONSE, QUALITY, K, check_settings, corner_response
+from whatwhere.keypoints.harris import LEAST_RESPONSE, QUALITY, K, check_settings
 from whatwhere.keypoints.maxima import local_maxima
 from whatwhere.keypoints.patches import patches_around
+from whatwhere.keypoints.structure_tensor import corner_response
 from whatwhere.keypoints.subject import Subject, check_budget
 
 _HALVED_BLURS = (level_blur(np.arange(LEVELS + 1)) / 2).tolist()
+_SPARE_BITS = 2  # dropped from a plane, so that Sobel's sums fit 16 bits
 _LAPLACIAN = np.array([1, 1, 1, 1, -8, 1, 1, 1, 1], np.float32)
 _SAMPLING_VARIANCE = 0.4  # the blur that this stencil and the interpolation add, in a level's pixels squared
 
@@ -76,8 +78,9 @@ def _corners(pyramid: Pyramid, levels: range, k: float) -> NDArray[np.float32]:
     """Rows of ``x, y, scale, contrast`` for the corners of some levels that are at their own scale."""
     found = np.concatenate([_corners_of_level(pyramid, level, k) for level in levels])
     points, own_levels = found[:, :2], found[:, 2].astype(np.intp) + 1
-    finer, own, coarser = (_laplacian(pyramid, points, own_levels + step) for step in (-1, 0, 1))
-    rise, fall = abs(own) - abs(finer), abs(own) - abs(coarser)
+    three_levels = (own_levels[:, None] + (-1, 0, 1)).ravel()
+    finer, own, coarser = abs(_laplacian(pyramid, points.repeat(3, axis=0), three_levels)).reshape(-1, 3).T
+    rise, fall = own - finer, own - coarser
     peaks = (rise > 0) & (fall >= 0)
     found, rise, fall = found[peaks], rise[peaks], fall[peaks]
     found[:, 2] = level_blur(own_levels[peaks] + 0.5 * (rise - fall) / (rise + fall))
@@ -88,10 +91,11 @@ def _corners(pyramid: Pyramid, levels: range, k: float) -> NDArray[np.float32]:
 def _corners_of_level(pyramid: Pyramid, level: int, k: float) -> NDArray[np.float32]:
     """Rows of ``x, y, level, response``."""
     differentiation, integration = _HALVED_BLURS[level % LEVELS :][:2]
-    halved = pyramid.plane(level)[::2, ::2].copy()  # It is smooth enough, and the work falls eightfold.
-    response = corner_response(halved, integration, k, differentiation / GREY_STEP)
+    # A level is smooth enough to halve, which leaves an eighth of the work.
+    halved = pyramid.plane(level)[::2, ::2] >> _SPARE_BITS
+    response = corner_response(halved, integration, k, differentiation * 2**_SPARE_BITS / GREY_STEP)
     found = local_maxima(response, LEAST_RESPONSE)
-    found[:, :2] *= 2 * level_step(level)
+    found[:, :2] *= 2.0 ** (level // LEVELS + 1)
     found[:, 2] = level
     return found
 

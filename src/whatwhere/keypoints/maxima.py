@@ -19,7 +19,8 @@ def empty_maps(*shape: int) -> NDArray[np.float32]:
 
 def row_bands(height: int, width: int) -> list[tuple[int, int]]:
     """The rows of a map, shared out among the threads."""
-    return shares(height, max(32, _PIXELS_A_THREAD // width))
+    least = max(32, _PIXELS_A_THREAD // width)
+    return shares(height, least) if height >= 2 * least else [(0, height)]
 
 
 def local_maxima(
@@ -32,13 +33,16 @@ def local_maxima(
     """
     height, width = maps.shape[-2:]
     start, depth = (0, 0) if layer is None else (layer * height * width, height * width)
+    padded = maps.base
+    assert padded is not None
 
     def scan_band(band: tuple[int, int]) -> NDArray[np.float32]:
         first, stop = max(band[0], 1), min(band[1], height - 1)
         found = np.empty(((band[1] - band[0] + 1) // 2 * (width // 2), 4), np.float32)  # Maxima never touch.
-        return found[: _scan(maps.base, start, depth, width, first, stop, threshold, found)]
+        return found[: _scan(padded, start, depth, width, first, stop, threshold, found)]
 
-    return np.concatenate(in_parallel(scan_band, row_bands(height, width)))
+    bands = row_bands(height, width)
+    return np.concatenate(in_parallel(scan_band, bands)) if bands[1:] else scan_band(bands[0])
 
 
 @inline
@@ -55,6 +59,8 @@ def _most_of_nine(maps: NDArray, at: int, width: int) -> Vector:
 @inline
 def _peak_lanes(maps: NDArray, at: int, depth: int, width: int, threshold: float) -> int:
     centre = load(maps, at)
+    if not lane_bits(centre > threshold):
+        return 0
     before = maximum(maximum(_most_of_three(maps, at - width), load(maps, at - 1)), threshold)
     after = maximum(_most_of_three(maps, at + width), load(maps, at + 1))
     lanes = lane_bits((centre > before) & (centre >= after))

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.image import ImageLike
+from whatwhere.image.loading import load_masked
 from whatwhere.keypoints.features import Features
 
 Keypoints: TypeAlias = Features | ArrayLike
@@ -31,9 +32,9 @@ class Subject:
     """
 
     def __init__(self, image: ImageLike, mask: ImageLike | None = None) -> None:
-        picture = load(image, max_side=_MAX_SIDE, min_side=_MAX_SIDE // 2)
+        picture = load_masked(image, mask, max_side=_MAX_SIDE, min_side=_MAX_SIDE // 2)
         self.pixels, self.size = picture.pixels, picture.size
-        self.allowed = picture.mask if mask is None else load_mask(mask, picture)
+        self.allowed = picture.mask
         self._to_original = picture.to_original
 
     def inward(self, keypoints: Keypoints) -> Features:
@@ -60,7 +61,7 @@ def undescribed(points: ArrayLike, scales: ArrayLike = PLAIN_SCALE, angles: Arra
     return Features(points, scales, angles, np.empty((len(points), 0), np.uint8))
 
 
-def transformed(features: AnyFeatures, scaling: NDArray[np.float64]) -> AnyFeatures:
+def transformed(features: AnyFeatures, scaling: NDArray[np.floating]) -> AnyFeatures:
     """The features in the coordinates that a 3 x 3 matrix of scaling and shifting leads to."""
     factors, shift = scaling.diagonal()[:2].astype(np.float32), scaling[:2, 2].astype(np.float32)
     return replace(
