@@ -8,7 +8,7 @@ from PIL import Image, ImageFile
 
 import whatwhere as ww
 from whatwhere.datasets import DatasetError, DatasetWarning, coco_results, read_boxes
-from whatwhere.datasets.headers import upright_size
+from whatwhere.image.headers import upright_size
 from whatwhere.image import load
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -14,7 +14,7 @@ from whatwhere.appearance.connected import regions_of
 from whatwhere.appearance.pixel_mixtures import MOVING, SHADOW, PixelMixtures
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.boxes import corners_of
-from whatwhere.image.borrowing import borrow
+from whatwhere.image import load as load_picture
 from whatwhere.image.picture import ImageLike, name_of
 from whatwhere.results import Detection
 from whatwhere.simd import kernel
@@ -72,7 +72,7 @@ class Background:
         ImageError
             If the frame's size is not that of the first. Nothing is then learned.
         """
-        picture = borrow(frame, colour=True)
+        picture = load_picture(frame, colour=True, share=True)
         height, width = shape = picture.pixels.shape[:2]
         if self._mixtures is None:
             if height * width > _MOST_PIXELS:

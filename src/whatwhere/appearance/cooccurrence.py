@@ -11,9 +11,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.texture_input import check_whole, grey_pixels
+from whatwhere.appearance.texture_input import grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, shares
 from whatwhere.simd.vector import SHORT_LANES, load, maximum, minimum, scratch, store, where
 

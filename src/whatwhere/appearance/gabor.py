@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.appearance.filter_bank import FilterBank
-from whatwhere.appearance.texture_input import check_whole, grey_pixels
+from whatwhere.appearance.texture_input import grey_pixels
 from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
 
 _HIGHEST, _LOWEST = 0.4, 0.05
 _DEVIATIONS = 2.5  # of the widest window, that the kernels reach

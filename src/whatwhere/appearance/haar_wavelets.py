@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.texture_input import check_whole, grey_pixels
+from whatwhere.appearance.texture_input import grey_pixels
 from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, shares
 from whatwhere.simd.vector import LANES, even_lanes, lane_sum, load, odd_lanes, splat, store
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.appearance.lbp_circle import Circle
-from whatwhere.appearance.texture_input import Used, check_whole, grey_pixels
+from whatwhere.appearance.texture_input import Used, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, stream_in_parallel
 
 _BAND_PIXELS = 2**16

@@ -14,7 +14,7 @@ from whatwhere.simd.vector import BYTE_LANES, lane_bits, load, lowest_bit, scrat
 
 #: The columns of `Figure.runs`. A run ends before `STOP`.
 ROW, START, STOP = range(3)
-_PARENT, _AREA, _COLUMNS = range(3, 6)
+PARENT, AREA, COLUMNS = range(3, 6)
 _HAS_GREYS = -1
 _ALL_LANES = (1 << BYTE_LANES) - 1 if BYTE_LANES < 64 else -1
 _ACROSS, _DOWN = (1, 1, 0, -1, -1, -1, 0, 1), (0, 1, 1, 1, 0, -1, -1, -1)  # clockwise from the right
@@ -37,7 +37,7 @@ def largest_part(
     """
     room = 8 * min(len(pixels), 1 << 16), 8 * sum(pixels.shape)
     while True:
-        runs, points = np.empty((room[0], _COLUMNS), np.int32), np.empty((room[1], 2), np.int32)
+        runs, points = np.empty((room[0], COLUMNS), np.int32), np.empty((room[1], 2), np.int32)
         found = _find(pixels, threshold, by_border, expects_pure, runs, points)
         if found == _HAS_GREYS:
             return None
@@ -59,41 +59,48 @@ def _is_border_light(pixels: NDArray, threshold: int) -> bool:
 
 @inline
 def _root(runs: NDArray, run: int) -> int:
-    while runs[run, _PARENT] != run:
-        runs[run, _PARENT] = runs[runs[run, _PARENT], _PARENT]
-        run = runs[run, _PARENT]
+    while runs[run, PARENT] != run:
+        runs[run, PARENT] = runs[runs[run, PARENT], PARENT]
+        run = runs[run, PARENT]
     return run
 
 
 @inline
-def _keep_largest_part(runs: NDArray, count: int) -> int:
-    """Join runs that touch into trees, whose root is their first, and move the largest tree to the front."""
+def join_runs(runs: NDArray, count: int) -> None:
+    """Give each run the first run of its part as `PARENT`, and that one the part's `AREA`."""
     above = 0
     for run in range(count):
-        runs[run, _PARENT], runs[run, _AREA], y = run, 0, runs[run, ROW]
+        runs[run, PARENT], runs[run, AREA], y = run, 0, runs[run, ROW]
         while runs[above, ROW] < y - 1 or (runs[above, ROW] < y and runs[above, STOP] < runs[run, START]):
             above += 1
         other = above
         while runs[other, ROW] < y and runs[other, START] <= runs[run, STOP]:
             a, b = _root(runs, run), _root(runs, other)
-            runs[max(a, b), _PARENT] = min(a, b)
+            runs[max(a, b), PARENT] = min(a, b)
             other += 1
+    for run in range(count):
+        root = runs[run, PARENT] = runs[runs[run, PARENT], PARENT]
+        runs[root, AREA] += runs[run, STOP] - runs[run, START]
+
+
+@inline
+def _keep_largest_part(runs: NDArray, count: int) -> int:
+    """Move its runs to the front, and count them."""
+    join_runs(runs, count)
     largest, kept = 0, 0
     for run in range(count):
-        root = runs[run, _PARENT] = runs[runs[run, _PARENT], _PARENT]
-        runs[root, _AREA] += runs[run, STOP] - runs[run, START]
-        if runs[root, _AREA] > runs[largest, _AREA]:
-            largest = root
+        if runs[run, AREA] > runs[largest, AREA]:
+            largest = run
     for run in range(count):
-        if runs[run, _PARENT] == largest:
-            for column in range(_PARENT):
+        if runs[run, PARENT] == largest:
+            for column in range(PARENT):
                 runs[kept, column] = runs[run, column]
             kept += 1
     return kept
 
 
 @inline
-def _find_runs(pixels: NDArray, threshold: int, by_border: bool, expects_pure: bool, runs: NDArray) -> int:
+def find_runs(pixels: NDArray, threshold: int, by_border: bool, expects_pure: bool, runs: NDArray) -> int:
     """How many runs there are, even if only some of them fit."""
     (height, width), count = pixels.shape, 0
     flip = -1 if by_border and _is_border_light(pixels, threshold) else 0
@@ -154,7 +161,7 @@ def _find(
     pixels: NDArray, threshold: int, by_border: bool, expects_pure: bool, runs: NDArray, points: NDArray
 ) -> int:
     """The number of runs times 2**32, plus the outline's length. Either may call for more room."""
-    count = _find_runs(pixels, threshold, by_border, expects_pure, runs)
+    count = find_runs(pixels, threshold, by_border, expects_pure, runs)
     if count <= 0:
         return count
     if count > len(runs):

@@ -25,14 +25,12 @@ def silhouette(image: ImageLike, *, mask: ImageLike | None = None) -> NDArray[np
 
 def figure_of(image: ImageLike, mask: ImageLike | None) -> Figure:
     """The figure of any image. Pixels where `mask` is zero are ground."""
-    if mask is None and type(image) is np.ndarray and image.ndim == 2 and image.size:
-        if image.dtype == np.uint8:  # These need no loader, whose copy would outlast the work.
-            return _by_tone(np.ascontiguousarray(image))
-        if image.dtype == np.bool_:
-            return _where(image)
-    picture = load(image)
+    is_bool = isinstance(image, np.ndarray) and image.dtype == np.bool_
+    if is_bool and mask is None and np.ndim(image) == 2 and np.size(image):
+        return _where(np.asarray(image))
+    picture = load(image, share=True)
     used = picture.mask if mask is None else load_mask(mask, picture)
-    if isinstance(image, np.ndarray) and image.dtype == np.bool_:
+    if is_bool:
         return _where((picture.pixels > 0) & (True if used is None else used))
     if used is None:
         return _by_tone(picture.pixels)

@@ -13,7 +13,7 @@ from whatwhere.appearance.correlation import FLAT, LONGEST_SIDE, Pattern
 from whatwhere.appearance.template_search import Search
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.turned_boxes import suppress_turned
-from whatwhere.image.borrowing import borrow
+from whatwhere.image import load
 from whatwhere.image.loading import load_mask
 from whatwhere.image.picture import ImageLike, Picture, name_of
 from whatwhere.image.resizing import resized, rotated
@@ -38,7 +38,7 @@ def template_scores(
         mismatch may score below 0. Empty if the template is the larger.
     """
     normalised = _is_normalised(method)
-    return _load_template(template, mask)[1].scores(borrow(image).pixels, normalised)
+    return _load_template(template, mask)[1].scores(load(image, share=True).pixels, normalised)
 
 
 def match_template(
@@ -86,7 +86,7 @@ def match_template(
         raise ArgumentError(f"scales must be positive, and make at most {_MOST_POSES:,} poses with angles")
     if not (0 < min_score <= 1 and 0 <= max_overlap <= 1):
         raise ArgumentError(f"min_score and max_overlap must be in 0..1, got {min_score}, {max_overlap}")
-    picture, (reference, upright) = borrow(image), _load_template(template, mask)
+    picture, (reference, upright) = load(image, share=True), _load_template(template, mask)
     search = Search(picture.pixels, normalised, min_score - 1e-5)  # A copy's score is 1 only up to rounding.
     sides, room = reference.pixels.shape, min(math.hypot(*picture.pixels.shape), LONGEST_SIDE / 2)
     smallest = min(1, _SMALLEST_SHRUNK_SIDE / math.sqrt(sides[0] * sides[1]))
@@ -128,7 +128,7 @@ def _numbers(values: ArrayLike) -> list[float]:
 
 
 def _load_template(template: ImageLike, mask: ImageLike | None) -> tuple[Picture, Pattern]:
-    picture = borrow(template)
+    picture = load(template, share=True)
     if max(picture.pixels.shape) > LONGEST_SIDE:
         raise ImageError(f"{name_of(template)}: a template's sides may be {LONGEST_SIDE:,} pixels at most")
     if mask is not None:

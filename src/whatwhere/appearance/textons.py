@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 
 from whatwhere.appearance.filter_bank import Result, Tile
 from whatwhere.appearance.leung_malik import leung_malik_bank
-from whatwhere.appearance.texture_input import Used, check_whole, grey_pixels
+from whatwhere.appearance.texture_input import Used, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, list_images
+from whatwhere.image.checks import check_whole
 from whatwhere.keypoints.neighbours import two_nearest
 from whatwhere.simd import kernel, stream_in_parallel
 from whatwhere.simd.vector import LANES, convert, load, maximum, minimum, store

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whatwhere.datasets.boxsets import UNNAMED, BoxedPicture
-from whatwhere.datasets.headers import upright_size
 from whatwhere.datasets.tables import DatasetError
 from whatwhere.errors import WhatwhereWarning
+from whatwhere.image.headers import upright_size
 
 _YES = frozenset({"1", "1.0", "true", "yes"})
 

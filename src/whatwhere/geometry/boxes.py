@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
+from whatwhere.metrics.boxes import areas, as_boxes
+from whatwhere.metrics.boxes import overlaps as shared_parts
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum, minimum, store, where
 
@@ -27,11 +29,9 @@ def overlaps(a: ArrayLike, b: ArrayLike, over: Over = "union") -> NDArray[np.flo
 
     A box without area overlaps nothing.
     """
-    first, second = _as_boxes(a)[:, None], _as_boxes(b)[None]
-    shared = _areas(np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:]))
-    one, other = (_areas(boxes[..., :2], boxes[..., 2:]) for boxes in (first, second))
-    whole = np.minimum(one, other) if _is_over_smaller(over) else one + other - shared
-    return np.divide(shared, whole, out=np.zeros_like(shared), where=shared > 0)
+    if _is_over_smaller(over):
+        return np.maximum(shared_parts(a, b, crowds=True), shared_parts(b, a, crowds=True).T)
+    return shared_parts(a, b)
 
 
 def suppress(
@@ -41,7 +41,7 @@ def suppress(
 
     Of equal scores, the earlier counts as better.
     """
-    boxes, scores, over_smaller = _as_boxes(boxes), np.asarray(scores, np.float64), _is_over_smaller(over)
+    boxes, scores, over_smaller = as_boxes(boxes), np.asarray(scores, np.float64), _is_over_smaller(over)
     if scores.shape != (len(boxes),) or np.isnan(scores).any():
         raise ArgumentError(f"scores must be {len(boxes)} numbers, one a box, got shape {scores.shape}")
     if not 0 <= max_overlap <= 1:
@@ -55,7 +55,7 @@ def suppress(
     table = np.empty((5, blocks * _BLOCK))
     table[:, len(boxes) :] = _NOWHERE
     table[:4, : len(boxes)] = boxes.take(packing, axis=0).T
-    table[_AREA, : len(boxes)] = _areas(table[:2, : len(boxes)].T, table[2:4, : len(boxes)].T)
+    table[_AREA, : len(boxes)] = areas(boxes)[packing]
     by_block = table.reshape(5, blocks, _BLOCK)
     bounds = np.concatenate([by_block[:2].min(axis=2), by_block[2:4].max(axis=2)])
     places = np.empty(len(boxes), np.int64)
@@ -67,25 +67,13 @@ def suppress(
 
 def corners_of(boxes: ArrayLike) -> NDArray[np.float64]:
     """The (N, 4, 2) corners of (N, 4) boxes, clockwise from the top-left."""
-    return _as_boxes(boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
-
-
-def _as_boxes(boxes: ArrayLike) -> NDArray[np.float64]:
-    array = np.asarray(boxes, np.float64)
-    if (array.shape[1:] != (4,) and array.shape != (0,)) or not np.isfinite(array).all():
-        raise ArgumentError(f"boxes must be finite and have shape (N, 4), got shape {array.shape}")
-    return array.reshape(-1, 4)
+    return as_boxes(boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 def _is_over_smaller(over: Over) -> bool:
     if over not in ("union", "smaller"):
         raise ArgumentError(f"over must be 'union' or 'smaller', got {over!r}")
     return over == "smaller"
-
-
-def _areas(low: NDArray[np.float64], high: NDArray[np.float64]) -> NDArray[np.float64]:
-    sides = np.maximum(high - low, 0)
-    return sides[..., 0] * sides[..., 1]
 
 
 def _neighbours_together(boxes: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -109,10 +97,10 @@ def _shared_area(table: NDArray, at: int, box: tuple) -> Vector:
 def _suppress(
     table: NDArray, bounds: NDArray, ranking: NDArray, max_overlap: float, over_smaller: bool, kept: NDArray
 ) -> None:
-    areas = table[_AREA]  # A suppressed box's area becomes -1.
+    remaining = table[_AREA]  # A suppressed box's area becomes -1.
     for rank in range(len(ranking)):
         place = ranking[rank]
-        area = areas[place]
+        area = remaining[place]
         if area < 0:
             continue
         kept[rank] = True
@@ -123,6 +111,6 @@ def _suppress(
                 start = (first + lowest_bit(met)) * _BLOCK
                 met &= met - 1
                 for at in range(start, start + _BLOCK, _DOUBLE_LANES):
-                    shared, others = _shared_area(table, at, box), load(areas, at)
+                    shared, others = _shared_area(table, at, box), load(remaining, at)
                     whole = minimum(others, area) if over_smaller else others + area - shared
-                    store(areas, at, where(shared > whole * max_overlap, -1.0, others))
+                    store(remaining, at, where(shared > whole * max_overlap, -1.0, others))

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image.loading import load as load_picture
-from whatwhere.image.loading import load_mask
+from whatwhere.image.loading import load_masked
 from whatwhere.image.picture import ImageLike
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import (
@@ -79,16 +78,8 @@ def load_colours(
     image: ImageLike, mask: ImageLike | None = None
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
     """The (H, W, 3) pixels of any image, and which of them count, unless all do."""
-    if (
-        mask is None
-        and type(image) is np.ndarray
-        and image.dtype == np.uint8
-        and image.shape[2:] == (3,)
-        and image.size
-    ):
-        return np.ascontiguousarray(image), None  # The loader's copy would outlast the work.
-    picture = load_picture(image, colour=True)
-    return picture.pixels, picture.mask if mask is None else load_mask(mask, picture)
+    picture = load_masked(image, mask, colour=True)
+    return picture.pixels, picture.mask
 
 
 def in_parts(function: Callable[[tuple[int, int]], Result], pixels: int) -> list[Result]:

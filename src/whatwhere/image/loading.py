@@ -74,13 +74,11 @@ def load(
     >>> picture.pixels.shape, picture.size
     ((500, 667), (4000, 3000))
     """
-    _check_sides(max_side, min_side)
+    if max_side is not None or min_side is not None:
+        _check_sides(max_side, min_side)
     if isinstance(image, Picture):
         return _reload(image, colour, max_side, min_side)
-    if isinstance(image, np.ndarray) and _plan(max(image.shape[:2], default=0), max_side, min_side) == (
-        1,
-        None,
-    ):
+    if isinstance(image, np.ndarray) and (max_side is None or _fits(image.shape, max_side, min_side)):
         pixels = ready_pixels(image, colour, share)
         if pixels is not None:
             pixels.flags.writeable = False
@@ -165,6 +163,10 @@ def _plan(side: int, max_side: int | None, min_side: int | None) -> tuple[int, i
     return _cheap_reduction(side, max_side + 1), max_side
 
 
+def _fits(shape: tuple[int, ...], max_side: int | None, min_side: int | None) -> bool:
+    return _plan(max(shape[:2], default=0), max_side, min_side) == (1, None)
+
+
 def _cheap_reduction(side: int, shortest: int) -> int:
     """The largest cheap factor that leaves at least `shortest` pixels, or 1.
 
@@ -196,7 +198,7 @@ def _reduce(raster: Raster, colour: bool, factor: int) -> Image.Image:
 
 def _reload(picture: Picture, colour: bool, max_side: int | None, min_side: int | None) -> Picture:
     shape = picture.pixels.shape
-    if (len(shape) == 3) == colour and _plan(max(shape[:2]), max_side, min_side) == (1, None):
+    if (len(shape) == 3) == colour and _fits(shape, max_side, min_side):
         return picture
     new = load(picture.pixels, colour=colour, max_side=max_side, min_side=min_side)
     mask = None if picture.mask is None else _sample(picture.mask, new.to_original, new.pixels.shape)

@@ -24,14 +24,17 @@ def as_boxes(boxes: ArrayLike) -> NDArray[np.float64]:
     return rows.reshape(-1, 4)
 
 
+def areas(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of boxes along the last axis. Zero where a side is negative."""
+    sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
+    return sides[..., 0] * sides[..., 1]
+
+
 def overlaps(found: ArrayLike, true: ArrayLike, crowds: ArrayLike = False) -> NDArray[np.float64]:
     """Intersection over union, (found, true). With a true box that is a crowd: over the found box's area."""
     a, b = as_boxes(found)[:, None], as_boxes(true)
-    width = np.minimum(a[..., 2], b[:, 2]) - np.maximum(a[..., 0], b[:, 0])
-    height = np.minimum(a[..., 3], b[:, 3]) - np.maximum(a[..., 1], b[:, 1])
-    shared = width.clip(0) * height.clip(0)
-    area_a, area_b = ((each[..., 2] - each[..., 0]) * (each[..., 3] - each[..., 1]) for each in (a, b))
-    whole = np.where(crowds, area_a, area_a + area_b - shared)
+    shared = areas(np.dstack([np.maximum(a[..., :2], b[:, :2]), np.minimum(a[..., 2:], b[:, 2:])]))
+    whole = np.where(crowds, areas(a), areas(a) + areas(b) - shared)
     return np.divide(shared, whole, out=np.zeros_like(shared), where=shared > 0)
 
 
