@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from skimage.feature import fisher_vector
+from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA, sparse_encode
 from sklearn.mixture import GaussianMixture
 
@@ -15,6 +16,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.keypoints.features import BinaryFeatures, Features
 from whatwhere.storage.models import Saveable, load, storable
 from whatwhere.words import BagCodebook, FisherCodebook, SparseCodebook, VladCodebook
+from whatwhere.words.lasso import Lasso
 from whatwhere.words.mixture import Mixture
 
 SIZE = 200, 120
@@ -95,12 +97,11 @@ def test_idf_favours_the_word_that_few_pictures_have():
 
 
 @pytest.mark.parametrize("kind", ["bytes", "floats"])
-def test_words_are_nearly_the_means_of_their_members(kind):
-    rows = described(0, 600, kind).descriptors
-    centres = BagCodebook.train(rows, 6).centres
-    owners = cdist(rows, centres).argmin(axis=1)
-    means = [rows[owners == word].mean(axis=0) for word in range(6)]
-    assert abs(centres - np.array(means)).max() < 0.1 * rows.std()
+def test_words_fit_unseen_descriptors_as_well_as_scikit_learns(kind):
+    rows, unseen = (described(seed, 6000, kind).descriptors for seed in range(2))
+    ours, peer = BagCodebook.train(rows, 60).centres, KMeans(60, random_state=0).fit(rows).cluster_centers_
+    errors = [cdist(unseen, centres, "sqeuclidean").min(axis=1).mean() for centres in (ours, peer)]
+    assert errors[0] < 1.02 * errors[1]
 
 
 @pytest.mark.parametrize("kind", ["bytes", "floats"])
@@ -152,6 +153,17 @@ def test_sparse_coding_pools_the_lasso(pooling, penalty):
     codes = abs(sparse_encode(rows, codebook.atoms.astype(float), algorithm="lasso_lars", alpha=penalty))
     expected = unit(np.ravel([getattr(codes[cell], pooling)(axis=0) for cell in cells(features, 1)]))
     np.testing.assert_allclose(codebook.encode(features, SIZE), expected, atol=2e-3)
+
+
+def test_sparse_codes_are_optimal_even_with_dependent_atoms():
+    random = np.random.default_rng(0)
+    atoms, rows = (np.float32([unit(row) for row in random.normal(size=(count, 3))]) for count in (20, 200))
+    atoms, codes = np.vstack([atoms, atoms[:5]]), np.zeros((200, 25))
+    found = Lasso(atoms, 0.01)(rows)
+    np.add.at(codes, (found.rows, found.words), found.weights)
+    correlations = (rows - codes @ atoms) @ atoms.T
+    assert abs(correlations).max() < 0.0101
+    np.testing.assert_allclose(correlations[codes != 0], 0.01 * np.sign(codes[codes != 0]), atol=1e-4)
 
 
 def test_learned_atoms_find_the_parts_that_descriptors_mix():

@@ -57,13 +57,11 @@ class Extractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         ImageError
             For the first image that cannot be read, since leaving it out would shift the labels.
         """
-        if not (callable(self.feature) or self.feature in features.__all__):
-            raise ArgumentError(
-                f"{self.feature!r} is not a feature: choose from {', '.join(features.__all__)}"
-            )
+        if not (callable(self.feature) or self.feature in dir(features)):
+            raise ArgumentError(f"{self.feature!r} is not a feature: choose from {', '.join(dir(features))}")
         if isinstance(X, str | bytes | os.PathLike) or not isinstance(X, Iterable):
             raise ArgumentError(f"an Extractor takes a list of images, got {name_of(X)}")
-        if np.shape(self.size) not in ((), (2,)):
+        if isinstance(self.size, tuple | list) and len(self.size) != 2:
             raise ArgumentError(f"size must be a long side or (width, height), got {self.size!r}")
         images = list(X)
         if not images:

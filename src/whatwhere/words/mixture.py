@@ -5,7 +5,6 @@ belongs to only a few components, so the sums over points are sparse.
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,13 +37,13 @@ class Mixture:
         expect(self.weights.min() > 0 and self.variances.min() > 0, "weights and variances are positive")
 
     @classmethod
-    def fit(cls, points: NDArray[np.float32], count: int) -> Self:
+    def fit(cls, points: NDArray[np.float32], count: int) -> "Mixture":
         """Fit `count` components to shuffled `points`, whose mean is near 0 and variance near 1."""
         overall = points.var(axis=0, dtype=np.float64)
         least = _LEAST_VARIANCE * (overall + _LEAST_VARIANCE)
         powers = with_squares(points)
 
-        def maximised(sizes: NDArray, sums: NDArray) -> Self:
+        def maximised(sizes: NDArray, sums: NDArray) -> Mixture:
             sizes = sizes + 1e-3  # A component may have no points.
             means, squares = np.hsplit(sums / sizes[:, None], 2)
             found = sizes / sizes.sum(), means, np.maximum(squares - np.square(means), least)
