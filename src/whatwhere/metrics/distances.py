@@ -50,9 +50,9 @@ def distances(a: ArrayLike, b: ArrayLike | None = None, metric: str = "l2") -> N
         case "hellinger":
             return np.sqrt(_all_pairs(_squared_differences, left, right) / 2)
         case "cosine":
-            return np.clip(1 - _cosines(left, right), 0, 2, dtype=np.float32)
+            return np.clip(1 - _cosines(left, right), 0, 2)
         case "chi2":
-            return _all_pairs(_relative_differences, left, right) / 2
+            return np.multiply(_all_pairs(_relative_differences, left, right), 0.5)
     larger = np.maximum.outer(left.sum(axis=1), right.sum(axis=1))
     return np.maximum(larger - _all_pairs(_minima, left, right), 0) / np.maximum(larger, _TINY)
 
