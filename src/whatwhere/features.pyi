@@ -46,10 +46,16 @@ from .appearance.textons import Textons as Textons
 from .appearance.textons import textons as textons
 from .keypoints.brief import brief as brief
 from .keypoints.brisk import brisk as brisk
+from .keypoints.dense_grid import dense_grid as dense_grid
 from .keypoints.dense_sift import dense_sift as dense_sift
+from .keypoints.difference_of_gaussians import difference_of_gaussians as difference_of_gaussians
 from .keypoints.fast import fast as fast
 from .keypoints.freak import freak as freak
 from .keypoints.gloh import gloh as gloh
+from .keypoints.harris import harris as harris
+from .keypoints.harris import harris_response as harris_response
+from .keypoints.harris_laplace import harris_laplace as harris_laplace
+from .keypoints.laplacian_of_gaussian import laplacian_of_gaussian as laplacian_of_gaussian
 from .keypoints.orb import orb as orb
 from .keypoints.raw_patches import patches as patches
 from .keypoints.sift import sift as sift

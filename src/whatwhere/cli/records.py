@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any, TypeAlias
 
 import typer
@@ -35,20 +36,33 @@ def present(
 
     Give their `total` number if they are slow to come.
     """
-    rows: list[Row] = []
-    failed = False
-    try:
-        with progress_bar("Working") as advance:
-            for done, record in enumerate(records, 1):
-                failed |= "error" in record
-                if as_json:
-                    print_json(record)
-                elif "error" in record:
-                    say(record["error"])
-                else:
-                    rows += rows_of(record)
-                advance(done, total)
-    finally:  # An interrupted run still shows what it has.
-        print_table(rows)
-    if failed:
-        raise typer.Exit(1)
+    with Presenter(rows_of, as_json, total) as presenter:
+        for record in records:
+            presenter.show(record)
+
+
+class Presenter(ExitStack):
+    """What `present` does, for a command that has more to do before it may exit."""
+
+    def __init__(self, rows_of: Callable[[Record], Iterable[Row]], as_json: bool, total: int) -> None:
+        super().__init__()
+        self._rows_of, self._as_json, self._total = rows_of, as_json, total
+        self._rows: list[Row] = []
+        self._done, self._failed = 0, False
+        self.push(self._finish)
+        self._advance = self.enter_context(progress_bar("Working"))
+
+    def show(self, record: Record) -> None:
+        self._done, self._failed = self._done + 1, self._failed or "error" in record
+        if self._as_json:
+            print_json(record)
+        elif "error" in record:
+            say(record["error"])
+        else:
+            self._rows += self._rows_of(record)
+        self._advance(self._done, self._total)
+
+    def _finish(self, error_type: object, *_: object) -> None:
+        print_table(self._rows)  # An interrupted run still shows what it has.
+        if self._failed and error_type is None:
+            raise typer.Exit(1)

@@ -31,7 +31,7 @@ PALETTE: tuple[Colour, ...] = (
 SIGNATURE = "Drawn by whatwhere"
 
 _AXIS_COLOURS: tuple[Colour, ...] = (255, 60, 60), (40, 230, 70), (60, 120, 255)
-_INK: Colour = (22, 24, 28)
+INK: Colour = (22, 24, 28)
 _PAPER: Colour = (240, 240, 240)
 _MOST_MATCH_LINES = 100  # more would hide the pictures
 
@@ -51,7 +51,7 @@ def draw_detections(
     labels = sorted({detection.label for detection in found})
     numbers = {each: each.id - 1 if isinstance(each, Track) else labels.index(each.label) for each in found}
     colours = {detection: PALETTE[number % len(PALETTE)] for detection, number in numbers.items()}
-    outlines = [_from_original(picture, detection.corners) for detection in found]
+    outlines = [from_original(picture, detection.corners) for detection in found]
 
     canvas = picture.pixels.copy()
     unit = _unit(canvas)
@@ -88,14 +88,14 @@ def draw_matches(
         A polygon in `image_b`, such as where the corners of `image_a` land.
     """
     a, b = (load(image, colour=True, max_side=max_side) for image in (image_a, image_b))
-    starts, ends = _from_original(a, points_a), _from_original(b, points_b)
+    starts, ends = from_original(a, points_a), from_original(b, points_b)
     if len(starts) != len(ends):
         raise ArgumentError(f"points_a and points_b must be as many, got {len(starts)} and {len(ends)}")
 
     (height_a, width_a), (height_b, width_b) = a.pixels.shape[:2], b.pixels.shape[:2]
     height, left_b = max(height_a, height_b), width_a + max(4, (width_a + width_b) // 100)
     top_a, top_b = (height - height_a) // 2, (height - height_b) // 2
-    canvas = np.full((height, left_b + width_b, 3), _INK, dtype=np.uint8)
+    canvas = np.full((height, left_b + width_b, 3), INK, dtype=np.uint8)
     canvas[top_a : top_a + height_a, :width_a] = a.pixels
     panel_b = canvas[top_b : top_b + height_b, left_b:]
     panel_b[:] = b.pixels
@@ -107,7 +107,7 @@ def draw_matches(
     for point in lines.reshape(-1, 2):
         stroke(canvas, [point, point], PALETTE[0], max(3, 4 * unit))
     if outline is not None:
-        _draw_outline(panel_b, _from_original(b, outline), PALETTE[1], unit)
+        _draw_outline(panel_b, from_original(b, outline), PALETTE[1], unit)
     return Image.fromarray(canvas)
 
 
@@ -128,7 +128,7 @@ def contact_sheet(
     margin, text_size = max(4, side // 20), max(11, side // 15)
     step_x, step_y = side + margin, side + margin + (0 if captions is None else 2 * text_size)
 
-    sheet = Image.new("RGB", (margin + columns * step_x, margin + rows * step_y), _INK)
+    sheet = Image.new("RGB", (margin + columns * step_x, margin + rows * step_y), INK)
     for index, image in enumerate(pictures):
         row, column = divmod(index, columns)
         left, top = margin + column * step_x, margin + row * step_y
@@ -146,7 +146,8 @@ def _unit(canvas: NDArray[np.uint8]) -> float:
     return math.sqrt(canvas.shape[0] * canvas.shape[1]) / 1000
 
 
-def _from_original(picture: Picture, points: ArrayLike) -> NDArray[np.float64]:
+def from_original(picture: Picture, points: ArrayLike) -> NDArray[np.float64]:
+    """Where (N, 2) points of the original lie in ``picture.pixels``."""
     original = np.asarray(points, dtype=np.float64)
     if original.size and (original.ndim != 2 or original.shape[1] != 2):
         raise ArgumentError(f"points must have shape (N, 2), got {original.shape}")
@@ -155,12 +156,12 @@ def _from_original(picture: Picture, points: ArrayLike) -> NDArray[np.float64]:
 
 def _draw_outline(canvas: NDArray[np.uint8], corners: NDArray, colour: Colour, unit: float) -> None:
     closed, width = np.concatenate([corners, corners[:1]]), max(2, 5 * unit)
-    stroke(canvas, closed, _INK, 1.7 * width, opacity=0.45)  # sets it off from a background of its own colour
+    stroke(canvas, closed, INK, 1.7 * width, opacity=0.45)  # sets it off from a background of its own colour
     stroke(canvas, closed, colour, width)
 
 
 def _draw_axes(canvas: NDArray[np.uint8], picture: Picture, pose: Pose, unit: float) -> None:
-    origin, *tips = _from_original(picture, pose.project(0.4 * pose.width * np.eye(4, 3, -1)))
+    origin, *tips = from_original(picture, pose.project(0.4 * pose.width * np.eye(4, 3, -1)))
     for tip, colour in reversed(list(zip(tips, _AXIS_COLOURS, strict=True))):  # z points away, so lies below
         _draw_outline(canvas, np.array([origin, tip]), colour, 1.4 * unit)
 
@@ -177,7 +178,7 @@ def _draw_tag(
     shape = Image.new("L", (4 * width, 4 * height))  # drawn large and reduced, for smooth corners
     ImageDraw.Draw(shape).rounded_rectangle((0, 0, 4 * width - 1, 4 * height - 1), height, fill=255)
     drawing.paste(colour, box, shape.reduce(4))
-    ImageDraw.Draw(drawing).text(((left + right) / 2, (top + bottom) / 2), text, _INK, font, anchor="mm")
+    ImageDraw.Draw(drawing).text(((left + right) / 2, (top + bottom) / 2), text, INK, font, anchor="mm")
     return box
 
 

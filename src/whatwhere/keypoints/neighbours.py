@@ -27,7 +27,7 @@ from whatwhere.simd.vector import (
     where,
 )
 
-_MAX_WORDS = 64  # a word is four bytes of a descriptor
+_MAX_WORDS = 68  # a word is four bytes of a descriptor
 _TILE_QUERIES = 2 * LANES
 _TILE_ROWS = 4
 _TILE_SIZE = _MAX_WORDS * _TILE_QUERIES

@@ -1,0 +1,116 @@
+"""``whatwhere describe``: any feature of pictures, as numbers or as a drawing."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+import whatwhere as ww
+from whatwhere.cli.drawings import Drawings
+from whatwhere.cli.inputs import Inputs
+from whatwhere.cli.options import AsJson, Draw, Threads, mask_option, path_argument
+from whatwhere.cli.outputs import prepare_output
+from whatwhere.cli.records import Presenter, Record
+from whatwhere.cli.terminal import Row, print_table
+from whatwhere.descriptions.names import FAMILIES
+
+if TYPE_CHECKING:
+    from whatwhere.descriptions.tables import Columns
+
+_VALUES_SHOWN = 9
+
+
+def _list_features(asked: bool) -> None:
+    if asked:
+        members = [(family, *member) for family in FAMILIES for member in FAMILIES[family].items()]
+        print_table(
+            [{"feature": name, "family": family, "choose it for": use} for family, name, use in members]
+        )
+        raise typer.Exit
+
+
+def describe(
+    images: Annotated[list[Path], path_argument("IMAGE", "Files or folders.")],
+    feature: Annotated[str, Option(metavar="NAME", help="See --list.", show_default=False)],
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="An argument of the feature, as JSON or text."),
+    ] = None,
+    grid: Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="Describe each cell of a grid.")] = None,
+    mask: Annotated[Path | None, mask_option("Describe only where this picture is not black.")] = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="Write all values to a .npz, .csv or .json."),
+    ] = None,
+    draw: Draw = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+    _list: Annotated[
+        bool, Option("--list", help="List the features and exit.", callback=_list_features, is_eager=True)
+    ] = False,
+) -> None:
+    """Compute a feature of each picture."""
+    from whatwhere.descriptions import exports
+    from whatwhere.descriptions.tables import Describer
+    from whatwhere.descriptions.views import draw_description
+    from whatwhere.image.batch import answer_each
+
+    ww.set_threads(threads)
+    describer = Describer(feature, dict(map(_parse_setting, settings or ())), _parse_grid(grid), mask)
+    inputs = Inputs(images)
+    drawings = Drawings(draw, inputs.pictures, [mask, output])
+
+    def record(image: Path, columns: "Columns") -> Record:
+        drawn = drawings.save(image, lambda: draw_description(describer, image, columns))
+        return {"feature": feature, "columns": columns} | drawn
+
+    def described() -> Iterator[tuple[Path, "Columns"]]:
+        for each in inputs.records(answer_each(describer, [*inputs.paths], None), record):
+            if columns := each.pop("columns", None):
+                yield Path(each["image"]), columns
+                each |= exports.as_json(columns) if as_json and output is None else _summary(columns, as_json)
+            presenter.show(each)
+
+    with Presenter(lambda each: [each], as_json, len(inputs)) as presenter:
+        if output is None:
+            for _ in described():
+                pass
+        else:
+            export = exports.exporter(output)
+            prepare_output(output, [*inputs.paths, *filter(None, [mask])])
+            export(described())
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
+    key, is_pair, value = text.partition("=")
+    if not is_pair:
+        raise ww.ArgumentError(f"--set needs KEY=VALUE, got {text!r}")
+    with suppress(ValueError):
+        return key.replace("-", "_"), json.loads(value.lower().replace("none", "null"))
+    return key.replace("-", "_"), value
+
+
+def _parse_grid(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if (sides := re.fullmatch(r"(\d+)(?:x(\d+))?", text, re.IGNORECASE)) is None:
+        raise ww.ArgumentError(f"--grid must be ROWSxCOLUMNS, such as 4x4, got {text!r}")
+    return int(sides[1]), int(sides[2] or sides[1])
+
+
+def _summary(columns: "Columns", as_json: bool) -> Row:
+    """The number of rows, and for people the values where there are few."""
+    rows = len(next(iter(columns.values())))
+    if as_json:
+        return {"rows": rows}
+    return {
+        name: " ".join(f"{value:.4g}" for value in column.flat)
+        if rows == 1 and column.size <= _VALUES_SHOWN
+        else " x ".join(map(str, column.shape))
+        for name, column in columns.items()
+    }

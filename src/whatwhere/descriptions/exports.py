@@ -1,0 +1,83 @@
+"""The descriptions of many pictures in one file, which is written whole or not at all."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from whatwhere.descriptions.tables import Columns
+from whatwhere.errors import ArgumentError
+from whatwhere.storage import whole_file
+
+Described: TypeAlias = Iterable[tuple[Path, Columns]]
+
+_AXES = dict.fromkeys(["points", "cells", "centroid"], ("x", "y"))
+_AXES |= {"boxes": ("x0", "y0", "x1", "y1"), "colours": ("r", "g", "b")}
+
+
+def exporter(file: Path) -> Callable[[Described], None]:
+    """What writes `file` in the format that its suffix names."""
+    write = {".npz": _npz, ".csv": _csv, ".json": _json}.get(file.suffix.lower())
+    if write is None:
+        raise ArgumentError(f"{file}: the name must end in .npz, .csv or .json")
+
+    def export(described: Described) -> None:
+        with whole_file(file) as stream:
+            write(described, stream)
+
+    return export
+
+
+def as_json(columns: Columns) -> dict[str, Any]:
+    """Lists, in which a float32 has no more digits than it holds."""
+    return {
+        name: (column.astype(str).astype(float) if column.dtype == np.float32 else column).tolist()
+        for name, column in columns.items()
+    }
+
+
+def _npz(described: Described, stream: BinaryIO) -> None:
+    paths, tables = [], []
+    for number, (path, columns) in enumerate(described):
+        paths.append(str(path))
+        tables.append({"image": np.full(len(next(iter(columns.values()))), number), **columns})
+    joined: dict[str, Any] = {
+        name: np.concatenate([table[name] for table in tables]) for name in (tables[0] if tables else ())
+    }
+    np.savez(stream, images=np.array(paths, str), **joined)
+
+
+def _csv(described: Described, stream: BinaryIO) -> None:
+    # Spreadsheets take a file for UTF-8 only by its mark.
+    text = io.TextIOWrapper(stream, "utf-8-sig", "backslashreplace", newline="")
+    writer = csv.writer(text)
+    for number, (path, columns) in enumerate(described):
+        if number == 0:
+            writer.writerow(["image", *_headings(columns)])
+        # A spreadsheet would run a name such as "=cmd.jpg" as a formula.
+        name = f"{os.curdir}{os.sep}{path}" if str(path).lstrip().startswith(tuple("=+-@")) else str(path)
+        cells = np.column_stack([column.astype(str) for column in columns.values()])
+        writer.writerows([name, *row] for row in cells.tolist())
+    text.detach()
+
+
+def _headings(columns: Columns) -> Iterable[str]:
+    for name, column in columns.items():
+        if column.ndim == 1:
+            yield name
+        else:
+            yield from (f"{name}_{axis}" for axis in _AXES.get(name, range(column.shape[1])))
+
+
+def _json(described: Described, stream: BinaryIO) -> None:
+    stream.write(b"[")
+    for number, (path, columns) in enumerate(described):
+        stream.write(
+            b"," * (number > 0) + b"\n" + json.dumps({"image": str(path)} | as_json(columns)).encode()
+        )
+    stream.write(b"\n]\n")

@@ -1,0 +1,103 @@
+"""A description as a picture: marks on the photo, and beside it the values or what they were taken from."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from whatwhere import features
+from whatwhere.descriptions.tables import Columns, Describer
+from whatwhere.image import ImageLike, Picture, load
+from whatwhere.image.drawing import INK, PALETTE, from_original
+
+_SIDE = 1024
+_FINER = 2  # Marks are drawn this much larger and then reduced, as Pillow does not smooth lines.
+_MOST_MARKS = 1000
+_SMALLEST_PANEL = 128
+
+
+def draw_description(describer: Describer, image: ImageLike, columns: Columns) -> Image.Image:
+    """Draw the `columns` that `describer` gave for `image`."""
+    picture = load(image, colour=True, max_side=_SIDE)
+    if describer.is_local:
+        return _with_keypoints(picture, columns)
+    photo = Image.fromarray(picture.pixels)
+    size = max(photo.width, _SMALLEST_PANEL), max(photo.height, _SMALLEST_PANEL)
+    if "boxes" in columns:
+        return _side_by_side(photo, _shades(columns["values"], size))
+    if "cells" in columns and len(columns["cells"]):
+        across, down = columns["cells"][-1] + 1
+        settings = {key: describer.options[key] for key in describer.options.keys() & {"block", "signed"}}
+        values = columns["values"].reshape(down, across, -1)
+        glyphs = features.draw_hog(
+            values, glyph=int(np.clip(2 * _SIDE // max(across, down), 4, 16)), **settings
+        )
+        return _side_by_side(photo, glyphs.resize(size, Image.Resampling.LANCZOS))
+    if "colours" in columns:
+        return _side_by_side(photo, _swatches(columns["colours"], columns["shares"], size))
+    if describer.family == "shape":
+        points = columns["points"] if "points" in columns else features.outline(image)
+        photo = _with_dots(picture, points, radius=3 if "histograms" in columns else 1.5)
+    if "histograms" in columns:
+        return _side_by_side(photo, _shades(np.sqrt(columns["histograms"]), size))
+    values = [np.ravel(column) for name, column in columns.items() if name != "points"]
+    return _side_by_side(photo, _bars(np.concatenate(values), size)) if values else photo
+
+
+def _with_keypoints(picture: Picture, columns: Columns) -> Image.Image:
+    """The best keypoints as circles of their size, with their angle if they have one. A grid is thinned."""
+    is_grid = len(np.unique(columns["points"][:, 1])) * 4 < len(columns["points"])
+    count = len(columns["points"])
+    shown = slice(None, None, -(-count // (20 * _MOST_MARKS)) or 1) if is_grid else slice(_MOST_MARKS)
+    if is_grid:
+        return _with_dots(picture, columns["points"][shown], radius=1)
+    canvas, pen, points = _enlarged(picture, columns["points"][shown])
+    radii = np.maximum(1.5 * columns["scales"][shown] / picture.to_original[0, 0], 2) * _FINER
+    for (x, y), radius, angle in zip(points, radii, columns["angles"][shown], strict=True):
+        pen.circle((x, y), radius, outline=PALETTE[0], width=_FINER)
+        if angle:
+            pen.line((x, y, x + radius * np.cos(angle), y + radius * np.sin(angle)), PALETTE[1], _FINER)
+    return canvas.reduce(_FINER)
+
+
+def _with_dots(picture: Picture, points: NDArray, radius: float) -> Image.Image:
+    canvas, pen, places = _enlarged(picture, points)
+    for x, y in places:
+        pen.circle((x, y), radius * _FINER, fill=PALETTE[0])
+    return canvas.reduce(_FINER)
+
+
+def _enlarged(picture: Picture, points: NDArray) -> tuple[Image.Image, ImageDraw.ImageDraw, list]:
+    canvas = Image.fromarray(picture.pixels.repeat(_FINER, axis=0).repeat(_FINER, axis=1))
+    return canvas, ImageDraw.Draw(canvas), ((from_original(picture, points) + 0.5) * _FINER - 0.5).tolist()
+
+
+def _bars(values: NDArray, size: tuple[int, int]) -> Image.Image:
+    """From zero, up or down. Where several values share a column of pixels, it shows their extremes."""
+    width, height = size
+    values = np.append(values, [0] * (not len(values)))
+    starts = np.arange(width) * len(values) // width
+    low, high = np.minimum.reduceat(values, starts).clip(max=0), np.maximum.reduceat(values, starts).clip(0)
+    levels = np.linspace(high.max(), low.min(), height)[:, None] * 1.05
+    filled = (low <= levels) & (levels <= high) & (low < high)
+    if width >= 4 * len(values):
+        filled &= np.diff(starts, prepend=0) == 0  # a gap between bars
+    return Image.fromarray(np.where(filled[..., None], np.uint8(PALETTE[2]), np.uint8(INK)))
+
+
+def _shades(rows: NDArray, size: tuple[int, int]) -> Image.Image:
+    spread = np.ptp(rows) if rows.size else 0
+    levels = (rows - rows.min()) * (255 / spread) if spread else np.zeros((1, 1))
+    return Image.fromarray(levels.astype(np.uint8)).resize(size, Image.Resampling.BOX)
+
+
+def _swatches(colours: NDArray, shares: NDArray, size: tuple[int, int]) -> Image.Image:
+    owners = np.searchsorted(np.cumsum(shares), (np.arange(size[0]) + 0.5) / size[0])
+    return Image.fromarray(np.vstack([colours, INK]).astype(np.uint8)[None, owners]).resize(size)
+
+
+def _side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:
+    gap = max(4, left.width // 50)
+    both = Image.new("RGB", (left.width + gap + right.width, max(left.height, right.height)), INK)
+    both.paste(left)
+    both.paste(right, (left.width + gap, 0))
+    return both
