@@ -1,5 +1,8 @@
 """Every feature by name, on the pictures that break others."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from pictures import textured
@@ -36,3 +39,9 @@ def test_the_form_of_an_array_and_hidden_colours_change_nothing(name):
     )
     for plain, other in pairs:
         np.testing.assert_equal(describer(other), describer(plain))
+
+
+def test_the_gallery_shows_every_feature():
+    docs = Path(__file__).parents[2] / "docs"
+    assert re.findall(r"images/features/(\w+)", (docs / "features.md").read_text("utf-8")) == NAMES
+    assert {file.stem for file in (docs / "images" / "features").iterdir()} == set(NAMES)

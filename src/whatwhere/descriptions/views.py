@@ -8,16 +8,20 @@ from whatwhere import features
 from whatwhere.descriptions.tables import Columns, Describer
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.drawing import INK, PALETTE, from_original
+from whatwhere.image.lettering import fit_text
 
 _SIDE = 1024
 _FINER = 2  # Marks are drawn this much larger and then reduced, as Pillow does not smooth lines.
 _MOST_MARKS = 1000
 _SMALLEST_PANEL = 128
+_IN_WORDS = "shape_measures", "hu_moments", "fractal_dimension"  # Their values share no unit.
 
 
 def draw_description(describer: Describer, image: ImageLike, columns: Columns) -> Image.Image:
     """Draw the `columns` that `describer` gave for `image`."""
     picture = load(image, colour=True, max_side=_SIDE)
+    if describer.name.startswith("dense"):
+        return _with_dots(picture, columns["points"], radius=1)
     if describer.is_local:
         return _with_keypoints(picture, columns)
     photo = Image.fromarray(picture.pixels)
@@ -37,6 +41,12 @@ def draw_description(describer: Describer, image: ImageLike, columns: Columns) -
     if describer.family == "shape":
         points = columns["points"] if "points" in columns else features.outline(image)
         photo = _with_dots(picture, points, radius=3 if "histograms" in columns else 1.5)
+    if describer.name in _IN_WORDS:
+        return _side_by_side(photo, _in_words(columns, size))
+    if describer.name == "cooccurrence":
+        levels = describer.options.get("levels", 16)
+        matrices = np.hstack(columns["values"].reshape(-1, levels, levels))
+        return _side_by_side(photo, _shades(matrices**0.25, size))
     if "histograms" in columns:
         return _side_by_side(photo, _shades(np.sqrt(columns["histograms"]), size))
     values = [np.ravel(column) for name, column in columns.items() if name != "points"]
@@ -44,12 +54,8 @@ def draw_description(describer: Describer, image: ImageLike, columns: Columns) -
 
 
 def _with_keypoints(picture: Picture, columns: Columns) -> Image.Image:
-    """The best keypoints as circles of their size, with their angle if they have one. A grid is thinned."""
-    is_grid = len(np.unique(columns["points"][:, 1])) * 4 < len(columns["points"])
-    count = len(columns["points"])
-    shown = slice(None, None, -(-count // (20 * _MOST_MARKS)) or 1) if is_grid else slice(_MOST_MARKS)
-    if is_grid:
-        return _with_dots(picture, columns["points"][shown], radius=1)
+    """The best keypoints as circles of their size, with their angle if they have one."""
+    shown = slice(_MOST_MARKS)
     canvas, pen, points = _enlarged(picture, columns["points"][shown])
     radii = np.maximum(1.5 * columns["scales"][shown] / picture.to_original[0, 0], 2) * _FINER
     for (x, y), radius, angle in zip(points, radii, columns["angles"][shown], strict=True):
@@ -82,6 +88,17 @@ def _bars(values: NDArray, size: tuple[int, int]) -> Image.Image:
     if width >= 4 * len(values):
         filled &= np.diff(starts, prepend=0) == 0  # a gap between bars
     return Image.fromarray(np.where(filled[..., None], np.uint8(PALETTE[2]), np.uint8(INK)))
+
+
+def _in_words(columns: Columns, size: tuple[int, int]) -> Image.Image:
+    lines = [
+        f"{name} {value:.4g}".removeprefix("values ") for name in columns for value in columns[name].flat
+    ]
+    panel, step = Image.new("RGB", size, INK), size[1] // max(len(lines), 8)
+    for number, line in enumerate(lines):
+        text, font = fit_text(line, step * 4 // 5, size[0])
+        ImageDraw.Draw(panel).text((0, number * step), text, PALETTE[-1], font)
+    return panel
 
 
 def _shades(rows: NDArray, size: tuple[int, int]) -> Image.Image:
