@@ -7,6 +7,7 @@ from .catalog.reports import AddReport as AddReport
 from .catalog.reports import Grade as Grade
 from .catalog.warming import warm_up as warm_up
 from .categories.extractor import Extractor as Extractor
+from .detectors.detector import Detector as Detector
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError

@@ -1,0 +1,183 @@
+"""`Detector`: trained from boxes or crops, and asked where its classes appear."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from PIL.Image import Image
+
+from whatwhere.datasets import BoxSet, read_boxes
+from whatwhere.detectors.kinds import Kind
+from whatwhere.detectors.methods import METHODS
+from whatwhere.detectors.protocols import Finder
+from whatwhere.detectors.reading import ENOUGH_SIZE, read_lesson
+from whatwhere.detectors.searching import DEFAULT_MIN_SCORE, Search, search_picture
+from whatwhere.detectors.training import train
+from whatwhere.detectors.validation import Validation
+from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
+from whatwhere.image.batch import answer_each
+from whatwhere.image.checks import check_whole
+from whatwhere.image.decoding import Decoder
+from whatwhere.results import Detection, Progress
+from whatwhere.storage.models import Saveable, expect, storable
+
+_STEPS = 100  # of progress
+_MOST_PIXELS = 2**25
+
+
+@storable("detector")
+@dataclass(frozen=True, eq=False)
+class Detector(Saveable):
+    """Finds the instances of some classes. `train` makes one, and `whatwhere.load` opens a saved one.
+
+    Attributes
+    ----------
+    validation : Validation
+        The method, and how it did on pictures that were held out.
+    """
+
+    finder: Finder = field(repr=False)
+    kinds: tuple[Kind, ...] = field(repr=False)
+    colour: bool = field(repr=False)
+    validation: Validation
+
+    def __post_init__(self) -> None:
+        expect(self.kinds and all(isinstance(kind, Kind) for kind in self.kinds), "a detector has classes")
+        expect(hasattr(self.finder, "find") and self.validation.method in METHODS, "its method is known")
+
+    @classmethod
+    def train(
+        cls,
+        dataset: str | os.PathLike | BoxSet,
+        method: str = "auto",
+        *,
+        progress: Progress | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Learn every class of a labelled set.
+
+        Parameters
+        ----------
+        dataset : path or BoxSet
+            COCO, Pascal VOC, YOLO, dlib's imglab, or ``positives/`` and ``negatives/``.
+        method : str
+            One of those in ``docs/detectors.md``, or "auto" to choose by validation.
+        progress : callable, optional
+            Is told ``(done, total)``.
+
+        Raises
+        ------
+        DatasetError
+            If there is nothing to learn from. Single unreadable pictures are skipped with a warning.
+        """
+        if method != "auto" and method not in METHODS:
+            raise ArgumentError(f"method must be one of {', '.join(['auto', *METHODS])}, got {method!r}")
+        check_whole("seed", seed, 0, 2**32 - 1)
+        names = (
+            [name for name, each in METHODS.items() if each.is_candidate] if method == "auto" else [method]
+        )
+        tell = progress or (lambda done, total: None)
+        tell(0, _STEPS)
+        box_set = dataset if isinstance(dataset, BoxSet) else read_boxes(dataset)
+        lesson = read_lesson(box_set, METHODS[names[0]].is_paired, seed)
+        finder, kinds, validation = train(
+            lesson, names, lambda share: tell(int(share * (_STEPS - 1)), _STEPS)
+        )
+        tell(_STEPS, _STEPS)
+        return cls(finder, tuple(kinds), lesson.colour, validation)
+
+    @property
+    def labels(self) -> list[str]:
+        return [kind.label for kind in self.kinds]
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether it compares each frame with the previous one."""
+        return METHODS[self.validation.method].is_paired
+
+    def detect(
+        self,
+        image: ImageLike,
+        min_score: float = DEFAULT_MIN_SCORE,
+        *,
+        mask: ImageLike | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+        angles: ArrayLike = (0.0,),
+        previous: ImageLike | None = None,
+    ) -> list[Detection]:
+        """The objects in a picture, best first.
+
+        Parameters
+        ----------
+        image : path, bytes, Pillow image or array
+        min_score : float
+            A score is the chance of being right. 0.01 lists all doubtful ones too.
+        mask : picture of the same size, optional
+            An object's centre must lie where this is not zero.
+        min_size, max_size : float, optional
+            Limits on the square root of a box's area, in pixels, in place of those learned.
+        angles : array_like
+            The rotations to look for, clockwise in radians. A model bears about 0.2 to either side of each.
+        previous : picture of the same size, optional
+            The frame before, for a detector that `is_paired`. Without it, nothing seems to move.
+        """
+        search = Search.checked(min_score, min_size, max_size, angles)
+        pictures = [self._load(image, search)]
+        if self.is_paired:
+            pictures.append(pictures[0] if previous is None else self._load(previous, search))
+            if pictures[0].size != pictures[1].size:
+                raise ImageError(f"{name_of(image)}: the previous frame has another size")
+        allowed = pictures[0].mask if mask is None else load_mask(mask, pictures[0])
+        return search_picture(self.finder, self.kinds, pictures, allowed, search)
+
+    def detect_many(
+        self, images: Iterable[ImageLike], executor: Executor | None = None, **options: Any
+    ) -> Iterator[list[Detection] | ImageError]:
+        """For each picture in order, what `detect` gives with these `options`, or why it cannot be read.
+
+        A detector that `is_paired` takes the pictures for consecutive frames, and works in this process.
+        """
+        if self.is_paired:
+            return self._in_sequence(images, options)
+        return answer_each(partial(self.detect, **options), list(images), executor)
+
+    def draw(self) -> Image:
+        """A picture of what was learned, for each class and shape of window."""
+        from whatwhere.image.drawing import contact_sheet
+
+        numbers, pictures = zip(*self.finder.draw(), strict=True)
+        return contact_sheet(pictures, [self.labels[number] for number in numbers], side=320)
+
+    def _in_sequence(
+        self, images: Iterable[ImageLike], options: dict
+    ) -> Iterator[list[Detection] | ImageError]:
+        before = None
+        for image in images:
+            try:
+                frame = load(image, colour=self.colour)
+                previous = before if before is not None and before.size == frame.size else None
+                before = frame
+                yield self.detect(frame, previous=previous, **options)
+            except ImageError as error:
+                before = None
+                yield error
+
+    def _load(self, image: ImageLike, search: Search) -> Picture:
+        """With no more detail than the smallest objects need."""
+        if isinstance(image, Picture):
+            size = image.size
+        else:
+            with Decoder(image) as decoder:
+                size = decoder.size
+        smallest = search.sizes(self.kinds, size)[:, 0].min()
+        side = math.ceil(
+            max(size) * min(1, ENOUGH_SIZE / smallest, math.sqrt(_MOST_PIXELS / math.prod(size)))
+        )
+        return load(image, colour=self.colour, max_side=side * 4 // 3, min_side=side, share=True)

@@ -1,0 +1,81 @@
+"""HOG with a linear SVM (Dalal and Triggs, CVPR 2005), on Felzenszwalb's 31 values a cell.
+
+In colour, a cell has four more: how red, green, yellow and blue it is, whatever its brightness.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.appearance.hog import FELZENSZWALB_VALUES, felzenszwalb_planes
+from whatwhere.appearance.hog_glyphs import draw_hog
+from whatwhere.detectors.lessons import Lesson
+from whatwhere.detectors.linear import LinearWindow, Planes, fit_linear, linear_windows
+from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.image.resizing import resize
+from whatwhere.storage.models import expect, storable
+
+_COST = 0.01
+_CELLS, _CELL_PIXELS = (8, 9), (4, 8)
+_HUES = np.array([[1, -1, 0], [-1, 1, 0], [0.5, 0.5, -1], [-0.5, -0.5, 1]], np.float32)
+_HUE_GAIN, _STRONGEST_HUE, _DARK = 3, 0.4, 60
+
+
+@storable("hog window")
+@dataclass(frozen=True, eq=False)
+class HogWindow(LinearWindow):
+    def draw(self) -> Image.Image:
+        """The edges that speak for the object, over the colours that do."""
+        edges, hues = np.split(np.moveaxis(self.weights, 0, 2), [FELZENSZWALB_VALUES], axis=2)
+        strokes = draw_hog(edges.clip(0), glyph=24)
+        if not hues.size:
+            return strokes
+        tints = (hues @ _HUES * (60 / max(float(abs(self.weights).max()), 1e-9)) + 30).clip(0, 120)
+        return Image.fromarray(np.maximum(strokes, tints.astype(np.uint8).repeat(24, 0).repeat(24, 1)))
+
+
+@storable("hog model")
+@dataclass(frozen=True)
+class HogModel:
+    cell: int
+
+    rounds: ClassVar[int] = 2
+    most_negatives: ClassVar[int] = 5000
+    most_positives: ClassVar[int] = 3000
+
+    def __post_init__(self) -> None:
+        expect(isinstance(self.cell, int) and 2 <= self.cell <= 32, "a cell has 2 to 32 pixels")
+
+    @classmethod
+    def suited_to(cls, lesson: Lesson) -> Self:
+        return cls(int(np.clip(round(min(lesson.small_sizes) / _CELLS[1]), *_CELL_PIXELS)))
+
+    def cells_across(self, size: float) -> float:
+        return float(np.clip(size / self.cell, *_CELLS))
+
+    def planes(self, frames: Frames, margin: int) -> Planes:
+        gradients = felzenszwalb_planes(frames[0], self.cell, margin)
+        return (gradients,) if frames[0].ndim == 2 else (gradients, _hue_planes(frames[0], self.cell, margin))
+
+    def windows(self, planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
+        return linear_windows(planes, rows, columns, shape)
+
+    def fit(self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int) -> HogWindow:
+        return HogWindow(*fit_linear(positives, negatives, shape, _COST, seed))
+
+
+def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np.float32]:
+    rows, columns = len(pixels) // cell, pixels.shape[1] // cell
+    means = resize(pixels[: rows * cell, : columns * cell], (columns, rows))
+    red, green, blue = means.transpose(2, 0, 1).astype(np.float32, order="C")
+    planes = np.zeros((len(_HUES), rows + 2 * margin, columns + 2 * margin), np.float32)
+    inner, gain = (
+        planes[:, margin : margin + rows, margin : margin + columns],
+        _HUE_GAIN / (red + green + blue + _DARK),
+    )
+    inner[0], inner[2] = (red - green) * gain, ((red + green) / 2 - blue) * gain
+    np.negative(planes[::2], out=planes[1::2])
+    return np.minimum(np.maximum(planes, 0, out=planes), _STRONGEST_HUE, out=planes)

@@ -1,0 +1,34 @@
+"""The methods, by name. Importing them here also lets a saved detector find its parts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from whatwhere.detectors.hog_windows import HogModel
+from whatwhere.detectors.lessons import Lesson
+from whatwhere.detectors.protocols import Learner
+from whatwhere.detectors.window_learning import WindowLearner
+
+
+class Method(NamedTuple):
+    """A way to train.
+
+    Attributes
+    ----------
+    is_candidate : bool
+        Whether ``method="auto"`` tries it. Of candidates that do about as well, the first is taken.
+    is_paired : bool
+        Whether it needs the previous frame.
+    most_folds : int
+        Into how many folds, up to four, validation may go where one has few objects. Each is a training.
+    """
+
+    learner: Callable[[Lesson], Learner]
+    is_candidate: bool = False
+    is_paired: bool = False
+    most_folds: int = 4
+
+
+METHODS = {
+    "hog": Method(partial(WindowLearner, HogModel), is_candidate=True),
+}

@@ -1,0 +1,42 @@
+"""Whether a class holds the mirror images of its instances.
+
+If it does, an instance and its mirror image are equally likely to be the more similar to some other
+instance. That is so for faces, and for cars that face both ways, but not for letters or arrows.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whatwhere.detectors.patches import cut, patch_gradients
+
+if TYPE_CHECKING:
+    from whatwhere.detectors.lessons import Scene
+
+_MOST_INSTANCES = 120
+_SIDE = 24
+#: Mirroring may lengthen the way to the nearest other instance by this factor.
+_FARTHEST = 1.1
+
+
+def is_mirror_symmetric(scenes: Sequence["Scene"], number: int) -> bool:
+    """Of one instance, nothing can be said, so it is not mirrored."""
+    found = [(at, box) for at, scene in enumerate(scenes) for box in scene.boxes_of(number)]
+    found = found[:: -(-len(found) // _MOST_INSTANCES)]
+    if len(found) < 2:
+        return False
+    patches = [cut(scenes[at].frames[0], box, (_SIDE, _SIDE)) for at, box in found]
+    plain, mirrored = (
+        np.array([patch_gradients(patch[:, ::step]).ravel() for patch in patches], float) for step in (1, -1)
+    )
+    places = np.array([at for at, _ in found])
+    # Instances in one picture share its lighting, and those in the next may be the same ones.
+    apart = min(1 + np.ptp(places) // 8, np.ptp(places))
+    related = abs(places[:, None] - places) < apart if apart else np.eye(len(found), dtype=bool)
+    lengths = (plain**2).sum(axis=1)
+    own, other = (
+        np.where(related, np.inf, lengths[:, None] + lengths - 2 * each @ plain.T).min(axis=1).clip(0) ** 0.5
+        for each in (plain, mirrored)
+    )
+    return bool(np.median(other - _FARTHEST * own) <= 0)

@@ -1,0 +1,126 @@
+"""Judging a method on pictures that it was not trained on, and calibrating it by the same trial."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.detectors.kinds import USUAL_SIGMOID, Kind
+from whatwhere.detectors.lessons import Lesson, Scene
+from whatwhere.detectors.merging import winners
+from whatwhere.detectors.protocols import FLOOR, Finder
+from whatwhere.geometry.boxes import overlaps
+from whatwhere.metrics.calibration import Sigmoid
+from whatwhere.metrics.detection import Curve, Outcome, detection_curve
+from whatwhere.storage.models import storable
+
+_FOLDS = 4
+_ENOUGH_OBJECTS = 40  # held out, of every class: then no further fold is tried
+_MOST_HELD_OUT, _MOST_HELD_SHEETS = 40, 4
+_STEEPEST, _GENTLEST = 8.0, 2.5
+_PRIOR_OBJECTS = 4  # The usual sigmoid counts as much as a trial with so many.
+_PIXELS_AN_OBJECT = 60_000  # of background, where crops leave open how common objects are
+
+
+@storable("detector validation")
+@dataclass(frozen=True)
+class Validation:
+    """How a detector did on training pictures that were held out, before it was trained on them too.
+
+    Attributes
+    ----------
+    method : str
+        The one that was chosen.
+    average_precision : float or None
+        The mean of `by_class`. None if the pictures were too few to hold any out.
+    by_class : dict
+        Average precision at an overlap of 0.5, by label.
+    by_method : dict
+        The mean for each method that was tried.
+    objects : int
+        How many were held out.
+    mirrored : tuple of str
+        The labels whose mirror images were learned too.
+    """
+
+    method: str
+    average_precision: float | None
+    by_class: dict[str, float]
+    by_method: dict[str, float]
+    objects: int
+    mirrored: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        return dict(vars(self))
+
+
+class Sighting(NamedTuple):
+    """The boxes and margins that a finder gave for one class in a scene of the `fold` that was held out."""
+
+    fold: int
+    scene: Scene
+    boxes: NDArray[np.float64]
+    margins: NDArray[np.float64]
+
+
+def folds(lesson: Lesson) -> list[list[Scene]]:
+    """Scenes to hold out in turn. Each fold has its share of every class, and leaves some of each to train on."""
+    count = len(lesson.labels)
+    amounts = np.array([np.bincount(each.classes, minlength=count + 1) for each in lesson.scenes], float)
+    amounts[:, count] = amounts.sum(axis=1) == 0  # Background counts as one more class.
+    shares, held = amounts / np.maximum(amounts.sum(axis=0), 1), np.zeros((_FOLDS, count + 1))
+    parts: list[list[Scene]] = [[] for _ in range(_FOLDS)]
+    objects = np.zeros((_FOLDS, count))
+    for at in np.random.default_rng(lesson.seed).permutation(len(shares)):
+        fold, scene = int((held @ shares[at]).argmin()), lesson.scenes[at]
+        sheets = sum(
+            each.is_sheet and np.array_equal(each.classes[:1], scene.classes[:1]) for each in parts[fold]
+        )
+        is_full = len(parts[fold]) >= _MOST_HELD_OUT or (len(scene.boxes) and sheets >= _MOST_HELD_SHEETS)
+        if (held[fold] + shares[at]).max() < 1 - 1e-9 and not is_full:
+            parts[fold].append(scene)
+            held[fold] += shares[at]
+            objects[fold] += amounts[at, :count]
+    used = np.flatnonzero(objects.any(axis=1))
+    needed = 1 + np.sum(objects[used].cumsum(axis=0).min(axis=1, initial=math.inf) < _ENOUGH_OBJECTS)
+    return [parts[fold] for fold in used[:needed]]
+
+
+def sight(finder: Finder, lesson: Lesson, kinds: Sequence[Kind], fold: int, scene: Scene) -> list[Sighting]:
+    """What the finder sees of each class."""
+    found, sightings = finder.find(scene.frames, lesson.sizes_in(scene), np.full(len(kinds), FLOOR)), []
+    for number, kind in enumerate(kinds):
+        boxes, margins, _ = found.take(found.classes == number)
+        margins = margins - kind.extent.costs((boxes + 0.5) / scene.scale - 0.5, scene.size)
+        sightings.append(Sighting(fold, scene, *kind.located(scene.frames[0], boxes, margins)))
+    return sightings
+
+
+def curve_of(sightings: Sequence[Sighting], kind: Kind, number: int) -> Curve:
+    outcomes = []
+    for _, scene, boxes, margins in sightings:
+        kept = winners(boxes, margins, kind.overlap_limits)
+        kept = kept[overlaps(boxes[kept], scene.ignored, "smaller").max(axis=1, initial=0) < 0.7]
+        outcomes.append(Outcome(boxes[kept], margins[kept], scene.boxes_of(number)))
+    return detection_curve(outcomes)
+
+
+def calibrated(kind: Kind, curve: Curve, sightings: Sequence[Sighting]) -> Kind:
+    """With a sigmoid from the trial, drawn towards the usual one as far as the trial is small."""
+    right, wrong = curve.scores[curve.hits], curve.scores[~curve.hits]
+    if not len(right):
+        return kind
+    if kind.extent.shares is None:  # Crops outnumber the objects that photos with this much background show.
+        pixels = sum(math.prod(each.scene.frames[0].shape[:2]) for each in sightings)
+        count = min(len(right), max(round(pixels / _PIXELS_AN_OBJECT), 10))
+        right = np.quantile(right, (np.arange(count) + 0.5) / count)
+    wrong = np.append(wrong, FLOOR)
+    fitted = Sigmoid.fit(np.concatenate([right, wrong]), np.arange(len(right) + len(wrong)) < len(right))
+    trust = len(right) / (len(right) + _PRIOR_OBJECTS)
+    middle = float(np.clip(fitted.middle, FLOOR + 0.3, max(right.max(), 0)))
+    middle = trust * middle + (1 - trust) * USUAL_SIGMOID.middle
+    return replace(kind, sigmoid=Sigmoid(min(max(fitted.slope, _GENTLEST), _STEEPEST), middle))

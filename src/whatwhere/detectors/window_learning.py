@@ -1,0 +1,141 @@
+"""Training a window model: choose the windows, sample the positives, and mine negatives in rounds."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.datasets import DatasetError
+from whatwhere.detectors import shapes
+from whatwhere.detectors.lessons import Lesson, Scene, instances
+from whatwhere.detectors.mining import MOST_PIXELS, Quarry, mine
+from whatwhere.detectors.protocols import Advance, WindowClassifier, WindowModel
+from whatwhere.detectors.sampling import Positives, realigned, sample_positives
+from whatwhere.detectors.windows import Template, WindowFinder
+from whatwhere.simd import in_parallel
+
+#: A round of mining takes scenes until their finest levels have this many pixels.
+_PIXELS_A_ROUND = 24e6
+_MOST_SCENES_A_ROUND = 100
+
+
+@dataclass
+class _Pupil:
+    """A template in training. Its negatives are kept by scene, so that any scenes can be held out."""
+
+    number: int
+    layout: shapes.Layout
+    positives: Positives
+    negatives: dict[Scene, NDArray] = field(default_factory=dict)
+    classifier: WindowClassifier | None = None
+    suspect: float = math.inf
+
+
+class WindowLearner:
+    """The `Learner` of every window model. The first training mines in rounds, and later ones build on it."""
+
+    def __init__(self, model: type[WindowModel], lesson: Lesson) -> None:
+        self._lesson, self._model = lesson, model.suited_to(lesson)
+        self._random = np.random.default_rng(lesson.seed)
+        self._visits: Counter[Scene] = Counter()
+        self._pupils = [pupil for number in range(len(lesson.labels)) for pupil in self._pupils_of(number)]
+
+    def learn(self, scenes: Sequence[Scene], advance: Advance) -> WindowFinder:
+        last, is_final = self._model.rounds, len(scenes) == len(self._lesson.scenes)
+        is_new = not self._visits
+        for stage in range(0 if is_new else last, last + 1):
+            unseen = [scene for scene in scenes if scene not in self._visits]
+            self._mine(scenes if is_new or is_final else unseen, 0.25 if stage == 0 else 1)
+            self._fit_all(set(scenes), stage)
+            advance((stage + 1) / (last + 1))
+        trained = [each for each in self._pupils if each.classifier is not None]
+        templates = (
+            Template(each.number, each.layout.inner, each.classifier) for each in trained if each.classifier
+        )
+        return WindowFinder(self._model, tuple(templates))
+
+    def _pupils_of(self, number: int) -> list[_Pupil]:
+        lesson, found = self._lesson, list(instances(self._lesson.scenes, number))
+        aspects = shapes.log_aspects(np.array([box for _, box in found]))
+        whole = np.array([not shapes.is_cut(box, scene.frames[0]).any() for scene, box in found])
+        usual = float(np.median(aspects[whole] if whole.mean() >= 0.5 else aspects))
+        found = [(scene, shapes.completed(box, scene.frames[0], usual)) for scene, box in found]
+        aspects = shapes.log_aspects(np.array([box for _, box in found]))
+        centres, cells = shapes.choose_aspects(aspects), self._model.cells_across(lesson.small_sizes[number])
+        pupils = []
+        for aspect, members in zip(centres, shapes.members(aspects, centres).T, strict=True):
+            layout = shapes.layout(float(aspect), cells, with_context=not lesson.from_crops[number])
+            if own := [found[at] for at in np.flatnonzero(members)]:
+                positives = sample_positives(self._model, own, layout, lesson.mirrored[number], self._random)
+                pupils.append(_Pupil(number, layout, positives))
+        return pupils
+
+    def _mine(self, scenes: Sequence[Scene], effort: float) -> None:
+        """In those scenes that were visited least, as many as a round affords."""
+        if not scenes:
+            return
+        # Sheets of objects hold little background, so they get their turn half as often.
+        turns = [(self._visits[each] + self._random.random()) * (1 + _is_crops(each)) for each in scenes]
+        waiting = [scenes[at] for at in np.argsort(turns)[:_MOST_SCENES_A_ROUND]]
+        costs = np.cumsum([self._pixels(scene) for scene in waiting])
+        batch = waiting[: 1 + int(costs.searchsorted(effort * _PIXELS_A_ROUND))]
+        most = self._model.most_negatives
+        count = math.ceil(min(most / 2 / len(batch), most / 24))
+        quarries = [Quarry(each.number, each.layout, each.classifier, each.suspect) for each in self._pupils]
+        mined = in_parallel(
+            lambda job: mine(self._model, job[0], quarries, self._lesson.sizes_in(job[0]), count, job[1]),
+            list(zip(batch, self._random.spawn(len(batch)), strict=True)),
+        )
+        self._visits.update(batch)
+        for scene, by_pupil in zip(batch, mined, strict=True):
+            for pupil, parts in zip(self._pupils, by_pupil, strict=True):
+                if parts:
+                    earlier = [pupil.negatives[scene]] if scene in pupil.negatives else []
+                    pupil.negatives[scene] = np.concatenate(earlier + parts)
+
+    def _pixels(self, scene: Scene) -> float:
+        smallest = self._lesson.sizes_in(scene)[:, 0]
+        cells = max(math.prod(each.layout.inner) / smallest[each.number] ** 2 for each in self._pupils)
+        return min(cells * self._model.cell**2 * math.prod(scene.frames[0].shape[:2]), MOST_PIXELS)
+
+    def _fit_all(self, scenes: set[Scene], stage: int) -> None:
+        in_parallel(lambda pupil: self._fit(pupil, scenes, stage), self._pupils)
+
+    def _fit(self, pupil: _Pupil, scenes: set[Scene], stage: int) -> None:
+        copies = pupil.positives.windows[[scene in scenes for scene in pupil.positives.scenes]]
+        if not len(copies):
+            pupil.classifier = None
+            return
+        if pupil.classifier is not None:
+            self._forget_easy(pupil, pupil.classifier)
+            margins = pupil.classifier.margins(_flat(copies))
+            copies = realigned(copies, margins, self._lesson.mirrored[pupil.number])
+        negatives = [
+            windows for scene, windows in pupil.negatives.items() if scene in scenes and len(windows)
+        ]
+        if not negatives:
+            label = self._lesson.labels[pupil.number]
+            raise DatasetError(f"nothing shows what is not {label!r}: add pictures without it, in negatives/")
+        positives, shape, seed = _flat(copies), pupil.layout.shape, self._lesson.seed
+        pupil.classifier = self._model.fit(positives, np.concatenate(negatives), shape, stage, seed)
+        pupil.suspect = max(float(np.median(pupil.classifier.margins(positives))), 0.0)
+
+    def _forget_easy(self, pupil: _Pupil, classifier: WindowClassifier) -> None:
+        excess = sum(map(len, pupil.negatives.values())) - self._model.most_negatives
+        if excess > 0:
+            margins = [classifier.margins(windows) for windows in pupil.negatives.values()]
+            ranks = np.concatenate(margins).argsort(kind="stable").argsort()
+            kept = np.split(ranks >= excess, np.cumsum([len(each) for each in margins])[:-1])
+            pairs = zip(pupil.negatives.items(), kept, strict=True)
+            pupil.negatives = {scene: windows[own] for (scene, windows), own in pairs if own.any()}
+
+
+def _flat(copies: NDArray) -> NDArray:
+    return copies.reshape(-1, *copies.shape[2:])
+
+
+def _is_crops(scene: Scene) -> bool:
+    return scene.is_sheet and len(scene.boxes) > 0

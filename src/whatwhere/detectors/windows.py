@@ -1,0 +1,156 @@
+"""The sliding window: one pyramid of planes, scanned by the templates of every class and aspect ratio."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from whatwhere.detectors.protocols import Candidates, Frames, Shape, WindowClassifier, WindowModel
+from whatwhere.detectors.shapes import Layout
+from whatwhere.image import Picture
+from whatwhere.image.resizing import pyramid
+from whatwhere.simd import stream_in_parallel
+from whatwhere.storage.models import expect, storable
+
+STEP = 2 ** (1 / 5)
+_OVERHANG = 0.35  # how much of an object's width or height may lie beyond each border
+_MOST_PIXELS, _MOST_CELLS, _MOST_ENLARGEMENT = 2**25, 2**20, 8
+_MOST_A_LEVEL = 20_000
+
+
+class Level(NamedTuple):
+    """The frames at one scale, the `wanted` windows to scan there, and the `margin` of cells they need."""
+
+    frames: Frames
+    cell_sides: NDArray[np.float64]  # a cell's width and height in the unscaled frames
+    cells: Shape
+    wanted: list[int]
+    margin: int
+
+    def places(self, layout: Layout) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The first and last top row, and left column, at which enough of the object is in the picture."""
+        rows, columns = (
+            (self.margin - overhang, self.margin + cells + overhang - side)
+            for cells, side, overhang in zip(self.cells, layout.shape, overhangs(layout), strict=True)
+        )
+        return rows, columns
+
+    def boxes(self, rows: NDArray, columns: NDArray, layout: Layout) -> NDArray[np.float64]:
+        """The objects' boxes in the windows at these top-left cells."""
+        (height, width), (across, down), (x, y) = layout.shape, layout.inner, self.cell_sides.tolist()
+        boxes = np.empty((len(rows), 4))
+        boxes[:, 0] = columns * x + (((width - across) / 2 - self.margin) * x - 0.5)
+        boxes[:, 1] = rows * y + (((height - down) / 2 - self.margin) * y - 0.5)
+        boxes[:, 2], boxes[:, 3] = boxes[:, 0] + across * x, boxes[:, 1] + down * y
+        return boxes
+
+    def scan(
+        self, planes: Any, classifier: WindowClassifier, layout: Layout, least: float, most: int
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """The best `most` of `WindowClassifier.scan` within `places`."""
+        rows, columns, margins = classifier.scan(planes, least)
+        if not len(rows):
+            return rows, columns, margins
+        (top, bottom), (left, right) = self.places(layout)
+        kept = np.flatnonzero((rows >= top) & (rows <= bottom) & (columns >= left) & (columns <= right))
+        if len(kept) > most:
+            kept = kept[np.argsort(-margins[kept], kind="stable")[:most]]
+        return rows[kept], columns[kept], margins[kept]
+
+
+def overhangs(layout: Layout) -> list[int]:
+    """By how many rows and columns of cells a window may leave the picture."""
+    pairs = zip(layout.shape, layout.inner[::-1], strict=True)
+    return [max(round((side - inner) / 2 + _OVERHANG * inner), 0) for side, inner in pairs]
+
+
+def levels(
+    frames: Frames,
+    cell: int,
+    layouts: Sequence[Layout],
+    sizes: NDArray,
+    step: float = STEP,
+    phase: float = 0,
+    most_pixels: int = _MOST_PIXELS,
+) -> Iterator[Level]:
+    """The scales ``step ** (whole number - phase)`` at which any layout's object is within its `sizes`."""
+    height, width = frames[0].shape[:2]
+    own = np.array([cell * math.sqrt(math.prod(layout.inner)) for layout in layouts])
+    finest, coarsest = ((own / sizes[:, end]).tolist() for end in (0, 1))
+    most = min(math.sqrt(min(most_pixels, _MOST_CELLS * cell**2) / (width * height)), _MOST_ENLARGEMENT)
+    first = step ** (math.floor(math.log(min(max(finest), most), step) + phase + 0.5) - phase)
+    pictures = [Picture(frame, None, (width, height), np.eye(3)) for frame in frames]
+    reaches, slack = [overhangs(layout) for layout in layouts], math.sqrt(step) * (1 + 1e-9)
+    fewest = [
+        np.subtract(each.shape, 2 * np.array(reach)) for each, reach in zip(layouts, reaches, strict=True)
+    ]
+    smallest = np.maximum(np.min(fewest, axis=0) + 1, 1)[::-1] * cell
+    pyramids = [pyramid(picture, step, first, (smallest[0], smallest[1])) for picture in pictures]
+    for number, scaled in enumerate(zip(*pyramids, strict=True)):
+        scale, (rows, columns) = first / step**number, scaled[0].pixels.shape[:2]
+        if scale * slack < min(coarsest):
+            return
+        if wanted := [at for at in range(len(own)) if coarsest[at] / slack <= scale <= finest[at] * slack]:
+            sides = np.array([cell * width / columns, cell * height / rows])
+            margin = max(max(reaches[at]) for at in wanted)
+            yield Level(
+                tuple(each.pixels for each in scaled), sides, (rows // cell, columns // cell), wanted, margin
+            )
+
+
+@storable("template")
+@dataclass(frozen=True)
+class Template:
+    """A classifier for the class with this `number`, whose box has `inner` ``(width, height)`` in cells."""
+
+    number: int
+    inner: tuple[float, float]
+    classifier: WindowClassifier
+
+    def __post_init__(self) -> None:
+        expect(isinstance(self.number, int) and self.number >= 0, "a class has a number")
+        pairs = zip(self.inner[::-1], self.classifier.shape, strict=True)
+        expect(all(0.5 <= inner <= side + 1 for inner, side in pairs), "an object lies in its window")
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.classifier.shape, self.inner)
+
+
+@storable("window finder")
+@dataclass(frozen=True)
+class WindowFinder:
+    """The `Finder` of every window model. Its pyramid's levels lie a factor of `step` apart."""
+
+    model: WindowModel
+    templates: tuple[Template, ...]
+    step: float = STEP
+
+    def __post_init__(self) -> None:
+        expect(self.templates and 1.01 <= self.step <= 2, "there are templates, and levels a step apart")
+
+    def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
+        layouts = [template.layout for template in self.templates]
+
+        def scan(level: Level) -> list[Candidates]:
+            planes, found = self.model.planes(level.frames, level.margin), []
+            for at in level.wanted:
+                number, classifier = self.templates[at].number, self.templates[at].classifier
+                rows, columns, margins = level.scan(
+                    planes, classifier, layouts[at], least[number], _MOST_A_LEVEL
+                )
+                if len(rows):
+                    boxes = level.boxes(rows, columns, layouts[at])
+                    found.append(Candidates(boxes, margins.astype(float), np.full(len(rows), number)))
+            return found
+
+        own_sizes = sizes[[template.number for template in self.templates]]
+        scanned = stream_in_parallel(scan, levels(frames, self.model.cell, layouts, own_sizes, self.step))
+        return Candidates.joined(part for found in scanned for part in found)
+
+    def draw(self) -> list[tuple[int, Image]]:
+        return [(template.number, template.classifier.draw()) for template in self.templates]
