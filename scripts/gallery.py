@@ -1,4 +1,4 @@
-"""Draw every feature, and write the gallery at the end of docs/features.md. Run from the repository's root."""
+"""Draw every feature, and write the gallery that ends docs/features.md. Run it from the root."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ HEADING = "## Gallery\n"
 HEIGHT = 160
 GUIDES = {
     "keypoints": "[keypoints](keypoints.md)",
-    "local descriptors": "[keypoints](keypoints.md), [bits and matching](matching.md), [dense SIFT](gradients.md)",
+    "local descriptors": "[keypoints](keypoints.md), [binary ones](matching.md), [dense](gradients.md)",
     "colour": "[colour](colour.md)",
     "texture and edges": "[texture](texture.md), [gradients](gradients.md)",
     "shape": "[shape](shape.md)",
