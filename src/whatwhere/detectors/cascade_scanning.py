@@ -6,7 +6,7 @@ into full vectors.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,11 +30,11 @@ from whatwhere.simd.vector import (
 )
 
 _BAND_PIXELS = 2**18  # scanned at a time, so that their sums stay in the cache
-_FEW = 2  # windows of a run, which are cheaper to gather
+_FEW = LANES // 4  # windows of a run, which are cheaper to gather
 
 
 def scan(
-    cascade: Cascade, pixels: NDArray[np.uint8], step: Literal[1, 2] = 1, *, skips: bool = False
+    cascade: Cascade, pixels: NDArray[np.uint8], step: int = 1, *, skips: bool = False
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """The windows that pass all stages, in reading order.
 
@@ -59,19 +59,15 @@ def scan(
     if width < window_width or height < window_height:
         return np.empty((0, 2), np.int64), np.empty(0, np.float32)
     rows = 2 * max(_BAND_PIXELS // (2 * width), window_height)
-
-    def scan_band(top: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        positions, margins = _scan_band(cascade, pixels[top : top + rows + window_height - 1], step, skips)
-        positions[:, 1] += top
-        return positions, margins
-
+    scan_band = partial(_scan_band, cascade, pixels, step, skips, rows + window_height - 1)
     positions, margins = zip(*in_parallel(scan_band, range(0, height - window_height + 1, rows)), strict=True)
     return np.concatenate(positions), np.concatenate(margins)
 
 
 def _scan_band(
-    cascade: Cascade, pixels: NDArray[np.uint8], step: int, skips: bool
+    cascade: Cascade, pixels: NDArray[np.uint8], step: int, skips: bool, height: int, top: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    pixels = pixels[top : top + height]
     tests, sums = cascade.tests, integral(pixels)
     table = sum_table(sums, step, cascade.is_tilted)
     if isinstance(tests, HaarTests):
@@ -89,8 +85,8 @@ def _scan_band(
     count = run(*level, *nodes, *stages, offsets, runs, places, margins)
     order = places[:count].argsort()
     positions = np.empty((count, 2), np.int64)
-    positions[:, 1], column = np.divmod(places[order], step * table.shape[3])
-    positions[:, 0] = step * column
+    y, column = np.divmod(places[order], step * table.shape[3])
+    positions[:, 0], positions[:, 1] = step * column, top + y
     return positions, margins[order]
 
 

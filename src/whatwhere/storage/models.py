@@ -29,6 +29,8 @@ _HOMES = {
     "pixel classifier": "whatwhere.categories.pixels",
     "detector": "whatwhere.detectors.detector",
 }
+_CASCADES = "whatwhere.detectors.opencv_cascades"
+_CASCADE_HEAD = 2**16  # bytes, within which the licence ends and the root begins
 _classes: dict[str, type] = {}
 _names: dict[type, str] = {}
 
@@ -80,11 +82,16 @@ def is_model_file(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(SIGNATURE)) == SIGNATURE
+        head = file.read(_CASCADE_HEAD)
+    return head.startswith(SIGNATURE) or _is_cascade(head)
+
+
+def _is_cascade(head: bytes) -> bool:
+    return b"<opencv_storage" in head
 
 
 def load(path: str | os.PathLike) -> Any:
-    """Open a saved classifier or detector. No code from the file runs.
+    """Open a saved classifier or detector, or one of OpenCV's cascade XML files. No code from the file runs.
 
     Raises
     ------
@@ -95,6 +102,8 @@ def load(path: str | os.PathLike) -> Any:
         with Path(path).open("rb") as file:
             first_line = file.read(_FIRST_LINE)
             if not first_line.startswith(SIGNATURE):
+                if _is_cascade(first_line + file.read(_CASCADE_HEAD)):
+                    return import_module(_CASCADES).read_cascade(path)
                 raise ModelError(f"{path}: this is not a whatwhere model")
             body = file.read()
     except OSError as error:
