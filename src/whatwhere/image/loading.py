@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from numbers import Integral
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -146,12 +146,13 @@ def load_mask(mask: ImageLike, picture: Picture) -> NDArray[np.bool_]:
 
 def _check_sides(max_side: int | None, min_side: int | None) -> None:
     for name, side in ("max_side", max_side), ("min_side", min_side):
-        if side is not None and not (isinstance(side, Integral) and side >= 1):
+        if side is not None and not (isinstance(side, (int, np.integer)) and side >= 1):
             raise ArgumentError(f"{name} must be a whole number of at least 1, got {side!r}")
     if min_side is not None and max_side is not None and min_side > max_side:
         raise ArgumentError(f"min_side ({min_side}) must not exceed max_side ({max_side})")
 
 
+@lru_cache(64)
 def _plan(side: int, max_side: int | None, min_side: int | None) -> tuple[int, int | None]:
     """The whole-number reduction for a long side of `side`, and the side to resample to after it, if any."""
     if max_side is None:
@@ -164,7 +165,7 @@ def _plan(side: int, max_side: int | None, min_side: int | None) -> tuple[int, i
 
 
 def _fits(shape: tuple[int, ...], max_side: int | None, min_side: int | None) -> bool:
-    return _plan(max(shape[:2], default=0), max_side, min_side) == (1, None)
+    return _plan(max(shape[:2] or (0,)), max_side, min_side) == (1, None)
 
 
 def _cheap_reduction(side: int, shortest: int) -> int:

@@ -57,8 +57,9 @@ class Subject:
 def undescribed(points: ArrayLike, scales: ArrayLike = PLAIN_SCALE, angles: ArrayLike = 0.0) -> Features:
     """Keypoints whose descriptors have no values."""
     points = np.asarray(points, np.float32)
-    scales, angles = (np.full(len(points), column, np.float32) for column in (scales, angles))
-    return Features(points, scales, angles, np.empty((len(points), 0), np.uint8))
+    columns = np.empty((2, len(points)), np.float32)
+    columns[0], columns[1] = scales, angles
+    return Features(points, columns[0], columns[1], np.empty((len(points), 0), np.uint8))
 
 
 def transformed(features: AnyFeatures, scaling: NDArray[np.floating]) -> AnyFeatures:
