@@ -13,9 +13,8 @@ from PIL import Image
 from whatwhere.appearance.hog import FELZENSZWALB_VALUES, felzenszwalb_planes
 from whatwhere.appearance.hog_glyphs import draw_hog
 from whatwhere.detectors.lessons import Lesson
-from whatwhere.detectors.linear import LinearWindow, Planes, fit_linear, linear_windows
+from whatwhere.detectors.linear import LinearWindow, Planes, cell_means, fit_linear, linear_windows
 from whatwhere.detectors.protocols import Frames, Shape
-from whatwhere.image.resizing import resize
 from whatwhere.storage.models import expect, storable
 
 _COST = 0.01
@@ -68,9 +67,8 @@ class HogModel:
 
 
 def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np.float32]:
-    rows, columns = len(pixels) // cell, pixels.shape[1] // cell
-    means = resize(pixels[: rows * cell, : columns * cell], (columns, rows))
-    red, green, blue = means.transpose(2, 0, 1).astype(np.float32, order="C")
+    red, green, blue = cell_means(pixels, cell)
+    rows, columns = red.shape
     planes = np.zeros((len(_HUES), rows + 2 * margin, columns + 2 * margin), np.float32)
     inner, gain = (
         planes[:, margin : margin + rows, margin : margin + columns],

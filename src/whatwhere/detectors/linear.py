@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from whatwhere.detectors.protocols import Shape
 from whatwhere.detectors.svm import fit_svm
+from whatwhere.image.resizing import resize
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, load, store
 from whatwhere.storage.models import expect, expect_array
@@ -55,6 +56,13 @@ class LinearWindow:
 
     def margins(self, windows: NDArray) -> NDArray:
         return np.einsum("ij,j->i", windows, self.weights.ravel()) + self.bias  # BLAS might vary by threads.
+
+
+def cell_means(pixels: NDArray[np.uint8], cell: int) -> NDArray[np.float32]:
+    """The (channels, rows, columns) colour or grey around each whole cell."""
+    rows, columns = len(pixels) // cell, pixels.shape[1] // cell
+    means = resize(pixels[: rows * cell, : columns * cell], (columns, rows))
+    return means.reshape(rows, columns, -1).transpose(2, 0, 1).astype(np.float32, order="C")
 
 
 def linear_windows(planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray[np.float32]:

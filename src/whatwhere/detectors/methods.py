@@ -7,6 +7,7 @@ from typing import NamedTuple
 from whatwhere.detectors.hog_windows import HogModel
 from whatwhere.detectors.lessons import Lesson
 from whatwhere.detectors.protocols import Learner
+from whatwhere.detectors.wavelet_windows import WaveletModel
 from whatwhere.detectors.window_learning import WindowLearner
 
 
@@ -31,4 +32,5 @@ class Method(NamedTuple):
 
 METHODS = {
     "hog": Method(partial(WindowLearner, HogModel), is_candidate=True),
+    "wavelets": Method(partial(WindowLearner, WaveletModel)),
 }
