@@ -143,7 +143,7 @@ class Cascade:
         expect_array(self.stage_ends, np.int32, None)
         expect_array(self.stage_thresholds, np.float32, len(self.stage_ends))
         expect(abs(self.votes).sum(dtype=float) < 1e30, "the votes have a finite sum")
-        lengths = np.diff(self.stage_ends.astype(np.int64), prepend=0)
+        lengths = np.diff([0, *self.stage_ends.tolist()])
         expect(len(lengths) and lengths.min() > 0 and lengths.sum() == count, "each stage has some nodes")
         nodes, ends = np.arange(count)[:, None], self.stage_ends.repeat(lengths)[:, None]
         expect(((nodes < self.following) & (self.following <= ends)).all(), "nodes lead on within a stage")

@@ -29,7 +29,7 @@ from whatwhere.simd.vector import (
     store,
 )
 
-_BAND_PIXELS = 2**18  # scanned at a time, so that their sums stay in the cache
+_BAND_PIXELS = 2**16  # scanned at a time, so that their sums stay in the cache
 _FEW = LANES // 4  # windows of a run, which are cheaper to gather
 
 
@@ -149,7 +149,7 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
         for stage in range(len(stage_ends)):
             if run_count + lone_count == 0:
                 break
-            end, kept = np.int64(stage_ends[stage]), 0
+            end, kept = int(stage_ends[stage]), 0
             _locate(table, corners, first, end, offsets)
             store(places, lone_count, splat(np.int32(0)))
             for at in range(0, lone_count, LANES):
@@ -171,7 +171,7 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
                 store(margin, 0, above)
                 alive = lane_bits(above >= 0) & entered
                 if skips and stage == 0:
-                    skipped = _skipped(entered & ~alive, np.int64(place == place_to_skip))
+                    skipped = _skipped(entered & ~alive, int(place == place_to_skip))
                     alive, place_to_skip = alive & ~skipped, place + LANES * (skipped >> LANES)
                 if count_bits(alive) > _FEW and stage < len(stage_ends) - 1:
                     runs[kept, 0], runs[kept, 1] = place, alive

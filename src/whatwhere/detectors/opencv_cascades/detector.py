@@ -122,7 +122,7 @@ class CascadeDetector:
         if size is None:
             return np.full(2, unlimited)
         sides: Any = size if isinstance(size, tuple | list) and len(size) == 2 else [size]
-        if not all(isinstance(side, Real) and side >= 0 for side in sides):
+        if not all(isinstance(side, Real) and float(side) >= 0 for side in sides):
             raise ArgumentError(f"{name} must be a length in pixels or (width, height), got {size!r}")
         window = np.array(self.cascade.window)
         return np.array(sides, float) * (1 if len(sides) == 2 else window / math.sqrt(window.prod()))

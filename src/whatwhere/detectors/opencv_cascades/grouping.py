@@ -52,7 +52,7 @@ def _swallowed(boxes: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[n
 def _connect(
     boxes: NDArray, table: NDArray, starts: NDArray, stops: NDArray, members: NDArray, ends: NDArray
 ) -> int:
-    """List the members group by group, each followed in time by its neighbours. Returns how many groups."""
+    """List the members group by group, breadth first. Returns the number of groups."""
     lefts, tops, widths, heights = table[0], table[1], table[2], table[3]
     groups, listed, visited = 0, 0, 0
     for seed in range(len(boxes)):
