@@ -8,6 +8,8 @@ from .catalog.reports import Grade as Grade
 from .catalog.warming import warm_up as warm_up
 from .categories.extractor import Extractor as Extractor
 from .detectors.detector import Detector as Detector
+from .categories.classifier import Classifier as Classifier
+from .categories.looks import register_look as register_look
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError

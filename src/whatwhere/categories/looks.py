@@ -25,7 +25,6 @@ from whatwhere.appearance.fractal import fractal_dimension
 from whatwhere.appearance.gabor import gabor
 from whatwhere.appearance.gist import gist
 from whatwhere.appearance.haar_wavelets import haar_wavelets
-from whatwhere.appearance.haralick import haralick
 from whatwhere.appearance.leung_malik import leung_malik
 from whatwhere.appearance.scalable_colour import scalable_colour
 from whatwhere.appearance.shape_signature import shape_signature
@@ -75,9 +74,7 @@ LOOKS: dict[str, Recipe] = {
     "lbp": Recipe("chi2", plain_looks.completed_lbp, any_angle=True),
     "lbp_grid": Recipe("chi2", plain_looks.gridded_lbp),
     "cooccurrence": Recipe("chi2", cooccurrence),
-    "haralick": Recipe(
-        "l2", partial(haralick, distances=(1, 3), levels=64), standardised=True, any_angle=True
-    ),
+    "haralick": Recipe("l2", plain_looks.haralick_means, standardised=True, any_angle=True),
     "gabor": Recipe("chi2", gabor),
     "leung_malik": Recipe("chi2", leung_malik),
     "textons": Recipe("chi2", textons),
@@ -94,7 +91,7 @@ LOOKS: dict[str, Recipe] = {
     "hu_moments": Recipe("l2", plain_looks.hu_roots, standardised=True, any_angle=True),
     "bag": _encoding("chi2", BagCodebook.train, levels=1),
     "vlad": _encoding("cosine", VladCodebook.train),
-    "fisher": _encoding("cosine", FisherCodebook.train, positions=True),
+    "fisher": _encoding("cosine", FisherCodebook.train, components=128, positions=True),
     "sparse": _encoding("cosine", SparseCodebook.train, levels=1),
     "eigenfaces": Recipe("l2", fit=lambda lesson: Subspace.eigenfaces(lesson.pictures())),
     "fisherfaces": Recipe(
@@ -171,6 +168,11 @@ class Look:
         if self.mean_and_deviation is None:
             return vector
         return (vector - self.mean_and_deviation[0]) / self.mean_and_deviation[1]
+
+    @property
+    def holds_function(self) -> bool:
+        """Whether it is a caller's function with no registered name, which cannot be saved."""
+        return isinstance(self.learned, _OfPixels)
 
     def each(
         self, images: Sequence[ImageLike], executor: Executor | None = None

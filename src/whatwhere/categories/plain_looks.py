@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.appearance.haralick import haralick
 from whatwhere.appearance.hog import felzenszwalb_hog, hog
 from whatwhere.appearance.lbp import lbp
 from whatwhere.appearance.moments import hu_moments
@@ -25,6 +26,11 @@ def completed_lbp(picture: Picture) -> NDArray[np.float32]:
 def gridded_lbp(picture: Picture) -> NDArray[np.float32]:
     """Upright patterns in 4 x 4 cells, as for faces."""
     return lbp(resize(load(picture).pixels, _LBP_SQUARE), 2, 8, rotation_invariant=False, grid=4) / 16
+
+
+def haralick_means(picture: Picture) -> NDArray[np.float32]:
+    """Over the directions. Their ranges change as the picture turns."""
+    return haralick(picture, (1, 3), 64).reshape(2, 2, -1)[:, 0]
 
 
 def square_hog(picture: Picture) -> NDArray[np.float32]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whatwhere.cli import align, catalog, describe, detect, evaluate, find, search, serve
+from whatwhere.cli import align, catalog, classify, describe, detect, evaluate, find, search, serve
 from whatwhere.cli.terminal import say
 from whatwhere.errors import ArgumentError, WhatwhereError, WhatwhereWarning
 
@@ -30,6 +30,8 @@ app.command()(catalog.check)
 app.command()(catalog.compact)
 train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train a classifier or a detector.")
 app.add_typer(train, name="train")
+train.command("classifier")(classify.train_classifier)
+app.command()(classify.classify)
 train.command("detector")(detect.train_detector)
 app.command()(detect.detect)
 app.command()(evaluate.evaluate)

@@ -1,0 +1,169 @@
+"""The classifier that users hold. ``docs/classifiers.md`` is its guide."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.categories import training
+from whatwhere.categories.fusion import log_softmax
+from whatwhere.categories.learners import learner_for
+from whatwhere.categories.looks import Feature, recipe_of, vectors_of
+from whatwhere.categories.members import Member, Trainer
+from whatwhere.categories.report import TrainingReport
+from whatwhere.categories.subspaces import Subspace
+from whatwhere.categories.training_set import SAMPLE, Pictures, TrainingSet, labelled
+from whatwhere.errors import ArgumentError, ImageError, ModelError
+from whatwhere.image import ImageLike, list_images
+from whatwhere.image.batch import answer_each
+from whatwhere.image.checks import check_whole
+from whatwhere.results import Prediction, Progress
+from whatwhere.storage.models import Saveable, expect, expect_array, storable
+
+#: The label of a rejected picture.
+STRANGER = "(stranger)"
+
+
+@storable("classifier")
+@dataclass(frozen=True, eq=False)
+class Classifier(Saveable):
+    """Says which of some classes a picture shows. `train` makes one, and `whatwhere.load` opens one.
+
+    Attributes
+    ----------
+    labels : tuple of str
+        The classes, in order of name.
+    report : TrainingReport
+        What training chose, and its cross-validated accuracy.
+    """
+
+    labels: tuple[str, ...]
+    members: tuple[Member, ...] = field(repr=False)
+    bias: NDArray[np.float32] = field(repr=False)
+    familiarities: NDArray[np.float32] = field(repr=False)  # quantiles of held-out pictures' best margins
+    report: TrainingReport
+
+    def __post_init__(self) -> None:
+        expect(all(isinstance(label, str) for label in self.labels), "labels are text")
+        expect_array(self.bias, np.float32, len(self.labels))
+        expect_array(self.familiarities, np.float32, None)
+        expect(self.members and all(isinstance(each, Member) for each in self.members), "there are members")
+        expect(isinstance(self.report, TrainingReport), "there is a report")
+
+    @classmethod
+    def train(
+        cls,
+        pictures: Pictures,
+        labels: Iterable[object] | None = None,
+        *,
+        features: Feature | Sequence[Feature] | None = None,
+        classifier: str | None = None,
+        priors: training.Priors = "equal",
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Learn the classes. A picture that cannot be read is left out, with a warning.
+
+        Parameters
+        ----------
+        pictures : folder, or list of images
+            A folder has a subfolder for each class.
+        labels : list, optional
+            The class of each image in a list.
+        features : name, function, or list of them, optional
+            They are all fused, with weights found by validation. The default also chooses which.
+            A function maps an (H, W, 3) uint8 array to a fixed number of values.
+        classifier : str, optional
+            Such as ``"nearest"``, ``"svm:rbf"`` or ``"gaussian"``. The default is ``"ridge"``.
+        priors : "equal", "counted" or dict
+            How common each class will be: all alike, as among the pictures, or as given.
+        executor : concurrent.futures.Executor, optional
+            Where pictures are described, if not on whatwhere's threads.
+        progress : callable, optional
+            Is told ``(done, total)``.
+        seed : int
+        """
+        given, classifier = _feature_list(features), classifier or "ridge"
+        check_whole("seed", seed, 0, 2**32 - 1)
+        learner_for(classifier, "l2", seed)  # refuses an unknown name before any work
+        images, names = labelled(pictures, labels)
+        log_priors = training.log_priors(priors, names)
+        total = len(images) + (len(images) if classifier == "ridge" else min(len(images), SAMPLE)) + 1
+        tell, steps = progress or (lambda done, total: None), count(1)
+
+        def advance() -> None:
+            tell(min(next(steps), total - 1), total)
+
+        read = TrainingSet.read(images, names, seed, executor, advance)
+        members, bias, *others = training.train(Trainer(read, seed, executor, advance), given, classifier)
+        tell(total, total)
+        return cls(read.classes, members, bias + log_priors, *others)
+
+    def classify(self, image: ImageLike, *, reject: float = 0) -> Prediction:
+        """The likeliest class, with the probability of each.
+
+        With `reject` above 0, a picture that resembles no class gets the label ``"(stranger)"`` and the
+        score 0. `reject` is the share of pictures of the known classes that may meet this fate, such as 0.05.
+        """
+        least = self._least_familiarity(reject)
+        vectors = vectors_of([member.look for member in self.members], image)
+        margins = sum(
+            each.margins(vector[None])[0] for each, vector in zip(self.members, vectors, strict=True)
+        )
+        chances = np.exp(log_softmax(margins + self.bias.astype(np.float64)))
+        scores = {self.labels[at]: float(chances[at]) for at in np.argsort(-chances, kind="stable")}
+        label, score = next(iter(scores.items())) if np.max(margins) >= least else (STRANGER, 0.0)
+        return Prediction(label, score, scores)
+
+    def classify_many(
+        self, images: Pictures, *, reject: float = 0, executor: Executor | None = None
+    ) -> Iterator[Prediction | ImageError]:
+        """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
+        self._least_familiarity(reject)
+        if isinstance(images, str | os.PathLike):
+            images = [found.path for found in list_images(images)]
+        return answer_each(partial(self.classify, reject=reject), list(images), executor)
+
+    def draw_bases(self) -> dict[str, Image.Image]:
+        """A sheet of the basis pictures of each subspace in the model: eigenfaces or Fisherfaces."""
+        looks = (member.look for member in self.members)
+        return {look.name: look.learned.draw() for look in looks if isinstance(look.learned, Subspace)}
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the model to one file, whole or not at all. `whatwhere.load` reads it."""
+        for member in self.members:
+            if member.look.holds_function:
+                raise ModelError(
+                    f"{member.look.name}: a function cannot be saved: name it with register_look, "
+                    "and train with that name"
+                )
+        super().save(path)
+
+    def _least_familiarity(self, reject: float) -> float:
+        if not (isinstance(reject, Real) and 0 <= reject < 1):
+            raise ArgumentError(f"reject must be a share from 0 to below 1, got {reject!r}")
+        if reject and not len(self.familiarities):
+            raise ModelError("rejecting strangers needs a model trained on two pictures a class or more")
+        return float(np.quantile(self.familiarities, reject)) if reject else -np.inf
+
+
+def _feature_list(features: Feature | Sequence[Feature] | None) -> list[Feature] | None:
+    if features is None:
+        return None
+    if isinstance(features, str):
+        features = [name.strip() for name in features.split(",")]
+    given = list(features) if isinstance(features, Iterable) and not callable(features) else [features]
+    if not given:
+        raise ArgumentError("features is empty: name one or more, or leave the choice to training")
+    for feature in given:
+        recipe_of(feature)  # refuses an unknown name before any work
+    return [each for at, each in enumerate(given) if each not in given[:at]]

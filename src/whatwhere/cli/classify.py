@@ -1,0 +1,132 @@
+"""``whatwhere train classifier`` and ``classify``: which class a picture shows."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+import whatwhere as ww
+from whatwhere.cli.inputs import Inputs
+from whatwhere.cli.opening import open_cluster
+from whatwhere.cli.options import AsJson, Photos, Scheduler, Threads, path_argument
+from whatwhere.cli.outputs import prepare_output
+from whatwhere.cli.progress import progress_bar
+from whatwhere.cli.records import Record, present, print_json, rows_of_photo
+from whatwhere.cli.terminal import Row, print_table, say
+
+if TYPE_CHECKING:
+    from whatwhere.categories.report import TrainingReport
+
+_HARDEST = 3
+
+
+def train_classifier(
+    folder: Annotated[Path, path_argument("FOLDER", "With a subfolder of pictures for each class.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    features: Annotated[
+        str | None, Option(metavar="A,B", help="Fuse these, such as gist,lbp,vlad:orb, rather than choose.")
+    ] = None,
+    classifier: Annotated[
+        str, Option(metavar="NAME", help="ridge, nearest, gaussian, discriminant, svm, svm:rbf, network...")
+    ] = "ridge",
+    priors: Annotated[
+        Literal["equal", "counted"], Option(help="Expect each class as often, or as often as in FOLDER.")
+    ] = "equal",
+    seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives another model.")] = 0,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Save a plot of the choice here, and any eigenfaces.")
+    ] = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn to tell classes of pictures apart, choosing the features by cross-validation."""
+    ww.set_threads(threads)
+    prepare_output(output, folder.rglob("*"))
+    if draw is not None and draw.exists() and not draw.is_dir():
+        raise ww.ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
+    with open_cluster(scheduler) as executor, progress_bar("Training") as progress:
+        model = ww.Classifier.train(
+            folder,
+            features=features,
+            classifier=classifier,
+            priors=priors,
+            executor=executor,
+            progress=progress,
+            seed=seed,
+        )
+    model.save(output)
+    drawn = {} if draw is None else {"drawings": _draw(model, draw)}
+    if as_json:
+        print_json({"output": str(output), "labels": model.labels} | model.report.to_json() | drawn)
+        return
+    _print_report(model.report, len(model.labels))
+    say(f"Wrote {', '.join([str(output), *drawn.get('drawings', [])])}")
+
+
+def classify(
+    model: Annotated[Path, path_argument("MODEL", "From `whatwhere train classifier`.")],
+    photos: Photos,
+    top: Annotated[int, Option(metavar="K", min=1, help="List the K likeliest classes.")] = 1,
+    reject: Annotated[
+        float,
+        Option(
+            metavar="SHARE",
+            help="Answer (stranger) for pictures of no known class, and for this share of the others.",
+        ),
+    ] = 0,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say which class each picture shows, and how likely that is."""
+    ww.set_threads(threads)
+    trained = ww.load(model)
+    if not isinstance(trained, ww.Classifier):
+        raise ww.ModelError(f"{model}: this model is no classifier of whole pictures")
+    inputs = Inputs(photos)
+
+    def describe(photo: Path, answer: ww.Prediction) -> Record:
+        likeliest = {label: round(score, 4) for label, score in list(answer.scores.items())[:top]}
+        return answer.to_json() | ({"scores": likeliest} if top > 1 else {})
+
+    with open_cluster(scheduler) as executor:
+        answers = trained.classify_many(inputs.paths, reject=reject, executor=executor)
+        present(inputs.records(answers, describe), _rows_of_answer, as_json, len(inputs))
+
+
+def _rows_of_answer(record: Record) -> list[Row]:
+    scores = {record["label"]: record["score"]} | record.get("scores", {})
+    return rows_of_photo(
+        record, ({"label": label, "score": f"{score:.3f}"} for label, score in scores.items())
+    )
+
+
+def _print_report(report: "TrainingReport", class_count: int) -> None:
+    print_table(
+        [
+            {
+                "feature": name,
+                "accuracy alone": f"{report.candidates[name]:.1%}" if report.candidates else "-",
+                "weight": f"{report.features[name]:.0%}" if name in report.features else "-",
+            }
+            for name in report.features | report.candidates
+        ]
+    )
+    print()
+    hardest = sorted((accuracy, label) for label, accuracy in report.classes.items() if accuracy < 1)
+    figures = {
+        "Learned from": f"{report.pictures:,} pictures of {class_count:,} classes",
+        "Copies left out": report.duplicates,
+        "Chose": f"{' + '.join(report.features)}, with the classifier {report.classifier}",
+        "Cross-validated accuracy": "unknown" if report.accuracy is None else f"{report.accuracy:.1%}",
+        "Hardest classes": ", ".join(f"{label} ({accuracy:.0%})" for accuracy, label in hardest[:_HARDEST]),
+    }
+    print_table([{"name": name, "value": value} for name, value in figures.items() if value], headed=False)
+
+
+def _draw(model: "ww.Classifier", folder: Path) -> list[str]:
+    from whatwhere.evaluate.sheets import save_drawings
+
+    drawings = {"features": model.report.draw()} | model.draw_bases()
+    return [str(file) for file in save_drawings(drawings, folder)]
