@@ -22,6 +22,8 @@ from .keypoints.features import Features as Features
 from .keypoints.matching import match as match
 from .mosaic.alignment import Alignment as Alignment
 from .mosaic.alignment import align as align
+from .mosaic.stitching.panorama import Panorama as Panorama
+from .mosaic.stitching.pipeline import stitch as stitch
 from .results import Detection as Detection
 from .results import Hit as Hit
 from .results import Matches as Matches
@@ -29,6 +31,8 @@ from .results import Pose as Pose
 from .results import Prediction as Prediction
 from .results import Track as Track
 from .simd.threads import set_threads as set_threads
+from .solids.mesh import Mesh as Mesh
+from .solids.rigid import procrustes as procrustes
 from .storage.models import load as load
 from .video.appearances import Appearance as Appearance
 from .video.appearances import track_video as track_video

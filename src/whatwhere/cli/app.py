@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whatwhere.cli import align, catalog, classify, describe, detect, evaluate, find, search, serve
+from whatwhere.cli import align, catalog, classify, describe, detect, evaluate, find, search, serve, stitch
 from whatwhere.cli.terminal import say
 from whatwhere.errors import ArgumentError, WhatwhereError, WhatwhereWarning
 
@@ -22,6 +22,7 @@ app.command()(find.find)
 app.command()(search.search)
 app.command()(search.duplicates)
 app.command()(align.align)
+app.command()(stitch.stitch)
 app.command()(describe.describe)
 app.command()(catalog.add)
 app.command()(catalog.remove)

@@ -1,0 +1,1 @@
+"""Panoramas and flat mosaics. `pipeline` runs the steps in order, and ``docs/stitching.md`` is the guide."""

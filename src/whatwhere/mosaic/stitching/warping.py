@@ -1,0 +1,164 @@
+"""Drawing one photo on a part of the canvas, with its gain, in the planes that `bands` blends."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image import Picture
+from whatwhere.mosaic.stitching.bands import FULL_WEIGHT, STEP, WEIGHT, Planes, on_rows
+from whatwhere.mosaic.stitching.canvas import Box, Canvas
+from whatwhere.mosaic.stitching.exposure import TERMS
+from whatwhere.mosaic.stitching.photos import centring
+from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import (
+    LANES,
+    Vector,
+    convert,
+    even_lanes,
+    gather,
+    high_half,
+    load,
+    low_half,
+    maximum,
+    minimum,
+    odd_lanes,
+    reinterpret,
+    splat,
+    sqrt,
+    store,
+    times_fraction,
+    where,
+)
+
+_NO_MASK = np.empty(0, np.uint8)
+_EVEN_BYTES = 0x00FF00FF
+_FRACTION_BITS = 7
+
+
+class View(NamedTuple):
+    """How one photo is drawn."""
+
+    to_scene: NDArray[np.float64]
+    lens: float
+    log_gains: NDArray[np.float64]  # (3, TERMS)
+
+
+def draw(
+    picture: Picture, view: View, canvas: Canvas, box: Box, level: int, planes: Planes, ramp: float
+) -> None:
+    """Fill `planes` with `box` of the canvas, after `level` halvings. Beyond the photo its border continues.
+
+    The weights, which say how far the photo owns each pixel, are sharpened, and become 0 where it shows
+    nothing. They rise from its border over `ramp` times its short side.
+    """
+    pixels, (height, width) = picture.pixels, picture.pixels.shape[:2]
+    mask = picture.mask
+    if min(height, width) < 2:  # Interpolation reads two rows and columns.
+        pixels = np.pad(pixels, [(0, 1), (0, 1), (0, 0)], mode="edge")
+        mask = None if mask is None else np.pad(mask, (0, 1))
+    opaque = _NO_MASK if mask is None else np.ascontiguousarray(mask).view(np.uint8).reshape(-1)
+
+    # Each column's and row's part of the ray, in the camera's frame and in full precision.
+    to_camera, to_pixels = np.linalg.inv(view.to_scene), np.linalg.inv(centring(picture))
+    columns = to_camera[:, ::2] @ canvas.columns(np.arange(box.left, box.right + LANES) * 2**level)
+    spread, down = canvas.rows(np.arange(box.top, box.bottom) * 2**level)
+    rows = np.c_[spread, np.outer(down, to_camera[:, 1])]
+    slope = 1 / max(ramp * min(height, width), 1e-3)
+    settings = np.array([*to_pixels.diagonal()[:2], *to_pixels[:2, 2], view.lens, slope, width, height], "f4")
+    gains = np.c_[np.exp(view.log_gains[:, 0]) * STEP / 2**_FRACTION_BITS, view.log_gains[:, 1:] / 4]
+    source = pixels.reshape(len(pixels), -1), opaque, settings, gains.astype("f4").reshape(-1)
+    rays = np.ascontiguousarray(columns, "f4"), np.ascontiguousarray(rows, "f4")
+    on_rows(lambda start, stop: _draw(*source, *rays, planes.values, planes.width, start, stop), planes)
+
+
+@inline
+def _between(a: Vector, b: Vector, fraction: Vector) -> Vector:
+    return a + times_fraction(b - a, fraction)
+
+
+@inline
+def _channels(pixels: Vector) -> Vector:
+    """The first and third byte of each lane, as two int16."""
+    return reinterpret(pixels & _EVEN_BYTES, np.int16) << _FRACTION_BITS
+
+
+@inline
+def _twice(fraction: Vector) -> Vector:
+    fixed = convert(fraction * 32767, np.int32)
+    return reinterpret(fixed | (fixed << 16), np.int16)
+
+
+@inline
+def _eight_bytes(source: NDArray, at: Vector) -> tuple[Vector, Vector]:
+    words = reinterpret(gather(source, at, np.int64), np.int32)
+    return even_lanes(low_half(words), high_half(words)), odd_lanes(low_half(words), high_half(words))
+
+
+@inline
+def _sample(source: NDArray, at: Vector, across: Vector, down: Vector) -> tuple[Vector, Vector, Vector]:
+    """Bilinear, with one read for two pixels. The lower read starts early, so that it ends in the array."""
+    first, second = _eight_bytes(source, at)
+    a, b = first, ((first >> 24) & 255) | (second << 8)
+    first, second = _eight_bytes(source, at + (source.shape[1] - 2))
+    c, d = ((first >> 16) & 65535) | (second << 16), second >> 8
+    above, below = _between(_channels(a), _channels(b), across), _between(_channels(c), _channels(d), across)
+    outer = reinterpret(_between(above, below, down), np.int32)
+    above = _between(_channels(a >> 8), _channels(b >> 8), across)
+    below = _between(_channels(c >> 8), _channels(d >> 8), across)
+    return outer & 65535, reinterpret(_between(above, below, down), np.int32) & 65535, outer >> 16
+
+
+@inline
+def _gained(values: Vector, gains: NDArray, at: int, x: Vector, y: Vector, fourth: Vector) -> Vector:
+    quarter = x * (x * gains[at + 3] + y * gains[at + 4] + gains[at + 1]) + fourth * gains[at + 6]
+    quarter += y * (y * gains[at + 5] + gains[at + 2])
+    root = (quarter + 1) * quarter * 2 + 1  # of the exponential, by its series
+    return minimum(convert(values, np.float32) * (root * root * gains[at]) + 0.5, 255 * STEP)
+
+
+@kernel
+def _draw(
+    source: NDArray,
+    opaque: NDArray,
+    settings: NDArray,
+    gains: NDArray,
+    columns: NDArray,
+    rows: NDArray,
+    planes: NDArray,
+    width: int,
+    start: int,
+    stop: int,
+) -> None:
+    lens, slope, right, bottom = settings[4], settings[5], settings[6] - 1, settings[7] - 1
+    pitch, plane, length = source.shape[1] // 3, planes.shape[1] * planes.shape[2], columns.shape[1]
+    for row in range(start, stop):
+        spread, of_x, of_y, of_z = rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3]
+        for column in range(0, width, LANES):
+            x, y = load(columns, column) * spread + of_x, load(columns, length + column) * spread + of_y
+            z = load(columns, 2 * length + column) * spread + of_z
+            square = z * z - (x * x + y * y) * (4 * lens)
+            nearness = 2 / maximum(z + sqrt(maximum(square, 0)), 1e-12)
+            u, v = x * nearness * settings[0] + settings[2], y * nearness * settings[1] + settings[3]
+            inset = minimum(minimum(u, right - u), minimum(v, bottom - v)) + 0.5
+            u, v = minimum(maximum(u, 0), right), minimum(maximum(v, 0), bottom)
+            left, top = (
+                minimum(convert(u, np.int32), pitch - 2),
+                minimum(convert(v, np.int32), len(source) - 2),
+            )
+            across, down = _twice(u - convert(left, np.float32)), _twice(v - convert(top, np.float32))
+            red, green, blue = _sample(source, (top * pitch + left) * 3, across, down)
+
+            x, y = (u - settings[2]) * (1 / settings[0]), (v - settings[3]) * (1 / settings[1])
+            fourth, at = (x * x + y * y) * (x * x + y * y), row * planes.shape[2] + column
+            store(planes, at, _gained(red, gains, 0, x, y, fourth))
+            store(planes, at + plane, _gained(green, gains, TERMS, x, y, fourth))
+            store(planes, at + 2 * plane, _gained(blue, gains, 2 * TERMS, x, y, fourth))
+
+            shown = (inset >= 0) & (z > 0) & (square > 0)
+            if len(opaque):
+                nearest = convert(v + 0.5, np.int32) * pitch + convert(u + 0.5, np.int32)
+                shown &= convert(gather(opaque, nearest), np.int32) > 0
+            owned = load(planes, at + WEIGHT * plane, np.float32) * 2.5 - 0.75 * FULL_WEIGHT
+            weight = minimum(owned, FULL_WEIGHT) * minimum(inset * slope, 1)
+            store(planes, at + WEIGHT * plane, where(shown, maximum(weight, 1), splat(np.float32(0))))
