@@ -6,10 +6,10 @@ from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
 from .catalog.reports import Grade as Grade
 from .catalog.warming import warm_up as warm_up
-from .categories.extractor import Extractor as Extractor
-from .detectors.detector import Detector as Detector
 from .categories.classifier import Classifier as Classifier
+from .categories.extractor import Extractor as Extractor
 from .categories.looks import register_look as register_look
+from .detectors.detector import Detector as Detector
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError
@@ -22,6 +22,13 @@ from .keypoints.features import Features as Features
 from .keypoints.matching import match as match
 from .mosaic.alignment import Alignment as Alignment
 from .mosaic.alignment import align as align
+from .mosaic.registration import Registration as Registration
+from .mosaic.registration import register as register
+from .mosaic.sky.chart import draw_sky as draw_sky
+from .mosaic.sky.pointing import Pointing as Pointing
+from .mosaic.sky.sky import Sky as Sky
+from .mosaic.stereo_pairs import Stereo as Stereo
+from .mosaic.stereo_pairs import stereo as stereo
 from .mosaic.stitching.panorama import Panorama as Panorama
 from .mosaic.stitching.pipeline import stitch as stitch
 from .results import Detection as Detection

@@ -8,6 +8,7 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.options import AsJson, Draw, Threads, path_argument
+from whatwhere.cli.outputs import prepare_output
 from whatwhere.cli.records import Record, failure, present
 from whatwhere.cli.terminal import Row
 from whatwhere.mosaic.feature_names import FeatureName
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 Model: TypeAlias = Literal["projective", "affine", "similarity", "euclidean", "translation"]
+Show: TypeAlias = Literal["warped", "overlay", "difference"]
 
 
 def align(
@@ -23,20 +25,47 @@ def align(
     b: Annotated[Path, path_argument("B", "The picture that it maps to.")],
     model: Annotated[Model, Option(help="The kind of transform.")] = "projective",
     features: Annotated[FeatureName, Option(help="The keypoints and descriptors to match.")] = "sift",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="OUT", help="Refine on the grey values, and save A in B's frame."),
+    ] = None,
+    show: Annotated[Show | None, Option(help="What OUT shows.  [default: warped]")] = None,
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the transform from one picture to another."""
     ww.set_threads(threads)
+    if output is not None:
+        _prepare(output, [a, b])
+    elif show is not None:
+        raise ww.ArgumentError("--show needs -o OUT, the file to save")
     try:
-        fit = ww.align(a, b, model=model, features=features)
+        fit = (ww.align if output is None else ww.register)(a, b, model=model, features=features)
     except ww.ImageError as error:
         record = failure(b if str(error).startswith(f"{b}: ") else a, error)
     else:
         record = {"matrix": None, "inliers": 0} if fit is None else fit.to_json()
+        if output is not None and fit is not None:
+            record |= _save(getattr(fit, show or "warped")(), output)
         record |= Drawings(draw, [(a, f"{a.stem}-{b.stem}")], [b]).save(a, lambda: _side_by_side(a, b, fit))
     present([record], _rows, as_json)
+    if output is not None and "output" not in record:
+        raise ww.WhatwhereError(f"{output}: not written, as the pictures do not match")
+
+
+def _prepare(output: Path, inputs: list[Path]) -> None:
+    from whatwhere.storage.pictures import format_of
+
+    format_of(output)
+    prepare_output(output, inputs)
+
+
+def _save(picture: "Image", output: Path) -> Record:
+    from whatwhere.storage.pictures import save_picture
+
+    save_picture(picture, output)
+    return {"output": str(output)}
 
 
 def _side_by_side(a: Path, b: Path, fit: "ww.Alignment | None") -> "Image":

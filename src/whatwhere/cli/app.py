@@ -8,7 +8,20 @@ from typing import Annotated
 
 import typer
 
-from whatwhere.cli import align, catalog, classify, describe, detect, evaluate, find, search, serve, stitch
+from whatwhere.cli import (
+    align,
+    catalog,
+    classify,
+    describe,
+    detect,
+    evaluate,
+    find,
+    search,
+    serve,
+    sky,
+    stereo,
+    stitch,
+)
 from whatwhere.cli.terminal import say
 from whatwhere.errors import ArgumentError, WhatwhereError, WhatwhereWarning
 
@@ -22,6 +35,8 @@ app.command()(find.find)
 app.command()(search.search)
 app.command()(search.duplicates)
 app.command()(align.align)
+app.command()(stereo.stereo)
+app.command()(sky.sky)
 app.command()(stitch.stitch)
 app.command()(describe.describe)
 app.command()(catalog.add)

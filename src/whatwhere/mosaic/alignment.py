@@ -10,6 +10,8 @@ from whatwhere.geometry import outline
 from whatwhere.geometry.models import model_named
 from whatwhere.image import ImageLike
 from whatwhere.mosaic.looks import Describer, photo_maker
+from whatwhere.mosaic.overlap import Overlap
+from whatwhere.mosaic.proposals import Proposal
 from whatwhere.mosaic.refinement import polished
 from whatwhere.mosaic.search import search
 from whatwhere.mosaic.sides import Side
@@ -81,12 +83,27 @@ def align(
     >>> align("examples/objects/cat.jpg", "examples/photo.jpg").matrix.shape
     (3, 3)
     """
+    found = aligned(image_a, image_b, model, features, mask_a, mask_b)
+    return None if found is None else Alignment(*alignment_fields(*found))
+
+
+def aligned(
+    image_a: ImageLike,
+    image_b: ImageLike,
+    model: str,
+    features: str | Describer,
+    mask_a: ImageLike | None,
+    mask_b: ImageLike | None,
+) -> tuple[Overlap, Proposal] | None:
+    """The polished pose, and the matches that proposed it."""
     model_named(model)
     as_photo = photo_maker(features)
     a, b = in_parallel(lambda given: Side(*given, as_photo), [(image_a, mask_a), (image_b, mask_b)])
     trial = search(a, b, model)
-    if trial is None:
-        return None
-    overlap, proposal = polished(trial.overlay, model), trial.proposal
+    return None if trial is None else (polished(trial.overlay, model), trial.proposal)
+
+
+def alignment_fields(overlap: Overlap, proposal: Proposal) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The attributes of an `Alignment`, in their order."""
     matrix, agree = overlap.matrix / overlap.matrix[2, 2], near(overlap, proposal)
-    return Alignment(matrix, proposal.points_a[agree], proposal.points_b[agree], outline(matrix, a.size))
+    return matrix, proposal.points_a[agree], proposal.points_b[agree], outline(matrix, overlap.a.size)

@@ -1,0 +1,212 @@
+"""The geometry of two views of a rigid scene, from matched points of which many are wrong.
+
+PoseLib finds the fundamental matrix from samples of seven, or the relative pose from samples of five. Both
+always find something, so two tests follow: that chance would not give as many inliers, and that enough of
+them lie off the best plane. Without such parallax, every epipole fits equally well.
+
+R. Hartley and A. Zisserman, "Multiple View Geometry", chapters 9 to 12. D. Nistér, "An efficient solution to
+the five-point relative pose problem", PAMI 26(6), 2004.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.errors import ArgumentError, WhatwhereError
+from whatwhere.geometry.bearings import best_rotation
+from whatwhere.geometry.points import as_matches, transform_points
+from whatwhere.geometry.robust import fit_robustly
+from whatwhere.geometry.triangulation import as_camera, bearings, essential_matrix, triangulate
+
+_FEWEST_MATCHES = 10
+_FALSE_ALARMS = 1e-3
+_ON_PLANE = 3.0  # thresholds
+_LEAST_RELIEF = 0.08  # the share of inliers that must lie off the plane
+_AS_GOOD = 1.5  # A rotation whose errors are within this factor of the homography's explains the matches.
+
+
+@dataclass(frozen=True, eq=False)
+class TwoViews:
+    """How two views of one scene are related. What the matches do not determine is None.
+
+    Attributes
+    ----------
+    kind : {"depth", "flat", "rotation", "flat or rotation"}
+        Whether the matches show depth, lie on one plane, or come from a camera that only turned. Without
+        the cameras' intrinsics, the last two cannot be told apart.
+    inliers : (N,) bool ndarray
+        The matches that agree.
+    fundamental : (3, 3) ndarray
+        ``right @ fundamental @ left`` is 0 for matching ``(x, y, 1)``. It needs depth.
+    homography : (3, 3) ndarray
+        From left to right pixels, where there is no depth.
+    cameras : two (3, 3) ndarrays, or none
+        The intrinsics that were given.
+    rotation : (3, 3) ndarray
+    translation : (3,) ndarray
+        A point ``X`` in the left camera's frame is ``rotation @ X + translation`` in the right one's. The
+        frames have x to the right, y down and z ahead, and their unit is the distance between the cameras.
+    points : (M, 3) ndarray
+        The inliers in the left camera's frame.
+    """
+
+    kind: Literal["depth", "flat", "rotation", "flat or rotation"]
+    inliers: NDArray[np.bool_] = field(repr=False)
+    cameras: list[NDArray[np.float64]] = field(repr=False)
+    fundamental: NDArray[np.float64] | None = None
+    homography: NDArray[np.float64] | None = None
+    rotation: NDArray[np.float64] | None = None
+    translation: NDArray[np.float64] | None = None
+    points: NDArray[np.float64] | None = field(default=None, repr=False)
+
+    @property
+    def essential(self) -> NDArray[np.float64] | None:
+        """The fundamental matrix for directions in the cameras' frames, where the pose is known."""
+        if self.rotation is None or self.translation is None:
+            return None
+        return essential_matrix(self.rotation, self.translation)
+
+
+def fit_two_views(
+    left: ArrayLike,
+    right: ArrayLike,
+    camera: ArrayLike | None = None,
+    right_camera: ArrayLike | None = None,
+    *,
+    threshold: float = 1.0,
+) -> TwoViews | None:
+    """Find the epipolar geometry that most matches agree with, or why there is none.
+
+    Parameters
+    ----------
+    left, right : (N, 2) array_like
+        ``left[i]`` is matched to ``right[i]``.
+    camera : (fx, fy, cx, cy) or (3, 3) array_like, optional
+        The intrinsics, which the pose and the 3D points need.
+    right_camera : the same, optional
+        Those of the right view, if they differ.
+    threshold : float
+        How far an inlier's points may have to move, in pixels, to fit exactly.
+
+    Returns
+    -------
+    TwoViews or None
+        None if fewer than ten matches agree, or no more than chance explains, or if they lie on one line.
+    """
+    left, right = as_matches(left, right)
+    if not 0 < threshold < math.inf:
+        raise ArgumentError(f"threshold must be positive and finite, got {threshold}")
+    if camera is None and right_camera is not None:
+        raise ArgumentError("right_camera needs camera too")
+    both = () if camera is None else (camera, camera if right_camera is None else right_camera)
+    cameras, rows = [as_camera(each) for each in both], np.arange(len(left))
+    for points in left, right:  # Matches that share a point count once.
+        rows = np.sort(rows[np.unique(np.rint(points[rows] / threshold) @ [1, 1j], return_index=True)[1]])
+    if len(rows) < _FEWEST_MATCHES:
+        return None
+
+    left_once, right_once = left[rows], right[rows]
+    fundamental, pose = _solved(left_once, right_once, cameras, threshold)
+    agree = epipolar_errors(fundamental, left_once, right_once) < threshold
+    plane = fit_robustly(
+        "projective", left_once, right_once, threshold=_ON_PLANE * threshold, max_trials=2000
+    )
+    parallax = np.full(len(rows), np.inf) if plane is None else _misses(plane.matrix, left_once, right_once)
+    # A wrong match agrees if its line passes near enough, as likely as a strip through the points is wide.
+    strip = 3 * threshold / (2 * right_once.std(axis=0).min() + threshold)
+    if plane is not None and not _has_relief(agree, parallax / threshold, strip):
+        disc = (_ON_PLANE * threshold) ** 2 / (right_once.std(axis=0).prod() + threshold**2)
+        if not _is_beyond_chance(len(rows), int(plane.inliers.sum()), 4, disc):
+            return None
+        return _without_depth(plane.matrix, left, right, cameras, threshold)
+    if not _is_beyond_chance(len(rows), int(agree.sum()), 5 if cameras else 7, strip):
+        return None
+    if any(
+        np.linalg.eigvalsh(np.cov(side[agree].T))[0] < 4 * threshold**2 for side in (left_once, right_once)
+    ):
+        return None
+
+    inliers = epipolar_errors(fundamental, left, right) < threshold
+    if pose is None:
+        return TwoViews("depth", inliers, cameras, fundamental)
+    points = triangulate(left[inliers], right[inliers], *pose, *cameras)
+    is_ahead = (points[:, 2] > 0) & (points @ pose[0][2] + pose[1][2] > 0)
+    inliers[inliers] = is_ahead
+    return TwoViews("depth", inliers, cameras, fundamental, None, *pose, points[is_ahead])
+
+
+def epipolar_errors(fundamental: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
+    """Sampson's distance of each match: to first order, how far its points must move to fit."""
+    in_right = left @ fundamental[:, :2].T + fundamental[:, 2]
+    in_left = right @ fundamental[:2] + fundamental[2]
+    slopes = np.linalg.norm(np.hstack([in_right[:, :2], in_left[:, :2]]), axis=1)
+    misses = abs((in_right[:, :2] * right).sum(axis=1) + in_right[:, 2])
+    return np.divide(misses, slopes, out=np.full(len(left), np.inf), where=slopes > 0)
+
+
+def _solved(
+    left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
+) -> tuple[NDArray, tuple[NDArray, NDArray] | None]:
+    """The fundamental matrix, and with `cameras` the rotation and translation."""
+    try:
+        import poselib
+    except ImportError as error:
+        raise WhatwhereError("stereo needs PoseLib: pip install poselib") from error
+
+    search = {"max_epipolar_error": threshold, "min_iterations": 100, "max_iterations": 10_000}
+    polish = {"loss_type": "CAUCHY", "loss_scale": threshold / 2}
+    if not cameras:
+        return poselib.estimate_fundamental(left, right, search, polish)[0], None
+    pinholes: list[Any] = [
+        {"model": "PINHOLE", "width": 0, "height": 0, "params": camera[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()}
+        for camera in cameras
+    ]
+    pose, _ = poselib.estimate_relative_pose(left, right, *pinholes, search, polish)
+    rotation, translation = pose.R.copy(), pose.t / (np.linalg.norm(pose.t) or 1)
+    fundamental = (
+        np.linalg.inv(cameras[1]).T @ essential_matrix(rotation, translation) @ np.linalg.inv(cameras[0])
+    )
+    return fundamental / (np.linalg.norm(fundamental) or 1), (rotation, translation)
+
+
+def _has_relief(agree: NDArray[np.bool_], parallax: NDArray, strip: float) -> bool:
+    """Whether the matches off the plane, by `parallax` thresholds, point to one epipole."""
+    is_off = ~(parallax < _ON_PLANE)
+    if (count := int((agree & is_off).sum())) <= max(2, _LEAST_RELIEF * agree.sum()):
+        return False
+    chance = float(np.fmax(1 / parallax[is_off], strip).mean())  # A short step points anywhere.
+    return _log_false_alarms(int(is_off.sum()), count, 2, chance) < math.log(_FALSE_ALARMS)
+
+
+def _is_beyond_chance(total: int, count: int, sample: int, chance: float) -> bool:
+    return count >= _FEWEST_MATCHES and _log_false_alarms(total, count, sample, chance) < math.log(
+        _FALSE_ALARMS
+    )
+
+
+def _log_false_alarms(total: int, count: int, sample: int, chance: float) -> float:
+    """Of how many models, each made from a `sample`, `count` of `total` random matches would agree with."""
+    ways = math.lgamma(total + 1) - sum(math.lgamma(n + 1) for n in (total - count, count - sample, sample))
+    return ways + (count - sample) * math.log(chance)
+
+
+def _without_depth(
+    homography: NDArray, left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
+) -> TwoViews:
+    misses = _misses(homography, left, right)
+    inliers = misses < _ON_PLANE * threshold
+    if not cameras:
+        return TwoViews("flat or rotation", inliers, cameras, homography=homography)
+    left, right = left[inliers], right[inliers]
+    rotation = best_rotation(bearings(left, cameras[0]), bearings(right, cameras[1]))
+    turned = _misses(cameras[1] @ rotation @ np.linalg.inv(cameras[0]), left, right)
+    if np.median(turned) < max(_AS_GOOD * np.median(misses[inliers]), threshold / 2):
+        return TwoViews("rotation", inliers, cameras, homography=homography, rotation=rotation)
+    return TwoViews("flat", inliers, cameras, homography=homography)
+
+
+def _misses(homography: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
+    return np.hypot(*(transform_points(homography, left) - right).T)

@@ -1,0 +1,79 @@
+"""Registration: one picture laid exactly onto another, and the two shown together."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from PIL import Image, ImageChops
+
+from whatwhere.image import ImageLike, load
+from whatwhere.mosaic.alignment import Alignment, aligned, alignment_fields
+from whatwhere.mosaic.intensities import refined_on_intensities
+from whatwhere.mosaic.looks import Describer
+from whatwhere.mosaic.resampling import resampled
+
+
+@dataclass(frozen=True, eq=False)
+class Registration(Alignment):
+    """An `Alignment` that draws its pictures, in colour, and in the frame and at the full size of b.
+
+    They are read again for the first drawing, and must not change before it.
+    """
+
+    _image_a: ImageLike = field(repr=False)
+    _image_b: ImageLike = field(repr=False)
+    _size_b: tuple[int, int] = field(repr=False)
+
+    def warped(self) -> Image.Image:
+        """Picture a as RGBA. Where it does not reach, it is black and transparent."""
+        return self._warped.copy()
+
+    def overlay(self) -> Image.Image:
+        """The mean of both pictures as RGB, and b alone where a does not reach."""
+        canvas = self._read_b()
+        canvas.paste(self._warped, mask=self._warped.getchannel("A").point(lambda alpha: (alpha + 1) // 2))
+        return canvas
+
+    def difference(self) -> Image.Image:
+        """The absolute difference in each channel as RGB, and black where a does not reach."""
+        canvas, a = Image.new("RGB", self._size_b), self._warped
+        canvas.paste(ImageChops.difference(a.convert("RGB"), self._read_b()), mask=a)
+        return canvas
+
+    @cached_property
+    def _warped(self) -> Image.Image:
+        return resampled(load(self._image_a, colour=True, share=True), self.matrix, self._size_b)
+
+    def _read_b(self) -> Image.Image:
+        return Image.fromarray(load(self._image_b, colour=True, share=True).pixels)
+
+
+def register(
+    image_a: ImageLike,
+    image_b: ImageLike,
+    *,
+    model: str = "projective",
+    features: str | Describer = "sift",
+    mask_a: ImageLike | None = None,
+    mask_b: ImageLike | None = None,
+) -> Registration | None:
+    """Lay one picture onto another to a small fraction of a pixel.
+
+    This is `align`, with the same arguments, followed by a refinement on the grey values. That tolerates
+    changes of exposure and light, and parts that are hidden or have moved.
+
+    Returns
+    -------
+    Registration or None
+        None where `align` gives None.
+
+    Examples
+    --------
+    >>> register("examples/objects/cat.jpg", "examples/photo.jpg").warped().mode
+    'RGBA'
+    """
+    found = aligned(image_a, image_b, model, features, mask_a, mask_b)
+    if found is None:
+        return None
+    overlap, proposal = found
+    overlap = refined_on_intensities(overlap, model)
+    return Registration(*alignment_fields(overlap, proposal), image_a, image_b, overlap.b.size)
