@@ -6,9 +6,14 @@ from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
 from .catalog.reports import Grade as Grade
 from .catalog.warming import warm_up as warm_up
+from .categories.blocks import BlockClassifier as BlockClassifier
+from .categories.blocks import BlockMap as BlockMap
 from .categories.classifier import Classifier as Classifier
+from .categories.clustering import cluster as cluster
 from .categories.extractor import Extractor as Extractor
+from .categories.gallery import Gallery as Gallery
 from .categories.looks import register_look as register_look
+from .categories.pixels import PixelClassifier as PixelClassifier
 from .detectors.detector import Detector as Detector
 from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError

@@ -16,6 +16,7 @@ from whatwhere.cli import (
     detect,
     evaluate,
     find,
+    regions,
     search,
     serve,
     sky,
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 app.command()(find.find)
 app.command()(search.search)
+app.command()(search.cluster)
 app.command()(search.duplicates)
 app.command()(align.align)
 app.command()(stereo.stereo)
@@ -48,6 +50,8 @@ train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train a c
 app.add_typer(train, name="train")
 train.command("classifier")(classify.train_classifier)
 app.command()(classify.classify)
+train.command("pixels")(regions.train_pixels)
+train.command("blocks")(regions.train_blocks)
 train.command("detector")(detect.train_detector)
 app.command()(detect.detect)
 app.command()(evaluate.evaluate)

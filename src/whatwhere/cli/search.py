@@ -1,6 +1,7 @@
-"""``whatwhere search`` and ``duplicates``: which of a collection's pictures are alike."""
+"""``whatwhere search``, ``cluster`` and ``duplicates``: which of a collection's pictures are alike."""
 
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,14 +10,19 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.inputs import Inputs
-from whatwhere.cli.opening import open_objects
-from whatwhere.cli.options import AsJson, Collection, Draw, Photos, Threads
+from whatwhere.cli.opening import is_catalog, open_catalog, open_objects
+from whatwhere.cli.options import AsJson, Collection, Draw, Photos, Threads, path_argument
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, rows_of_photo
 from whatwhere.cli.terminal import Row, say
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from whatwhere.categories.albums import Album
+
+_BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
+_ON_A_SHEET, _THUMBNAIL = 100, 160
 
 
 def search(
@@ -26,6 +32,7 @@ def search(
     region: Annotated[
         str | None, Option(metavar="X0,Y0,X1,Y1", help="Search for this part of each photo, in pixels.")
     ] = None,
+    by: Annotated[str | None, Option(metavar="FEATURE", help=f"Rank by look, not by object: {_BY}")] = None,
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -35,7 +42,7 @@ def search(
 
     ww.set_threads(threads)
     box = None if region is None else _parse_region(region)
-    inputs, catalog = Inputs(photos), open_objects(collection)
+    inputs, catalog = Inputs(photos), open_objects(collection) if by is None else _gallery(collection, by)
     drawings = Drawings(draw, inputs.pictures, [collection])
 
     def ask(photo: Path) -> list[ww.Hit] | ww.WhatwhereError:
@@ -50,6 +57,38 @@ def search(
 
     answers = stream_in_parallel(ask, inputs.paths)
     present(inputs.records(answers, describe), _rows_of_hits, as_json, len(inputs))
+
+
+def cluster(
+    collection: Annotated[Path, path_argument("FOLDER", "A folder of pictures, or a catalog.")],
+    by: Annotated[str | None, Option(metavar="FEATURE", help=f"Group by {_BY}")] = None,
+    groups: Annotated[
+        int | None, Option(metavar="K", min=1, help="Make K groups, rather than choose.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Another seed may give other groups.")] = 0,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Save a contact sheet of each group here.")
+    ] = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sort pictures into groups that look alike, without labels. Nothing is moved."""
+    ww.set_threads(threads)
+    album = _album(collection)
+    Drawings(draw, [], [])  # refuses an unfit folder before any work
+    with progress_bar("Describing") as progress:
+        found = ww.cluster(album, by, groups, seed=seed, progress=progress)
+    names = [f"group-{number:0{len(str(len(found)))}}" for number in range(1, len(found) + 1)]
+    drawings = Drawings(draw, [(collection / name, name) for name in names], [collection])
+    places = {label: place for place, label in reversed(list(enumerate(album.labels)))}
+
+    def record(number: int, name: str, labels: list[str]) -> Record:
+        members = [places[label] for label in labels]
+        files = {} if is_catalog(collection) else {"images": [str(album.sources[at]) for at in members]}
+        drawn = drawings.save(collection / name, lambda: _group_sheet(album, members))
+        return {"group": number, "labels": labels} | files | drawn
+
+    present(map(record, count(1), names, found), _rows_of_group, as_json)
 
 
 def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson = False) -> None:
@@ -67,6 +106,20 @@ def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson 
     present(records, _rows_of_group, as_json)
 
 
+def _album(collection: Path) -> "Album":
+    """A folder is read as it is: a catalog would refuse its plain pictures."""
+    from whatwhere.categories.albums import Album
+
+    return Album(
+        open_catalog(collection) if is_catalog(collection) or collection.suffix == ".ww" else collection
+    )
+
+
+def _gallery(collection: Path, by: str) -> "ww.Gallery":
+    with progress_bar("Describing") as progress:
+        return ww.Gallery(_album(collection), by, progress=progress)
+
+
 def _parse_region(text: str) -> tuple[float, float, float, float]:
     with suppress(ValueError):
         x0, y0, x1, y1 = map(float, text.split(","))
@@ -75,12 +128,25 @@ def _parse_region(text: str) -> tuple[float, float, float, float]:
     raise ww.ArgumentError(f"--region must be X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1, got {text!r}")
 
 
-def _contact_sheet(catalog: "ww.Catalog", photo: Path, hits: "list[ww.Hit]") -> "Image":
+def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[ww.Hit]") -> "Image":
     from whatwhere.image.drawing import contact_sheet
 
-    pictures = [catalog.picture(hit.label).jpeg for hit in hits]
+    pictures = [
+        catalog.picture(hit.label).jpeg if isinstance(catalog, ww.Catalog) else catalog.image(hit.label)
+        for hit in hits
+    ]
     captions = [f"{rank}. {hit.label}" for rank, hit in enumerate(hits, 1)]
     return contact_sheet([photo, *pictures], [f"Query: {photo.name}", *captions])
+
+
+def _group_sheet(album: "Album", members: list[int]) -> "Image":
+    """Of a large group, pictures at even steps from the most typical to the least."""
+    from whatwhere.image.drawing import contact_sheet
+
+    total = min(len(members), _ON_A_SHEET)
+    shown = [members[step * len(members) // total] for step in range(total)]
+    captions = [album.labels[at] for at in shown]
+    return contact_sheet([album.image(at) for at in shown], captions, side=_THUMBNAIL)
 
 
 def _rows_of_hits(record: Record) -> list[Row]:
@@ -91,4 +157,5 @@ def _rows_of_hits(record: Record) -> list[Row]:
 
 
 def _rows_of_group(record: Record) -> list[Row]:
-    return [{"group": record["group"], "label": label} for label in record["labels"]]
+    drawing = {"drawing": record["drawing"]} if "drawing" in record else {}
+    return [{"group": record["group"], "label": label, **drawing} for label in record["labels"]]

@@ -1,0 +1,154 @@
+"""Grouping pictures without labels, by spectral clustering of the graph of their nearest neighbours.
+
+The graph's leading eigenvectors [1]_ give a partition for every number of groups, with no random start [2]_.
+The best has the largest sum of modularity, which alone would split too much among few groups, and
+silhouette, which alone would prefer two. Of a large collection a sample is grouped, and every other picture
+joins its nearest neighbours there, so that the memory does not grow.
+
+References
+----------
+.. [1] J. Shi and J. Malik, "Normalized cuts and image segmentation", PAMI 2000.
+.. [2] A. Damle, V. Minden and L. Ying, "Simple, direct and efficient multi-way spectral clustering", 2019.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.categories.albums import Album, Pictures
+from whatwhere.categories.blas import serial_blas
+from whatwhere.categories.likeness import By, Likeness
+from whatwhere.errors import ArgumentError
+from whatwhere.image.checks import check_whole
+from whatwhere.results import Progress
+
+DEFAULT_FEATURES = ("lbp", "fisher", "fisher:colour")
+
+_SAMPLE, _BATCH = 2000, 256
+_MOST_GROUPS, _MOST_CHOSEN = 500, 60
+_NEIGHBOURS = 6
+_FAINT_TIES = 0.01  # between all pictures, so that unconnected parts of the graph still lie near or far
+_SAME = 0.01  # the distance below which pictures do not differ
+
+
+def cluster(
+    pictures: Pictures,
+    by: By | None = None,
+    groups: int | None = None,
+    *,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> list[list[str]]:
+    """Group pictures by their look. One that cannot be read is left out, with a warning.
+
+    Parameters
+    ----------
+    pictures : folder, list of images, dict of them by label, or Catalog
+        A catalog's object is in the group of its first view.
+    by : name, function, or list of them, optional
+        As for a `Gallery`. The default combines texture, local shapes and colour.
+    groups : int, optional
+        How many to make, up to 500. By default that is chosen, up to 60.
+    seed : int
+    progress : callable, optional
+        Is told ``(done, total)``.
+
+    Returns
+    -------
+    list of lists of labels
+        The largest group first, and in each the most typical picture first.
+    """
+    if groups is not None:
+        check_whole("groups", groups, 1, _MOST_GROUPS)
+    album = Album(pictures)
+    likeness = Likeness(album, DEFAULT_FEATURES if by is None else by, seed, progress)
+    firsts = {label: number for number, label in reversed(list(enumerate(album.labels)))}
+    order = np.random.default_rng(seed).permutation(sorted(firsts.values())).tolist()
+    members: dict[int, list[tuple[float, str]]] = defaultdict(list)
+    for number, group, distance in _placed(likeness, order, groups):
+        members[group].append((distance, album.labels[number]))
+    found = [[label for _, label in sorted(each)] for each in members.values()]
+    return sorted(found, key=lambda labels: (-len(labels), min(labels)))
+
+
+def _placed(likeness: Likeness, order: list[int], groups: int | None) -> Iterator[tuple[int, int, float]]:
+    """Each picture's number, its group, and its mean distance to that group's part of the sample."""
+    numbers, sample = likeness.describe_all(sorted(order[:_SAMPLE]))
+    if (groups or 1) > len(numbers):
+        raise ArgumentError(f"{len(numbers)} pictures are too few for {groups or 1} groups")
+    likeness.calibrate(sample)
+    distances = likeness.distances(sample, sample)
+    with serial_blas():
+        partition = partitioned(distances, groups)
+    parts = [partition == group for group in range(partition.max() + 1)]
+
+    def with_spread(
+        numbers: list[int], chosen: NDArray, distances: NDArray
+    ) -> Iterator[tuple[int, int, float]]:
+        for number, group, row in zip(numbers, chosen.tolist(), distances, strict=True):
+            yield number, group, float(row[parts[group]].mean())
+
+    yield from with_spread(numbers, partition, distances)
+    for start in range(_SAMPLE, len(order), _BATCH):
+        numbers, rows = likeness.describe_all(order[start : start + _BATCH])
+        if numbers:
+            distances = likeness.distances(rows, sample)
+            ties = _ties(distances, _NEIGHBOURS)
+            votes = np.array([ties[:, part].sum(axis=1) for part in parts])
+            yield from with_spread(numbers, votes.argmax(axis=0), distances)
+
+
+def partitioned(distances: NDArray[np.float32], groups: int | None) -> NDArray[np.intp]:
+    """A group for each row of a square matrix of distances whose mean is about 1. No group is empty."""
+    from scipy.linalg import eigh
+    from sklearn.metrics import silhouette_score
+
+    count = len(distances)
+    most = groups or (min(count // 2, _MOST_CHOSEN) if distances.max() > _SAME else 1)
+    if most < 2:
+        return np.zeros(count, np.intp)
+    distances = distances.copy()
+    np.fill_diagonal(distances, np.inf)
+    graph = _ties(distances, min(max(count // max(groups or 0, 4), 1), _NEIGHBOURS))
+    graph += graph.T.copy()
+    faint = np.exp(-4 * distances.clip(0, 4))
+    graph += faint * (_FAINT_TIES * graph.sum() / faint.sum())
+    scales = graph.sum(axis=1, keepdims=True) ** -0.5
+    vectors = eigh(graph * scales * scales.T, subset_by_index=(count - most, count - 1))[1][:, ::-1] * scales
+    if groups:
+        return _by_pivots(vectors)
+
+    np.fill_diagonal(distances, 0)
+    partitions = (_by_pivots(vectors[:, :tried]) for tried in range(2, most + 1))
+    return max(
+        partitions,
+        key=lambda each: _modularity(graph, each) + silhouette_score(distances, each, metric="precomputed"),
+    )
+
+
+def _ties(distances: NDArray[np.float32], neighbours: int) -> NDArray[np.float64]:
+    """In each row, weights for the nearest columns that fall with their rank."""
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, :neighbours]
+    ties = np.zeros(distances.shape)
+    np.put_along_axis(ties, nearest, np.arange(1, nearest.shape[1] + 1) ** -0.5, axis=1)
+    return ties
+
+
+def _by_pivots(vectors: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Pivoting picks one picture for each group. The basis is turned to point at those."""
+    from scipy.linalg import qr, svd
+
+    pivots = qr(vectors.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
+    left, _, right = svd(vectors[pivots].T)
+    partition = abs(vectors @ (left @ right)).argmax(axis=1)
+    partition[pivots] = np.arange(len(pivots))
+    return partition
+
+
+def _modularity(graph: NDArray[np.float64], partition: NDArray[np.intp]) -> float:
+    """The share of the ties that lie within groups, less what chance would put there."""
+    within = graph.sum(where=partition[:, None] == partition)
+    degrees = np.bincount(partition, graph.sum(axis=1))
+    return float(within / degrees.sum() - np.sum((degrees / degrees.sum()) ** 2))
