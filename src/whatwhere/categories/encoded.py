@@ -19,6 +19,7 @@ from whatwhere.simd import in_parallel
 from whatwhere.storage.models import expect, storable
 from whatwhere.words.bag import BagCodebook
 from whatwhere.words.fisher import FisherCodebook
+from whatwhere.words.pooling import signed_power, unit_length
 from whatwhere.words.sparse_coding import SparseCodebook
 from whatwhere.words.vlad import VladCodebook
 
@@ -26,14 +27,17 @@ Codebook: TypeAlias = BagCodebook | FisherCodebook | SparseCodebook | VladCodebo
 
 _TRAINING_PICTURES, _KEPT_A_PICTURE = 150, 1000
 _KEYPOINTS = 500
+_SIZES, _STEPS, _STEPS_IF_SMALL = (12, 16, 24, 32, 48), (6, 4, 6, 8, 6), (3, 4, 3, 4, 6)
+_SMALL = 160**2  # pixels
+_LEAST_SLOPE = 0.2
 _COLOUR_CELL, _COLOUR_CELLS = 6, 3
 
 
 def _dense_sifts(picture: Picture) -> Features:
     grey = load(picture)
-    fineness = 1 if grey.pixels.size > 160**2 else 2  # A small picture would have too few patches.
-    grids = [dense_sift(grey, step // fineness, size) for step, size in ((6, 12), (8, 16), (6, 24), (8, 32))]
-    return Features.joined(grids)
+    steps = _STEPS if grey.pixels.size > _SMALL else _STEPS_IF_SMALL
+    grids = zip(steps, _SIZES, strict=True)
+    return Features.joined([dense_sift(grey, step, size, min_slope=_LEAST_SLOPE) for step, size in grids])
 
 
 def _colour_patches(picture: Picture) -> Features:
@@ -95,4 +99,6 @@ class Encoded:
     def __call__(self, picture: Picture) -> NDArray[np.float32]:
         views = [picture, mirrored(picture)] if self.descriptor in _ON_A_GRID else [picture]
         describe = DESCRIPTORS[self.descriptor]
-        return np.mean([self.codebook.encode(describe(view), view.size) for view in views], axis=0)
+        mean = np.mean([self.codebook.encode(describe(view), view.size) for view in views], axis=0)
+        # A second root damps bursts further, which helps where there are few pictures to learn from.
+        return unit_length(signed_power(mean, 0.5)) if isinstance(self.codebook, FisherCodebook) else mean

@@ -28,7 +28,7 @@ from whatwhere.metrics.distances import FOR_HISTOGRAMS, METRICS
 
 SVM_PENALTY = 10.0
 _DIMENSIONS, _SEPARATE_DIMENSIONS = 100, 40
-_HIDDEN_UNITS, _EPOCHS = 128, 80
+_HIDDEN_UNITS, _MOST_EPOCHS = 128, 5000
 _NAMES = (
     f"ridge, nearest[:{'|'.join(METRICS)}][:COUNT], gaussian, gaussian:separate, discriminant, "
     f"svm[:{'|'.join(KERNELS)}], network"
@@ -131,14 +131,10 @@ def fit_network(seed: int, rows: NDArray, labels: NDArray) -> Machine:
 
 
 def trained_network(seed: int, rows: NDArray, labels: NDArray) -> Any:
-    """It takes a fixed number of passes, so that it never warns of not having converged."""
     from sklearn.neural_network import MLPClassifier
 
-    random = np.random.RandomState(seed)
-    network = MLPClassifier(_HIDDEN_UNITS, alpha=0.02, learning_rate_init=0.01, random_state=random)
-    for _ in range(_EPOCHS):
-        network.partial_fit(rows, labels, classes=np.arange(labels.max() + 1))
-    return network
+    options = {"alpha": 0.02, "learning_rate_init": 0.01, "tol": 1e-3, "max_iter": _MOST_EPOCHS}
+    return MLPClassifier(_HIDDEN_UNITS, random_state=seed, **options).fit(rows, labels)
 
 
 def _fit_ridge(kernel_name: str, rows: NDArray, labels: NDArray) -> Machine:

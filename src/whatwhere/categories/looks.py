@@ -79,7 +79,7 @@ LOOKS: dict[str, Recipe] = {
     "leung_malik": Recipe("chi2", leung_malik),
     "textons": Recipe("chi2", textons),
     "haar_wavelets": Recipe("chi2", haar_wavelets),
-    "fractal_dimension": Recipe("l2", fractal_dimension, any_angle=True),
+    "fractal_dimension": Recipe("l2", fractal_dimension),
     "gist": Recipe("chi2", gist),
     "hog": Recipe("l2", plain_looks.square_hog),
     "felzenszwalb_hog": Recipe("l2", plain_looks.square_felzenszwalb_hog),
@@ -91,7 +91,7 @@ LOOKS: dict[str, Recipe] = {
     "hu_moments": Recipe("l2", plain_looks.hu_roots, standardised=True, any_angle=True),
     "bag": _encoding("chi2", BagCodebook.train, levels=1),
     "vlad": _encoding("cosine", VladCodebook.train),
-    "fisher": _encoding("cosine", FisherCodebook.train, components=128, positions=True),
+    "fisher": _encoding("cosine", FisherCodebook.train, components=128, dimensions=80, positions=True),
     "sparse": _encoding("cosine", SparseCodebook.train, levels=1),
     "eigenfaces": Recipe("l2", fit=lambda lesson: Subspace.eigenfaces(lesson.pictures())),
     "fisherfaces": Recipe(

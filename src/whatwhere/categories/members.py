@@ -1,4 +1,4 @@
-"""The members of a fusion, each a look with its classifier, and how they do on pictures they have not seen."""
+"""The members of a fusion, each a look with its classifier, and their margins on unseen pictures."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -100,7 +100,7 @@ class Trainer:
         if (learner.needs_histograms or look.metric in FOR_HISTOGRAMS) and vectors.min() < 0:
             raise ArgumentError(f"{look.name} has negative values, so it cannot be compared as a histogram")
         labels, scaling = self.pictures.labels, learner.scale(vectors)
-        rows = scaling(vectors)
+        rows = scaling(vectors).astype(np.float16).astype(np.float32)  # as a machine stores them
         if learner.ridge_kernel:
             machine, held_out = fit_ridge(Kernel.fit(learner.ridge_kernel, rows), rows, labels)
         else:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from whatwhere.categories.machines import Kernel, Machine, kernel_machine
 
-_RIDGE = 0.02
+_RIDGE = 0.05
 _FOR_BIAS = 100.0
 _JITTER = 1e-4  # covers the rounding of a kernel in float32
 

@@ -1,0 +1,96 @@
+"""The default classifier on each public set, and its memory on 50,000 pictures."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from memory import megabytes
+from numpy.typing import NDArray
+from PIL import Image
+from probes import in_new_process
+from rows import Note, Row, Setup, Share, skippable
+
+import whatwhere as ww
+
+TARGETS = {
+    "scene15": "84%",
+    "kth_tips": "92%",
+    "corel1000": "89%",
+    "orl_faces": "96%",
+    "brodatz_rotated": "97%",
+    "mpeg7_shapes": "",
+}
+MANY = 50_000
+
+
+def rows(setup: Setup) -> Iterator[Row | Note]:
+    for name in TARGETS:
+        yield from skippable(name, on_set(setup, name))
+    yield from skippable("many pictures", on_many(setup))
+
+
+def on_set(setup: Setup, name: str) -> Iterator[Row | Note]:
+    train, test = split(setup, name)
+    start = time.process_time()
+    model = ww.Classifier.train(train, labels_of(train))
+    trained = time.process_time()
+    answers = list(model.classify_many(test))
+    classified = time.process_time()
+    is_right = np.array([answer.label for answer in answers]) == labels_of(test)
+    model.save(file := setup.work / f"{name}.model")
+
+    yield Row(f"{name}: right", Share(int(is_right.sum()), len(test)), target=TARGETS[name])
+    yield Row(f"{name}: cross-validated in training", 100 * model.report.accuracy, unit="%")
+    error = calibration_error(np.array([answer.score for answer in answers]), is_right)
+    yield Row(f"{name}: calibration error", 100 * error, unit="%")
+    target = "60 s on two cores" * (name == "scene15")
+    yield Row(f"{name}: train on one core", trained - start, unit="s", target=target)
+    yield Row(f"{name}: classify a picture", 1000 * (classified - trained) / len(test), unit="ms")
+    yield Row(f"{name}: model", file.stat().st_size / 1e6, unit="MB")
+    chosen = ", ".join(f"{feature} {share:.0%}" for feature, share in model.report.features.items())
+    yield Note(f"On {name} it chose {chosen}.")
+
+
+def on_many(setup: Setup) -> Iterator[Row]:
+    count = 300 if setup.quick else MANY
+    with tempfile.TemporaryDirectory() as folder:
+        _write_thumbnails(Path(folder), count)
+        peak, seconds = in_new_process(_peak_of_training, folder)
+    yield Row(f"{count:,} synthetic thumbnails: peak memory of training", peak, unit="MB")
+    yield Row(f"{count:,} synthetic thumbnails: processor time", seconds, unit="s")
+
+
+def split(setup: Setup, name: str) -> list[list[Path]]:
+    """The set's own split, or else every other picture of each class. A quick run has three classes."""
+    files = sorted(file for file in setup.folder(name).rglob("*") if file.suffix in (".jpg", ".png"))
+    classes = setup.sample(sorted(set(labels_of(files))), 3)
+    files = [file for file in files if file.parent.name in classes]
+    parts = [[file for file in files if file.parent.parent.name == part] for part in ("train", "test")]
+    return parts if all(parts) else [files[::2], files[1::2]]
+
+
+def labels_of(files: Sequence[Path]) -> list[str]:
+    return [file.parent.name for file in files]
+
+
+def calibration_error(scores: NDArray, is_right: NDArray) -> float:
+    """How far the mean score lies from the share of right answers, in fifths of the answers by score."""
+    fifths = np.array_split(scores.argsort(), 5)
+    return float(np.mean([abs(scores[each].mean() - is_right[each].mean()) for each in fifths]))
+
+
+def _write_thumbnails(folder: Path, count: int) -> None:
+    """Noise about ten tints."""
+    rng = np.random.default_rng(0)
+    for label, tint in enumerate(rng.integers(40, 150, (10, 3))):
+        (folder / str(label)).mkdir()
+        for number in range(count // 10):
+            pixels = (tint + rng.integers(0, 100, (32, 32, 3))).astype(np.uint8)
+            Image.fromarray(pixels).save(folder / f"{label}/{number}.bmp")
+
+
+def _peak_of_training(folder: str) -> tuple[float, float]:
+    ww.Classifier.train(folder)
+    return megabytes("VmHWM"), time.process_time()
