@@ -3,13 +3,14 @@
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 from memory import megabytes
 from numpy.typing import NDArray
 from PIL import Image
-from probes import in_new_process
 from rows import Note, Row, Setup, Share, skippable
 
 import whatwhere as ww
@@ -55,9 +56,9 @@ def on_set(setup: Setup, name: str) -> Iterator[Row | Note]:
 
 def on_many(setup: Setup) -> Iterator[Row]:
     count = 300 if setup.quick else MANY
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as process:
         _write_thumbnails(Path(folder), count)
-        peak, seconds = in_new_process(_peak_of_training, folder)
+        peak, seconds = process.submit(_peak_of_training, folder).result()
     yield Row(f"{count:,} synthetic thumbnails: peak memory of training", peak, unit="MB")
     yield Row(f"{count:,} synthetic thumbnails: processor time", seconds, unit="s")
 

@@ -79,9 +79,10 @@ class Evidence:
             return everything
         invariant = self._fuse_helpful(any_angle)
         is_flawless = (invariant(self.margins).argmax(axis=1) == self.labels).all()
-        return (
-            invariant if is_flawless or self._loss(invariant) < self._loss(everything) + _TIE else everything
-        )
+        is_close = self._loss(invariant) < self._loss(everything) + _TIE
+        # Aligned pictures, such as faces, give themselves away by the weight of the upright looks.
+        is_aligned = everything.weights[any_angle].sum() < everything.weights.sum() / 3
+        return invariant if is_flawless or (is_close and not is_aligned) else everything
 
     def _fuse_helpful(self, looks: NDArray[np.bool_]) -> Fusion:
         weights = self.fuse(looks).weights
