@@ -8,10 +8,11 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import open_cluster
-from whatwhere.cli.options import AsJson, Photos, Scheduler, Threads, path_argument
+from whatwhere.cli.options import AsJson, Draw, Photos, Scheduler, Threads, path_argument
 from whatwhere.cli.outputs import prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, print_json, rows_of_photo
+from whatwhere.cli.regions import classify_regions
 from whatwhere.cli.terminal import Row, print_table, say
 
 if TYPE_CHECKING:
@@ -65,7 +66,9 @@ def train_classifier(
 
 
 def classify(
-    model: Annotated[Path, path_argument("MODEL", "From `whatwhere train classifier`.")],
+    model: Annotated[
+        Path, path_argument("MODEL", "From `whatwhere train classifier`, `pixels` or `blocks`.")
+    ],
     photos: Photos,
     top: Annotated[int, Option(metavar="K", min=1, help="List the K likeliest classes.")] = 1,
     reject: Annotated[
@@ -75,6 +78,8 @@ def classify(
             help="Answer (stranger) for pictures of no known class, and for this share of the others.",
         ),
     ] = 0,
+    draw: Draw = None,
+    masks: Annotated[Path | None, Option(metavar="DIR", help="Save a pixel model's masks here.")] = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -83,7 +88,14 @@ def classify(
     ww.set_threads(threads)
     trained = ww.load(model)
     if not isinstance(trained, ww.Classifier):
-        raise ww.ModelError(f"{model}: this model is no classifier of whole pictures")
+        if top > 1 or reject or scheduler:
+            raise ww.ArgumentError(
+                f"{model}: --top, --reject and --scheduler are for whole pictures' classes"
+            )
+        classify_regions(model, trained, photos, draw, masks, as_json)
+        return
+    if draw or masks:
+        raise ww.ArgumentError(f"{model}: --draw and --masks are for models of pixels or blocks")
     inputs = Inputs(photos)
 
     def describe(photo: Path, answer: ww.Prediction) -> Record:
