@@ -1,15 +1,19 @@
 """`stereo` on the motorcycle pair under known rotations, beside OpenCV's SIFT, USAC and rectification."""
 
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from rows import Row, Setup, Share
-from stereo_scenes import CAMERAS, Pair, turned_pair
 from timing import in_turns
 
 import whatwhere as ww
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from stereo_scenes import CAMERAS, Pair, turned_pair
 
 
 def rows(setup: Setup) -> Iterator[Row]:

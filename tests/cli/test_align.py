@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 
 @pytest.mark.parametrize("model", ["projective", "affine", "similarity", "euclidean", "translation"])
@@ -36,3 +37,19 @@ def test_features_are_chosen_by_name(command):
     np.testing.assert_allclose(orb["matrix"], sift["matrix"], atol=0.5)
     assert orb["inliers"] != sift["inliers"]
     assert command(f"{line} hog").status == 2
+
+
+@pytest.mark.parametrize(("show", "grey"), [("", 0), ("--show overlay", 128), ("--show difference", 0)])
+def test_the_output_has_the_frame_of_b(command, show, grey):
+    (record,) = command(f"align covers/01.png photos/a.png -o out/a.png --json {show}").records
+    saved, b = (np.array(Image.open(name), int)[..., :3] for name in (record["output"], "photos/a.png"))
+    assert saved.shape == b.shape and (saved[:40] == grey).all()
+    assert abs(saved - b * ("difference" not in show))[60:190, 110:290].mean() < 8
+
+
+@pytest.mark.parametrize(
+    ("more", "status"), [("-o a.png", 1), ("-o a.txt", 2), ("-o covers/01.png", 2), ("--show overlay", 2)]
+)
+def test_no_output_is_an_error(command, more, status):
+    result = command(f"align covers/01.png covers/02.png {more}")
+    assert (result.status, len(result.errors), Path("a.png").exists()) == (status, 1, False)

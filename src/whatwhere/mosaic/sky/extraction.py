@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from scipy import ndimage
 
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.decoding import Decoder
@@ -34,8 +35,9 @@ def find_stars(photo: ImageLike) -> tuple[NDArray[np.float64], tuple[int, int]]:
     if min(values.shape) // step <= 2 * _RADIUS:
         return np.empty((0, 2)), size
     small = _binned(values, step)
-    x, y = _peaks(small)
-    patches = np.pad(small, _RADIUS, "reflect")[y[:, None] + _Y + _RADIUS, x[:, None] + _X + _RADIUS]
+    flat = small - ndimage.uniform_filter(small, 2 * _RADIUS + 1)
+    x, y = _peaks(flat, rounding=1e-6 * abs(small).max())
+    patches = np.pad(flat, _RADIUS, "reflect")[y[:, None] + _Y + _RADIUS, x[:, None] + _X + _RADIUS]
     ring = np.sort(patches[:, _IN_RING], axis=1)
     low, sky, high = (ring[:, int(share * ring.shape[1])] for share in (0.1, 0.5, 0.9))
     core = patches[:, _IN_CORE] - sky[:, None]
@@ -44,7 +46,7 @@ def find_stars(photo: ImageLike) -> tuple[NDArray[np.float64], tuple[int, int]]:
     points += np.column_stack([x, y])
 
     is_star = (high - low < _UNEVENNESS * core.max(axis=1) + 4 * grain) & (fluxes > 0)
-    is_hot = _are_hot(values, x * step, y * step, step, sky / step**2)
+    is_hot = _are_hot(values, x * step, y * step, step, (sky + small[y, x] - flat[y, x]) / step**2)
     order = np.flatnonzero(is_star)[np.lexsort((-fluxes[is_star], is_hot[is_star]))]
     is_crowded = _rank_in_region(points[order], max(small.shape)) >= _STARS_A_REGION
     order = order[np.lexsort((is_crowded, is_hot[order]))][:_MOST_STARS]
@@ -76,15 +78,13 @@ def _binned(values: NDArray, step: int) -> NDArray[np.float32]:
     return np.add.reduce([rows[:, first::step] for first in range(step)])
 
 
-def _peaks(values: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
-    from scipy import ndimage
-
-    detail = ndimage.gaussian_filter(values - ndimage.uniform_filter(values, 2 * _RADIUS + 1), 1, radius=2)
+def _peaks(values: NDArray[np.float32], rounding: float) -> tuple[NDArray, NDArray]:
+    detail = ndimage.gaussian_filter(values, 1, radius=2)
     cell = min(_CELL, *values.shape) // 2
     rows, columns = (side // 2 // cell for side in values.shape)
     cells = abs(detail[::2, ::2][: rows * cell, : columns * cell]).reshape(rows, cell, columns, cell)
     cells = np.sort(cells.swapaxes(1, 2).reshape(rows, columns, -1), axis=2)
-    floor = max(_FAINTEST * detail.max(), 1e-6 * abs(values).max())  # The second is rounding.
+    floor = max(_FAINTEST * detail.max(), rounding)
     limits = np.maximum(_LEAST_DEVIATIONS * cells[..., int(0.68 * cell**2)], floor)
     cell_y, cell_x = (np.arange(side) // (2 * cell) for side in values.shape)
     is_high = detail > limits.take(cell_x, axis=1, mode="clip").take(cell_y, axis=0, mode="clip")
@@ -114,7 +114,7 @@ def _are_hot(values: NDArray, left: NDArray, top: NDArray, step: int, sky: NDArr
     down, across = np.divmod(np.arange(step**2), step)
     brightest = values[top[:, None] + down, left[:, None] + across].argmax(axis=1)
     y, x = top + down[brightest], left + across[brightest]
-    around = np.mean([values[y - 1, x], values[y + 1, x], values[y, x - 1], values[y, x + 1]], axis=0)
+    around = np.median([values[y - 1, x], values[y + 1, x], values[y, x - 1], values[y, x + 1]], axis=0)
     return around - sky < _HOT * (values[y, x] - sky)
 
 

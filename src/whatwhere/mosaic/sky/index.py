@@ -29,7 +29,8 @@ _TOLERANCE = 0.025
 #: The angles from the picture's middle to a corner that are guessed. Their squares are evenly spaced.
 _REACHES = np.sqrt(np.linspace(0.01, 1, 15))
 _REACH_SLACK = 0.1  # in those squares
-_STAGES = (24, 3), (80, 4)  # so many of the brightest points, and so many hits tested a guess
+_STAGES = 24, 80  # so many of the brightest points are tried
+_TRIALS, _TRIALS_IF_NARROW = 2, 12  # hits a guess. Most are of small groups, which only the narrowest allows.
 _DEPTHS = 12, 30, 80  # Matches are counted among so many points, and twice as many stars.
 _FALSE_ALARMS = 1e-4  # a photo
 _POSES_A_STAR = 2000  # It may be any bright point, and a neighbour any other, mirrored or not.
@@ -57,7 +58,11 @@ class StarIndex:
 
     def solve(self, points: NDArray, corner: NDArray) -> Solution | None:
         """Identify `points`, the brightest first, in a picture that spans from ``-corner`` to `corner`."""
+        tried = set()
         for mirrored, pairs, focal in self._hypotheses(points):
+            if pairs.tobytes() in tried:
+                continue
+            tried.add(pairs.tobytes())
             seen = points * (-1, 1) if mirrored else points
             lens, found = self._grown(seen, corner, pairs, focal)
             if found.surprise > self._needed:
@@ -67,7 +72,7 @@ class StarIndex:
 
     def _hypotheses(self, points: NDArray) -> Iterator[tuple[bool, NDArray, float]]:
         """Whether the photo is mirrored, four pairs of a point and a star, and the focal length."""
-        for count, trials in _STAGES:
+        for count in _STAGES:
             groups = _groups_of(points[:count], _NEIGHBOURS_IN_PHOTO)
             for reach in _REACHES.tolist():
                 guess = 1 / math.tan(reach)
@@ -77,8 +82,7 @@ class StarIndex:
                     seen, stars = self._table.hits(ordered, codes * flip)
                     focals = focal_lengths(points[seen], self.directions[stars], guess)
                     fits = np.flatnonzero(abs(np.arctan2(1, focals) ** 2 - reach**2) < _REACH_SLACK)
-                    # Most hits are of small groups, which only the narrowest guess allows.
-                    budget = trials * (4 if reach == _REACHES[0] else 1)
+                    budget = _TRIALS_IF_NARROW if reach == _REACHES[0] else _TRIALS
                     for hit in fits[by_votes(seen[fits], stars[fits])[:budget]]:
                         yield mirrored, np.column_stack([seen[hit], stars[hit]]), focals[hit]
             if len(points) <= count:

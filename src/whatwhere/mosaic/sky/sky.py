@@ -33,7 +33,8 @@ class Sky:
 
     def __init__(self, stars: str | os.PathLike | ArrayLike) -> None:
         rows = star_list(stars)
-        self._stars = rows[np.lexsort(rows.T)]  # by magnitude, and whatever the order of the rows
+        rows = rows[np.lexsort(rows.T)]  # by magnitude, and whatever the order of the rows
+        self._stars = rows[np.sort(np.unique(rows[:, :2] @ (1, 1j), return_index=True)[1])]  # each place once
         self._index = StarIndex(unit_vectors(self._stars[:, 0], self._stars[:, 1]))
 
     def __len__(self) -> int:

@@ -58,9 +58,9 @@ def _read(path: Path) -> NDArray[np.float64]:
         is_unit_known &= unit is not None
         is_blank = cells[2].lower() in _NO_VALUE
         stars.append((east, north, math.nan if is_blank else _number(place, cells[2], magnitude)))
-    if not stars:
-        raise DatasetError(f"{path}: no row has a position")
-    rows = np.array(stars)
+    rows = np.reshape(stars, (-1, 3))
+    if np.isnan(rows[:, 2]).all():
+        raise DatasetError(f"{path}: no row has both a position and a magnitude")
     if not is_unit_known and abs(rows[:, 0]).max() <= 24:
         raise DatasetError(
             f"{path}: no {ra.name!r} is above 24, so it may be hours or degrees: call it ra_hours or ra_deg"
