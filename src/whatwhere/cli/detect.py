@@ -33,7 +33,9 @@ def train_detector(
         str, Option(metavar="NAME", help="Such as hog. By default, validation chooses.", show_default=False)
     ] = "auto",
     seed: Annotated[int, Option(metavar="N", min=0, help="For the random sampling.")] = 0,
-    draw: Annotated[Path | None, Option(metavar="DIR", help="Save a picture of what it learned here.")] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Save a picture of what it learned here.")
+    ] = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -42,7 +44,9 @@ def train_detector(
 
     ww.set_threads(threads)
     box_set = read_boxes(dataset)
-    pictures = [each.path for each in box_set.pictures] + [path for crops in box_set.crops.values() for path in crops]
+    pictures = [each.path for each in box_set.pictures] + [
+        path for crops in box_set.crops.values() for path in crops
+    ]
     prepare_output(output, [dataset, *pictures])
     drawings = Drawings(draw, [(output, output.stem)], pictures)
     with progress_bar("Training") as progress:
@@ -79,7 +83,12 @@ def detect(
     inputs, detector = Inputs(photos), ww.load(model)
     if not hasattr(detector, "detect_many"):
         raise ww.ModelError(f"{model}: this is no detector: `whatwhere train detector` makes one")
-    options: dict[str, Any] = {"min_score": min_score, "mask": mask, "min_size": min_size, "max_size": max_size}
+    options: dict[str, Any] = {
+        "min_score": min_score,
+        "mask": mask,
+        "min_size": min_size,
+        "max_size": max_size,
+    }
     if angles is not None:
         if not isinstance(detector, ww.Detector):
             raise ww.ArgumentError("--angles is not for OpenCV's cascades")
@@ -116,12 +125,16 @@ def _print_validation(labels: list[str], validation: "Validation") -> None:
         for label in labels
     ]
     print_table(rows)
-    others = [f"{name} {figure:.3f}" for name, figure in validation.by_method.items() if name != validation.method]
+    others = [
+        f"{name} {figure:.3f}" for name, figure in validation.by_method.items() if name != validation.method
+    ]
     print(f"\nMethod: {validation.method}" + (f" (ahead of {', '.join(others)})" if others else ""))
     if validation.average_precision is None:
         print("Validation: none, as there are too few pictures to hold any out")
     else:
-        print(f"Validation: mean AP {validation.average_precision:.3f} on {validation.objects} held-out objects")
+        print(
+            f"Validation: mean AP {validation.average_precision:.3f} on {validation.objects} held-out objects"
+        )
 
 
 def _parse_angles(text: str) -> list[float]:
@@ -130,7 +143,9 @@ def _parse_angles(text: str) -> list[float]:
     raise ww.ArgumentError(f"--angles takes degrees such as -30,0,30, got {text!r}")
 
 
-def _save_coco(path: Path, photos: list[Path], found: "dict[Path, list[ww.Detection]]", labels: list[str]) -> None:
+def _save_coco(
+    path: Path, photos: list[Path], found: "dict[Path, list[ww.Detection]]", labels: list[str]
+) -> None:
     """No annotation file gives ids here, so photos and classes count from 1, and their names come along."""
     import numpy as np
 
@@ -142,5 +157,7 @@ def _save_coco(path: Path, photos: list[Path], found: "dict[Path, list[ww.Detect
     for number, photo in enumerate(photos, 1):
         picture = BoxedPicture(photo, (0, 0), np.empty((0, 4)), (), no_flags, no_flags, number)
         own = coco_results(BoxSet([picture], category_ids=categories), [found.get(photo)])
-        results += [each | {"file_name": str(photo), "label": labels[each["category_id"] - 1]} for each in own]
+        results += [
+            each | {"file_name": str(photo), "label": labels[each["category_id"] - 1]} for each in own
+        ]
     write_atomically(path, [json.dumps(results).encode()])

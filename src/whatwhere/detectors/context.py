@@ -22,6 +22,7 @@ _BELOW_BOXES, _ABOVE_BOXES, _BELOW_CROPS = 0.65, 2.0, 0.55
 #: A picture is searched for no objects so small that more than this many would tile it.
 _MOST_FROM_BOXES, _MOST_FROM_CROPS = 16_000, 4_000
 _COST_OF_RANGE, _COST_OF_ROW = 0.4, 1.5  # the margin that a factor of e beyond the likely sizes costs
+_COST_OF_SMALLNESS = 0.0
 _FEWEST_BOXES, _FEWEST_PICTURES = 20, 4
 
 
@@ -101,8 +102,10 @@ class Extent:
         if self.shares is None:
             return np.zeros(len(boxes))
         sizes, (low, high) = sizes_of(boxes), self._likely(_size(picture_size))
-        costs = _COST_OF_RANGE * np.minimum(
-            abs(np.log(sizes / sizes.clip(low, high))), math.log(_ABOVE_BOXES)
+        beyond = np.minimum(abs(np.log(sizes / sizes.clip(low, high))), math.log(_ABOVE_BOXES))
+        # There are more small windows than large ones, and so more small false alarms.
+        costs = _COST_OF_RANGE * beyond + _COST_OF_SMALLNESS * np.log(
+            math.sqrt(low * high) / sizes.clip(low, high)
         )
         if self.perspective and np.allclose(self.perspective.picture_size, picture_size, rtol=0.01):
             costs += _COST_OF_ROW * self.perspective.excess(boxes)

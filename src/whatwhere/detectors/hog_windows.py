@@ -15,12 +15,13 @@ from whatwhere.appearance.hog_glyphs import draw_hog
 from whatwhere.detectors.lessons import Lesson
 from whatwhere.detectors.linear import LinearWindow, Planes, cell_means, fit_linear, linear_windows
 from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, storable
 
-_COST = 0.01
+_COST = 0.003
 _CELLS, _CELL_PIXELS = (8, 9), (4, 8)
 _HUES = np.array([[1, -1, 0], [-1, 1, 0], [0.5, 0.5, -1], [-0.5, -0.5, 1]], np.float32)
-_HUE_GAIN, _STRONGEST_HUE, _DARK = 3, 0.4, 60
+_HUE_GAIN, _STRONGEST_HUE, _DARK = 3.0, 0.4, 60.0
 
 
 @storable("hog window")
@@ -43,7 +44,7 @@ class HogModel:
 
     rounds: ClassVar[int] = 2
     most_negatives: ClassVar[int] = 5000
-    most_positives: ClassVar[int] = 3000
+    most_positives: ClassVar[int] = 5000
 
     def __post_init__(self) -> None:
         expect(isinstance(self.cell, int) and 2 <= self.cell <= 32, "a cell has 2 to 32 pixels")
@@ -67,13 +68,18 @@ class HogModel:
 
 
 def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np.float32]:
-    red, green, blue = cell_means(pixels, cell)
-    rows, columns = red.shape
-    planes = np.zeros((len(_HUES), rows + 2 * margin, columns + 2 * margin), np.float32)
-    inner, gain = (
-        planes[:, margin : margin + rows, margin : margin + columns],
-        _HUE_GAIN / (red + green + blue + _DARK),
-    )
-    inner[0], inner[2] = (red - green) * gain, ((red + green) / 2 - blue) * gain
-    np.negative(planes[::2], out=planes[1::2])
-    return np.minimum(np.maximum(planes, 0, out=planes), _STRONGEST_HUE, out=planes)
+    means = cell_means(pixels, cell)
+    planes = np.zeros((len(_HUES), means.shape[1] + 2 * margin, means.shape[2] + 2 * margin), np.float32)
+    _hues(means, margin, planes)
+    return planes
+
+
+@kernel
+def _hues(means: NDArray, margin: int, planes: NDArray) -> None:
+    for y in range(means.shape[1]):
+        for x in range(means.shape[2]):
+            red, green, blue = means[0, y, x], means[1, y, x], means[2, y, x]
+            gain = _HUE_GAIN / (red + green + blue + _DARK)
+            for axis, value in enumerate(((red - green) * gain, ((red + green) / 2 - blue) * gain)):
+                planes[2 * axis, y + margin, x + margin] = min(max(value, 0.0), _STRONGEST_HUE)
+                planes[2 * axis + 1, y + margin, x + margin] = min(max(-value, 0.0), _STRONGEST_HUE)

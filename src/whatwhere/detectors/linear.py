@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from whatwhere.detectors.protocols import Shape
 from whatwhere.detectors.svm import fit_svm
-from whatwhere.image.resizing import resize
-from whatwhere.simd import kernel
-from whatwhere.simd.vector import LANES, load, store
+from whatwhere.errors import ModelError
+from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import LANES, load, scratch, store
 from whatwhere.storage.models import expect, expect_array
 
-#: Contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
+#: One or two contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
 Planes: TypeAlias = Sequence[NDArray[np.float32]]
 
 _BLOCK = 8 * LANES
@@ -38,31 +38,30 @@ class LinearWindow:
         return self.weights.shape[1], self.weights.shape[2]
 
     def scan(self, planes: Planes, least: float) -> tuple[NDArray, NDArray, NDArray]:
-        (height, width), (_, rows, pitch) = self.shape, planes[0].shape
-        # Windows are counted through the flat plane. Those that wrap around a row's end are dropped below.
+        (channels, height, width), (_, rows, pitch) = self.weights.shape, planes[0].shape
+        if channels != sum(map(len, planes)):
+            raise ModelError("the model is damaged: its weights do not fit its features")
+        # Windows are counted through the flat plane. The kernel drops those that wrap around a row's end.
         count = (rows - height) * pitch + pitch - width + 1 if rows >= height and pitch >= width else 0
-        margins, first = np.full(count + -count % _BLOCK, self.bias, np.float32), 0
-        for part in planes if count else ():
-            weights = self.weights[first : (first := first + len(part))]
-            values = part.reshape(-1)
-            if count < _BLOCK:
-                values = np.concatenate([values, np.zeros(_BLOCK, np.float32)])
-            _correlate(values, rows * pitch, pitch, weights, max(count, _BLOCK), margins)
-        if count > _BLOCK:  # The kernel's last block stepped back, but was stored in its own place.
-            margins[count - _BLOCK : count] = margins[-_BLOCK:].copy()
-        found = (margins[:count] > least).nonzero()[0]
-        found = found[found % pitch <= pitch - width]
-        return found // pitch, found % pitch, margins[found]
+        places, margins = np.empty((2, count), np.int64), np.empty(count, np.float32)
+        first, last = planes[0].reshape(-1), planes[-1].reshape(-1)
+        if count < _BLOCK:
+            first, last = (np.concatenate([each, np.zeros(_BLOCK, np.float32)]) for each in (first, last))
+        found = _scan(
+            first, last, len(planes[0]), rows, pitch, self.weights, self.bias, least, places, margins
+        )
+        return places[0, :found], places[1, :found], margins[:found]
 
     def margins(self, windows: NDArray) -> NDArray:
         return np.einsum("ij,j->i", windows, self.weights.ravel()) + self.bias  # BLAS might vary by threads.
 
 
 def cell_means(pixels: NDArray[np.uint8], cell: int) -> NDArray[np.float32]:
-    """The (channels, rows, columns) colour or grey around each whole cell."""
-    rows, columns = len(pixels) // cell, pixels.shape[1] // cell
-    means = resize(pixels[: rows * cell, : columns * cell], (columns, rows))
-    return means.reshape(rows, columns, -1).transpose(2, 0, 1).astype(np.float32, order="C")
+    """The (channels, rows, columns) mean colour or grey of each whole cell."""
+    rows, columns, bytes_ = len(pixels) // cell, pixels.shape[1] // cell, pixels.reshape(len(pixels), -1)
+    means = np.empty((bytes_.shape[1] // pixels.shape[1], rows, columns), np.float32)
+    _cell_means(bytes_, cell, np.empty(bytes_.shape[1], np.uint16), means)
+    return means
 
 
 def linear_windows(planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray[np.float32]:
@@ -88,34 +87,64 @@ def fit_linear(
 
 
 @kernel
-def _correlate(
-    values: NDArray, plane: int, pitch: int, weights: NDArray, count: int, margins: NDArray
-) -> None:
-    """Add the products to eight vectors of margins at a time."""
-    channels, height, width = weights.shape
-    for block in range(0, count, _BLOCK):
-        start = min(block, count - _BLOCK)
-        a, b = load(margins, block), load(margins, block + LANES)
-        c, d = load(margins, block + 2 * LANES), load(margins, block + 3 * LANES)
-        e, f = load(margins, block + 4 * LANES), load(margins, block + 5 * LANES)
-        g, h = load(margins, block + 6 * LANES), load(margins, block + 7 * LANES)
+def _cell_means(pixels: NDArray, cell: int, sums: NDArray, means: NDArray) -> None:
+    channels, rows, columns = means.shape
+    for y in range(rows):
+        for x in range(len(sums)):  # LLVM vectorises these two loops.
+            sums[x] = 0
+        for row in pixels[y * cell : (y + 1) * cell]:
+            for x in range(len(sums)):
+                sums[x] += row[x]
         for channel in range(channels):
-            for y in range(height):
-                row, first = weights[channel, y], start + channel * plane + y * pitch
-                for x in range(width):
-                    weight, at = row[x], first + x
-                    a, b = a + load(values, at) * weight, b + load(values, at + LANES) * weight
-                    c, d = (
-                        c + load(values, at + 2 * LANES) * weight,
-                        d + load(values, at + 3 * LANES) * weight,
-                    )
-                    e, f = (
-                        e + load(values, at + 4 * LANES) * weight,
-                        f + load(values, at + 5 * LANES) * weight,
-                    )
-                    g, h = (
-                        g + load(values, at + 6 * LANES) * weight,
-                        h + load(values, at + 7 * LANES) * weight,
-                    )
-        for number, total in enumerate((a, b, c, d, e, f, g, h)):
-            store(margins, block + number * LANES, total)
+            for x in range(columns):
+                total = 0
+                for step in range(cell):
+                    total += sums[np.uint64((x * cell + step) * channels + channel)]
+                means[channel, y, x] = total * (1 / (cell * cell))
+
+
+@inline
+def _add_products(
+    values: NDArray, start: int, rows: int, pitch: int, weights: NDArray, sums: NDArray
+) -> None:
+    """To eight vectors of `sums`, which keep the multipliers busy."""
+    a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
+    e, f, g, h = load(sums, 4 * LANES), load(sums, 5 * LANES), load(sums, 6 * LANES), load(sums, 7 * LANES)
+    for channel in range(len(weights)):
+        for y in range(weights.shape[1]):
+            row, first = weights[channel, y], start + (channel * rows + y) * pitch
+            for x in range(len(row)):
+                weight, at = row[x], first + x
+                a, b = a + load(values, at) * weight, b + load(values, at + LANES) * weight
+                c, d = c + load(values, at + 2 * LANES) * weight, d + load(values, at + 3 * LANES) * weight
+                e, f = e + load(values, at + 4 * LANES) * weight, f + load(values, at + 5 * LANES) * weight
+                g, h = g + load(values, at + 6 * LANES) * weight, h + load(values, at + 7 * LANES) * weight
+    for number, total in enumerate((a, b, c, d, e, f, g, h)):
+        store(sums, number * LANES, total)
+
+
+@kernel
+def _scan(
+    first: NDArray,
+    last: NDArray,
+    split: int,
+    rows: int,
+    pitch: int,
+    weights: NDArray,
+    bias: float,
+    least: float,
+    places: NDArray,
+    margins: NDArray,
+) -> int:
+    """The weights before `split` belong to the `first` planes, and any others to the `last`."""
+    count, found, sums = len(margins), 0, scratch(_BLOCK, np.float32)
+    for block in range(0, count, _BLOCK):
+        start = max(min(block, count - _BLOCK), 0)
+        sums[:] = bias
+        _add_products(first, start, rows, pitch, weights[:split], sums)
+        _add_products(last, start, rows, pitch, weights[split:], sums)
+        for at in range(block, min(block + _BLOCK, count)):
+            if sums[at - start] > least and at % pitch <= pitch - weights.shape[2]:
+                places[0, found], places[1, found], margins[found] = at // pitch, at % pitch, sums[at - start]
+                found += 1
+    return found

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from whatwhere.detectors.boosted.channel_windows import ChannelModel
+from whatwhere.detectors.boosted.haar_windows import HaarModel, SpaceTimeModel
 from whatwhere.detectors.hog_windows import HogModel
 from whatwhere.detectors.lessons import Lesson
 from whatwhere.detectors.protocols import Learner
@@ -32,5 +34,8 @@ class Method(NamedTuple):
 
 METHODS = {
     "hog": Method(partial(WindowLearner, HogModel), is_candidate=True),
+    "channels": Method(partial(WindowLearner, ChannelModel)),
+    "viola-jones": Method(partial(WindowLearner, HaarModel), most_folds=2),
+    "space-time": Method(partial(WindowLearner, SpaceTimeModel), is_paired=True, most_folds=2),
     "wavelets": Method(partial(WindowLearner, WaveletModel)),
 }

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from whatwhere.datasets import BoxedPicture, BoxSet, DatasetError
 from whatwhere.detectors.lessons import Lesson, Scene
 from whatwhere.detectors.patches import sizes_of
-from whatwhere.detectors.sheets import crop_sheets, sheets
+from whatwhere.detectors.sheets import clutter, crop_sheets, sheets
 from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.image import list_images, load
 from whatwhere.simd import in_parallel
@@ -29,7 +29,7 @@ ENOUGH_SIZE = 80
 _SMALLEST_SIDE = 4  # of a box or crop that can be learned from
 _MOST_SCENE_PIXELS, _MOST_PIXELS, _MOST_CROPS = 12e6, 200e6, 4000
 _TILE_PIXELS = 160**2  # Smaller backgrounds go on sheets.
-_FEWEST_IN_COLOUR = 0.8
+_FEWEST_IN_COLOUR, _CLUTTERS = 0.8, 12
 
 
 def read_lesson(box_set: BoxSet, paired: bool, seed: int) -> Lesson:
@@ -50,6 +50,10 @@ def read_lesson(box_set: BoxSet, paired: bool, seed: int) -> Lesson:
         for sheet, boxes in crop_sheets(crops) if crops else ():
             classes = np.full(len(boxes), labels.index(label))
             scenes.append(Scene((sheet,) * (1 + paired), boxes, classes, is_sheet=True))
+    if scenes and not box_set.pictures:
+        logging.getLogger("whatwhere").warning("There is no negatives/ folder, so expect more false alarms.")
+        shown = [scene.frames[0] for scene in scenes]
+        scenes += [Scene((clutter(shown, random),) * (1 + paired), is_sheet=True) for _ in range(_CLUTTERS)]
     return _lesson(labels, scenes, seed)
 
 

@@ -11,15 +11,17 @@ from whatwhere.detectors.lessons import Scene
 from whatwhere.detectors.patches import centres_of, cut, sides_of
 from whatwhere.detectors.protocols import Shape, WindowModel
 from whatwhere.detectors.shapes import Layout
+from whatwhere.image.resizing import resize
 from whatwhere.simd import in_parallel
 
 _MOST_COPIES = 16
-_ENOUGH = 0.4  # of the most positives: copies are made up to this many
+_SHARP = -0.7  # The blur's strength is drawn from here to 1, and none is applied below 0.
+_ENOUGH = 0.25  # of the most positives: copies are made up to this many
 _SHIFT, _GROWTH = 0.05, 0.08  # as shares of the object's size
 
 
 class Positives(NamedTuple):
-    """(boxes, copies, ...) windows, and each box's scene. Copies alternate with their mirror images, if any."""
+    """(boxes, copies, ...) windows, and each box's scene. In a mirrored class, every other copy is."""
 
     windows: NDArray
     scenes: list[Scene]
@@ -30,20 +32,28 @@ def sample_positives(
     boxes: Sequence[tuple[Scene, NDArray]],
     layout: Layout,
     mirrored: bool,
+    smallest: float,
     random: np.random.Generator,
 ) -> Positives:
+    """Some copies are as blurred as an object of the `smallest` size is once enlarged to the window.
+
+    Otherwise blur would speak against an object, as most negatives come from enlarged levels.
+    """
     sides = 1 + mirrored
     chosen = np.sort(random.permutation(len(boxes))[: model.most_positives // sides])
     count = int(np.clip(_ENOUGH * model.most_positives / len(chosen), sides, _MOST_COPIES)) // sides * sides
     jitters = random.uniform(-1, 1, (len(chosen), count, 4))
-    jitters[:, :sides] = 0
+    jitters[:, 0] = 0
+    least_detail = min(smallest / (model.cell * math.sqrt(math.prod(layout.inner))), 1)
+    details = least_detail ** random.uniform(_SHARP, 1, (len(chosen), count)).clip(0)
 
-    def copies(at: int) -> NDArray:
+    def copy(at: int, number: int) -> NDArray:
         scene, box = boxes[chosen[at]]
-        placed = enumerate(_placed(box, layout, jitter) for jitter in jitters[at])
-        return np.concatenate([_window(model, scene, *place, layout.shape, n % sides) for n, place in placed])
+        place = _placed(box, layout, jitters[at, number])
+        return _window(model, scene, *place, layout.shape, number % sides, details[at, number])
 
-    return Positives(np.stack(in_parallel(copies, range(len(chosen)))), [boxes[at][0] for at in chosen])
+    windows = in_parallel(lambda at: np.concatenate([copy(at, n) for n in range(count)]), range(len(chosen)))
+    return Positives(np.stack(windows), [boxes[at][0] for at in chosen])
 
 
 def realigned(windows: NDArray, margins: NDArray, mirrored: bool) -> NDArray:
@@ -60,7 +70,7 @@ def realigned(windows: NDArray, margins: NDArray, mirrored: bool) -> NDArray:
 
 
 def _placed(box: NDArray, layout: Layout, jitter: NDArray) -> tuple[NDArray, NDArray]:
-    """A window's centre, and the sides of its cells. The longer side counts more, as a pose changes it less."""
+    """A window's centre and its cells' sides. The longer side counts more, as a pose changes it less."""
     inner = np.array(layout.inner)
     exact = np.log(sides_of(box) / inner)
     even = exact @ inner**2 / (inner**2).sum()
@@ -70,23 +80,28 @@ def _placed(box: NDArray, layout: Layout, jitter: NDArray) -> tuple[NDArray, NDA
 
 
 def _window(
-    model: WindowModel, scene: Scene, centre: NDArray, cell_sides: NDArray, shape: Shape, mirror: int
+    model: WindowModel,
+    scene: Scene,
+    centre: NDArray,
+    cell_sides: NDArray,
+    shape: Shape,
+    mirror: int,
+    detail: float,
 ) -> NDArray:
-    """Computed from a patch with a ring of cells around it, which ends where the picture does, as a level's."""
+    """From a patch with a ring of cells around it, which ends where the picture does, as a level would."""
     ring, sides = max(2, math.ceil(6 / model.cell)), np.array(shape[::-1])
     corner = centre - sides * cell_sides / 2
     room = np.array(scene.frames[0].shape[1::-1]) - 0.5
     first = np.maximum(np.ceil((-0.5 - corner) / cell_sides - 0.5), -ring).astype(int)
-    end = np.maximum(
-        np.minimum(np.floor((room - corner) / cell_sides + 0.5), sides + ring).astype(int), first + 1
-    )
+    end = np.minimum(np.floor((room - corner) / cell_sides + 0.5), sides + ring).astype(int)
+    end = np.maximum(end, first + 1)
     box = np.concatenate([corner + first * cell_sides, corner + end * cell_sides])
     width, height = ((end - first) * model.cell).tolist()
-    frames = tuple(
-        np.ascontiguousarray(cut(each, box, (width, height))[:, :: 1 - 2 * mirror]) for each in scene.frames
-    )
+    frames = [
+        cut(each, box, (math.ceil(width * detail), math.ceil(height * detail))) for each in scene.frames
+    ]
+    frames = [resize(each, (width, height)) for each in frames] if detail < 1 else frames
     margin = int(max(first.max(), (sides - end).max(), 0))
+    planes = model.planes(tuple(np.ascontiguousarray(each[:, :: 1 - 2 * mirror]) for each in frames), margin)
     column = margin + (end[0] - sides[0] if mirror else -first[0])
-    return model.windows(
-        model.planes(frames, margin), np.array([margin - first[1]]), np.array([column]), shape
-    )
+    return model.windows(planes, np.array([margin - first[1]]), np.array([column]), shape)

@@ -112,7 +112,7 @@ def _at_angle(
     answers = []
     for number, kind in enumerate(kinds):
         boxes, margins, _ = found.take(found.classes == number)
-        if len(boxes) and not (search.min_size or search.max_size):  # The caller knows better than the boxes.
+        if kind.extent.shares and not (search.min_size or search.max_size):  # A caller knows better.
             margins = margins - kind.extent.costs(_upright(_mapped(boxes, to_original)), original.size)
         if len(boxes):
             boxes, margins = kind.located(pixels, boxes, margins, least[number])
@@ -121,7 +121,7 @@ def _at_angle(
 
 
 def _mapped(boxes: NDArray, matrix: NDArray) -> NDArray[np.float64]:
-    return corners_of(boxes) @ matrix[:2, :2].T + matrix[:2, 2]
+    return (corners_of(boxes).reshape(-1, 2) @ matrix[:2, :2].T + matrix[:2, 2]).reshape(-1, 4, 2)
 
 
 def _upright(corners: NDArray) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from whatwhere.detectors.protocols import Shape
 #: A window serves boxes whose log aspect ratio is this near its own: they overlap it by 0.7 or more.
 _REACH = 0.38
 _MOST_WINDOWS, _FEWEST_BOXES, _LONGEST = 3, 8, math.log(8)
-_CONTEXT = 0.12  # of an object's size, on every side
+_CONTEXT = 0.2  # of an object's size, on every side
 
 
 class Layout(NamedTuple):

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 from whatwhere.image.resizing import resize
 
 #: Crops are scaled to their median size, within these limits.
 _CROP_SIZES = 24, 72
 _BORDER = 0.2  # of a crop's size, filled with its reflection so that no seam lies under its window
+_CLUTTER_SIDE = 256
 _MOST_A_SHEET, _FEWEST_SHEETS = 48, 8
 
 
@@ -24,6 +26,20 @@ def crop_sheets(crops: Sequence[NDArray[np.uint8]]) -> list[tuple[NDArray[np.uin
         scaled = crop if crop.shape[:2] == (height, width) else resize(crop, (width, height))
         tiles.append(np.pad(scaled, [(border, border)] * 2 + [(0, 0)] * (crop.ndim - 2), "symmetric"))
     return [(sheet, boxes + border * np.array([1, 1, -1, -1])) for sheet, boxes in sheets(tiles)]
+
+
+def clutter(crops: Sequence[NDArray[np.uint8]], random: np.random.Generator) -> NDArray[np.uint8]:
+    """A stand-in for background: overlapping shapes of all sizes, in the crops' colours.
+
+    It is the dead leaves model of natural images (Lee, Mumford and Huang, IJCV 41, 2001).
+    """
+    canvas = Image.new("RGB", (2 * _CLUTTER_SIDE,) * 2, "grey")
+    pen = ImageDraw.Draw(canvas)
+    for radius in np.sort(5 / np.sqrt(random.uniform(0.002, 1, 2500)))[::-1]:
+        colours = crops[random.integers(len(crops))].reshape(-1, 3)
+        outline = random.uniform(0, canvas.size) + random.normal(0, radius, (4, 2))
+        pen.polygon(outline.ravel().tolist(), tuple(colours[random.integers(len(colours))].tolist()))
+    return np.asarray(canvas.reduce(2))
 
 
 def sheets(tiles: Sequence[NDArray[np.uint8]]) -> list[tuple[NDArray[np.uint8], NDArray[np.float64]]]:

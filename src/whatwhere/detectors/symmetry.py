@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 _MOST_INSTANCES = 120
 _SIDE = 24
-#: Mirroring may lengthen the way to the nearest other instance by this factor.
-_FARTHEST = 1.1
+#: So many mirror images must be as near to another instance as their originals are. Symmetry gives half.
+_LEAST_SHARE = 0.25
+_ALIKE = 0.3  # A distance within this share of a descriptor's length is near in any case.
 
 
 def is_mirror_symmetric(scenes: Sequence["Scene"], number: int) -> bool:
@@ -39,4 +40,4 @@ def is_mirror_symmetric(scenes: Sequence["Scene"], number: int) -> bool:
         np.where(related, np.inf, lengths[:, None] + lengths - 2 * each @ plain.T).min(axis=1).clip(0) ** 0.5
         for each in (plain, mirrored)
     )
-    return bool(np.median(other - _FARTHEST * own) <= 0)
+    return bool(np.mean(other <= np.maximum(own, _ALIKE * lengths**0.5)) >= _LEAST_SHARE)

@@ -22,7 +22,7 @@ _ENOUGH_OBJECTS = 40  # held out, of every class: then no further fold is tried
 _MOST_HELD_OUT, _MOST_HELD_SHEETS = 40, 4
 _STEEPEST, _GENTLEST = 8.0, 2.5
 _PRIOR_OBJECTS = 4  # The usual sigmoid counts as much as a trial with so many.
-_PIXELS_AN_OBJECT = 60_000  # of background, where crops leave open how common objects are
+_PIXELS_A_FALSE_ALARM, _CLEARANCE = 300_000, 0.3  # After crops, the threshold tends this far above that rate.
 
 
 @storable("detector validation")
@@ -114,13 +114,23 @@ def calibrated(kind: Kind, curve: Curve, sightings: Sequence[Sighting]) -> Kind:
     right, wrong = curve.scores[curve.hits], curve.scores[~curve.hits]
     if not len(right):
         return kind
-    if kind.extent.shares is None:  # Crops outnumber the objects that photos with this much background show.
-        pixels = sum(math.prod(each.scene.frames[0].shape[:2]) for each in sightings)
-        count = min(len(right), max(round(pixels / _PIXELS_AN_OBJECT), 10))
-        right = np.quantile(right, (np.arange(count) + 0.5) / count)
+    if kind.extent.shares is None:
+        return replace(kind, sigmoid=_by_false_alarms(sightings))
     wrong = np.append(wrong, FLOOR)
     fitted = Sigmoid.fit(np.concatenate([right, wrong]), np.arange(len(right) + len(wrong)) < len(right))
     trust = len(right) / (len(right) + _PRIOR_OBJECTS)
     middle = float(np.clip(fitted.middle, FLOOR + 0.3, max(right.max(), 0)))
     middle = trust * middle + (1 - trust) * USUAL_SIGMOID.middle
     return replace(kind, sigmoid=Sigmoid(min(max(fitted.slope, _GENTLEST), _STEEPEST), middle))
+
+
+def _by_false_alarms(sightings: Sequence[Sighting]) -> Sigmoid:
+    """Crops are tidier and far more common than objects in photos, so only the background can be trusted."""
+    empty = [each for each in sightings if not len(each.scene.boxes)]
+    if not empty:
+        return USUAL_SIGMOID
+    pixels = sum(math.prod(each.scene.frames[0].shape[:2]) for each in empty)
+    margins = np.sort(np.concatenate([[FLOOR], *(each.margins for each in empty)]))[::-1]
+    tolerated = margins[min(int(pixels / _PIXELS_A_FALSE_ALARM), len(margins) - 1)]
+    middle = (max(tolerated + _CLEARANCE, USUAL_SIGMOID.middle) + USUAL_SIGMOID.middle) / 2
+    return Sigmoid(USUAL_SIGMOID.slope, float(middle))

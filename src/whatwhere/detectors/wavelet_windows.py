@@ -75,14 +75,18 @@ class WaveletModel:
     def windows(self, planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
         return linear_windows(planes, rows, columns, shape)
 
-    def fit(self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int) -> WaveletWindow:
+    def fit(
+        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int
+    ) -> WaveletWindow:
         return WaveletWindow(*fit_linear(positives, negatives, shape, _COST, seed))
 
 
 @inline
 def _block(means: NDArray, at: int, pitch: int) -> Vector:
     """The mean of two by two cells."""
-    return (load(means, at) + load(means, at + 1) + load(means, at + pitch) + load(means, at + pitch + 1)) * 0.25
+    return (
+        load(means, at) + load(means, at + 1) + load(means, at + pitch) + load(means, at + pitch + 1)
+    ) * 0.25
 
 
 @inline

@@ -69,7 +69,8 @@ class WindowLearner:
         for aspect, members in zip(centres, shapes.members(aspects, centres).T, strict=True):
             layout = shapes.layout(float(aspect), cells, with_context=not lesson.from_crops[number])
             if own := [found[at] for at in np.flatnonzero(members)]:
-                positives = sample_positives(self._model, own, layout, lesson.mirrored[number], self._random)
+                mirrored, smallest = lesson.mirrored[number], lesson.sizes_in(own[0][0])[number, 0]
+                positives = sample_positives(self._model, own, layout, mirrored, smallest, self._random)
                 pupils.append(_Pupil(number, layout, positives))
         return pupils
 

@@ -1,0 +1,57 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from boxed import box_of, overlap, scattered, scene, write_set
+from PIL import Image
+
+import whatwhere as ww
+
+FACE = "face", 20, 30, 40
+
+
+@pytest.fixture(scope="module")
+def faces(tmp_path_factory):
+    return write_set(tmp_path_factory.mktemp("faces") / "set", [scattered(at, ["face"]) for at in range(4)])
+
+
+@pytest.fixture(scope="module")
+def model(faces):
+    ww.Detector.train(faces, "hog").save(faces.parent / "faces.model")
+    Image.fromarray(scene(9, [FACE])).save(faces.parent / "face.png")
+    return f"{faces.parent / 'faces.model'} {faces.parent / 'face.png'}"
+
+
+def test_training_saves_draws_and_ends_with_the_validation(command, faces):
+    result = command(f"train detector {faces} -o out/a.model --method hog --draw learned")
+    assert result.status == 0
+    assert result.out.splitlines()[-1] == "Validation: mean AP 1.000 on 4 held-out objects"
+    assert ww.load("out/a.model").labels == ["face"]
+    assert Path("learned/a.jpg").is_file()
+    (record,) = command(f"train detector {faces} -o b.model --method wavelets --json").records
+    assert (record["output"], record["validation"]["method"]) == ("b.model", "wavelets")
+
+
+def test_detecting_goes_on_past_a_bad_picture_and_exports(command, model):
+    Path("bad.png").touch()
+    result = command(f"detect {model} bad.png --json --draw drawn --coco results.json --angles -20,0")
+    good, bad = result.records
+    (found,) = good["detections"]
+    assert (result.status, "error" in bad, Path(good["drawing"]).is_file()) == (1, True, True)
+    assert overlap(found["box"], box_of(*FACE)) > 0.7
+    (exported,) = json.loads(Path("results.json").read_text())
+    assert (exported["image_id"], exported["label"]) == (1, "face")
+    np.testing.assert_allclose(exported["bbox"], [20, 30, 40, 40], atol=4)
+
+
+def test_options_constrain_the_table(command, model):
+    assert command(f"detect {model}").table[1][1] == "face"
+    assert command(f"detect {model} --min-size 80").table[1][1] == "(none)"
+
+
+@pytest.mark.parametrize("options", ["--angles left", "--min-size 9 --max-size 5", "--coco notes.json"])
+def test_wrong_usage_is_one_line(command, model, options):
+    Path("notes.json").write_text("{}")
+    result = command(f"detect {model} {options}")
+    assert (result.status, len(result.errors), Path("notes.json").read_text()) == (2, 1, "{}")

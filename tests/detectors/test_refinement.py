@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from boxed import box_of, overlap, scattered, scene
+
+from whatwhere.detectors.context import Extent, Perspective
+from whatwhere.detectors.lessons import Lesson, Scene
+from whatwhere.detectors.merging import merged
+from whatwhere.detectors.regression import RegressionLearner, moved
+from whatwhere.detectors.validation import folds
+
+
+def test_near_losers_vote_by_how_close_they_came():
+    boxes = np.array([[0, 0, 20, 20], [3, 0, 23, 20], [0, 2, 20, 22], [2, 2, 8, 8], [50, 0, 70, 20]], float)
+    voted, margins = merged(boxes, np.array([1, 0.8, 0.1, 0.9, 0.3]), (0.3, 0.65))
+    np.testing.assert_allclose(voted, [[1, 0, 21, 20], [50, 0, 70, 20]], atol=1e-5)
+    np.testing.assert_array_equal(margins, [1, 0.3])
+
+
+def test_regression_brings_loose_boxes_nearer():
+    objects = [scattered(at, ["face"]) for at in range(12)]
+    scenes = [
+        Scene((scene(at, each),), box_of(*each[0])[None], np.zeros(1, int)) for at, each in enumerate(objects)
+    ]
+    regression = RegressionLearner(Lesson(("face",), scenes, True), 0).fit(scenes[:9])
+    for held_out in scenes[9:]:
+        loose = held_out.boxes + np.array([[4, -3, 6, 2], [-4, 3, -3, 0]])
+        better = moved(loose, regression.changes(held_out.frames[0], loose))
+        for before, after in zip(loose, better, strict=True):
+            assert overlap(after, held_out.boxes[0]) > overlap(before, held_out.boxes[0]) + 0.05
+
+
+@pytest.mark.parametrize("is_ground", [True, False])
+def test_the_row_constrains_the_size_only_where_the_boxes_say_so(is_ground):
+    random = np.random.default_rng(0)
+    feet = random.uniform(150, 450, 40)
+    sizes = ((feet if is_ground else random.permutation(feet)) - 100) * 0.2 * random.uniform(0.9, 1.1, 40)
+    boxes = np.column_stack([np.full(40, 100), feet - sizes, 100 + sizes, feet])
+    perspective = Perspective.of(boxes, (640, 480))
+    assert (perspective is not None) == is_ground
+    extent, tried = (
+        Extent((10, 80), (0.01, 0.2), perspective),
+        np.array([[9, 340, 69, 400], [9, 110, 69, 170.0]]),
+    )
+    assert (extent.costs(tried, (640, 480)) > 1).tolist() == [False, is_ground]
+    assert not extent.costs(tried, (600, 600)).any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_are_disjoint_and_leave_every_class_to_train_on(seed):
+    classes = [[0]] * 7 + [[0, 1], [2], [2], []]
+    scenes = [Scene((np.zeros((9, 9)),), np.zeros((len(each), 4)), np.array(each, int)) for each in classes]
+    parts = folds(Lesson(("a", "b", "c"), scenes, False, seed))
+    assert len(parts) == 4
+    assert len(set().union(*parts)) == sum(map(len, parts))
+    for part in parts:
+        assert {number for each in scenes if each not in part for number in each.classes} == {0, 1, 2}
