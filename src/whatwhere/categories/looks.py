@@ -31,6 +31,7 @@ from whatwhere.appearance.shape_signature import shape_signature
 from whatwhere.appearance.textons import textons
 from whatwhere.categories import plain_looks
 from whatwhere.categories.encoded import Encoded
+from whatwhere.categories.learned.training import fit_encoder, fit_pretrained
 from whatwhere.categories.lessons import Lesson, prepared
 from whatwhere.categories.subspaces import Subspace
 from whatwhere.errors import ArgumentError, ImageError, ModelError
@@ -97,6 +98,10 @@ LOOKS: dict[str, Recipe] = {
     "fisherfaces": Recipe(
         "l2", fit=lambda lesson: Subspace.fisherfaces(lesson.pictures(), lesson.labels), supervised=True
     ),
+    "autoencoder": Recipe("l2", fit=partial(fit_encoder, "autoencoder"), argument=True),
+    "gan": Recipe("l2", fit=partial(fit_encoder, "gan"), argument=True),
+    "cnn": Recipe("l2", fit=partial(fit_encoder, "cnn"), argument=True, supervised=True),
+    "pretrained": Recipe("cosine", fit=fit_pretrained, argument=True),
 }
 
 

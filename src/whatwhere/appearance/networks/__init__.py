@@ -1,0 +1,1 @@
+"""Features from PyTorch networks that others have trained. Only `backbones` and `running` import PyTorch."""

@@ -1,0 +1,69 @@
+"""From the user's pictures to a trained network, in bounded time and memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from whatwhere.appearance.networks.pretrained import DEFAULT_NETWORK, PretrainedNetwork
+from whatwhere.categories.learned.encoder import SIDE, Encoder, square
+from whatwhere.categories.lessons import Lesson
+from whatwhere.errors import ArgumentError, needs_extra
+from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
+from whatwhere.results import Progress
+from whatwhere.simd import stream_in_parallel
+
+STEPS = {"autoencoder": 200, "gan": 200, "cnn": 250}
+_MOST_STEPS, _MOST_PICTURES = 1_000_000, 2000
+
+
+def train(
+    method: str,
+    images: Sequence[ImageLike],
+    labels: ArrayLike | None,
+    steps: int,
+    seed: int,
+    progress: Progress | None = None,
+) -> Encoder:
+    """`method` is one of `STEPS`. Only ``"cnn"`` reads the `labels`."""
+    check_whole("steps", steps, 0, _MOST_STEPS)
+    check_whole("seed", seed, 0, 2**63)
+    if not images:
+        raise ArgumentError(f"{method} needs pictures to learn from")
+    classes = np.zeros(len(images), np.intp)
+    if method == "cnn":
+        classes = np.unique(np.asarray(labels), return_inverse=True)[1]
+        if np.shape(labels) != (len(images),) or not classes.any():  # type: ignore[arg-type]
+            raise ArgumentError("cnn needs a label for each picture, and two classes or more")
+    with needs_extra("learned", f"the feature {method}"):
+        from whatwhere.categories.learned import methods
+        from whatwhere.categories.learned.course import Course
+
+    random = np.random.default_rng(seed)
+    kept = _balanced_sample(classes, random)
+    squares = stream_in_parallel(square, [images[index] for index in kept])
+    pictures = np.fromiter(squares, np.dtype((np.uint8, (SIDE, SIDE, 3))), len(kept))
+    course = Course(pictures, classes[kept], steps, random, progress or (lambda done, total: None))
+    return course.run(getattr(methods, method))
+
+
+def fit_encoder(method: str, lesson: Lesson) -> Encoder:
+    """The lesson's argument is the number of steps, as in ``"gan:2000"``."""
+    if lesson.argument and not lesson.argument.isdecimal():
+        raise ArgumentError(
+            f"{method}: takes a number of steps, as in {method}:1000, got {lesson.argument!r}"
+        )
+    return train(method, lesson.images, lesson.labels, int(lesson.argument or STEPS[method]), lesson.seed)
+
+
+def fit_pretrained(lesson: Lesson) -> PretrainedNetwork:
+    """The lesson's argument names the network. Its pictures play no part."""
+    return PretrainedNetwork.named(lesson.argument or DEFAULT_NETWORK)
+
+
+def _balanced_sample(classes: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
+    """Indices of as many pictures as are kept in memory. The classes take turns, so a rare one stays."""
+    members = [random.permutation(np.flatnonzero(classes == each)) for each in range(classes.max() + 1)]
+    turns = np.concatenate([np.arange(len(each)) for each in members])
+    return np.concatenate(members)[np.argsort(turns, kind="stable")[:_MOST_PICTURES]]
