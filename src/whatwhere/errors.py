@@ -21,7 +21,7 @@ class CatalogError(WhatwhereError):
 
 
 class ModelError(WhatwhereError):
-    """A trained model cannot be saved, opened or used as asked."""
+    """A trained model or a mesh cannot be saved, opened or used as asked."""
 
 
 class WhatwhereWarning(UserWarning):

@@ -16,6 +16,7 @@ from whatwhere.cli import (
     detect,
     evaluate,
     find,
+    mesh,
     regions,
     search,
     serve,
@@ -40,6 +41,7 @@ app.command()(align.align)
 app.command()(stereo.stereo)
 app.command()(sky.sky)
 app.command()(stitch.stitch)
+app.add_typer(mesh.app, name="mesh")
 app.command()(describe.describe)
 app.command()(catalog.add)
 app.command()(catalog.remove)

@@ -13,12 +13,14 @@ from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import is_catalog, open_cluster, open_objects
 from whatwhere.cli.options import (
     AsJson,
+    Camera,
     Draw,
     LabelBy,
     Photos,
     Scheduler,
     Threads,
     mask_option,
+    parse_camera,
     path_argument,
 )
 from whatwhere.cli.records import Record, present, rows_of_photo
@@ -40,10 +42,7 @@ def find(
     pose: Annotated[
         bool, Option("--pose", help="Give each object's rotation and translation. The next two imply it.")
     ] = False,
-    camera: Annotated[
-        str | None,
-        Option(metavar="F|FX,FY,CX,CY", help="The intrinsics in pixels, rather than from the photo's EXIF."),
-    ] = None,
+    camera: Camera = None,
     width: Annotated[
         float | None, Option(metavar="LENGTH", help="The objects' real width, rather than their metadata's.")
     ] = None,
@@ -100,10 +99,7 @@ def find(
 def _pose_options(pose: bool, camera: str | None, width: float | None) -> dict[str, Any]:
     if camera is None:
         return {"camera": "exif", "width": width} if pose or width is not None else {}
-    try:
-        return {"camera": [float(number) for number in camera.split(",")], "width": width}
-    except ValueError:
-        raise ww.ArgumentError(f"--camera takes F or FX,FY,CX,CY in pixels, got {camera!r}") from None
+    return {"camera": parse_camera(camera), "width": width}
 
 
 def _explain(

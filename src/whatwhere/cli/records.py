@@ -24,6 +24,13 @@ def rows_of_photo(record: Record, answers: Iterable[Row]) -> list[Row]:
     return [{"photo": record["image"], **row, **drawing} for row in list(answers) or [{"label": "(none)"}]]
 
 
+def matrix_rows(record: Record, if_none: str) -> list[Row]:
+    """A row for each of its matrix's, with the rest of the record beside the first."""
+    lines = [" ".join(f"{value: .6e}" for value in row) for row in record["matrix"] or ()]
+    first, *rest = lines or [if_none]
+    return [record | {"matrix": first}, *({"matrix": line} for line in rest)]
+
+
 def print_json(record: Record) -> None:
     """Write one line. It is ASCII, so every name survives any encoding."""
     print(json.dumps(record), flush=True)

@@ -39,7 +39,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     DatasetError
         With the line and the cause, if the file cannot be read, or could be read in several ways.
     """
-    lines = _read_lines(path)
+    lines = read_lines(path)
     header = _find_header(path, lines, columns)
     positions = [header.names.index(column) for column in columns]
     rows = []
@@ -55,7 +55,8 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _read_lines(path: Path) -> list[str]:
+def read_lines(path: Path) -> list[str]:
+    """Of a UTF-8 file."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             return list(file)

@@ -1,4 +1,4 @@
-"""Where a flat object stands before a camera.
+"""Where an object stands before a camera.
 
 A plane tilted towards the line of sight looks much like one tilted as far away from it, the more so the
 smaller it appears. So the reprojection error has two minima, and both are sought.
@@ -8,6 +8,7 @@ G. Schweighofer and A. Pinz, "Robust pose estimation from a planar target", PAMI
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from whatwhere.results import Pose
 
 _CLEARLY_WORSE = 1.15  # a ratio of costs that noise seldom gives
 _DISTINCT_TILT = math.radians(3)
+_FALSE_POSES = 0.02  # expected from random matches
 
 
 def planar_pose(
@@ -26,13 +28,7 @@ def planar_pose(
 
     `homography` roughly does so. `noise` is how far a right match may be off, in pixels.
     """
-    try:
-        import poselib
-    except ImportError as error:
-        raise WhatwhereError("a pose needs PoseLib: pip install poselib") from error
-
-    (fx, _, cx), (_, fy, cy), _ = camera.tolist()
-    pinhole = {"model": "PINHOLE", "width": 0, "height": 0, "params": [fx, fy, cx, cy]}
+    poselib, pinhole = pose_library(), pinhole_of(camera)
     # In widths, so that the solver's tolerances suit every unit.
     points = np.column_stack([on_object / width, np.zeros(len(on_object))])
 
@@ -48,6 +44,42 @@ def planar_pose(
     (cost, best), (other_cost, other) = sorted([first, second], key=lambda solution: solution[0])
     is_distinct = best.rotation[:, 2] @ other.rotation[:, 2] < math.cos(_DISTINCT_TILT)
     return replace(best, alternative=other) if is_distinct and other_cost < _CLEARLY_WORSE * cost else best
+
+
+def solid_pose(
+    on_object: NDArray, in_photo: NDArray, camera: NDArray, width: float, noise: float
+) -> Pose | None:
+    """The pose that takes the most (N, 3) points to within `noise` pixels of their matches."""
+    if len(np.unique(on_object, axis=0)) < 4:
+        return None
+    middle = on_object.mean(axis=0)
+    options = {"max_reproj_error": noise, "seed": 0}, {"loss_type": "CAUCHY", "loss_scale": noise / 2}
+    points = (on_object - middle) / width
+    found, report = pose_library().estimate_absolute_pose(in_photo, points, pinhole_of(camera), *options)
+    agreeing = np.unique(in_photo[report["inliers"]], axis=0)
+    if len(agreeing) < 4 or np.linalg.svd(agreeing - agreeing.mean(axis=0))[1][1] < noise:  # on a line
+        return None
+    # Any three matches give a pose, and each further one agrees with this probability by chance.
+    luck = min(math.pi * noise**2 / np.prod(np.ptp(in_photo, axis=0) + noise), 1)
+    count, extra = len(in_photo), len(agreeing) - 3
+    if math.log(math.comb(count, 3 + extra)) + extra * math.log(luck) > math.log(_FALSE_POSES):
+        return None
+    return Pose(found.R.copy(), found.t * width - found.R @ middle, camera, width)
+
+
+def pose_library() -> Any:
+    """PoseLib, which Linux on Arm does not install unasked."""
+    try:
+        import poselib
+    except ImportError as error:
+        raise WhatwhereError("a pose needs PoseLib: pip install poselib") from error
+    return poselib
+
+
+def pinhole_of(camera: NDArray) -> dict[str, Any]:
+    """PoseLib's form of (3, 3) intrinsics."""
+    (fx, _, cx), (_, fy, cy), _ = camera.tolist()
+    return {"model": "PINHOLE", "width": 0, "height": 0, "params": [fx, fy, cx, cy]}
 
 
 def _decomposed(matrix: NDArray) -> tuple[NDArray, NDArray]:

@@ -1,0 +1,34 @@
+import pytest
+
+from whatwhere.datasets import DatasetError
+from whatwhere.datasets.points import read_points
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,z\n1.5,-2,3\n4,5,600\n",
+        "\ufeffProbe 2\r\nid;Z;X;Y\r\na;3;1,5;-2\r\n;;;\r\nb;600;4;5\r\n",
+        "# scanned\n1.5 -2 3\n\n4\t5  6e2",
+        "1.5, -2, 3,\n4, 5, 600,\n",
+        "1,5;-2;3\n4;5;600\n",
+    ],
+)
+def test_the_usual_forms_are_read_alike(text, tmp_path):
+    (tmp_path / "points").write_bytes(text.encode())
+    assert read_points(tmp_path / "points", "xyz").tolist() == [[1.5, -2, 3], [4, 5, 600]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3,4", "line 1: expected 3"),
+        ("x;y;z\n1,234;5;6", "thousands"),
+        ("x,y,z\n1,nan,3", "line 2"),
+        ("", "header"),
+    ],
+)
+def test_what_is_unclear_is_named(text, message, tmp_path):
+    (tmp_path / "points").write_text(text)
+    with pytest.raises(DatasetError, match=message):
+        read_points(tmp_path / "points", "xyz")
