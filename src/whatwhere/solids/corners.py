@@ -27,10 +27,10 @@ def joined_triples(edges: EdgePicture) -> NDArray[np.float64]:
     pairs, gains = np.flatnonzero(lengths > _SHORTEST_SIDE), np.zeros(len(one))
     for share in np.linspace(0.12, 0.88, _PROBES)[np.arange(_PROBES) * 5 % _PROBES]:
         columns, rows = np.rint(corners[one[pairs]] + share * offsets[pairs]).astype(np.intp).T
-        words = edges.tight[rows, columns]
+        words = np.array([edges.loose[rows, columns], edges.tight[rows, columns]])
         is_seen = words >> bins[pairs] & 1
-        misses[pairs] += 1 - is_seen
-        gains[pairs] += is_seen * (words >> BINS)
+        misses[pairs] += 1 - is_seen[0]
+        gains[pairs] += (is_seen * (words >> BINS)).sum(axis=0)
         pairs = pairs[misses[pairs] <= 2]
     pairs = pairs[np.argsort(-gains[pairs], kind="stable")[:_MOST_SIDES]]
 
