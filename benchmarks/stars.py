@@ -39,7 +39,7 @@ def rows(setup: Setup) -> Iterator[Row]:
 
     random = np.random.default_rng(7)
     for name, fov in ("deep", 3), ("deep", 5), ("bright", 10), ("bright", 30), ("deep", 60), ("bright", 60):
-        views = [random_view(random, fov, barrel=0.02 * (fov > 20)) for _ in setup.sample(range(25))]
+        views = [random_view(random, fov, barrel=0.02 * (fov > 20)) for _ in setup.sample(range(20))]
         photos = [
             view.photo(lists[name], seed, blur=random.uniform(0.6, 2), foreground=0.2)[:, :: (-1) ** seed]
             for seed, view in enumerate(views)
@@ -50,7 +50,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         yield Row(f"{title}: no answer", runs.answers.count(None))
         yield Row(f"{title}: time", runs.median, unit="ms")
 
-    scatters = [random.uniform(0, (1024, 768), (int(6 * 15 ** random.random()), 2)) for _ in range(300)]
+    scatters = [random.uniform(0, (1024, 768), (int(6 * 15 ** random.random()), 2)) for _ in range(200)]
     (runs,) = in_turns([lambda points: skies["bright"].locate(points, (1024, 768))], setup.sample(scatters))
     answered = sum(found is not None for found in runs.answers)
     yield Row("Sky: random points that get an answer", Share(answered, len(runs.answers)), target="0")

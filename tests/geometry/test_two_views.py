@@ -83,6 +83,14 @@ def test_scenes_without_depth_are_named(kind, options, noise):
         np.testing.assert_allclose(views.rotation, TURN, atol=0.002)
 
 
+def test_a_bent_lens_and_a_rough_focal_length_are_no_depth():
+    _, *matches = scene(shift=0, wrong=0)
+    offsets = matches - CAMERAS[:, None, :2, 2]
+    left, right = matches - 0.08 * offsets * np.square(offsets / 400).sum(axis=2, keepdims=True)
+    assert fit_two_views(left, right).kind == "flat or rotation"
+    assert fit_two_views(left, right, *CAMERAS * (1.06, 1.06, 1)).kind == "rotation"
+
+
 @pytest.mark.parametrize("cameras", [(), CAMERAS])
 def test_chance_lines_and_too_few_matches_give_nothing(cameras):
     _, left, right = scene(wrong=200)

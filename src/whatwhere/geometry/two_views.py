@@ -16,16 +16,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError, WhatwhereError
-from whatwhere.geometry.bearings import best_rotation
-from whatwhere.geometry.points import as_matches, transform_points
-from whatwhere.geometry.robust import fit_robustly
-from whatwhere.geometry.triangulation import as_camera, bearings, essential_matrix, triangulate
+from whatwhere.geometry.parallax import (
+    ON_PLANE,
+    Plane,
+    best_plane,
+    has_relief,
+    is_beyond_chance,
+    plane_misses,
+    pure_rotation,
+)
+from whatwhere.geometry.points import as_matches
+from whatwhere.geometry.triangulation import as_camera, essential_matrix, triangulate
 
 _FEWEST_MATCHES = 10
-_FALSE_ALARMS = 1e-3
-_ON_PLANE = 3.0  # thresholds
-_LEAST_RELIEF = 0.08  # the share of inliers that must lie off the plane
-_AS_GOOD = 1.5  # A rotation whose errors are within this factor of the homography's explains the matches.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,23 +114,19 @@ def fit_two_views(
     left_once, right_once = left[rows], right[rows]
     fundamental, pose = _solved(left_once, right_once, cameras, threshold)
     agree = epipolar_errors(fundamental, left_once, right_once) < threshold
-    plane = fit_robustly(
-        "projective", left_once, right_once, threshold=_ON_PLANE * threshold, max_trials=2000
-    )
-    parallax = np.full(len(rows), np.inf) if plane is None else _misses(plane.matrix, left_once, right_once)
-    # A wrong match agrees if its line passes near enough, as likely as a strip through the points is wide.
-    strip = 3 * threshold / (2 * right_once.std(axis=0).min() + threshold)
-    if plane is not None and not _has_relief(agree, parallax / threshold, strip):
-        disc = (_ON_PLANE * threshold) ** 2 / (right_once.std(axis=0).prod() + threshold**2)
-        if not _is_beyond_chance(len(rows), int(plane.inliers.sum()), 4, disc):
-            return None
-        return _without_depth(plane.matrix, left, right, cameras, threshold)
-    if not _is_beyond_chance(len(rows), int(agree.sum()), 5 if cameras else 7, strip):
+    plane, spreads = best_plane(left_once, right_once, cameras, threshold), right_once.std(axis=0) + threshold
+    # A wrong match agrees by falling into a strip through the points, or for a plane, into a disc.
+    strip, disc = 1.5 * threshold / spreads.min(), (ON_PLANE * threshold) ** 2 / spreads.prod()
+    if plane is not None and not has_relief(agree, plane.misses / threshold, strip):
+        is_real = _is_convincing(plane.misses < ON_PLANE * threshold, 4, disc)
+        return _without_depth(plane, left, right, cameras, threshold) if is_real else None
+    if not _is_convincing(agree, 5 if cameras else 7, strip):
         return None
-    if any(
-        np.linalg.eigvalsh(np.cov(side[agree].T))[0] < 4 * threshold**2 for side in (left_once, right_once)
+    if (
+        min(np.linalg.eigvalsh(np.cov(side[agree].T))[0] for side in (left_once, right_once))
+        < 4 * threshold**2
     ):
-        return None
+        return None  # on one line
 
     inliers = epipolar_errors(fundamental, left, right) < threshold
     if pose is None:
@@ -172,41 +171,18 @@ def _solved(
     return fundamental / (np.linalg.norm(fundamental) or 1), (rotation, translation)
 
 
-def _has_relief(agree: NDArray[np.bool_], parallax: NDArray, strip: float) -> bool:
-    """Whether the matches off the plane, by `parallax` thresholds, point to one epipole."""
-    is_off = ~(parallax < _ON_PLANE)
-    if (count := int((agree & is_off).sum())) <= max(2, _LEAST_RELIEF * agree.sum()):
-        return False
-    chance = float(np.fmax(1 / parallax[is_off], strip).mean())  # A short step points anywhere.
-    return _log_false_alarms(int(is_off.sum()), count, 2, chance) < math.log(_FALSE_ALARMS)
-
-
-def _is_beyond_chance(total: int, count: int, sample: int, chance: float) -> bool:
-    return count >= _FEWEST_MATCHES and _log_false_alarms(total, count, sample, chance) < math.log(
-        _FALSE_ALARMS
-    )
-
-
-def _log_false_alarms(total: int, count: int, sample: int, chance: float) -> float:
-    """Of how many models, each made from a `sample`, `count` of `total` random matches would agree with."""
-    ways = math.lgamma(total + 1) - sum(math.lgamma(n + 1) for n in (total - count, count - sample, sample))
-    return ways + (count - sample) * math.log(chance)
+def _is_convincing(agree: NDArray[np.bool_], sample: int, chance: float) -> bool:
+    count = int(agree.sum())
+    return count >= _FEWEST_MATCHES and is_beyond_chance(len(agree), count, sample, chance)
 
 
 def _without_depth(
-    homography: NDArray, left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
+    plane: Plane, left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
 ) -> TwoViews:
-    misses = _misses(homography, left, right)
-    inliers = misses < _ON_PLANE * threshold
+    inliers = plane_misses(plane.homography, left, right) < ON_PLANE * threshold
     if not cameras:
-        return TwoViews("flat or rotation", inliers, cameras, homography=homography)
-    left, right = left[inliers], right[inliers]
-    rotation = best_rotation(bearings(left, cameras[0]), bearings(right, cameras[1]))
-    turned = _misses(cameras[1] @ rotation @ np.linalg.inv(cameras[0]), left, right)
-    if np.median(turned) < max(_AS_GOOD * np.median(misses[inliers]), threshold / 2):
-        return TwoViews("rotation", inliers, cameras, homography=homography, rotation=rotation)
-    return TwoViews("flat", inliers, cameras, homography=homography)
-
-
-def _misses(homography: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
-    return np.hypot(*(transform_points(homography, left) - right).T)
+        return TwoViews("flat or rotation", inliers, cameras, None, plane.homography)
+    rotation = pure_rotation(plane, cameras, threshold)
+    return TwoViews(
+        "flat" if rotation is None else "rotation", inliers, cameras, None, plane.homography, rotation
+    )

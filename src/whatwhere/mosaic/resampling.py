@@ -21,7 +21,7 @@ _MOST_SAMPLES = 12
 
 
 def resampled(picture: Picture, matrix: NDArray[np.float64], size: tuple[int, int]) -> Image.Image:
-    """The RGBA image of `size` onto which `matrix` maps an RGB picture's original. The rest is transparent."""
+    """The RGBA image of `size` onto which `matrix` maps an RGB picture's original. The rest is clear."""
     channels = [
         Mipmap(picture.pixels[..., channel], picture.to_original, None if channel else picture.mask)
         for channel in range(3)

@@ -1,6 +1,6 @@
 """Two photos of one scene: their epipolar geometry, the cameras' pose, and the rectified pair."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,7 @@ def stereo(
     if views is None or (views.kind != "depth" and align(*pictures) is None):
         return None
     return Stereo(
-        **vars(views) | {"inliers": views.inliers[views.inliers]},
+        **vars(replace(views, inliers=views.inliers[views.inliers])),
         points_left=in_left[views.inliers],
         points_right=in_right[views.inliers],
         rectification=rectify(views, pictures[0].size, pictures[1].size),

@@ -37,8 +37,8 @@ def draw_sky(photo: ImageLike, pointing: Pointing | None) -> Image.Image:
     chart = Image.fromarray(canvas)
     pen = ImageDraw.Draw(chart)
     caption, font = fit_text(caption, max(11, round(20 * unit)), chart.width)
-    for text, place in [(caption, (chart.width / 2, chart.height - 24 * unit)), *letters.items()]:
-        pen.text(tuple(place), text, PALETTE[1], font, anchor="mm")
+    for text, (x, y) in [(caption, (chart.width / 2, chart.height - 24 * unit)), *letters.items()]:
+        pen.text((x, y), text, PALETTE[1], font, anchor="mm")
     return chart
 
 

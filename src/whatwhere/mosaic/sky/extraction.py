@@ -110,7 +110,7 @@ def _centroids(cores: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _are_hot(values: NDArray, left: NDArray, top: NDArray, step: int, sky: NDArray) -> NDArray[np.bool_]:
-    """Whether the brightest pixel of each square of `step` pixels stands alone, as no optics would show it."""
+    """Whether the brightest pixel of each square of `step` pixels stands alone, as no star would."""
     down, across = np.divmod(np.arange(step**2), step)
     brightest = values[top[:, None] + down, left[:, None] + across].argmax(axis=1)
     y, x = top + down[brightest], left + across[brightest]

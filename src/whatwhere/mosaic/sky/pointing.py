@@ -82,6 +82,7 @@ class Pointing:
         """The form that ``--json`` prints."""
         names = "ra_deg", "dec_deg", "up_angle_deg", "fov_deg"
         angles = {name: round(getattr(self, name), 5) for name in names}
+        angles |= {name: angles[name] % 360 for name in ("ra_deg", "up_angle_deg")}  # Rounding may reach 360.
         return angles | {"mirrored": self.mirrored, "stars": len(self.stars), "error": round(self.error, 3)}
 
     def __repr__(self) -> str:
