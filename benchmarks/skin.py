@@ -62,14 +62,18 @@ def rows(setup):
     yield Row("The same, on every second photo", area("default", odd), area("peer", odd), PEER)
     yield Row("The same, on all, by colour alone", area("colour alone"), area("peer"), PEER)
     yield Row("pratheepan_skin: F1 of the mask", f1("default", 0.5), f1("peer", 127), PEER)
-    yield Note(f"{FOLDS} folds by photo. The cues were designed on the photos that 'every second' leaves out.")
+    yield Note(
+        f"{FOLDS} folds by photo. The cues were designed on the photos that 'every second' leaves out."
+    )
 
     default, plain, peer = (train(photos, masks) for train in trainers().values())
     for size in (640, 480), (4000, 3000):
         frames = [np.asarray(Image.fromarray(photo).resize(size)) for photo in photos[:3]]
         *ours, theirs = in_turns([default, plain, peer], frames * (1 if size[0] > 1000 else 10))
         for name, runs in zip(("all chosen cues", "colour alone"), ours, strict=True):
-            yield Row(f"Probabilities at {size[0]} x {size[1]}, {name}", runs.median, theirs.median, PEER, "ms")
+            yield Row(
+                f"Probabilities at {size[0]} x {size[1]}, {name}", runs.median, theirs.median, PEER, "ms"
+            )
     yield from _uci(setup, plain, peer)
 
 

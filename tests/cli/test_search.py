@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
+from swatches import COLOURS, swatch, write
 
 
 def test_search_ranks_a_folder_and_draws_a_contact_sheet(command):
@@ -30,3 +32,26 @@ def test_duplicates_are_listed_in_groups(command):
         cover.save("covers/copy.jpg")
     assert command("duplicates covers --json").records == [{"group": 1, "labels": ["02", "copy"]}]
     assert command("duplicates covers").table[1:] == [["1", "02"], ["1", "copy"]]
+
+
+def test_search_by_look_takes_plain_pictures_a_region_and_a_catalog(command):
+    write(Path("plain"), {colour: np.full((40, 40, 3), rgb, np.uint8) for colour, rgb in COLOURS.items()})
+    result = command("search plain plain/green.png --by colour_layout --region 0,0,20,20 --draw out --json")
+    (record,) = result.records
+    assert (result.status, record["hits"][0]["label"]) == (0, "green") and Path(record["drawing"]).exists()
+    command("add shop.ww covers")
+    assert command("search shop.ww covers/02.png --by gist --top 1 --draw out").table[1][2] == "02"
+    assert command("search plain plain/green.png --by smell").status == 2
+
+
+def test_cluster_lists_groups_and_spares_other_files(command):
+    write(Path("all"), {f"{colour}/{seed}": swatch(seed, colour) for colour in COLOURS for seed in range(3)})
+    Path("out").mkdir()
+    Path("out/group-1.jpg").write_text("mine")
+    for _ in range(2):
+        records = command("cluster all --by colour_histogram --draw out --json").records
+    assert [{Path(image).parent.name for image in each["images"]} for each in records] == [
+        {colour} for colour in sorted(COLOURS)
+    ]
+    assert Path("out/group-1.jpg").read_text() == "mine" and len(list(Path("out").iterdir())) == 4
+    assert {row[0] for row in command("cluster all --by pixels --groups 2").table} == {"group", "1", "2"}

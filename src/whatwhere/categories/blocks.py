@@ -24,7 +24,7 @@ from whatwhere.results import Progress
 from whatwhere.simd import in_parallel
 from whatwhere.storage.models import Saveable, expect, storable
 
-DEFAULT_FEATURES = ("colour_histogram", "colour_moments", "lbp", "haralick", "gist")
+DEFAULT_FEATURES = ("colour_histogram", "colour_moments", "lbp", "haralick")
 
 
 @dataclass(frozen=True, eq=False)
