@@ -75,7 +75,7 @@ def _rows(setup: Setup, name: str, method: str) -> Iterator[Row | Note]:
     yield Row(f"{title}: training", seconds, unit="s", target="60 s")
     yield Row(f"{title}: training, CPU time", cpu_seconds, unit="s")
     by_class = (
-        f"{label} AP {each.average_precision:.3f}, {each.found} of {each.objects} found, {each.false_alarms} false"
+        f"{label} AP {each.average_precision:.3f}, {each.found}/{each.objects}, {each.false_alarms} false"
         for label, each in report.classes.items()
     )
     yield Note(f"{title} took {detector.validation.method}: {'; '.join(by_class)}.")

@@ -1,4 +1,4 @@
-"""Scanning 640 x 480 with a HOG window on one thread, beside dlib's and OpenCV's on the same window and scales.
+"""Scanning 640 x 480 with a HOG window on one thread, beside dlib and OpenCV at the same sizes.
 
 Each finds the windows above its threshold on a pyramid with a step of 1.2, and suppresses or groups them.
 """
@@ -66,7 +66,7 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
 
 
 def _scanner(shape: tuple[int, int], pictures: list):
-    """`Detector.detect` from the window's own size upwards. Its weights are random, as only their count matters."""
+    """`Detector.detect` from the window's size upwards, with random weights spread like trained ones."""
     colour, size = pictures[0].ndim == 3, CELL * (shape[0] * shape[1]) ** 0.5
     weights = np.random.default_rng(0).normal(0, 0.12, (35 if colour else 31, *shape)).astype(np.float32)
     kind = Kind("object", (CELL * shape[1], CELL * shape[0]), Extent((size / 0.55,) * 2), (0.3, 0.65))

@@ -16,6 +16,12 @@ def test_near_losers_vote_by_how_close_they_came():
     np.testing.assert_array_equal(margins, [1, 0.3])
 
 
+@pytest.mark.parametrize(("side", "survivors"), [(20, 2), (50, 1)])
+def test_a_box_loses_to_a_better_one_inside_it_unless_that_is_a_speck(side, survivors):
+    boxes = np.array([[10, 10, 10 + side, 10 + side], [0, 0, 100, 100]], float)
+    assert len(merged(boxes, np.array([0.5, 0.2]), (0.3, 0.65))[0]) == survivors
+
+
 def test_regression_brings_loose_boxes_nearer():
     objects = [scattered(at, ["face"]) for at in range(12)]
     scenes = [

@@ -78,7 +78,7 @@ def detect(
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say where a detector's classes appear in each photo. A model of motion takes them as frames, in order."""
+    """Say where a detector's classes appear in each photo. A model of motion takes them in order."""
     ww.set_threads(threads)
     inputs, detector = Inputs(photos), ww.load(model)
     if not hasattr(detector, "detect_many"):
@@ -128,7 +128,7 @@ def _print_validation(labels: list[str], validation: "Validation") -> None:
     others = [
         f"{name} {figure:.3f}" for name, figure in validation.by_method.items() if name != validation.method
     ]
-    print(f"\nMethod: {validation.method}" + (f" (ahead of {', '.join(others)})" if others else ""))
+    print(f"\nMethod: {validation.method}" + (f" (also tried: {', '.join(others)})" if others else ""))
     if validation.average_precision is None:
         print("Validation: none, as there are too few pictures to hold any out")
     else:

@@ -22,7 +22,7 @@ _BELOW_BOXES, _ABOVE_BOXES, _BELOW_CROPS = 0.65, 2.0, 0.55
 #: A picture is searched for no objects so small that more than this many would tile it.
 _MOST_FROM_BOXES, _MOST_FROM_CROPS = 16_000, 4_000
 _COST_OF_RANGE, _COST_OF_ROW = 0.4, 1.5  # the margin that a factor of e beyond the likely sizes costs
-_COST_OF_SMALLNESS = 0.0
+_COST_OF_ENLARGING = 0.5
 _FEWEST_BOXES, _FEWEST_PICTURES = 20, 4
 
 
@@ -100,13 +100,13 @@ class Extent:
     def costs(self, boxes: NDArray, picture_size: tuple[int, int]) -> NDArray[np.float64]:
         """The margin that each box, in original pixels, loses for its size."""
         if self.shares is None:
-            return np.zeros(len(boxes))
+            # Enlarged levels have the most windows and the least detail, and so most of the false alarms.
+            return _COST_OF_ENLARGING * np.log(self.sizes[0] / sizes_of(boxes)).clip(
+                0, -math.log(_BELOW_CROPS)
+            )
         sizes, (low, high) = sizes_of(boxes), self._likely(_size(picture_size))
         beyond = np.minimum(abs(np.log(sizes / sizes.clip(low, high))), math.log(_ABOVE_BOXES))
-        # There are more small windows than large ones, and so more small false alarms.
-        costs = _COST_OF_RANGE * beyond + _COST_OF_SMALLNESS * np.log(
-            math.sqrt(low * high) / sizes.clip(low, high)
-        )
+        costs = _COST_OF_RANGE * beyond
         if self.perspective and np.allclose(self.perspective.picture_size, picture_size, rtol=0.01):
             costs += _COST_OF_ROW * self.perspective.excess(boxes)
         return costs

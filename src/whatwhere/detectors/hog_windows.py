@@ -18,8 +18,10 @@ from whatwhere.detectors.protocols import Frames, Shape
 from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, storable
 
-_COST = 0.003
-_CELLS, _CELL_PIXELS = (8, 9), (4, 8)
+_COST = 0.006
+#: Cells across an object, and the fewest pixels in one. Crops have no surroundings, so they afford more.
+_FOR_BOXES, _FOR_CROPS = (9, 4), (12, 3)
+_LARGEST_CELL = 8
 _HUES = np.array([[1, -1, 0], [-1, 1, 0], [0.5, 0.5, -1], [-0.5, -0.5, 1]], np.float32)
 _HUE_GAIN, _STRONGEST_HUE, _DARK = 3.0, 0.4, 60.0
 
@@ -41,6 +43,7 @@ class HogWindow(LinearWindow):
 @dataclass(frozen=True)
 class HogModel:
     cell: int
+    most_cells: int = _FOR_BOXES[0]
 
     rounds: ClassVar[int] = 2
     most_negatives: ClassVar[int] = 5000
@@ -51,10 +54,11 @@ class HogModel:
 
     @classmethod
     def suited_to(cls, lesson: Lesson) -> Self:
-        return cls(int(np.clip(round(min(lesson.small_sizes) / _CELLS[1]), *_CELL_PIXELS)))
+        cells, finest = _FOR_CROPS if all(lesson.from_crops) else _FOR_BOXES
+        return cls(int(np.clip(round(min(lesson.small_sizes) / cells), finest, _LARGEST_CELL)), cells)
 
     def cells_across(self, size: float) -> float:
-        return float(np.clip(size / self.cell, *_CELLS))
+        return float(np.clip(size / self.cell, self.most_cells - 1, self.most_cells))
 
     def planes(self, frames: Frames, margin: int) -> Planes:
         gradients = felzenszwalb_planes(frames[0], self.cell, margin)

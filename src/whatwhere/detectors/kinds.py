@@ -48,7 +48,7 @@ class Kind:
         expect([0 <= limit <= 1 for limit in self.overlap_limits] == [True] * 2, "overlaps are shares")
 
     def scores(self, margins: NDArray) -> NDArray[np.float64]:
-        """The chance of being right, with a tail that keeps every listed box above `LOWEST_SCORE`, in order."""
+        """The chance of being right, with a tail that keeps all listed boxes above `LOWEST_SCORE`."""
         return np.maximum(self.sigmoid(margins), LOWEST_SCORE + _TAIL * np.tanh(margins - FLOOR))
 
     def margin(self, score: float) -> float:

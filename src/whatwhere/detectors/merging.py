@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.patches import sizes_of
 from whatwhere.geometry.boxes import Over, overlaps, suppress
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, lane_sum, load, maximum, minimum, splat, where
@@ -16,6 +17,7 @@ from whatwhere.simd.vector import LANES, lane_sum, load, maximum, minimum, splat
 #: Boxes vote if their margin is at most this far below the winner's.
 VOTING_REACH = 0.4
 _VOTING_OVERLAP = 0.55
+_SPECK = 0.35  # of another box's size
 _LIMITS: dict[Over, tuple[float, float]] = {"union": (0.3, 0.5), "smaller": (0.65, 0.9)}
 #: Below this margin, only so many boxes are considered, and only so many are listed.
 _DOUBTFUL, _MOST_CONSIDERED, _MOST_LISTED = -0.6, 4000, 100
@@ -33,9 +35,18 @@ def overlap_limits(boxes_by_scene: Sequence[NDArray]) -> tuple[float, float]:
 
 
 def winners(boxes: NDArray, margins: NDArray, limits: tuple[float, float]) -> NDArray[np.intp]:
-    """The indices of the boxes that survive suppression, best first."""
+    """The indices of the boxes that survive suppression, best first.
+
+    A box does not lose to a speck inside it, as a large object covers very many small windows.
+    """
     kept = suppress(boxes, margins, limits[0])
-    return kept[suppress(boxes[kept], margins[kept], limits[1], "smaller")]
+    boxes, margins, stays = boxes[kept], margins[kept], np.zeros(len(kept), bool)
+    stays[suppress(boxes, margins, limits[1], "smaller")] = True
+    sizes = sizes_of(boxes)
+    for at in np.flatnonzero(~stays & (_SPECK * sizes > sizes.min(initial=np.inf)))[:_MOST_LISTED]:
+        rivals = boxes[:at][stays[:at] & (sizes[:at] >= _SPECK * sizes[at])]
+        stays[at] = overlaps(rivals, boxes[at, None], "smaller").max(initial=0) <= limits[1]
+    return kept[stays]
 
 
 def merged(boxes: NDArray, margins: NDArray, limits: tuple[float, float]) -> tuple[NDArray, NDArray]:

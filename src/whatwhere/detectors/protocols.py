@@ -78,7 +78,7 @@ class WindowClassifier(Protocol):
         """
 
     def margins(self, windows: NDArray) -> NDArray:
-        """What `scan` would give each of `WindowModel.windows`. Rejected ones get some value below `FLOOR`."""
+        """What `scan` would give each of `WindowModel.windows`. Rejected ones get a value below `FLOOR`."""
 
     def draw(self) -> Image:
         """A picture of what it learned."""

@@ -96,7 +96,7 @@ def _at_angle(
     search: Search,
     angle: float,
 ) -> list[tuple[NDArray, NDArray]]:
-    """For each class, the corners in the original and the margins of the objects that are turned by `angle`."""
+    """For each class, the corners in the original and the margins of the objects turned by `angle`."""
     original = pictures[0]
     turned = [
         rotated(Picture(each.pixels, allowed, each.size, each.to_original), -angle) for each in pictures
@@ -112,7 +112,7 @@ def _at_angle(
     answers = []
     for number, kind in enumerate(kinds):
         boxes, margins, _ = found.take(found.classes == number)
-        if kind.extent.shares and not (search.min_size or search.max_size):  # A caller knows better.
+        if not (search.min_size or search.max_size):  # A caller knows better.
             margins = margins - kind.extent.costs(_upright(_mapped(boxes, to_original)), original.size)
         if len(boxes):
             boxes, margins = kind.located(pixels, boxes, margins, least[number])

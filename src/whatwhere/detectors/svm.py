@@ -20,7 +20,7 @@ _TOLERANCE, _MOST_PASSES = 0.05, 300
 def fit_svm(
     positives: NDArray[np.float32], negatives: NDArray[np.float32], costs: tuple[float, float], seed: int = 0
 ) -> tuple[NDArray[np.float32], float]:
-    """The weights and bias for (N, D) and (M, D) examples, with the `costs` of a positive and of a negative."""
+    """The weights and bias for (N, D) and (M, D) examples, given the `costs` of one of each."""
     count, length = len(positives) + len(negatives), positives.shape[1]
     centre = (
         positives[:: 1 + len(positives) // 256].mean(0) + negatives[:: 1 + len(negatives) // 256].mean(0)

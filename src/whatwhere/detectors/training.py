@@ -20,7 +20,7 @@ from whatwhere.metrics.detection import Curve
 from whatwhere.simd import in_parallel
 
 _STRENGTHS = 0.0, 0.5, 1.0  # of box regression
-_CLEAR_GAIN = 0.01  # in average precision, by which a later candidate must win
+_CLEAR_GAIN = 0.01  # A later candidate must win by this much average precision, and by one object.
 _TRIALS_SHARE = 0.8  # of the time
 
 
@@ -38,6 +38,11 @@ class _Trial(NamedTuple):
         known = [curve.average_precision for curve in self.curves if curve.objects]
         return float(np.mean(known)) if known else None
 
+    @property
+    def to_beat(self) -> float:
+        objects = sum(curve.objects for curve in self.curves)
+        return (self.average_precision or 0) + max(_CLEAR_GAIN, 1 / max(objects, 1))
+
 
 def train(lesson: Lesson, names: Sequence[str], advance: Advance) -> tuple[Finder, list[Kind], Validation]:
     """Validate the methods with these `names`, and finish the best."""
@@ -46,12 +51,9 @@ def train(lesson: Lesson, names: Sequence[str], advance: Advance) -> tuple[Finde
         trial = trainer.trial(
             name, _part(advance, _TRIALS_SHARE * at / len(names), _TRIALS_SHARE / len(names))
         )
-        figure = trial.average_precision
-        if not trials or (figure or 0) > (trials[0].average_precision or 0) + _CLEAR_GAIN:
-            trials.insert(0, trial)
-        else:
-            trials.append(trial)
-        if figure is None or figure + _CLEAR_GAIN >= 1:  # No other could win.
+        wins = not trials or (trial.average_precision or 0) > trials[0].to_beat
+        trials.insert(0 if wins else len(trials), trial)
+        if trials[0].to_beat >= 1:  # No other could win.
             break
     best = trials[0]
     finder = best.learner.learn(lesson.scenes, _part(advance, _TRIALS_SHARE, 1 - _TRIALS_SHARE))

@@ -18,7 +18,7 @@ from whatwhere.metrics.detection import Curve, Outcome, detection_curve
 from whatwhere.storage.models import storable
 
 _FOLDS = 4
-_ENOUGH_OBJECTS = 40  # held out, of every class: then no further fold is tried
+_ENOUGH_OBJECTS = 25  # held out, of every class: then no further fold is tried
 _MOST_HELD_OUT, _MOST_HELD_SHEETS = 40, 4
 _STEEPEST, _GENTLEST = 8.0, 2.5
 _PRIOR_OBJECTS = 4  # The usual sigmoid counts as much as a trial with so many.
@@ -68,7 +68,7 @@ class Sighting(NamedTuple):
 
 
 def folds(lesson: Lesson) -> list[list[Scene]]:
-    """Scenes to hold out in turn. Each fold has its share of every class, and leaves some of each to train on."""
+    """Scenes to hold out in turn. A fold has its share of every class, and leaves some to train on."""
     count = len(lesson.labels)
     amounts = np.array([np.bincount(each.classes, minlength=count + 1) for each in lesson.scenes], float)
     amounts[:, count] = amounts.sum(axis=1) == 0  # Background counts as one more class.

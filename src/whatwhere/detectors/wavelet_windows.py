@@ -35,7 +35,7 @@ _FAINT = 6.0  # grey levels, added to a neighbourhood's contrast
 @dataclass(frozen=True, eq=False)
 class WaveletWindow(LinearWindow):
     def draw(self) -> Image.Image:
-        """The weights of the vertical, horizontal and diagonal wavelets, small ones above large. Grey is 0."""
+        """The weights of the vertical, horizontal and diagonal wavelets, small above large. Grey is 0."""
         shades = 128 + 127 * self.weights / max(float(abs(self.weights).max()), 1e-9)
         framed = np.pad(shades, [(0, 0), (1, 1), (1, 1)], constant_values=255).astype(np.uint8)
         sheet = np.vstack([np.hstack(list(kinds)) for kinds in np.split(framed, _SCALES)])

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from whatwhere.simd import in_parallel
 #: A round of mining takes scenes until their finest levels have this many pixels.
 _PIXELS_A_ROUND = 24e6
 _MOST_SCENES_A_ROUND = 100
+#: More templates than this share their memory, though each keeps a fifth of its negatives.
+_FULL_TEMPLATES = 5
 
 
 @dataclass
@@ -42,6 +45,8 @@ class WindowLearner:
         self._random = np.random.default_rng(lesson.seed)
         self._visits: Counter[Scene] = Counter()
         self._pupils = [pupil for number in range(len(lesson.labels)) for pupil in self._pupils_of(number)]
+        share = min(max(_FULL_TEMPLATES / len(self._pupils), 0.2), 1)
+        self._most_negatives = round(share * self._model.most_negatives)
 
     def learn(self, scenes: Sequence[Scene], advance: Advance) -> WindowFinder:
         last, is_final = self._model.rounds, len(scenes) == len(self._lesson.scenes)
@@ -49,11 +54,12 @@ class WindowLearner:
         for stage in range(0 if is_new else last, last + 1):
             unseen = [scene for scene in scenes if scene not in self._visits]
             self._mine(scenes if is_new or is_final else unseen, 0.25 if stage == 0 else 1)
-            self._fit_all(set(scenes), stage)
+            in_parallel(partial(self._fit, scenes=set(scenes), stage=stage), self._pupils)
             advance((stage + 1) / (last + 1))
-        trained = [each for each in self._pupils if each.classifier is not None]
         templates = (
-            Template(each.number, each.layout.inner, each.classifier) for each in trained if each.classifier
+            Template(each.number, each.layout.inner, each.classifier)
+            for each in self._pupils
+            if each.classifier
         )
         return WindowFinder(self._model, tuple(templates))
 
@@ -83,8 +89,7 @@ class WindowLearner:
         waiting = [scenes[at] for at in np.argsort(turns)[:_MOST_SCENES_A_ROUND]]
         costs = np.cumsum([self._pixels(scene) for scene in waiting])
         batch = waiting[: 1 + int(costs.searchsorted(effort * _PIXELS_A_ROUND))]
-        most = self._model.most_negatives
-        count = math.ceil(min(most / 2 / len(batch), most / 24))
+        count = math.ceil(self._most_negatives / max(2 * len(batch), 24))
         quarries = [Quarry(each.number, each.layout, each.classifier, each.suspect) for each in self._pupils]
         mined = in_parallel(
             lambda job: mine(self._model, job[0], quarries, self._lesson.sizes_in(job[0]), count, job[1]),
@@ -101,9 +106,6 @@ class WindowLearner:
         smallest = self._lesson.sizes_in(scene)[:, 0]
         cells = max(math.prod(each.layout.inner) / smallest[each.number] ** 2 for each in self._pupils)
         return min(cells * self._model.cell**2 * math.prod(scene.frames[0].shape[:2]), MOST_PIXELS)
-
-    def _fit_all(self, scenes: set[Scene], stage: int) -> None:
-        in_parallel(lambda pupil: self._fit(pupil, scenes, stage), self._pupils)
 
     def _fit(self, pupil: _Pupil, scenes: set[Scene], stage: int) -> None:
         copies = pupil.positives.windows[[scene in scenes for scene in pupil.positives.scenes]]
@@ -125,7 +127,7 @@ class WindowLearner:
         pupil.suspect = max(float(np.median(pupil.classifier.margins(positives))), 0.0)
 
     def _forget_easy(self, pupil: _Pupil, classifier: WindowClassifier) -> None:
-        excess = sum(map(len, pupil.negatives.values())) - self._model.most_negatives
+        excess = sum(map(len, pupil.negatives.values())) - self._most_negatives
         if excess > 0:
             margins = [classifier.margins(windows) for windows in pupil.negatives.values()]
             ranks = np.concatenate(margins).argsort(kind="stable").argsort()
