@@ -35,6 +35,8 @@ STEP = 32  # of one grey level
 FULL_WEIGHT = 4096
 WEIGHT = 3  # its plane, after red, green and blue
 
+ROW_GROUP = 4  # A thread's share starts at a multiple of this.
+
 _SPILL = 4 * SHORT_LANES  # room after each row for whole vectors
 _BORDER = 2
 _SIXTEENTH = 2**11
@@ -71,7 +73,8 @@ class Workspace:
 def on_rows(work: Callable[[int, int], object], planes: Planes) -> None:
     """Share out the rows as ``work(start, stop)``."""
     in_parallel(
-        lambda share: work(*share), shares(planes.values.shape[1], _PIXELS_A_THREAD // planes.width + 1)
+        lambda share: work(*share),
+        shares(planes.values.shape[1], _PIXELS_A_THREAD // planes.width + 1, ROW_GROUP),
     )
 
 
@@ -92,7 +95,7 @@ def mix_in(photo: list[Planes], panorama: list[Planes], left: int, top: int) -> 
 
 
 def collapse(panorama: list[Planes], left: int, top: int, result: NDArray[np.uint32], place: tuple) -> None:
-    """Sum the bands, and write them from that pixel on as RGBA into the ``(x, y, width, height)`` of `result`."""
+    """Sum the bands, and write them from that pixel on as RGBA at ``(x, y, width, height)`` in `result`."""
     for finer in reversed(range(len(panorama) - 1)):
         _add_enlarged(panorama[finer + 1], panorama[finer], slice(WEIGHT), 1)
     x, y, width, height = place

@@ -148,7 +148,7 @@ def _poles(photos: list[Photo], cameras: Cameras) -> NDArray[np.bool_]:
 def _facing(photos: list[Photo], cameras: Cameras, asked: str) -> tuple[ProjectionName, Cameras]:
     """The flattest projection that stretches nothing much. A plane faces the middle of the views."""
     rays = unit(_outlines(photos, cameras))
-    middle = unit(rays.mean(axis=(0, 1)) + [0, 0, 1e-9])
+    middle = unit(rays.mean(axis=(0, 1)) + np.array([0, 0, 1e-9]))
     facing = turned(cameras, middle, np.array([0, 1, 0]))
     ahead = _outlines(photos, facing)
     if asked == "plane" or (

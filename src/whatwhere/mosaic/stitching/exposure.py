@@ -1,54 +1,94 @@
 """Making the photos agree in brightness and colour.
 
-Each channel of each photo gets a gain whose logarithm is a polynomial in the centred position:
-``1, x, y, x^2, xy, y^2, r^4``. The constant undoes exposure and white balance. A radial part that all photos
-share undoes the lens's vignetting. The rest, held small, takes up flare and shading. All come from one
-robust least-squares fit to the ratios of the overlaps, so things that moved have no say.
+A pixel of value ``v`` in 0..1 stands for the light ``v / (1 - shoulder * v)``: cameras compress highlights,
+and scanners do not. That light gets a gain, whose logarithm is, for each channel of each photo, a polynomial
+in the centred position. Its constant undoes exposure and white balance. A radial part that all photos share
+undoes the lens's vignetting. The rest, held small, takes up flare and shading. All come from one robust
+least-squares fit to the overlaps, so things that moved have no say.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.mosaic.stitching.overlaps import Overlap
+from whatwhere.mosaic.stitching.cameras import unit
+from whatwhere.mosaic.stitching.overlaps import Overlap, grids
 from whatwhere.mosaic.stitching.photos import Photo, centring
+from whatwhere.mosaic.stitching.placing import Placement
 
 TERMS = 7
 
-_DARK, _CLIPPED = 6, 248
+_DARK, _CLIPPED, _WELL_LIT = 0.025, 0.97, 0.4
 _ROUNDS = 4
 _SOFTNESS = 0.04  # of a log ratio
-_OWN_STIFFNESS = np.array([1e-3, 1.5, 1.5, 3, 3, 3, 10])
+_SHOULDERS, _CLEARLY_LESS = (0.5, 0.75, 0.9), 0.97
+_OWN_STIFFNESS = np.array([1e-4, 1, 1, 2, 2, 2, 10])
 _SHARED_STIFFNESS = 0.02
 _RADIAL = np.array([[0, 0, 0, 1, 0, 1, 0], [0, 0, 0, 0, 0, 0, 1]])
-_LARGEST_GAIN = 8
+_EVEN_RANGE, _RESTORED = 0.3, 0.85
+_TREND_GRID = 6
 
 
-def log_gains(photos: list[Photo], overlaps: list[Overlap]) -> NDArray[np.float64]:
-    """The (N, 3, TERMS) coefficients. On average the panorama stays as bright as the photos are."""
-    count = len(photos)
+class Exposure(NamedTuple):
+    """The (N, 3, TERMS) coefficients of ``1, x, y, x^2, xy, y^2, r^4``, and the shoulder."""
+
+    log_gains: NDArray[np.float64]
+    shoulder: float
+
+
+def match_exposures(photos: list[Photo], placement: Placement, overlaps: list[Overlap]) -> Exposure:
+    """On average the panorama stays as bright as the photos are."""
     if not overlaps:
-        return np.zeros((count, 3, TERMS))
-    owners = np.repeat(
-        [(each.a, each.b) for each in overlaps], [len(each.in_a) for each in overlaps], axis=0
-    ).T
+        return Exposure(np.zeros((len(photos), 3, TERMS)), 0.0)
+    pairs, counts = np.array([each[:2] for each in overlaps]), [len(each.in_a) for each in overlaps]
     points = np.concatenate([np.array([each.in_a, each.in_b]) for each in overlaps], axis=1)
-    colours = np.empty((*owners.shape, 3))
+    owners, colours = np.repeat(pairs, counts, axis=0).T, np.empty((*points.shape[:2], 3))
     for number, photo in enumerate(photos):
-        own = owners == number
-        colours[own] = _colours(photo, points[own])
-    is_sound = (colours.max(axis=2) < _CLIPPED).all(axis=0) & (colours.max(axis=2) > _DARK).all(axis=0)
-    trust = is_sound * np.minimum(colours.mean(axis=2).min(axis=0) / 100, 1)  # Dark ratios are noisy.
-    ratios = np.subtract(*np.log(colours[::-1] + 1))
+        colours[owners == number] = _colours(photo, points[owners == number])
+    peaks = np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2])
+    trust = (peaks.max(axis=0) < _CLIPPED) * np.clip((peaks.min(axis=0) - _DARK) / _WELL_LIT, 0, 1)
 
-    x, y = np.moveaxis(points, -1, 0)
-    terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y, (x * x + y * y) ** 2], axis=-1)
-    rows = np.hstack([terms[0], -terms[1], ratios])
-    ends = np.cumsum([len(each.in_a) for each in overlaps]).tolist()
-    spans = list(map(slice, [0, *ends], ends))
-    places = np.array([(each.a, each.b) for each in overlaps])[..., None] * TERMS + np.arange(TERMS)
-    places = places.reshape(len(overlaps), -1)
+    starts = np.cumsum([0, *counts])
+    shoulder = _shoulder(colours[..., 1], trust, starts)
+    ratios, leverage = _log_ratios(colours, shoulder)
+    terms = _terms(points)
+    rows = np.hstack([terms[0], -terms[1], ratios]) * leverage[:, 1:2]
+    gains = _fit(rows, trust, pairs, starts, len(photos))
+    return Exposure(_without_trend(gains, photos, placement), shoulder)
 
-    prior, weights = _prior(count), trust
+
+def _terms(points: NDArray) -> NDArray[np.float64]:
+    x, y = points[..., 0], points[..., 1]
+    return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y, (x * x + y * y) ** 2], axis=-1)
+
+
+def _log_ratios(values: NDArray, shoulder: float) -> tuple[NDArray, NDArray]:
+    """Of the second photo's light to the first's, and how much of a change in that shows in the values."""
+    first, second = 1 - shoulder * values
+    return np.log((values[1] + 1 / 255) * first / ((values[0] + 1 / 255) * second)), (first + second) / 2
+
+
+def _shoulder(values: NDArray, trust: NDArray, starts: NDArray) -> float:
+    """The one under which a single gain explains each overlap best."""
+
+    def misfit(shoulder: float) -> float:
+        ratios, leverage = _log_ratios(values, shoulder)
+        weights = trust * leverage**2 + 1e-9
+        means = np.add.reduceat(ratios * weights, starts[:-1]) / np.add.reduceat(weights, starts[:-1])
+        return float(trust @ np.minimum(abs(ratios - means.repeat(np.diff(starts))) * leverage, 0.3))
+
+    least, best = min((misfit(shoulder), shoulder) for shoulder in _SHOULDERS)
+    return best if least < _CLEARLY_LESS * misfit(0) else 0.0
+
+
+def _fit(rows: NDArray, trust: NDArray, pairs: NDArray, starts: NDArray, count: int) -> NDArray[np.float64]:
+    """Each row holds the factors of two photos' coefficients, then the three sums that they should give."""
+    spans = list(map(slice, starts[:-1], starts[1:]))
+    places = (pairs[..., None] * TERMS + np.arange(TERMS)).reshape(len(pairs), -1)
+    shared = np.tile(_RADIAL, count)  # The prior's covariance: each photo's own part, plus the vignetting.
+    prior = np.linalg.inv(np.diag(np.tile(1 / _OWN_STIFFNESS, count)) + shared.T @ shared / _SHARED_STIFFNESS)
+    weights = trust
     for _ in range(_ROUNDS):
         weighted = rows[:, :-3] * weights[:, None]
         products = np.array([weighted[span].T @ rows[span] for span in spans])
@@ -56,24 +96,38 @@ def log_gains(photos: list[Photo], overlaps: list[Overlap]) -> NDArray[np.float6
         np.add.at(normal, (places[:, :, None], places[:, None]), products[..., :-3])
         np.add.at(pulls, places, products[..., -3:])
         solution = np.linalg.solve(normal, pulls)
-        fitted = np.concatenate(
-            [rows[span, :-3] @ solution[at] for span, at in zip(spans, places, strict=True)]
+        fitted = [rows[span, :-3] @ solution[at] for span, at in zip(spans, places, strict=True)]
+        weights = trust / (
+            1 + np.square(np.concatenate(fitted) - rows[:, -3:]) @ np.full(3, _SOFTNESS**-2 / 3)
         )
-        weights = trust / (1 + np.square((fitted - ratios) / _SOFTNESS).mean(axis=1))
-    gains = solution.reshape(count, TERMS, 3).mT
-    gains[..., 0] -= (gains @ [1, 0, 0, 0.2, 0, 0.13, 0.16]).mean(axis=0)  # each term's mean over a photo
-    gains[..., 0] = gains[..., 0].clip(-np.log(_LARGEST_GAIN), np.log(_LARGEST_GAIN))
+    return solution.reshape(count, TERMS, 3).mT
+
+
+def _without_trend(gains: NDArray, photos: list[Photo], placement: Placement) -> NDArray[np.float64]:
+    """One exposure cannot hold both the sunny and the shady side of a scene.
+
+    So where the gains are large over a wide region, most of them is given back. That is one smooth function
+    of the place in the scene, which therefore makes no step.
+    """
+    points = grids(photos, _TREND_GRID)
+    terms, rays = _terms(points), placement.cameras.rays(points)
+    means = (gains @ terms.mean(axis=1)[..., None])[..., 0]
+    gains[..., 0] -= means.mean(axis=0)
+    means -= means.mean(axis=0)
+
+    places = unit(rays) if placement.model == "rotation" else rays / rays[..., 2:]
+    middles, reach = places.mean(axis=1), np.median(np.square(places[:, 0] - places[:, -1]).sum(axis=1)) / 2
+    for number, own in enumerate(places):
+        distances = np.square(own[:, None] - middles).sum(axis=2)
+        nearness = np.exp((distances.min(axis=1, keepdims=True) - distances) / reach)
+        trend = nearness @ means / nearness.sum(axis=1, keepdims=True)
+        excess = _RESTORED * (trend - _EVEN_RANGE * np.tanh(trend / _EVEN_RANGE))
+        gains[number] -= np.linalg.lstsq(terms[number], excess, rcond=1e-3)[0].T
     return gains
 
 
-def _prior(count: int) -> NDArray[np.float64]:
-    """The inverse covariance of all coefficients: their own parts, plus the vignetting that they share."""
-    shared = np.tile(_RADIAL, count)
-    return np.linalg.inv(np.diag(np.tile(1 / _OWN_STIFFNESS, count)) + shared.T @ shared / _SHARED_STIFFNESS)
-
-
 def _colours(photo: Photo, points: NDArray) -> NDArray[np.float64]:
-    """Interpolated in the icon. Transparent places come out black, and are thus ignored."""
+    """In 0..1, interpolated in the icon. Transparent places come out black, and are thus ignored."""
     icon, matrix = photo.icon, centring(photo.icon)
     last = np.array(icon.pixels.shape[1::-1]) - 1
     places = ((points - matrix[:2, 2]) / matrix.diagonal()[:2]).clip(0, last)
@@ -83,5 +137,5 @@ def _colours(photo: Photo, points: NDArray) -> NDArray[np.float64]:
     above, below = (
         icon.pixels[y, left] * (1 - across) + icon.pixels[y, right] * across for y in (top, bottom)
     )
-    colours = above + (below - above) * down
+    colours = (above + (below - above) * down) / 255
     return colours if icon.mask is None else colours * icon.mask[top, left, None]

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from whatwhere.mosaic.stitching.adjustment import Belief
 from whatwhere.mosaic.stitching.cameras import Cameras
 from whatwhere.mosaic.stitching.links import Link
-from whatwhere.mosaic.stitching.pairing import outward
 from whatwhere.mosaic.stitching.photos import Photo
 from whatwhere.mosaic.stitching.rotating import LENS_STIFFNESS
+from whatwhere.mosaic.stitching.trees import outward
 
 _GENERATORS = np.array(
     [
@@ -31,7 +31,7 @@ _GENERATORS = np.array(
 ).reshape(8, 3, 3)
 _NUDGE = 1e-6
 _NUDGED = np.eye(3) + _NUDGE * np.concatenate([np.zeros((1, 3, 3)), _GENERATORS])
-_RIGID, _SUPPLE, _SCALE_STIFFNESS = 1e9, 400.0, 100.0
+_RIGID, _SUPPLE, _SCALE_STIFFNESS = 1e9, 400.0, 60.0
 
 
 class Flat:
@@ -41,7 +41,8 @@ class Flat:
         usual_size = Counter(photo.radius for photo in photos).most_common(1)[0][0]
         shape = _RIGID if rigid else _SUPPLE
         self._stiffness = np.tile([0, 0, 0, 0, *[shape] * 4, LENS_STIFFNESS / len(photos)], (len(photos), 1))
-        self._stiffness[[photo.radius == usual_size for photo in photos], 3] = _SCALE_STIFFNESS
+        # The more photos, the less likely that their scales follow a trend of their own.
+        self._stiffness[[photo.radius == usual_size for photo in photos], 3] = _SCALE_STIFFNESS * len(photos)
 
     def first_guess(self, links: list[Link]) -> Cameras:
         """Chain the similarities of the strongest links."""

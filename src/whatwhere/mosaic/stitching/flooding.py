@@ -18,7 +18,7 @@ _HEIGHTS = 256
 
 
 def flood(labels: NDArray, heights: NDArray[np.uint8] | None = None) -> NDArray[np.int32]:
-    """Give each `OPEN` cell of (H, W) `labels` the label that reaches it first: on level ground, the nearest."""
+    """Give each `OPEN` cell of (H, W) `labels` the label that reaches it first. If level, the nearest."""
     rows, columns = labels.shape
     grid = np.full((rows + 2, columns + 2), WALL, np.int32)
     ground = np.zeros(grid.shape, np.uint8)

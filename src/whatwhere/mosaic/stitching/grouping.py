@@ -1,16 +1,16 @@
 """Choosing the photos that make the panorama, and saying why each of the others does not."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from whatwhere.errors import ImageError
 from whatwhere.image import name_of
 from whatwhere.mosaic.stitching.links import Link
 from whatwhere.mosaic.stitching.overlaps import GRID, Overlap, overlaps
-from whatwhere.mosaic.stitching.pairing import Pairing, groups_of
+from whatwhere.mosaic.stitching.pairing import Pair, Pairing
 from whatwhere.mosaic.stitching.photos import Photo
 from whatwhere.mosaic.stitching.placing import Placement, place
+from whatwhere.mosaic.stitching.trees import groups_of
 
 _BARE = 30  # keypoints
 _WORTH_COMPARING = 0.05 * GRID**2
@@ -46,7 +46,10 @@ def largest_group(photos: list[Photo], model: str) -> Group:
         return placement, overlaps(used, placement.cameras)
 
     placement, shared = placed()
-    if pairing.compare((members[a], members[b]) for a, b in _unlinked(shared, placement.links, len(used))):
+    known = len(pairing.links)
+    pairing.compare(_unlinked(shared, members, pairing.links, 2))
+    pairing.compare_closely(_unlinked(shared, members, pairing.links, 3))
+    if len(pairing.links) > known:
         placement, shared = placed()
     reasons = {
         photo.digest: _reason(photo, sizes[group])
@@ -56,15 +59,22 @@ def largest_group(photos: list[Photo], model: str) -> Group:
     return Group(used, placement, shared, reasons)
 
 
-def _unlinked(shared: list[Overlap], links: list[Link], count: int) -> Iterator[tuple[int, int]]:
-    """Photos that turn out to overlap, and have no neighbour in common: the ends of a loop, say."""
-    neighbours = [{number} for number in range(count)]
+def _unlinked(shared: list[Overlap], members: list[int], links: list[Link], hops: int) -> list[Pair]:
+    """Photos that turn out to overlap though more than `hops` links part them: the ends of a loop, say."""
+    neighbours: dict[int, set[int]] = defaultdict(set)
     for link in links:
         neighbours[link.a].add(link.b)
         neighbours[link.b].add(link.a)
-    for a, b, points, _ in shared:
-        if len(points) >= _WORTH_COMPARING and neighbours[a].isdisjoint(neighbours[b]):
-            yield a, b
+    partners: dict[int, int] = {}
+    for each in shared:  # A photo's largest comes first.
+        a, b = members[each.a], members[each.b]
+        if a not in partners and len(each.in_a) >= _WORTH_COMPARING:
+            near = {a}
+            for _ in range(hops):
+                near = near.union(*(neighbours[number] for number in near))
+            if b not in near:
+                partners[a] = b
+    return list(partners.items())
 
 
 def _reason(photo: Photo, group_size: int) -> str:

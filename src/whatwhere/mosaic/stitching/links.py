@@ -4,7 +4,7 @@ The pixels refuse what a count of matches would accept, such as a date stamp on 
 homographies both fit them, the scene repeats, and neither is believed.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,18 @@ from whatwhere.image.warping import warp
 from whatwhere.keypoints.neighbours import two_nearest
 from whatwhere.mosaic.stitching.photos import PIXELS, Photo, centring
 
-MOST_MATCHES = 256
+_MOST_MATCHES, _FINE_SCALE = 256, 3.0
 _FEWEST_MATCHES, _MANY_MATCHES = 6, 20
 _RATIO, _LOOSE_RATIO = 0.8, 0.92
 _THRESHOLD, _LOOSE_THRESHOLD = 3 / PIXELS, 8 / PIXELS  # The lens bends true matches off a homography.
 _TRIALS = 600
-_RIVAL_SHARE, _RIVAL_DISTANCE, _CLEAR_LEAD = 0.25, 16 / PIXELS, 0.08
+_RIVAL_SHARE, _RIVAL_DISTANCE, _CLEAR_LEAD = 0.25, 16 / PIXELS, 0.1
 _LEAST_AGREEMENT, _GOOD_AGREEMENT = 0.25, 0.6  # with many matches, and with few
 _FEWEST_PIXELS = 60
 _LARGEST_ZOOM = 5
+_AS_ALIKE = 2  # times the squared distance of a usual match
+
+Icons: TypeAlias = tuple[Picture, Picture]
 
 
 class Link(NamedTuple):
@@ -50,32 +53,47 @@ def link(photos: list[Photo], a: int, b: int) -> Link | None:
         return None
     index, nearest, runner_up = two_nearest(first.descriptors, second.descriptors)
     ratios = np.sqrt((nearest + 1) / (runner_up + 1))
-    order = np.argsort(ratios, kind="stable")[: np.count_nonzero(ratios < _LOOSE_RATIO)]
+    order = np.argsort(ratios, kind="stable")
     points = np.hstack([first.points[order], second.points[index[order]]], dtype=np.float64)
-    clear = points[: np.count_nonzero(ratios < _RATIO)]
-
+    clear, likely = (points[: np.count_nonzero(ratios < ratio)] for ratio in (_RATIO, _LOOSE_RATIO))
     icons = photos[a].icon, photos[b].icon
-    guess = _guess("projective", clear, _THRESHOLD, icons)
-    if guess is None or guess.support < _MANY_MATCHES:  # A narrow overlap holds no perspective.
-        guess = _better(guess, _guess("similarity", points, _LOOSE_THRESHOLD, icons))
+    guess = _best_guess(clear, likely, icons)
     if guess is None:
         return None
-    others = clear[_errors(guess.matrix, clear) > _RIVAL_DISTANCE]
-    enough = max(_RIVAL_SHARE * guess.support, _FEWEST_MATCHES) if _is_believable(guess) else _FEWEST_MATCHES
-    if len(others) >= enough and (rival := _guess("projective", others, _THRESHOLD, icons)):
-        if min(guess.agreement, rival.agreement) > max(guess.agreement - _CLEAR_LEAD, _GOOD_AGREEMENT):
-            if rival.agreement < guess.agreement + _CLEAR_LEAD:
-                return None
-        if rival.agreement > guess.agreement + _CLEAR_LEAD and _is_believable(rival):
-            guess = rival
-    if not _is_believable(guess):
+    near = np.flatnonzero(_errors(guess.matrix, likely) < _LOOSE_THRESHOLD)
+    as_alike = points[nearest[order] <= _AS_ALIKE * np.median(nearest[order[near]])]
+    if _fits_elsewhere(guess, np.count_nonzero(near < len(clear)), as_alike, icons):
         return None
 
-    near = np.flatnonzero(_errors(guess.matrix, points) < _LOOSE_THRESHOLD)
     scales = np.maximum(first.scales[order[near]], second.scales[index[order[near]]])
-    finest = np.argsort(scales, kind="stable")[:MOST_MATCHES]
-    weights = np.minimum(3 / scales[finest], 1, dtype=np.float64)
+    finest = np.argsort(scales, kind="stable")[:_MOST_MATCHES]
+    weights = np.minimum(_FINE_SCALE / scales[finest], 1, dtype=np.float64)
     return Link(a, b, guess.matrix, points[near[finest]], weights, guess.support * guess.agreement**2)
+
+
+def _best_guess(clear: NDArray, likely: NDArray, icons: Icons) -> _Guess | None:
+    guess = _guess("projective", clear, _THRESHOLD, icons)
+    if guess is None or guess.support < _MANY_MATCHES:  # A narrow overlap holds no perspective.
+        guess = _better(guess, _guess("similarity", likely, _LOOSE_THRESHOLD, icons))
+    if guess is not None and not _is_believable(guess):  # The most matches may lie on a stamp.
+        guess = _guess(
+            "projective", clear[_errors(guess.matrix, clear) > _LOOSE_THRESHOLD], _THRESHOLD, icons
+        )
+    return guess if guess is not None and _is_believable(guess) else None
+
+
+def _fits_elsewhere(guess: _Guess, clear_count: int, points: NDArray, icons: Icons) -> bool:
+    """Whether close descriptors, however ambiguous, give a shifted guess that the pixels like as well."""
+    others = points[_errors(guess.matrix, points) > _RIVAL_DISTANCE]
+    if len(others) < max(clear_count, _FEWEST_MATCHES):
+        return False
+    landed = np.nan_to_num(transform_points(guess.matrix, others[:, :2])).clip(-9, 9)
+    shift = fit_robustly("translation", landed, others[:, 2:], threshold=_LOOSE_THRESHOLD, max_trials=_TRIALS)
+    if shift is None or shift.inliers.sum() < max(_RIVAL_SHARE * clear_count, _FEWEST_MATCHES):
+        return False
+    return _agreement(*icons, shift.matrix @ guess.matrix) > max(
+        guess.agreement - _CLEAR_LEAD, _GOOD_AGREEMENT
+    )
 
 
 def _errors(matrix: NDArray, points: NDArray) -> NDArray:
@@ -90,7 +108,7 @@ def _is_believable(guess: _Guess) -> bool:
     return guess.agreement > (_LEAST_AGREEMENT if guess.support >= _MANY_MATCHES else _GOOD_AGREEMENT)
 
 
-def _guess(model: str, points: NDArray, threshold: float, icons: tuple[Picture, Picture]) -> _Guess | None:
+def _guess(model: str, points: NDArray, threshold: float, icons: Icons) -> _Guess | None:
     if len(points) < _FEWEST_MATCHES:
         return None
     fit = fit_robustly(model, points[:, :2], points[:, 2:], threshold=threshold, max_trials=_TRIALS)

@@ -21,18 +21,23 @@ class Overlap(NamedTuple):
     in_b: NDArray[np.float64]
 
 
+def grids(photos: list[Photo], side: int) -> NDArray[np.float64]:
+    """(N, side * side, 2) centred points, evenly over each photo."""
+    steps = (np.arange(side) + 0.5) * 2 / side - 1
+    corners = np.array([photo.corner for photo in photos])
+    return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * corners[:, None]
+
+
 def overlaps(photos: list[Photo], cameras: Cameras) -> list[Overlap]:
     """Each photo's with the others. Of very many, it takes an even choice from the least to the largest."""
-    steps = (np.arange(GRID) + 0.5) * 2 / GRID - 1
-    corners = np.array([photo.corner for photo in photos])[:, None]
-    grids = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * corners
+    corners, own = np.array([photo.corner for photo in photos])[:, None], grids(photos, GRID)
     found = []
-    for a, rays in enumerate(cameras.rays(grids)):
+    for a, rays in enumerate(cameras.rays(own)):
         points = cameras.points(rays[None])
         inside = (abs(points) < corners).all(axis=-1)
         inside[a] = False
         counts = inside.sum(axis=1)
         partners = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         for b in partners[:: len(partners) // _MOST_PARTNERS + 1].tolist():
-            found.append(Overlap(a, b, grids[a, inside[b]], points[b, inside[b]]))
+            found.append(Overlap(a, b, own[a, inside[b]], points[b, inside[b]]))
     return found

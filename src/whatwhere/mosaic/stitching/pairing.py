@@ -1,16 +1,19 @@
-"""Which photos to compare, and the groups that their links make.
+"""Which photos to compare.
 
 Beyond a handful, each is compared only with those that share most visual words with it.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
 from whatwhere.mosaic.stitching.links import Link, link
-from whatwhere.mosaic.stitching.photos import Photo
+from whatwhere.mosaic.stitching.photos import Photo, closer
+from whatwhere.mosaic.stitching.trees import groups_of
 from whatwhere.simd import in_parallel
 
 _HANDFUL = 7
@@ -18,73 +21,65 @@ _NEIGHBOURS = 5
 _RANKED = 200
 _ROUNDS_BETWEEN_GROUPS = 4
 _VOCABULARY_SAMPLE = 2**15
+_POOR = 400  # keypoints
+
+Pair: TypeAlias = tuple[int, int]
 
 
 class Pairing:
-    """The `links` found among some photos so far. No pair is compared twice."""
+    """The `links` found among some photos so far. No pair is compared twice in the same way."""
 
     def __init__(self, photos: list[Photo]) -> None:
-        self.photos = photos
         self.links: list[Link] = []
-        self._tried: set[tuple[int, int]] = set()
-        if len(photos) <= _HANDFUL:
-            self.compare(combinations(range(len(photos)), 2))
-            return
-        rankings = _rankings(photos)
+        self._photos = photos
+        self._closer: dict[int, Photo] = {}
+        self._tried: set[Pair] = set()
+        is_few = len(photos) <= _HANDFUL
+        self._rankings = [list(range(len(photos)))] * len(photos) if is_few else _rankings(photos)
         # At first each photo is a group. Later, near copies no longer crowd the others out of its ranking.
-        for _ in range(1 + _ROUNDS_BETWEEN_GROUPS):
-            groups = groups_of(len(photos), self.links)
-            pairs = []
-            for a, ranking in enumerate(rankings):
-                strangers = [b for b in ranking if groups[a] != groups[b] and self._is_new(a, b)]
-                pairs += [(a, b) for b in strangers[: 1 if self._tried else _NEIGHBOURS]]
-            self.compare(pairs)
+        for count in _HANDFUL if is_few else _NEIGHBOURS, *[1] * _ROUNDS_BETWEEN_GROUPS:
+            self.compare(self._strangers(range(len(photos)), count, self._tried))
+        self.compare_closely(self._strangers(self._missed(), _HANDFUL if is_few else _NEIGHBOURS, set()))
 
-    def compare(self, pairs: Iterable[tuple[int, int]]) -> bool:
-        """Whether any of the `pairs` gave a new link."""
-        new = sorted({(min(a, b), max(a, b)) for a, b in pairs if self._is_new(a, b)})
+    def compare(self, pairs: Iterable[Pair]) -> None:
+        new = sorted(set(map(_ordered, pairs)) - self._tried)
         self._tried.update(new)
-        found = [each for each in in_parallel(lambda pair: link(self.photos, *pair), new) if each]
-        self.links += found
-        return bool(found)
+        self.links += filter(None, in_parallel(lambda pair: link(self._photos, *pair), new))
 
-    def _is_new(self, a: int, b: int) -> bool:
-        return (min(a, b), max(a, b)) not in self._tried
+    def compare_closely(self, pairs: Iterable[Pair]) -> None:
+        """For photos that should overlap, though `compare` did not link them."""
+        new = sorted(set(map(_ordered, pairs)))
+        unseen = sorted({number for pair in new for number in pair} - set(self._closer))
+        self._closer.update(
+            zip(unseen, in_parallel(closer, [self._photos[at] for at in unseen]), strict=True)
+        )
+        photos = [self._closer.get(number, photo) for number, photo in enumerate(self._photos)]
+        self.links += filter(None, in_parallel(lambda pair: link(photos, *pair), new))
+
+    def _strangers(self, numbers: Iterable[int], count: int, skipped: set[Pair]) -> Iterator[Pair]:
+        """For each of these photos, the `count` likeliest that lie in other groups."""
+        groups = groups_of(len(self._photos), self.links)
+        for a in numbers:
+            others = (
+                b for b in self._rankings[a] if groups[a] != groups[b] and _ordered((a, b)) not in skipped
+            )
+            yield from ((a, b) for b in islice(others, count))
+
+    def _missed(self) -> list[int]:
+        """Photos outside the largest group that may yet belong: plain ones, or of the same camera."""
+        groups = groups_of(len(self._photos), self.links)
+        largest, size = Counter(groups).most_common(1)[0]
+        radii = {photo.radius for photo, group in zip(self._photos, groups, strict=True) if group == largest}
+        return [
+            number
+            for number, (photo, group) in enumerate(zip(self._photos, groups, strict=True))
+            if group != largest
+            and (size == 1 or groups.count(group) > 1 or photo.radius in radii or len(photo.features) < _POOR)
+        ]
 
 
-def groups_of(count: int, links: Iterable[Link]) -> list[int]:
-    """For each photo, the first one that a chain of `links` connects it with."""
-    return _join(count, links)[0].tolist()
-
-
-def spanning_tree(count: int, links: Iterable[Link]) -> list[Link]:
-    """Those `links` that connect photos which the ones before them do not."""
-    return _join(count, links)[1]
-
-
-def outward(count: int, links: list[Link]) -> list[tuple[int, int, Link]]:
-    """Steps ``(placed, next, link)`` that reach every photo from photo 0 along the strongest links."""
-    branches: list[list[Link]] = [[] for _ in range(count)]
-    for each in spanning_tree(count, sorted(links, key=lambda each: -each.strength)):
-        branches[each.a].append(each)
-        branches[each.b].append(each)
-    steps, reached = [], [(0, 0)]
-    for before, here in reached:
-        for each in branches[here]:
-            if (there := each.a + each.b - here) != before:
-                steps.append((here, there, each))
-                reached.append((here, there))
-    return steps
-
-
-def _join(count: int, links: Iterable[Link]) -> tuple[np.ndarray, list[Link]]:
-    groups, tree = np.arange(count), []
-    for each in links:
-        low, high = sorted((groups[each.a], groups[each.b]))
-        if low != high:
-            groups[groups == high] = low
-            tree.append(each)
-    return groups, tree
+def _ordered(pair: Pair) -> Pair:
+    return min(pair), max(pair)
 
 
 def _rankings(photos: list[Photo]) -> list[list[int]]:

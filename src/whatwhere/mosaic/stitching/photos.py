@@ -29,9 +29,11 @@ PIXELS = 500.0
 
 _WORKING_SIDES = 700, 1400
 _THUMBNAIL_SIDE, _ICON_SIDE = 256, 80
-_KEYPOINTS = 1000  # and twice as many of a photo that had to be reduced, since its errors show larger
-_FEW_EXTREMA = 400
+_SMALL_SIDE, _KEYPOINTS, _GLANCE_AREA = 1024, 800, 270_000  # how a small photo is searched
+_LARGE_KEYPOINTS = 2000  # of any other, whose errors show larger
+_FEW_EXTREMA = 300
 _CONTRAST = 0.02
+_CLOSE_KEYPOINTS, _CLOSE_CONTRAST = 4000, 0.006
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,26 +84,40 @@ def listed(photos: ImageLike | Iterable[ImageLike]) -> list[ImageLike]:
 def read(image: ImageLike, keep: bool) -> Photo | ImageError:
     """Describe one input, or say why it cannot be read. If it is small, `keep` saves decoding it again."""
     try:
-        picture = load(image, colour=True, min_side=_WORKING_SIDES[0], max_side=_WORKING_SIDES[1], share=True)
+        picture = _working(image)
     except ImageError as error:
         return ImageError(str(error))  # without the traceback, which holds the pixels
-    picture = filled(picture)
     is_whole = picture.pixels.shape[1::-1] == picture.size
     thumbnail = _shrunk(picture, _THUMBNAIL_SIDE)
-    features = _features(picture, _KEYPOINTS if is_whole else 2 * _KEYPOINTS)
+    grey, count = load(picture), _LARGE_KEYPOINTS
+    if max(picture.size) <= _SMALL_SIDE:
+        grey, count = resized(grey, min(math.sqrt(_GLANCE_AREA / grey.pixels.size), 1)), _KEYPOINTS
+    features = _features(grey, count, _CONTRAST, _FEW_EXTREMA)
     digest = zlib.crc32(picture.pixels) << 32 | zlib.crc32(repr(picture.size).encode())
     whole, icon = picture if keep and is_whole else None, _shrunk(thumbnail, _ICON_SIDE)
     return Photo(image, whole, thumbnail, icon, features, _focal_length(image, picture.size), digest)
+
+
+def closer(photo: Photo) -> Photo:
+    """With its small and faint keypoints too, which take several times as long."""
+    picture = load(photo.whole or _working(photo.image))
+    return replace(photo, features=_features(picture, _CLOSE_KEYPOINTS, _CLOSE_CONTRAST, _CLOSE_KEYPOINTS))
+
+
+def _working(image: ImageLike) -> Picture:
+    return filled(
+        load(image, colour=True, min_side=_WORKING_SIDES[0], max_side=_WORKING_SIDES[1], share=True)
+    )
 
 
 def _shrunk(picture: Picture, side: int) -> Picture:
     return resized(picture, min(side / max(picture.pixels.shape[:2]), 1))
 
 
-def _features(picture: Picture, count: int) -> Features:
-    """Centred. The doubled octave is most of SIFT's work, so only a bare photo gets it."""
-    space = ScaleSpace(load(picture).pixels, _CONTRAST)
-    if len(within(space.extrema, picture.mask)) < _FEW_EXTREMA:
+def _features(picture: Picture, count: int, contrast: float, enough: int) -> Features:
+    """Centred. The doubled octave is most of SIFT's work, so it is left if the others have `enough`."""
+    space = ScaleSpace(picture.pixels, contrast)
+    if len(within(space.extrema, picture.mask)) < enough:
         space.double()
     features, matrix = best_features(space, count, picture.mask), centring(picture)
     return replace(features, points=(features.points * matrix.diagonal()[:2] + matrix[:2, 2]).astype("f4"))

@@ -13,7 +13,7 @@ from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, name_of
 from whatwhere.mosaic.stitching.canvas import Canvas, Limits, lay_out
 from whatwhere.mosaic.stitching.cropping import cropped, full_box
-from whatwhere.mosaic.stitching.exposure import log_gains
+from whatwhere.mosaic.stitching.exposure import match_exposures
 from whatwhere.mosaic.stitching.grouping import largest_group
 from whatwhere.mosaic.stitching.panorama import Camera, Panorama
 from whatwhere.mosaic.stitching.photos import Photo, centring, listed, read
@@ -85,9 +85,10 @@ def stitch(
 
     limits = Limits(scale, max_side, _CANVAS_SHARE * memory / 4)
     canvas, cameras, boxes = lay_out(group.photos, group.placement, projection, limits)
-    views = list(
-        map(View, cameras.to_scene, cameras.lenses.tolist(), log_gains(group.photos, group.overlaps))
-    )
+    gains, shoulder = match_exposures(group.photos, group.placement, group.overlaps)
+    views = [
+        View(*each, shoulder) for each in zip(cameras.to_scene, cameras.lenses.tolist(), gains, strict=True)
+    ]
     seams = Seams(group.photos, views, canvas, boxes)
     rgba = render(group.photos, views, canvas, seams, _WORKING_SHARE * memory, report)
     if crop:

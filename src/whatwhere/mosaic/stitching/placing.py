@@ -9,9 +9,15 @@ from whatwhere.mosaic.stitching.adjustment import Bundle, adjust
 from whatwhere.mosaic.stitching.cameras import Cameras
 from whatwhere.mosaic.stitching.flat import Flat, squared_up
 from whatwhere.mosaic.stitching.links import Link
-from whatwhere.mosaic.stitching.pairing import spanning_tree
 from whatwhere.mosaic.stitching.photos import Photo
-from whatwhere.mosaic.stitching.rotating import FOCAL_LENGTH, Rotating, focal_lengths, rotations, straightened
+from whatwhere.mosaic.stitching.rotating import (
+    FOCAL_LENGTH,
+    USUAL_FOCAL_LENGTH,
+    Rotating,
+    focal_lengths,
+    straightened,
+)
+from whatwhere.mosaic.stitching.trees import spanning_tree
 
 ModelName: TypeAlias = Literal["rotation", "flat"]
 
@@ -20,8 +26,9 @@ _NEAR, _LOOP_GAP, _FALSE = 40.0, 400.0, 6.0
 _TIE, _SLACK_TIE, _SAME_FOCAL_LENGTH = 1e8, 1e5, 0.005
 _NOISE = 0.02  # pixels
 _AS_GOOD = 1.15  # a ratio of errors
-_NARROW = 7.0  # half diagonals: so long a lens hardly shows perspective
-_WIDE = 0.0  # the cosine between two views that no flat scene allows
+# In half diagonals. A camera that moves sideways passes for a turning one with a very long lens.
+_LONG_LENS, _ENDLESS_LENS = 3.0, 7.0
+_LARGEST_LEAD, _EXIF_TOLERANCE = 4.0, 1.5
 
 
 class Placement(NamedTuple):
@@ -36,39 +43,44 @@ class Placement(NamedTuple):
 def place(photos: list[Photo], links: list[Link], model: str) -> Placement:
     """Place connected photos by the `model` of that name, or by the simplest that fits if it is "auto"."""
     if not links:
-        alone = np.diag([1, 1, (photos[0].focal_length or 1.6) if model == "rotation" else 1])
-        best = Placement(
-            "rotation" if model == "rotation" else "flat", Cameras(alone[None], np.zeros(1)), [], 0
-        )
+        name: ModelName = "rotation" if model == "rotation" else "flat"
+        alone = np.diag([1, 1, (photos[0].focal_length or USUAL_FOCAL_LENGTH) if name == "rotation" else 1])
+        best = Placement(name, Cameras(alone[None], np.zeros(1)), [], 0)
     elif model == "flat":
-        best = _flat(photos, links)
+        best = _flat(photos, _solve(Flat(photos, rigid=True), photos, links), links)
     else:
         best = _solve(Rotating(photos), photos, links)
-        if model == "auto" and not _surely_rotates(best, photos):
-            flat = _flat(photos, links)
-            allowance = _AS_GOOD if _is_narrow(best, photos) else 1 / _AS_GOOD**2
-            best = flat if flat.error < allowance * best.error else best
+        best = _unless_flat(photos, best, links) if model == "auto" else best
     level = straightened(best.cameras) if best.model == "rotation" else squared_up(best.cameras, photos)
     return best._replace(cameras=level)
 
 
-def _is_narrow(turning: Placement, photos: list[Photo]) -> bool:
-    """A camera that moves sideways passes for a very long lens, unless EXIF bears that out."""
-    fitted = np.median(focal_lengths(turning.cameras))
-    return bool(fitted > max(_NARROW, 1.5 * np.median([photo.focal_length or 0 for photo in photos])))
+def _unless_flat(photos: list[Photo], turning: Placement, links: list[Link]) -> Placement:
+    """Homographies also absorb parallax. So the wider the lens seems, the greater a lead they need."""
+    fitted = float(np.median(focal_lengths(turning.cameras)))
+    told = float(np.median([photo.focal_length or 0 for photo in photos]))
+    is_confirmed = told / _EXIF_TOLERANCE < fitted < told * _EXIF_TOLERANCE
+    lead = _LARGEST_LEAD if is_confirmed else min(max(_ENDLESS_LENS / fitted, 1 / _AS_GOOD), _LARGEST_LEAD)
+    could_lead = lead < 1 or lead * _error_apart(links) < turning.error
+    if not could_lead and (is_confirmed or fitted < _LONG_LENS):
+        return turning
+    flat = _solve(Flat(photos, rigid=True), photos, links)
+    if flat.error < min(turning.error * _AS_GOOD, _FALSE) and not is_confirmed:
+        lead = 0  # Scans are the simplest explanation of all.
+    elif not could_lead:
+        return turning
+    flat = _flat(photos, flat, links)
+    return flat if lead * flat.error < turning.error else turning
 
 
-def _surely_rotates(turning: Placement, photos: list[Photo]) -> bool:
-    if _is_narrow(turning, photos):
-        return False
-    ahead, bundle = rotations(turning.cameras)[..., 2], Bundle(turning.links)
-    matrices, no_lenses = np.array([link.matrix for link in turning.links]), np.zeros(len(turning.links))
-    apart = _overall(bundle, bundle.medians(bundle.transfer_by(matrices, no_lenses, no_lenses).squares))
-    return bool((ahead @ ahead.T).min() < _WIDE or turning.error < _AS_GOOD * apart)
+def _error_apart(links: list[Link]) -> float:
+    """With a homography for each link, which is about the best that a flat scene can do."""
+    bundle, no_lenses = Bundle(links), np.zeros(len(links))
+    transfer = bundle.transfer_by(np.array([link.matrix for link in links]), no_lenses, no_lenses)
+    return _overall(bundle, bundle.medians(transfer.squares))
 
 
-def _flat(photos: list[Photo], links: list[Link]) -> Placement:
-    rigid = _solve(Flat(photos, rigid=True), photos, links)
+def _flat(photos: list[Photo], rigid: Placement, links: list[Link]) -> Placement:
     supple = _solve(Flat(photos, rigid=False), photos, links, rigid.cameras)
     return rigid if rigid.error < _AS_GOOD * supple.error else supple
 
@@ -102,7 +114,7 @@ def _solve(
         logs = np.log(focal_lengths(cameras))
         ties[alike & (abs(logs[everything.a] - logs[everything.b]) < _SAME_FOCAL_LENGTH), FOCAL_LENGTH] = _TIE
     cameras = adjusted(kept, rough=False)
-    error = _overall(everything, np.minimum(everything.errors(cameras), _FALSE))
+    error = _overall(everything, np.minimum(everything.errors(cameras), 2 * _FALSE))
     name: ModelName = "rotation" if isinstance(model, Rotating) else "flat"
     return Placement(name, cameras, [links[at] for at in kept], error)
 

@@ -18,7 +18,7 @@ from whatwhere.mosaic.stitching.supply import supply
 from whatwhere.mosaic.stitching.warping import View, draw
 from whatwhere.results import Progress
 
-_TILE_MARGIN, _PHOTO_MARGIN = 3, 2  # in pixels of the coarsest band
+_TILE_MARGIN, _PHOTO_MARGIN = 3, 1  # in pixels of the coarsest band
 _LARGEST_TILE, _SMALLEST_TILE = 2560, 256
 _TILE_BYTES = 22  # a pixel: two pyramids of four planes
 _TILE_SHARE = 0.4  # of the room

@@ -6,25 +6,25 @@ from numpy.typing import NDArray
 from whatwhere.mosaic.stitching.adjustment import Belief
 from whatwhere.mosaic.stitching.cameras import Cameras, unit
 from whatwhere.mosaic.stitching.links import Link
-from whatwhere.mosaic.stitching.pairing import outward
 from whatwhere.mosaic.stitching.photos import Photo
+from whatwhere.mosaic.stitching.trees import outward
 
 FOCAL_LENGTH = 3  # its place among the parameters
 LENS_STIFFNESS = 3000.0
 
-_USUAL_FOCAL_LENGTH = 1.6  # half diagonals: 35 mm on film
+USUAL_FOCAL_LENGTH = 1.6  # half diagonals: 35 mm on film
 _GUESS_STIFFNESS, _EXIF_STIFFNESS = 3.0, 300.0
 _FOCAL_LENGTHS = np.geomspace(0.4, 40, 60)
 _CLEAR_ZOOM = 0.1
 _TURNS = np.cross(np.eye(3)[:, None], np.eye(3)).mT  # _TURNS[i] @ v is axis i times v
-_UPRIGHTNESS, _USUAL_ROLL = 0.004, 0.1
+_UPRIGHTNESS, _USUAL_ROLL = 0.004, 0.15
 
 
 class Rotating:
     """The `Model` of a panorama."""
 
     def __init__(self, photos: list[Photo]) -> None:
-        self._expected = np.log([photo.focal_length or _USUAL_FOCAL_LENGTH for photo in photos])
+        self._expected = np.log([photo.focal_length or USUAL_FOCAL_LENGTH for photo in photos])
         trust = (_EXIF_STIFFNESS if photo.focal_length else _GUESS_STIFFNESS for photo in photos)
         self._stiffness = np.array([[0, 0, 0, each, LENS_STIFFNESS] for each in trust]) / len(photos)
 
@@ -53,7 +53,8 @@ class Rotating:
     def moved(self, cameras: Cameras, steps: NDArray) -> NDArray[np.float64]:
         half = (steps[:, :3] @ _TURNS.reshape(3, 9)).reshape(-1, 3, 3) / 2
         moved = rotations(cameras) @ np.linalg.solve(np.eye(3) - half, np.eye(3) + half)  # Cayley's form
-        moved[..., 2] *= (focal_lengths(cameras) * np.exp(steps[:, FOCAL_LENGTH].clip(-3, 3)))[:, None]
+        # The angles that fit go with the inverse of the focal length, so a step is taken in that.
+        moved[..., 2] *= (focal_lengths(cameras) / np.maximum(1 - steps[:, FOCAL_LENGTH], 0.1))[:, None]
         return moved
 
     def belief(self, cameras: Cameras) -> Belief:
@@ -78,11 +79,12 @@ def straightened(cameras: Cameras) -> Cameras:
     photo that was rolled loses its say. Where that leaves the plane open, the y axes settle it.
     """
     across, down, ahead = rotations(cameras).transpose(2, 0, 1)
-    vertical, weights = down[(down @ down.T).sum(axis=1).argmax()], np.ones(len(down))
+    vertical = down[(down @ down.T).sum(axis=1).argmax()]
+    weights = (1 - (across @ vertical) ** 2) ** 4
     for _ in range(6):
         scatter = (across.T * weights) @ across - _UPRIGHTNESS * (down.T * weights) @ down
         vertical = np.linalg.eigh(scatter)[1][:, 0]
-        weights = 1 / (1 + ((across @ vertical) / _USUAL_ROLL) ** 2)
+        weights = (1 + ((across @ vertical) / _USUAL_ROLL) ** 2) ** -2
     vertical *= np.copysign(1, weights @ down @ vertical)
     right = np.cross(vertical, ahead).sum(axis=0) + 1e-3 * across[weights.argmax()]
     return turned(cameras, unit(np.cross(right, vertical)), vertical)

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image import Picture
-from whatwhere.mosaic.stitching.bands import FULL_WEIGHT, STEP, WEIGHT, Planes, on_rows
+from whatwhere.mosaic.stitching.bands import FULL_WEIGHT, ROW_GROUP, STEP, WEIGHT, Planes, on_rows
 from whatwhere.mosaic.stitching.canvas import Box, Canvas
-from whatwhere.mosaic.stitching.exposure import TERMS
 from whatwhere.mosaic.stitching.photos import centring
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import (
@@ -41,7 +40,8 @@ class View(NamedTuple):
 
     to_scene: NDArray[np.float64]
     lens: float
-    log_gains: NDArray[np.float64]  # (3, TERMS)
+    log_gains: NDArray[np.float64]  # as in `Exposure`
+    shoulder: float
 
 
 def draw(
@@ -65,11 +65,16 @@ def draw(
     spread, down = canvas.rows(np.arange(box.top, box.bottom) * 2**level)
     rows = np.c_[spread, np.outer(down, to_camera[:, 1])]
     slope = 1 / max(ramp * min(height, width), 1e-3)
-    settings = np.array([*to_pixels.diagonal()[:2], *to_pixels[:2, 2], view.lens, slope, width, height], "f4")
-    gains = np.c_[np.exp(view.log_gains[:, 0]) * STEP / 2**_FRACTION_BITS, view.log_gains[:, 1:] / 4]
-    source = pixels.reshape(len(pixels), -1), opaque, settings, gains.astype("f4").reshape(-1)
-    rays = np.ascontiguousarray(columns, "f4"), np.ascontiguousarray(rows, "f4")
-    on_rows(lambda start, stop: _draw(*source, *rays, planes.values, planes.width, start, stop), planes)
+    frame = *to_pixels.diagonal()[:2], *to_pixels[:2, 2], view.lens, slope, width, height
+    settings = np.array([*frame, view.shoulder / (255 * STEP)], np.float32)
+    terms = np.c_[np.exp(view.log_gains[:, 0]), view.log_gains[:, 1:] / 4]
+    source = pixels.reshape(len(pixels), -1), opaque, settings
+    terms, columns, rows = (np.ascontiguousarray(table, np.float32) for table in (terms, columns, rows))
+
+    def draw_rows(start: int, stop: int) -> None:
+        _draw(*source, terms, columns, rows, np.empty_like(columns), *planes, start, stop)
+
+    on_rows(draw_rows, planes)
 
 
 @inline
@@ -110,11 +115,21 @@ def _sample(source: NDArray, at: Vector, across: Vector, down: Vector) -> tuple[
 
 
 @inline
-def _gained(values: Vector, gains: NDArray, at: int, x: Vector, y: Vector, fourth: Vector) -> Vector:
-    quarter = x * (x * gains[at + 3] + y * gains[at + 4] + gains[at + 1]) + fourth * gains[at + 6]
-    quarter += y * (y * gains[at + 5] + gains[at + 2])
+def _gain(terms: NDArray, x: Vector, y: Vector) -> Vector:
+    square = x * x + y * y
+    quarter = (
+        x * (x * terms[3] + y * terms[4] + terms[1])
+        + y * (y * terms[5] + terms[2])
+        + square * square * terms[6]
+    )
     root = (quarter + 1) * quarter * 2 + 1  # of the exponential, by its series
-    return minimum(convert(values, np.float32) * (root * root * gains[at]) + 0.5, 255 * STEP)
+    return root * root * terms[0]
+
+
+@inline
+def _gained(values: Vector, gain: Vector, shoulder: float) -> Vector:
+    value = convert(values, np.float32) * (STEP / 2**_FRACTION_BITS)
+    return minimum(value * gain / ((gain - 1) * value * shoulder + 1) + 0.5, 255 * STEP)
 
 
 @kernel
@@ -122,9 +137,10 @@ def _draw(
     source: NDArray,
     opaque: NDArray,
     settings: NDArray,
-    gains: NDArray,
+    terms: NDArray,
     columns: NDArray,
     rows: NDArray,
+    gains: NDArray,
     planes: NDArray,
     width: int,
     start: int,
@@ -149,11 +165,14 @@ def _draw(
             across, down = _twice(u - convert(left, np.float32)), _twice(v - convert(top, np.float32))
             red, green, blue = _sample(source, (top * pitch + left) * 3, across, down)
 
-            x, y = (u - settings[2]) * (1 / settings[0]), (v - settings[3]) * (1 / settings[1])
-            fourth, at = (x * x + y * y) * (x * x + y * y), row * planes.shape[2] + column
-            store(planes, at, _gained(red, gains, 0, x, y, fourth))
-            store(planes, at + plane, _gained(green, gains, TERMS, x, y, fourth))
-            store(planes, at + 2 * plane, _gained(blue, gains, 2 * TERMS, x, y, fourth))
+            if row % ROW_GROUP == 0:  # Gains change slowly.
+                x, y = (u - settings[2]) * (1 / settings[0]), (v - settings[3]) * (1 / settings[1])
+                for channel in range(3):
+                    store(gains, channel * length + column, _gain(terms[channel], x, y))
+            at, shoulder = row * planes.shape[2] + column, settings[8]
+            store(planes, at, _gained(red, load(gains, column), shoulder))
+            store(planes, at + plane, _gained(green, load(gains, length + column), shoulder))
+            store(planes, at + 2 * plane, _gained(blue, load(gains, 2 * length + column), shoulder))
 
             shown = (inset >= 0) & (z > 0) & (square > 0)
             if len(opaque):
