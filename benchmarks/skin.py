@@ -19,7 +19,8 @@ PEER = "OpenCV calcBackProject"
 def opencv(photos, masks):
     """Jones and Rehg's classifier from OpenCV's parts, as a function of a photo."""
     channels, bins, ranges = HISTOGRAM
-    skin = sum(cv2.calcHist([p], channels, m.view(np.uint8), bins, ranges) for p, m in zip(photos, masks))  # noqa: B905
+    pairs = zip(photos, masks, strict=True)
+    skin = sum(cv2.calcHist([photo], channels, mask.view(np.uint8), bins, ranges) for photo, mask in pairs)
     anything = sum(cv2.calcHist([photo], channels, None, bins, ranges) for photo in photos)
     table = cv2.Mat((skin / (anything + 1)).astype(np.float32), wrap_channels=False)
     return lambda photo: cv2.calcBackProject([photo], channels, table, ranges, 255)

@@ -33,6 +33,9 @@ class Album:
         Each image as it was given, or the number of a catalog's view.
     """
 
+    labels: list[str]
+    sources: list[Any]
+
     def __init__(self, pictures: Pictures) -> None:
         self._catalog: Stored | None = None
         entries: list[tuple[str, Any]]

@@ -119,7 +119,7 @@ class PixelClassifier(Saveable):
     def _answer(self, image: ImageLike, threshold: float | None) -> NDArray:
         pixels, opaque = load_colours(image)
         table, levels, step = self._log_odds(pixels)
-        answer = np.empty(pixels.shape[:2], np.float32 if threshold is None else np.bool_)
+        answer: NDArray = np.empty(pixels.shape[:2], np.float32 if threshold is None else np.bool_)
         rgb, flat = pixels.reshape(-1), answer.reshape(-1)
         if threshold is None:
             outputs = flat, _NO_MAP
