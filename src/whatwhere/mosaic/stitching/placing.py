@@ -22,7 +22,7 @@ from whatwhere.mosaic.stitching.trees import spanning_tree
 ModelName: TypeAlias = Literal["rotation", "flat"]
 
 # Errors in pixels: of a link that the first guess explains, of one that may close a loop, of a false one.
-_NEAR, _LOOP_GAP, _FALSE = 40.0, 400.0, 6.0
+_NEAR, _LOOP_GAP, _FALSE = 40.0, 3000.0, 6.0
 _TIE, _SLACK_TIE, _SAME_FOCAL_LENGTH = 1e8, 1e5, 0.005
 _NOISE = 0.02  # pixels
 _AS_GOOD = 1.15  # a ratio of errors
@@ -64,12 +64,10 @@ def _unless_flat(photos: list[Photo], turning: Placement, links: list[Link]) -> 
     could_lead = lead < 1 or lead * _error_apart(links) < turning.error
     if not could_lead and (is_confirmed or fitted < _LONG_LENS):
         return turning
-    flat = _solve(Flat(photos, rigid=True), photos, links)
-    if flat.error < min(turning.error * _AS_GOOD, _FALSE) and not is_confirmed:
-        lead = 0  # Scans are the simplest explanation of all.
-    elif not could_lead:
-        return turning
-    flat = _flat(photos, flat, links)
+    rigid = _solve(Flat(photos, rigid=True), photos, links)
+    if rigid.error < min(turning.error, _FALSE) and not is_confirmed:  # Scans are the simplest of all.
+        return _flat(photos, rigid, links)
+    flat = _flat(photos, rigid, links) if could_lead else turning
     return flat if lead * flat.error < turning.error else turning
 
 
@@ -102,13 +100,19 @@ def _solve(
         }
         return [at for at, link in enumerate(links) if errors[at] < limit or (link.a, link.b) in tree]
 
+    def misfit(cameras: Cameras) -> float:
+        return _overall(everything, np.minimum(everything.errors(cameras), _NEAR))
+
     def adjusted(chosen: list[int], rough: bool) -> Cameras:
         return adjust(model, cameras, Bundle([links[at] for at in chosen]), ties[chosen], rough=rough)
 
     near = below(_NEAR)
     cameras = adjusted(near, rough=True)
-    if (closing := below(_LOOP_GAP)) != near:
-        cameras = adjusted(closing, rough=True)
+    closing = sorted(set(below(_LOOP_GAP)) - set(near), key=lambda at: -links[at].strength)
+    for extra in dict.fromkeys([tuple(closing), tuple(closing[:1])] if closing else []):  # Some may be false.
+        if misfit(closed := adjusted([*near, *extra], rough=True)) < misfit(cameras):
+            cameras = closed
+            break
     kept = below(max(_FALSE, 4 * float(np.median(everything.errors(cameras)))))
     if isinstance(model, Rotating):  # Photos at nearly one zoom were surely taken at one.
         logs = np.log(focal_lengths(cameras))

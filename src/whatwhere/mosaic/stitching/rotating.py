@@ -37,8 +37,13 @@ class Rotating:
             ours, theirs = (ours, theirs) if here == link.a else (theirs, ours)
             rays, ones = Cameras(to_scene[here, None], np.zeros(1)).rays(ours[None])[0], np.ones(len(ours))
             focal_length = np.linalg.norm(to_scene[here, :, 2])
-            zoom = np.sqrt(theirs.var(axis=0).sum() / ours.var(axis=0).sum())
-            focal_length *= zoom if abs(np.log(zoom)) > _CLEAR_ZOOM else 1
+            onward = (link.matrix if here == link.a else np.linalg.inv(link.matrix)) * [1, 1, focal_length]
+            zoom = np.sqrt(np.square(onward[:2]).sum() / np.square(onward[2]).sum() / 2) / focal_length
+            spread = np.sqrt(
+                theirs.var(axis=0).sum() / ours.var(axis=0).sum()
+            )  # Perspective alters this too.
+            if min(abs(np.log([zoom, spread]))) > _CLEAR_ZOOM:
+                focal_length *= spread
             turn = _nearest_rotation(unit(rays).T @ unit(np.c_[theirs, focal_length * ones]))
             to_scene[there] = turn * [1, 1, focal_length]
         return Cameras(to_scene, np.zeros(count))
@@ -51,8 +56,10 @@ class Rotating:
         return generators
 
     def moved(self, cameras: Cameras, steps: NDArray) -> NDArray[np.float64]:
-        half = (steps[:, :3] @ _TURNS.reshape(3, 9)).reshape(-1, 3, 3) / 2
-        moved = rotations(cameras) @ np.linalg.solve(np.eye(3) - half, np.eye(3) + half)  # Cayley's form
+        turns = (steps[:, :3] @ _TURNS.reshape(3, 9)).reshape(-1, 3, 3)
+        angles = np.linalg.norm(steps[:, :3], axis=1)[:, None, None] + 1e-12
+        first, second = np.sin(angles) / angles, 2 * (np.sin(angles / 2) / angles) ** 2  # Rodrigues's formula
+        moved = rotations(cameras) @ (np.eye(3) + first * turns + second * turns @ turns)
         # The angles that fit go with the inverse of the focal length, so a step is taken in that.
         moved[..., 2] *= (focal_lengths(cameras) / np.maximum(1 - steps[:, FOCAL_LENGTH], 0.1))[:, None]
         return moved
