@@ -35,6 +35,8 @@ class HaarTests:
     thresholds : (N,) float32 ndarray
     min_deviation : float
         In grey levels. A window with no more than this is rejected untested.
+    layers : (N, 3) int32 ndarray
+        Which of a stack of pictures each box reads. The deviation is the first one's, and only it is tilted.
     """
 
     boxes: NDArray[np.int32]
@@ -42,21 +44,27 @@ class HaarTests:
     tilted: NDArray[np.bool_]
     thresholds: NDArray[np.float32]
     min_deviation: float
+    layers: NDArray[np.int32]
 
     def __post_init__(self) -> None:
         expect_array(self.boxes, np.int32, None, 3, 4)
         expect_array(self.weights, np.float32, len(self.boxes), 3)
         expect_array(self.tilted, np.bool_, len(self.boxes))
         expect_array(self.thresholds, np.float32, len(self.boxes))
+        expect_array(self.layers, np.int32, len(self.boxes), 3)
+        expect(
+            (self.layers >= 0).all() and not (self.layers.any() and self.tilted.any()), "layers are upright"
+        )
         expect((self.boxes >= 0).all(), "no rectangle has a negative place or size")
         expect(0 <= self.min_deviation < 128, "the least deviation is in 0..128")
 
     def corners(self) -> NDArray[np.int64]:
-        """(3, N, `CORNERS`): whether the integral is the tilted one, x and y. Each box has four in a row."""
+        """(3, N, `CORNERS`): the integral (a layer's, or 1 if tilted), x and y. Each box has four in a row."""
         x, y, width, height = self.boxes.astype(np.int64).transpose(2, 0, 1)[..., None]
         tilted = self.tilted[:, None, None]
         along, down = width * [0, 1, 0, 1], height * [0, 0, 1, 1]
-        corners = np.stack(np.broadcast_arrays(tilted, x + along - tilted * down, y + down + tilted * along))
+        planes = tilted + self.layers[..., None]
+        corners = np.stack(np.broadcast_arrays(planes, x + along - tilted * down, y + down + tilted * along))
         return np.pad(corners.reshape(3, -1, 12), ((0, 0), (0, 0), (0, CORNERS - 12)))
 
     @cached_property
@@ -120,6 +128,8 @@ class Cascade:
         The index after each stage's last node.
     stage_thresholds : (S,) float32 ndarray
         The least sum that passes each stage.
+    is_chained : bool
+        Whether a stage's sum starts at the margin by which the stage before was passed, and not at zero.
     """
 
     window: tuple[int, int]
@@ -128,6 +138,7 @@ class Cascade:
     following: NDArray[np.int32]
     stage_ends: NDArray[np.int32]
     stage_thresholds: NDArray[np.float32]
+    is_chained: bool = False
 
     def __post_init__(self) -> None:
         width, height = self.window
@@ -158,7 +169,12 @@ class Cascade:
     @cached_property
     def is_tilted(self) -> bool:
         """Whether any feature is."""
-        return bool(self.corners[0].any())
+        return isinstance(self.tests, HaarTests) and bool(self.tests.tilted.any())
+
+    @cached_property
+    def layers(self) -> int:
+        """How many pictures it reads."""
+        return 1 if self.is_tilted else int(self.corners[0].max()) + 1
 
     @cached_property
     def has_trees(self) -> bool:

@@ -40,7 +40,7 @@ def scan(
 
     Parameters
     ----------
-    pixels : (H, W) uint8 ndarray
+    pixels : (H, W) or (layers, H, W) uint8 ndarray
     step : 1 or 2
         Pixels from one window to the next, across and down.
     skips : bool
@@ -53,9 +53,12 @@ def scan(
     margins : (N,) float32 ndarray
         By how much it passed the last stage.
     """
-    if step not in (1, 2) or pixels.ndim != 2 or pixels.dtype != np.uint8:
+    if step not in (1, 2) or pixels.ndim not in (2, 3) or pixels.dtype != np.uint8:
         raise ArgumentError("a cascade scans grey uint8 pixels, in steps of 1 or 2")
-    (height, width), (window_width, window_height) = pixels.shape, cascade.window
+    pixels = pixels[None] if pixels.ndim == 2 else pixels
+    if len(pixels) != cascade.layers:
+        raise ArgumentError(f"this cascade reads {cascade.layers} layers, got {len(pixels)}")
+    (_, height, width), (window_width, window_height) = pixels.shape, cascade.window
     if width < window_width or height < window_height:
         return np.empty((0, 2), np.int64), np.empty(0, np.float32)
     rows = 2 * max(_BAND_PIXELS // (2 * width), window_height)
@@ -65,11 +68,11 @@ def scan(
 
 
 def _scan_band(
-    cascade: Cascade, pixels: NDArray[np.uint8], step: int, skips: bool, height: int, top: int
+    cascade: Cascade, layers: NDArray[np.uint8], step: int, skips: bool, height: int, top: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    pixels = pixels[top : top + height]
-    tests, sums = cascade.tests, integral(pixels)
-    table = sum_table(sums, step, cascade.is_tilted)
+    integrals = [integral(layer[top : top + height]) for layer in layers]
+    tests, pixels, sums = cascade.tests, layers[0, top : top + height], integrals[0]
+    table = sum_table(integrals, step, cascade.is_tilted)
     if isinstance(tests, HaarTests):
         run, gains = _scan_haar, window_gains(pixels, sums, table, cascade.window, tests.min_deviation)
     else:
@@ -77,12 +80,13 @@ def _scan_band(
     rows = (pixels.shape[0] - cascade.window[1]) // step + 1
     columns = (pixels.shape[1] - cascade.window[0]) // step + 1
     runs = np.empty((rows * -(-columns // LANES), 2), np.int64)
-    places, margins = np.empty(rows * columns + LANES, np.int32), np.empty(rows * columns, np.float32)
+    places, margins = np.empty(rows * columns + LANES, np.int32), np.empty(rows * columns + LANES, np.float32)
+    run_margins = np.zeros((len(runs) * cascade.is_chained, LANES), np.float32)
     nodes = cascade.corners, tests.numbers, cascade.votes, cascade.following, cascade.has_trees
-    stages = cascade.stage_ends, cascade.stage_thresholds
+    stages = cascade.stage_ends, cascade.stage_thresholds, cascade.is_chained
     offsets = np.empty(cascade.corners.shape[1:], np.uint32)
     level = table, table.reshape(-1), gains, rows, columns, skips
-    count = run(*level, *nodes, *stages, offsets, runs, places, margins)
+    count = run(*level, *nodes, *stages, offsets, runs, run_margins, places, margins)
     order = places[:count].argsort()
     positions = np.empty((count, 2), np.int64)
     y, column = np.divmod(places[order], step * table.shape[3])
@@ -131,8 +135,10 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
         has_trees: bool,
         stage_ends: NDArray,
         thresholds: NDArray,
+        is_chained: bool,
         offsets: NDArray,
         runs: NDArray,
+        run_margins: NDArray,
         places: NDArray,
         margins: NDArray,
     ) -> int:
@@ -156,6 +162,8 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
                 chosen = load(places, at)
                 gain = gather(gains, chosen) if has_gains else splat(np.float32(1))
                 above = sum_of_scattered(sums, chosen, gain, nodes, first, end) - thresholds[stage]
+                if is_chained:
+                    above += load(margins, at)
                 store(margin, 0, above)
                 alive = lane_bits(above >= 0) & _first_lanes(lone_count - at)
                 while alive:
@@ -168,6 +176,9 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
                 place, entered = runs[run, 0], runs[run, 1]
                 gain = load(gains, place) if has_gains else splat(np.float32(1))
                 above = sum_of_run(sums, place, gain, nodes, first, end) - thresholds[stage]
+                if is_chained:
+                    above += load(run_margins[run], 0)
+                    store(run_margins[kept], 0, above)
                 store(margin, 0, above)
                 alive = lane_bits(above >= 0) & entered
                 if skips and stage == 0:

@@ -23,15 +23,17 @@ from whatwhere.simd.vector import (
 )
 
 
-def sum_table(sums: NDArray[np.int32], step: int, tilted: bool) -> NDArray[np.int32]:
-    """An `integral`, and then its `tilted` kin if wanted, as (planes, rows, `step`, columns).
+def sum_table(layers: list[NDArray[np.int32]], step: int, tilted: bool) -> NDArray[np.int32]:
+    """Each layer's `integral`, and then the first's `tilted` kin if wanted, as (planes, rows, `step`, columns).
 
     A spare row lets vectors overhang.
     """
+    sums = layers[0]
     height, width = sums.shape
     vectors = -(-width // (step * LANES)) | 1  # odd, or the rows would crowd into a few sets of the cache
-    table = np.empty((1 + tilted, height + 1, step, vectors * LANES), np.int32)
-    _spread(padded(sums), width, table[0])
+    table = np.empty((len(layers) + tilted, height + 1, step, vectors * LANES), np.int32)
+    for layer, plane in zip(layers, table, strict=False):
+        _spread(padded(layer), width, plane)
     if tilted:
         turned = np.zeros_like(padded(sums))
         _tilt(padded(sums), width, height, np.zeros((2, width + height + LANES), np.int32), turned)

@@ -120,7 +120,10 @@ def _assemble(window: list[float], stages: list[_Stage], is_haar: bool) -> Casca
     if is_haar:
         boxes, tilted = features[:, :15].reshape(-1, 3, 5), _whole(features[:, 15]) != 0
         weights = _single(boxes[..., 4])
-        tests = HaarTests(_whole(boxes[..., :4]), weights, tilted, _single(splits[:, 0]), _MIN_DEVIATION)
+        layers = np.zeros(weights.shape, np.int32)
+        tests = HaarTests(
+            _whole(boxes[..., :4]), weights, tilted, _single(splits[:, 0]), _MIN_DEVIATION, layers
+        )
     else:
         tests = LbpTests(_whole(features), _whole(splits))
     ends = np.cumsum([sum(map(len, each)) for _, each in stages])
