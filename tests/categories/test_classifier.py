@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
@@ -123,9 +124,9 @@ def test_a_rare_class_counts_as_much_unless_priors_say_otherwise():
 
 @pytest.mark.parametrize("features", ["pixels,hog,lbp_grid,haar_wavelets,edge_histogram", "fisherfaces"])
 def test_neither_copies_nor_labels_nor_choosing_flatter_the_validation(features):
-    pictures, labels = noise(60, 3)
+    pictures, labels = noise(150, 3)
     model = ww.Classifier.train(pictures * 3, labels * 3, features=features)
-    assert (model.report.pictures, model.report.duplicates) == (60, 120)
+    assert (model.report.pictures, model.report.duplicates) == (150, 300)
     assert model.report.accuracy < 0.5
 
 
@@ -200,6 +201,11 @@ def test_a_function_is_saved_only_by_a_registered_name(tmp_path):
         ww.load(tmp_path / "model")
     with pytest.raises(ww.ArgumentError, match="a name of its own"):
         ww.register_look("gist", corner)
+
+
+def test_a_model_whose_parts_do_not_fit_is_refused(model):
+    with pytest.raises(ValueError, match="each class has a margin"):
+        replace(model, labels=model.labels[:2], bias=model.bias[:2])
 
 
 def test_other_processes_give_the_same_answers():

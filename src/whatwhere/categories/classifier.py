@@ -26,6 +26,7 @@ from whatwhere.image import ImageLike, list_images
 from whatwhere.image.batch import answer_each
 from whatwhere.image.checks import check_whole
 from whatwhere.results import Prediction, Progress
+from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import Saveable, expect, expect_array, storable
 
 #: The label of a rejected picture.
@@ -56,6 +57,11 @@ class Classifier(Saveable):
         expect_array(self.bias, np.float32, len(self.labels))
         expect_array(self.familiarities, np.float32, None)
         expect(self.members and all(isinstance(each, Member) for each in self.members), "there are members")
+        for member in self.members:
+            expect(
+                member.margins(np.zeros_like(member.scaling.origin)[None]).shape == (1, len(self.labels)),
+                "each class has a margin",
+            )
         expect(isinstance(self.report, TrainingReport), "there is a report")
 
     @classmethod
@@ -104,9 +110,11 @@ class Classifier(Saveable):
             tell(min(next(steps), total - 1), total)
 
         read = TrainingSet.read(images, names, seed, executor, advance)
-        members, bias, *others = training.train(Trainer(read, seed, executor, advance), given, classifier)
+        trained = training.train(Trainer(read, seed, executor, advance), given, classifier)
         tell(total, total)
-        return cls(read.classes, members, bias + log_priors, *others)
+        return cls(
+            read.classes, trained.members, trained.bias + log_priors, trained.familiarities, trained.report
+        )
 
     def classify(self, image: ImageLike, *, reject: float = 0) -> Prediction:
         """The likeliest class, with the probability of each.
@@ -115,23 +123,22 @@ class Classifier(Saveable):
         score 0. `reject` is the share of pictures of the known classes that may meet this fate, such as 0.05.
         """
         least = self._least_familiarity(reject)
-        vectors = vectors_of([member.look for member in self.members], image)
-        margins = sum(
-            each.margins(vector[None])[0] for each, vector in zip(self.members, vectors, strict=True)
-        )
-        chances = np.exp(log_softmax(margins + self.bias.astype(np.float64)))
-        scores = {self.labels[at]: float(chances[at]) for at in np.argsort(-chances, kind="stable")}
-        label, score = next(iter(scores.items())) if np.max(margins) >= least else (STRANGER, 0.0)
-        return Prediction(label, score, scores)
+        return self._predict(least, vectors_of([member.look for member in self.members], image))
 
     def classify_many(
         self, images: Pictures, *, reject: float = 0, executor: Executor | None = None
     ) -> Iterator[Prediction | ImageError]:
         """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
-        self._least_familiarity(reject)
+        least = self._least_familiarity(reject)
         if isinstance(images, str | os.PathLike):
             images = [found.path for found in list_images(images)]
-        return answer_each(partial(self.classify, reject=reject), list(images), executor)
+        # Only the looks travel to an executor's workers, since they are far smaller than the machines.
+        described = answer_each(
+            partial(vectors_of, [each.look for each in self.members]), list(images), executor
+        )
+        return stream_in_parallel(
+            lambda each: each if isinstance(each, ImageError) else self._predict(least, each), described
+        )
 
     def draw_bases(self) -> dict[str, Image.Image]:
         """A sheet of the basis pictures of each subspace in the model: eigenfaces or Fisherfaces."""
@@ -147,6 +154,14 @@ class Classifier(Saveable):
                     "and train with that name"
                 )
         super().save(path)
+
+    def _predict(self, least_familiarity: float, vectors: list[NDArray[np.float32]]) -> Prediction:
+        pairs = zip(self.members, vectors, strict=True)
+        margins = np.sum([member.margins(vector[None])[0] for member, vector in pairs], axis=0, dtype=float)
+        chances = np.exp(log_softmax(margins + self.bias))
+        scores = {self.labels[at]: float(chances[at]) for at in np.argsort(-chances, kind="stable")}
+        label, score = next(iter(scores.items())) if margins.max() >= least_familiarity else (STRANGER, 0.0)
+        return Prediction(label, score, scores)
 
     def _least_familiarity(self, reject: float) -> float:
         if not (isinstance(reject, Real) and 0 <= reject < 1):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 _PRIOR_PRECISION = 0.15
 _LEAST_WEIGHT = 1e-3
 _LEAST_SHARE = 0.04  # A look with less of the weight is not worth its time.
+_LEAST_INVARIANT_SHARE = 0.4
 _TIE = 0.04  # in mean log-likelihood
 
 
@@ -78,10 +79,11 @@ class Evidence:
         if not (any_angle.any() and len(self.labels)):
             return everything
         invariant = self._fuse_helpful(any_angle)
-        is_flawless = (invariant(self.margins).argmax(axis=1) == self.labels).all()
+        attempts = invariant(self.margins), *self.margins[any_angle]
+        is_flawless = any((each.argmax(axis=1) == self.labels).all() for each in attempts)
         is_close = self._loss(invariant) < self._loss(everything) + _TIE
         # Aligned pictures, such as faces, give themselves away by the weight of the upright looks.
-        is_aligned = everything.weights[any_angle].sum() < everything.weights.sum() / 3
+        is_aligned = everything.weights[any_angle].sum() < _LEAST_INVARIANT_SHARE * everything.weights.sum()
         return invariant if is_flawless or (is_close and not is_aligned) else everything
 
     def _fuse_helpful(self, looks: NDArray[np.bool_]) -> Fusion:

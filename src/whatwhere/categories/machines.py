@@ -155,7 +155,7 @@ class Gaussians:
             distances(similarities(rows, whitening), similarities(means, whitening))
             for whitening, means in zip(self.whitenings, groups, strict=True)
         ]
-        return self.offsets - np.hstack(apart) ** 2 / 2
+        return self.offsets - np.square(np.hstack(apart)) * np.float32(0.5)
 
 
 @storable("perceptron")

@@ -66,7 +66,7 @@ class TrainingReport:
         ]
         plot.bar_label(bars, texts, padding=4, annotation_clip=False)
         plot.invert_yaxis()
-        canvas = FigureCanvasAgg(figure)
+        canvas: Any = FigureCanvasAgg(figure)
         canvas.draw()
         return Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
 

@@ -62,13 +62,14 @@ class Subspace:
         """As `eigenfaces`, but fewer axes than classes, along which each class spreads by about 1."""
         check_whole("components", components, 1, _MOST_PIXELS)
         faces = _faces(images, size)
-        if np.shape(labels) != (len(faces),) or len(np.unique(np.asarray(labels))) < 2:  # type: ignore[arg-type]
+        owners = np.asarray(labels)
+        if owners.shape != (len(faces),) or len(np.unique(owners)) < 2:
             raise ArgumentError("Fisherfaces need a label for each picture, and two classes or more")
         rows = faces.reshape(len(faces), -1)
         mean, axes = principal_axes(rows, _BEFORE_DISCRIMINANT)
         with serial_blas():
-            axes = discriminant_axes((rows - mean) @ axes.T, np.asarray(labels))[:components] @ axes
-        return cls(mean.reshape(faces.shape[1:]), axes.reshape(-1, *faces.shape[1:]).astype(np.float32))
+            best = discriminant_axes((rows - mean) @ axes.T, owners)[:components] @ axes
+        return cls(mean.reshape(faces.shape[1:]), best.reshape(-1, *faces.shape[1:]).astype(np.float32))
 
     def __call__(self, image: ImageLike) -> NDArray[np.float32]:
         """The picture's K coordinates."""
@@ -87,7 +88,7 @@ class Subspace:
         )
 
 
-def greys(image: ImageLike, size: tuple[int, ...]) -> NDArray[np.float32]:
+def greys(image: ImageLike, size: tuple[int, ...]) -> NDArray:
     """The picture squeezed to ``(width, height)``, in 0..1."""
     pixels = load(image, max_side=8 * max(size), share=True).pixels
     return resize(pixels, (size[0], size[1])) / np.float32(255)

@@ -42,8 +42,10 @@ def train_classifier(
     as_json: AsJson = False,
 ) -> None:
     """Learn to tell classes of pictures apart, choosing the features by cross-validation."""
+    from whatwhere.storage.models import is_model_file
+
     ww.set_threads(threads)
-    prepare_output(output, folder.rglob("*"))
+    prepare_output(output, [] if is_model_file(output) else folder.rglob("*"))
     if draw is not None and draw.exists() and not draw.is_dir():
         raise ww.ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
     with open_cluster(scheduler) as executor, progress_bar("Training") as progress:
