@@ -95,7 +95,10 @@ class Evidence:
         width, height = self.map_size
         likely = (self._ratios[0] > 1).view(np.uint8) * np.uint8(255)
         shares = resize(likely.take(self._cells), (-(-width // 20), -(-height // 20)))
-        return [self._nearby(self._ratios[0]), resize(shares, self.map_size).astype(np.float32) / 255]
+        return [
+            self._nearby(self._ratios[0]),
+            np.divide(resize(shares, self.map_size), 255, dtype=np.float32),
+        ]
 
     def texture(self) -> Terms:
         smooth = blurred(self._grey, 1.5) >> 2
