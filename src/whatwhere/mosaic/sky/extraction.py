@@ -46,7 +46,9 @@ def find_stars(photo: ImageLike) -> tuple[NDArray[np.float64], tuple[int, int]]:
     points += np.column_stack([x, y])
 
     is_star = (high - low < _UNEVENNESS * core.max(axis=1) + 4 * grain) & (fluxes > 0)
-    is_hot = _are_hot(values, x * step, y * step, step, (sky + small[y, x] - flat[y, x]) / step**2)
+    is_hot = _are_hot(
+        values, (x - 1) * step, (y - 1) * step, 3 * step, (sky + small[y, x] - flat[y, x]) / step**2
+    )
     order = np.flatnonzero(is_star)[np.lexsort((-fluxes[is_star], is_hot[is_star]))]
     is_crowded = _rank_in_region(points[order], max(small.shape)) >= _STARS_A_REGION
     order = order[np.lexsort((is_crowded, is_hot[order]))][:_MOST_STARS]
@@ -109,9 +111,9 @@ def _centroids(cores: NDArray) -> tuple[NDArray, NDArray]:
     return centres, fluxes
 
 
-def _are_hot(values: NDArray, left: NDArray, top: NDArray, step: int, sky: NDArray) -> NDArray[np.bool_]:
-    """Whether the brightest pixel of each square of `step` pixels stands alone, as no star would."""
-    down, across = np.divmod(np.arange(step**2), step)
+def _are_hot(values: NDArray, left: NDArray, top: NDArray, side: int, sky: NDArray) -> NDArray[np.bool_]:
+    """Whether the brightest pixel of each square of `side` pixels stands alone, as no star would."""
+    down, across = np.divmod(np.arange(side**2), side)
     brightest = values[top[:, None] + down, left[:, None] + across].argmax(axis=1)
     y, x = top + down[brightest], left + across[brightest]
     around = np.median([values[y - 1, x], values[y + 1, x], values[y, x - 1], values[y, x + 1]], axis=0)
