@@ -75,6 +75,7 @@ def _scanner(shape: tuple[int, int], pictures: list):
         return WindowFinder(HogModel(CELL), (Template(0, shape[::-1], HogWindow(weights, bias)),), STEP)
 
     # The bias lets through about as many windows as a few objects would.
-    margins = finder(0.0).find((pictures[0],), np.array([[size, 1e4]]), np.array([-np.inf])).margins
+    found = (finder(0.0).find((each,), np.array([[size, 1e4]]), np.array([-np.inf])) for each in pictures)
+    margins = np.concatenate([each.margins for each in found])
     bias = kind.margin(0.5) - float(np.quantile(margins, 0.999))
     return ww.Detector(finder(bias), (kind,), colour, Validation("hog", None, {}, {}, 0, ())).detect

@@ -73,7 +73,11 @@ def test_the_transform_maps_the_usual_box_to_the_corners(detector):
 
 def test_only_what_is_symmetric_is_mirrored(detector):
     assert detector.validation.mirrored == ("face",)
-    assert_finds(detector.detect(PHOTO[:, ::-1]), [("face", 100, 30, 40)])
+    plain, mirrored = (
+        {each.label: each.score for each in detector.detect(photo, 0.01)[::-1]}
+        for photo in (PHOTO, PHOTO[:, ::-1])
+    )
+    assert mirrored["letter"] < 0.98 < min(plain["letter"], mirrored["face"])
 
 
 def test_an_object_cut_by_the_border_is_found_and_ends_there(detector):

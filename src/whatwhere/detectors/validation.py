@@ -21,6 +21,8 @@ _FOLDS = 4
 _ENOUGH_OBJECTS = 25  # held out, of every class: then no further fold is tried
 _MOST_HELD_OUT, _MOST_HELD_SHEETS = 40, 4
 _STEEPEST, _GENTLEST = 8.0, 2.5
+#: The threshold's limits. What pushes it higher is more likely unlabelled instances than false alarms.
+_MIDDLES = FLOOR + 0.3, 0.1
 _PRIOR_OBJECTS = 4  # The usual sigmoid counts as much as a trial with so many.
 _PIXELS_A_FALSE_ALARM, _CLEARANCE = 300_000, 0.3  # After crops, the threshold tends this far above that rate.
 
@@ -119,7 +121,7 @@ def calibrated(kind: Kind, curve: Curve, sightings: Sequence[Sighting]) -> Kind:
     wrong = np.append(wrong, FLOOR)
     fitted = Sigmoid.fit(np.concatenate([right, wrong]), np.arange(len(right) + len(wrong)) < len(right))
     trust = len(right) / (len(right) + _PRIOR_OBJECTS)
-    middle = float(np.clip(fitted.middle, FLOOR + 0.3, max(right.max(), 0)))
+    middle = float(np.clip(fitted.middle, *_MIDDLES))
     middle = trust * middle + (1 - trust) * USUAL_SIGMOID.middle
     return replace(kind, sigmoid=Sigmoid(min(max(fitted.slope, _GENTLEST), _STEEPEST), middle))
 
