@@ -5,6 +5,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="the folder of public data sets, for the accuracy tests")
+    parser.addoption("--every-path", action="store_true", help="try every kernel on every vector path")
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import importlib
 import pickle
 import pkgutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import workloads
@@ -14,19 +15,22 @@ from whatwhere.geometry import least_squares, ransac
 from whatwhere.geometry.models import model_named
 from whatwhere.simd import kernel
 
+NEED_EXTRAS = ("whatwhere.categories.learned.",)
+AREAS = [each.name for each in pkgutil.iter_modules(workloads.__path__)]
 
-def results():
+
+@cache
+def results(area):
     """Arrays by name, which must come out nearly the same on every path."""
-    areas = [
-        importlib.import_module(f"workloads.{each.name}") for each in pkgutil.iter_modules(workloads.__path__)
-    ]
-    return {f"{area.__name__}.{name}": values for area in areas for name, values in area.results().items()}
+    return importlib.import_module(f"workloads.{area}").results()
 
 
 def kernels():
     """Every kernel of the package by name. Of those made for each model, the projective ones."""
     for module in pkgutil.walk_packages(ww.__path__, "whatwhere."):
-        if not module.name.startswith(("whatwhere.__main__", "whatwhere.cli", "whatwhere.server")):
+        if not module.name.startswith(
+            ("whatwhere.__main__", "whatwhere.cli", "whatwhere.server", *NEED_EXTRAS)
+        ):
             importlib.import_module(module.name)
     projective = model_named("projective")
     made = [ransac.robust_loop(projective), least_squares._solver(projective)]
@@ -39,9 +43,10 @@ def kernels():
 
 if __name__ == "__main__":
     task, file = sys.argv[1], Path(sys.argv[2])
-    if task == "run":
-        file.write_bytes(pickle.dumps(results()))
-    else:
+    answer = {area: results(area) for area in sys.argv[3:]}
+    if task == "list":
+        answer = {name: list(each.compiled) for name, each in kernels().items() if each.compiled}
+    elif task == "compile":
         every, wanted = kernels(), pickle.loads(file.read_bytes())
-        code = {name: [every[name].machine_code(types) for types in wanted[name]] for name in wanted}
-        file.write_bytes(pickle.dumps(code))
+        answer = {name: [every[name].machine_code(types) for types in wanted[name]] for name in wanted}
+    file.write_bytes(pickle.dumps(answer))

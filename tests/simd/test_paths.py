@@ -47,28 +47,45 @@ def python(*arguments, **environment):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def assert_same_results(path, areas, file):
+    python("workload.py", "run", file, *areas, WHATWHERE_SIMD=path, NUMBA_BOUNDSCHECK="1")
+    for area, results in pickle.loads(file.read_bytes()).items():
+        for name, values in results.items():
+            np.testing.assert_allclose(
+                values, workload.results(area)[name], atol=0.3, err_msg=f"{area}: {name}"
+            )
+
+
 @pytest.fixture(scope="module")
-def expected():
-    return workload.results()
+def every_path(request):
+    """Each path compiles every kernel anew, so by default only the main job's take them all."""
+    return request.config.getoption("--every-path")
 
 
-def test_the_workload_reaches_every_kernel(expected):
-    assert len(expected["workloads.finding.found"]) == len(expected["workloads.finding.tracked"]) == 2
+def test_the_workloads_reach_every_kernel():
+    assert all(workload.results(area) for area in workload.AREAS)
+    assert len(workload.results("finding")["found"]) == len(workload.results("finding")["tracked"]) == 2
     assert [name for name, kernel in workload.kernels().items() if not kernel.compiled] == []
 
 
 @pytest.mark.parametrize("path", RUNNABLE)
-def test_a_path_gives_the_same_results_within_bounds(path, expected, tmp_path):
+def test_a_path_finds_the_same_within_bounds(path, tmp_path):
     settings = {"WHATWHERE_SIMD": path, "NUMBA_BOUNDSCHECK": "1"}
     python("-m", "pytest", "-q", "-p", "no:cacheprovider", *AGAINST_REFERENCES, **settings)
-    python("workload.py", "run", tmp_path / "results", **settings)
-    for name, values in pickle.loads((tmp_path / "results").read_bytes()).items():
-        np.testing.assert_allclose(values, expected[name], atol=0.3, err_msg=name)
+    assert_same_results(path, ["finding"], tmp_path / "results")
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_the_toolbox_gives_the_same_results_within_bounds(part, every_path, tmp_path):
+    areas = [area for area in workload.AREAS if area != "finding"][part::4]
+    for path in RUNNABLE if every_path else ["generic64"]:  # The widest vectors reach furthest past an end.
+        assert_same_results(path, areas, tmp_path / "results")
 
 
 @pytest.mark.parametrize("path", [name for name in PRESETS if name not in RUNNABLE])
-def test_code_is_generated_for_another_cpu(path, expected, tmp_path):
-    wanted = {name: list(kernel.compiled) for name, kernel in workload.kernels().items()}
+def test_code_is_generated_for_another_cpu(path, every_path, tmp_path):
+    python("workload.py", "list", tmp_path / "kernels", *(workload.AREAS if every_path else ["finding"]))
+    wanted = pickle.loads((tmp_path / "kernels").read_bytes())
     if BLURRING not in INSTRUCTIONS[path]:  # It differs from its sibling in the byte dot product only.
         wanted = {MATCHING: wanted[MATCHING]}
     (tmp_path / "kernels").write_bytes(pickle.dumps(wanted))
