@@ -81,6 +81,16 @@ def test_a_camera_that_moves_sideways_gives_no_trapezoid(slant):
     assert heights[150] == pytest.approx(heights[-150], rel=0.1)
 
 
+def test_a_loop_closes_across_a_wide_gap(data):
+    """Alone, these overlaps suggest a focal length that leaves the ends some 40 degrees apart."""
+    panorama = ww.stitch(data / "panoramas" / "CMU1", scale=0.1)
+    photos, cameras, width = panorama.used, panorama.cameras, panorama.image.shape[1]
+    for number in range(len(photos)):
+        pair = ww.align(photos[number - 1], photos[number])
+        gaps = cameras[number - 1].to_panorama(pair.points_a) - cameras[number].to_panorama(pair.points_b)
+        assert np.median(np.hypot(*((gaps + width / 2) % width - width / 2).T)) < 0.4
+
+
 def test_a_false_link_is_dropped():
     photos = [read(shot.pixels, True) for shot in shaky((0, 20, 40, 60), [0])]
     true = pairing.Pairing(photos).links

@@ -17,7 +17,7 @@ from whatwhere.mosaic.stitching.links import Link
 from whatwhere.mosaic.stitching.photos import PIXELS
 
 _MOST_STEPS, _MOST_HALVINGS = 30, 6
-_SETTLED = 3e-3  # the share of the cost that a step has to save
+_SETTLED, _ROUGHLY_SETTLED = 3e-3, 3e-2  # the share of the cost that a step has to save
 _DAMPING = 1e-9
 _SOFTNESS = 1.0  # pixels: errors beyond this count less and less
 _LEAST_DEPTH = 1e-3
@@ -123,7 +123,7 @@ def adjust(model: Model, cameras: Cameras, bundle: Bundle, ties: NDArray, *, rou
         else:
             break
         cameras, saving, cost = moved, cost - new_cost, new_cost
-        if saving < _SETTLED * (cost + 1):
+        if saving < (_ROUGHLY_SETTLED if rough else _SETTLED) * (cost + 1):
             break
     return cameras
 
@@ -148,7 +148,7 @@ def _link_products(bundle: Bundle, transfer: Transfer, weights: NDArray) -> NDAr
 
 def _step(
     bundle: Bundle, transfer: Transfer, weights: NDArray, generators: NDArray, belief: Belief, ties: NDArray
-) -> NDArray[np.float64]:
+) -> NDArray:
     count, size = belief.deviations.shape
     matrices, links = transfer.matrices[:, None], len(bundle.a)
     # From the parameters of a link's two cameras to Y and the lenses.
@@ -172,6 +172,6 @@ def _step(
     normal[each, :, each] = springs @ belief.slopes
     np.add.at(normal.transpose(0, 2, 1, 3), (ends[:, :, None], ends[:, None]), blocks)
     np.add.at(gradient, ends, pulls)
-    normal = normal.reshape(count * size, -1)
-    np.fill_diagonal(normal, normal.diagonal() * (1 + _DAMPING) + 1e-3)  # The whole is free to move.
-    return -np.linalg.solve(normal, gradient.ravel()).reshape(count, size)
+    square = normal.reshape(count * size, -1)
+    np.fill_diagonal(square, square.diagonal() * (1 + _DAMPING) + 1e-3)  # The whole is free to move.
+    return -np.linalg.solve(square, gradient.ravel()).reshape(count, size)

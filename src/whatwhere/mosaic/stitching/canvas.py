@@ -114,7 +114,8 @@ def lay_out(
     seam_level = min(max(round(math.log2(side / _SEAM_CELLS)), 0), levels)
     if wraps:  # Every band must close too.
         levels = min(levels, max(int(math.log2(math.tau * density / 16)), 0))
-        density = max(math.tau * density // 2**levels, 1) * 2**levels / math.tau
+        closing = max(math.tau * density // 2**levels, 1) * 2**levels / math.tau
+        scale, density = scale * closing / density, closing
     origin = np.ceil(low * density - 1e-6)
     size = np.maximum(np.ceil(high * density - 1e-6) - origin, 1).clip(max=limits.max_side).astype(int)
     canvas = Canvas(
@@ -142,7 +143,7 @@ def _on_surface(projection: str, rays: NDArray) -> NDArray[np.float64]:
 def _poles(photos: list[Photo], cameras: Cameras) -> NDArray[np.bool_]:
     """(N, 2): whether each photo shows the zenith, and the nadir."""
     points = cameras.points(np.array([[[0, -1, 0], [0, 1, 0]]]))
-    return (abs(points) < np.array([photo.corner for photo in photos])[:, None]).all(axis=-1)
+    return (abs(points) / np.array([photo.corner for photo in photos])[:, None]).max(axis=-1) < 1
 
 
 def _facing(photos: list[Photo], cameras: Cameras, asked: str) -> tuple[ProjectionName, Cameras]:

@@ -82,7 +82,7 @@ def _shoulder(values: NDArray, trust: NDArray, starts: NDArray) -> float:
     return best if least < _CLEARLY_LESS * misfit(0) else 0.0
 
 
-def _fit(rows: NDArray, trust: NDArray, pairs: NDArray, starts: NDArray, count: int) -> NDArray[np.float64]:
+def _fit(rows: NDArray, trust: NDArray, pairs: NDArray, starts: NDArray, count: int) -> NDArray:
     """Each row holds the factors of two photos' coefficients, then the three sums that they should give."""
     spans = list(map(slice, starts[:-1], starts[1:]))
     places = (pairs[..., None] * TERMS + np.arange(TERMS)).reshape(len(pairs), -1)

@@ -62,7 +62,7 @@ def link(photos: list[Photo], a: int, b: int) -> Link | None:
         return None
     near = np.flatnonzero(_errors(guess.matrix, likely) < _LOOSE_THRESHOLD)
     as_alike = points[nearest[order] <= _AS_ALIKE * np.median(nearest[order[near]])]
-    if _fits_elsewhere(guess, np.count_nonzero(near < len(clear)), as_alike, icons):
+    if _fits_elsewhere(guess, int(np.count_nonzero(near < len(clear))), as_alike, icons):
         return None
 
     scales = np.maximum(first.scales[order[near]], second.scales[index[order[near]]])

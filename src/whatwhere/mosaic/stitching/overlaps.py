@@ -34,7 +34,7 @@ def overlaps(photos: list[Photo], cameras: Cameras) -> list[Overlap]:
     found = []
     for a, rays in enumerate(cameras.rays(own)):
         points = cameras.points(rays[None])
-        inside = (abs(points) < corners).all(axis=-1)
+        inside = np.logical_and(*np.moveaxis(abs(points) < corners, -1, 0))
         inside[a] = False
         counts = inside.sum(axis=1)
         partners = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

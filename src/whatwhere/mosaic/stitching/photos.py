@@ -66,7 +66,7 @@ def centring(picture: Picture) -> NDArray[np.float64]:
     """The (3, 3) matrix from ``picture.pixels`` to centred points."""
     (width, height), step = picture.size, 2 / math.hypot(*picture.size)
     shift = [[step, 0, step * (1 - width) / 2], [0, step, step * (1 - height) / 2], [0, 0, 1]]
-    return shift @ picture.to_original
+    return np.array(shift) @ picture.to_original
 
 
 def listed(photos: ImageLike | Iterable[ImageLike]) -> list[ImageLike]:
@@ -93,7 +93,7 @@ def read(image: ImageLike, keep: bool) -> Photo | ImageError:
     if max(picture.size) <= _SMALL_SIDE:
         grey, count = resized(grey, min(math.sqrt(_GLANCE_AREA / grey.pixels.size), 1)), _KEYPOINTS
     features = _features(grey, count, _CONTRAST, _FEW_EXTREMA)
-    digest = zlib.crc32(picture.pixels) << 32 | zlib.crc32(repr(picture.size).encode())
+    digest = zlib.crc32(picture.pixels.data) << 32 | zlib.crc32(repr(picture.size).encode())
     whole, icon = picture if keep and is_whole else None, _shrunk(thumbnail, _ICON_SIDE)
     return Photo(image, whole, thumbnail, icon, features, _focal_length(image, picture.size), digest)
 
