@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from whatwhere.catalog import indexing, merging, objects
 from whatwhere.catalog.labelling import Source
-from whatwhere.catalog.manifest import Manifest, to_blob
+from whatwhere.catalog.manifest import ALLOWING_PLAIN_VIEWS, Manifest, to_blob
 from whatwhere.catalog.packs import write_pictures
 from whatwhere.catalog.recent import RecentReferences
 from whatwhere.catalog.references import Reference, prepare
@@ -140,6 +140,7 @@ class Addition:
             self._recent.keep(digest, reference)
             self._settle(turn, "added")
         write_pictures(change, rows)
+        _record_plain(change, {view: each.reference for view, each in new.items() if each.reference.is_plain})
         return new
 
     def _admit(self, turn: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
@@ -178,6 +179,13 @@ class Addition:
         self._done += 1
         if self._progress is not None:
             self._progress(self._done, len(self._sources))
+
+
+def _record_plain(change: Change, plain: Mapping[int, Reference]) -> None:
+    for statement in ALLOWING_PLAIN_VIEWS if plain else ():
+        change.execute(statement)
+    for view, reference in plain.items():
+        change.put("plain_views", (view, len(reference.features)))
 
 
 def _end_of_batch(prepared: _Prepared) -> int:

@@ -73,21 +73,27 @@ def explain(
 
 
 def _summary(search: Search) -> str:
+    outlines = ""
+    if search.shapes is not None:
+        title = "Mirrored outlines" if search.photo.is_mirrored else "Outlines"
+        outlines = f"{title}: {len(search.shapes.placements)} poses of plain objects came near to fitting."
     if not search.looks:
-        return "The catalog is empty."
+        return outlines or "The catalog is empty."
     names = ", ".join(dict.fromkeys(look.name for look in search.looks))
     keypoints = max(look.keypoints for look in search.looks)
     title = "Mirrored looks" if search.photo.is_mirrored else "Looks"
     shortlisted = {view for look in search.looks for view, _ in look.shortlist}
     return (
         f"{title}: {names}, with up to {keypoints} keypoints. "
-        f"{len(shortlisted)} pictures were shortlisted, and {len(search.trials)} poses tried."
-    )
+        f"{len(shortlisted)} pictures were shortlisted, and {len(search.trials)} poses tried. {outlines}"
+    ).rstrip()
 
 
 def _verdicts(snapshot: Snapshot, search: Search, winners: list[Trial]) -> list[Verdict]:
     """Every instance found, then the best trial of other objects, then the leads that gave no pose."""
     failures: dict[str, Verdict] = {}
+    for trial in search.shapes.best_of_each_view(2 * _MOST_FAILURES) if search.shapes else ():
+        failures.setdefault(trial.label, _verdict(trial, *_failure(trial, winners)))
     for trial in sorted(search.trials, key=lambda trial: -trial.evidence.score):
         failures.setdefault(trial.label, _verdict(trial, *_failure(trial, winners)))
     leads = [lead for look in search.looks for lead in look.shortlist]
@@ -101,7 +107,7 @@ def _verdicts(snapshot: Snapshot, search: Search, winners: list[Trial]) -> list[
         )
     for winner in winners:
         failures.pop(winner.label, None)
-    found = [_verdict(trial, f"found, score {trial.score:.2f}", _measures(trial)) for trial in winners]
+    found = [_verdict(trial, f"found, score {trial.score:.2f}", trial.measures) for trial in winners]
     return found + list(failures.values())[:_MOST_FAILURES]
 
 
@@ -113,16 +119,8 @@ def _failure(trial: Trial, winners: list[Trial]) -> tuple[str, str]:
     if trial.flaw == "ambiguous":
         return trial.flaw, "its pattern repeats, and fits as well one tile further"
     if trial.flaw:
-        return "agrees in a small part only", _measures(trial)
+        return "agrees in a small part only", trial.measures
     if trial.score >= ACCEPTED:
         rivals = [winner.label for winner in winners if claim_one_place(winner, trial)]
         return f"lost to {rivals[0] if rivals else 'a look-alike'}", "that fits better where the two differ"
-    return f"{trial.evidence.weakest}, score {trial.score:.2f}", _measures(trial)
-
-
-def _measures(trial: Trial) -> str:
-    comparison = trial.comparison
-    return (
-        f"{trial.inliers} matches, {comparison.visible:.0%} of it in view, "
-        f"{comparison.agreement:.0%} of the edges there agree"
-    )
+    return f"{trial.evidence.weakest}, score {trial.score:.2f}", trial.measures

@@ -5,20 +5,17 @@ Each test first reads the picture's features, which adding has at hand. Only a s
 
 import math
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from whatwhere.catalog.candidates import poses_of, shortlist
 from whatwhere.catalog.references import Reference
-from whatwhere.catalog.reports import Grade
+from whatwhere.catalog.reports import Fault, Grade
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry.verification import verify
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.glances import Photo
 from whatwhere.keypoints.neighbours import two_nearest
-
-_Fault: TypeAlias = tuple[Literal["fair", "poor"], str]
 
 # Where a picture becomes fair, and where poor.
 _SIDES = 160, 80  # of a square of the picture's area
@@ -35,18 +32,23 @@ _TWIN_AGREEMENT, _TWIN_AREA = 0.6, 0.5
 def grade(snapshot: Snapshot, view: int, reference: Reference | None = None) -> Grade:
     """Grade a view. Its `reference`, if at hand, saves describing it again."""
     reference = reference or snapshot.reference(view)
-    sample = reference.features[:_SAMPLE]
-    faults = [
-        *_want_of_detail(reference),
-        *_bunching(reference),
-        *_repetition(reference, sample),
-        *_twin(snapshot, snapshot.label(view), reference, sample),
-    ]
+    if view in snapshot.plain_views:
+        from whatwhere.catalog.shape_grading import shape_faults  # Other catalogs never load it.
+
+        faults = list(shape_faults(snapshot, view, reference))
+    else:
+        sample = reference.features[:_SAMPLE]
+        faults = [
+            *_want_of_detail(reference),
+            *_bunching(reference),
+            *_repetition(reference, sample),
+            *_twin(snapshot, snapshot.label(view), reference, sample),
+        ]
     faults.sort(key=lambda fault: fault[0] != "poor")
     return Grade(faults[0][0] if faults else "good", tuple(reason for _, reason in faults))
 
 
-def _want_of_detail(reference: Reference) -> Iterator[_Fault]:
+def _want_of_detail(reference: Reference) -> Iterator[Fault]:
     """A small or blurred picture has few features too, but the cause is what the user can mend."""
     (width, height), features = reference.stored.size, reference.features
     side, scale = math.sqrt(math.prod(reference.size)), np.sort(features.scales)[len(features) // 4]
@@ -64,7 +66,7 @@ def _want_of_detail(reference: Reference) -> Iterator[_Fault]:
         yield "poor" if is_bare else "fair", reason
 
 
-def _bunching(reference: Reference) -> Iterator[_Fault]:
+def _bunching(reference: Reference) -> Iterator[Fault]:
     points = np.sort(reference.features.points, axis=0)
     strays = len(points) // 20
     spread = (points[-1 - strays] - points[strays]).prod() / math.prod(reference.size)
@@ -73,7 +75,7 @@ def _bunching(reference: Reference) -> Iterator[_Fault]:
         yield "poor" if spread < _SPREADS[1] else "fair", reason
 
 
-def _repetition(reference: Reference, sample: Features) -> Iterator[_Fault]:
+def _repetition(reference: Reference, sample: Features) -> Iterator[Fault]:
     _, _, next_nearest = two_nearest(sample.descriptors, reference.features.descriptors)
     echoes = np.mean(next_nearest < _ECHO_DISTANCE**2)
     if echoes > 0.3 and reference.pattern.repeats:
@@ -82,7 +84,7 @@ def _repetition(reference: Reference, sample: Features) -> Iterator[_Fault]:
         yield "fair", "Most of its details repeat: include more parts that occur only once."
 
 
-def _twin(snapshot: Snapshot, label: str, reference: Reference, sample: Features) -> Iterator[_Fault]:
+def _twin(snapshot: Snapshot, label: str, reference: Reference, sample: Features) -> Iterator[Fault]:
     """The likeliest other object that looks much the same, over much of both pictures."""
     for lead in shortlist(snapshot, sample, _TWIN_SUSPECTS):
         if lead.cluster < _TWIN_MATCHES or (other := snapshot.label(lead.view)) == label:

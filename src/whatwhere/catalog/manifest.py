@@ -16,12 +16,13 @@ from whatwhere.catalog.stores import MANIFEST, Folder, Store, connect_in_memory
 from whatwhere.errors import CatalogError
 
 #: Raise this whenever an older release would misread what this one writes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_FIRST_VERSION = 1  # A catalog stays at it, and so open to older releases, until it gains a plain view.
 _APPLICATION_ID = int.from_bytes(b"WhWh")
 
 SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {_FIRST_VERSION};
 CREATE TABLE state (generation, objects, views, next_view, next_file, description_version, retrain_above);
 INSERT INTO state VALUES (0, 0, 0, 0, 0, 0, 0);
 CREATE TABLE objects (label BLOB PRIMARY KEY, metadata TEXT NOT NULL) WITHOUT ROWID;
@@ -37,6 +38,14 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_kind ON files (kind, size);
 """
+
+#: The statements that take a catalog to version 2. Repeating them changes nothing.
+ALLOWING_PLAIN_VIEWS = (
+    "PRAGMA user_version = 2",
+    "CREATE TABLE IF NOT EXISTS plain_views (id INTEGER PRIMARY KEY, keypoints)",
+    "CREATE TRIGGER IF NOT EXISTS erase_plain_view AFTER DELETE ON views"
+    " BEGIN DELETE FROM plain_views WHERE id = old.id; END",
+)
 
 Statement: TypeAlias = tuple[str, Sequence[Any]]
 
@@ -74,12 +83,16 @@ class Manifest:
             (version,) = self.column("PRAGMA user_version")
             if self.column("PRAGMA application_id") != [_APPLICATION_ID]:
                 raise self.damage(MANIFEST, "is not a catalog's manifest")
-            if version != FORMAT_VERSION:
+            if not _FIRST_VERSION <= version <= FORMAT_VERSION:
                 raise CatalogError(
                     f"{self.store.name}: the catalog has format version {version}, and this release of "
-                    f"whatwhere reads version {FORMAT_VERSION}: use the release that wrote it, or a later one"
+                    f"whatwhere reads version {FORMAT_VERSION} and earlier: use the release that wrote it, "
+                    "or a later one"
                 )
             return State(*self.rows("SELECT * FROM state")[0])
+
+    def allows_plain_views(self) -> bool:
+        return self.column("PRAGMA user_version") != [_FIRST_VERSION]
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         with self._connected() as connection:

@@ -2,13 +2,14 @@
 
 The search starts with a quick glance, and takes closer or slanted ones only while the answer is in
 doubt. In each, the index shortlists views, their matches vote for poses, and each pose is tried on the
-pixels. What a found object explains is left out of all further looking.
+pixels. What a found object explains is left out of all further looking. Plain views are also sought by
+their outlines.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +26,15 @@ from whatwhere.keypoints.glances import Glance, LazyGlance, Photo, mirror
 from whatwhere.results import Detection, Matches
 from whatwhere.simd import in_parallel
 
+if TYPE_CHECKING:
+    from whatwhere.catalog.plain import ShapeSearch
+
 _SURE, _SUSPECT = 0.96, 0.002
 _PORTRAIT, _SMALL = 0.1, 0.02  # shares of the photo's area
 _STRONG_SUPPORT = 7  # Chance rarely gathers so many votes, so such a lead is followed whatever its rank.
 _SMALLEST_SIDE = 32  # Fewer pixels agree with anything.
 _SECOND_LOOKS = 2
+_FEW_KEYPOINTS = 40  # A plain view with fewer is left to its outline.
 
 
 class Effort(NamedTuple):
@@ -65,16 +70,31 @@ class Search:
         self._snapshot, self.photo = snapshot, photo
         self.looks: list[Look] = []
         self.trials: list[Trial] = []
+        self.shapes: ShapeSearch | None = None
         self._rectified: list[Trial] = []
 
     def run(self, thorough: bool = False) -> list[Trial]:
         """The trial of each instance that is found, best first."""
+        if not (plain_views := self._snapshot.plain_views):
+            return self._by_keypoints(thorough)
+        from whatwhere.catalog.plain import SHARP_SIDE, ShapeSearch
+
+        self.shapes = shapes = ShapeSearch(self._snapshot, self.photo)
+        shows_shape = shapes.look()
+        bare = {view for view, keypoints in plain_views.items() if keypoints < _FEW_KEYPOINTS}
+        found = self._by_keypoints(thorough, shows_shape) if len(bare) < len(self._snapshot) else []
+        found = [trial for trial in found if trial.view not in bare]
+        if (thorough or not (shows_shape or found)) and self.photo.tiles():  # It has more detail to offer.
+            shapes.look(SHARP_SIDE)
+        return shapes.joined_with(found)
+
+    def _by_keypoints(self, thorough: bool, shows_shape: bool = False) -> list[Trial]:
         photo = self.photo
         if len(self._snapshot):
             self._look(_QUICK, [photo.quick])
             if thorough or not self._is_portrait():
                 self._look(_SHARP, [photo.sharp])
-                if thorough or not self._accepted():
+                if thorough or not (self._accepted() or shows_shape):
                     self._look(_SLANTED, photo.slants(squash=3, directions=7))
                 if thorough or self._may_hold_small_objects():
                     self._look(_TILED, photo.tiles())
@@ -246,13 +266,8 @@ def _with_mirrored(plain: list[Trial], mirrored: list[Trial], photo: Photo) -> l
     """Join what a photo and its mirror image show. A symmetric object counts once, as not mirrored."""
     flip, plain, detections = mirror(photo.size[0]), list(plain), []
     for trial in mirrored:
-        points = transform_points(flip, trial.comparison.agreeing_points())
-        same = [
-            other
-            for other in plain
-            if other.label == trial.label and _explained(points, [other]).sum() > 0.4 * len(points)
-        ]
-        if all(trial.comparison.agreement > other.comparison.agreement + 0.1 for other in same):
+        same = [other for other in plain if trial.is_mirror_of(other, flip)]
+        if all(map(trial.clearly_beats, same)):
             plain = [other for other in plain if other not in same]
             detections.append(detection(trial, flip))
     return sorted([*map(detection, plain), *detections], key=lambda found: -found.score)

@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,15 @@ from PIL import Image
 from whatwhere.errors import ImageError
 from whatwhere.geometry.pattern import Pattern
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
+from whatwhere.image.grounds import Figure, figure_of, has_plain_ground
 from whatwhere.image.mipmap import Mipmap, channels_of
 from whatwhere.keypoints.extrema import ScaleSpace
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.sift import best_features
 from whatwhere.lazy import derived
+
+if TYPE_CHECKING:
+    from whatwhere.geometry.shapes import Shape
 
 #: Raise this whenever `Reference.features` changes. Catalogs then index their pictures again.
 DESCRIPTION_VERSION = 1
@@ -25,6 +29,10 @@ MAX_FEATURES = 1000
 _PATTERN_SIDE, _COLOUR_SIDE = 250, 100
 _LEAST_FEATURES = 10
 _ENOUGH_WITHOUT_DOUBLING = 500
+# With fewer features than the first of a pair, a picture that is as plain as the second counts as plain.
+_PLAINNESS = (40, 0.7), (150, 0.8), (500, 0.95)
+_LEAST_CONTRAST, _LEAST_EXTENT, _LEAST_SHARPNESS, _LEAST_TURNING = 24, 20, 0.11, 0.2
+_TOO_LITTLE = "it is blank, faint, blurred or tiny"
 
 
 class StoredPicture(NamedTuple):
@@ -40,6 +48,8 @@ class Reference:
 
     def __init__(self, stored: StoredPicture) -> None:
         self.stored = stored
+        #: Whether it is to be found by its outline. `prepare` decides that once, and the catalog records it.
+        self.is_plain = False
 
     @derived
     def features(self) -> Features:
@@ -58,6 +68,18 @@ class Reference:
         """Red, green and blue."""
         return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
 
+    @property
+    def figure(self) -> Figure:
+        """Of a plain view only."""
+        return figure_of(self._load(colour=True))
+
+    @derived
+    def shape(self) -> "Shape":
+        """Of a plain view only."""
+        from whatwhere.geometry.shapes import Shape  # Other catalogs never load it.
+
+        return Shape(self.figure)
+
     @derived
     def size(self) -> tuple[int, int]:
         return Image.open(io.BytesIO(self.stored.jpeg)).size
@@ -68,8 +90,8 @@ class Reference:
         x, y = np.divide(self.size, self.stored.size)
         return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
-    def _load(self, min_side: int = WORKING_SIDE) -> Picture:
-        picture = load(self.stored.jpeg, min_side=min_side, max_side=WORKING_SIDE)
+    def _load(self, min_side: int = WORKING_SIDE, colour: bool = False) -> Picture:
+        picture = load(self.stored.jpeg, colour=colour, min_side=min_side, max_side=WORKING_SIDE)
         return (
             picture
             if self.stored.mask is None
@@ -83,17 +105,35 @@ def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = 
     It is described from its stored form, so that describing it again later gives the same.
     """
     picture = load(image, colour=True, max_side=WORKING_SIDE)
-    reference = Reference(_compress(picture, picture.mask if mask is None else load_mask(mask, picture)))
-    if (count := len(reference.features)) < _LEAST_FEATURES:
+    picture = picture if mask is None else replace(picture, mask=load_mask(mask, picture))
+    reference = Reference(_compress(picture))
+    count, obstacle = len(reference.features), _obstacle_to_outline(reference, picture)
+    reference.is_plain = obstacle is None
+    if obstacle and count < _LEAST_FEATURES:
         raise ImageError(
             f"{name or name_of(image)}: too little detail to be recognised ({count} keypoints, and "
-            f"{_LEAST_FEATURES} are needed): it is blank, faint, blurred or tiny"
+            f"{_LEAST_FEATURES} are needed): {obstacle}"
         )
     return reference
 
 
-def _compress(picture: Picture, mask: NDArray[np.bool_] | None) -> StoredPicture:
-    jpeg = _encode(picture.pixels, format="JPEG", quality=85)
+def _obstacle_to_outline(reference: Reference, picture: Picture) -> str | None:
+    """Why it cannot be found by its outline, if so. The cheap tests, which texture fails, come first."""
+    least = next((share for count, share in _PLAINNESS if len(reference.features) < count), None)
+    if least is None or not has_plain_ground(picture):
+        return _TOO_LITTLE
+    figure = figure_of(picture)
+    if figure.plainness < least or figure.contrast < _LEAST_CONTRAST or figure.extent < _LEAST_EXTENT:
+        return _TOO_LITTLE
+    if not reference.shape.sketches or reference.shape.sharpness < _LEAST_SHARPNESS:
+        return _TOO_LITTLE
+    if reference.shape.turning < _LEAST_TURNING:
+        return "its outline has no corner or tight bend, so it could not be told from chance"
+    return None
+
+
+def _compress(picture: Picture) -> StoredPicture:
+    jpeg, mask = _encode(picture.pixels, format="JPEG", quality=85), picture.mask
     return StoredPicture(jpeg, None if mask is None else _encode(mask, format="PNG"), picture.size)
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from whatwhere.errors import WhatwhereError
 from whatwhere.lazy import derived
+
+#: What lowers a grade, and to which level.
+Fault: TypeAlias = tuple[Literal["fair", "poor"], str]
 
 
 @dataclass(frozen=True)

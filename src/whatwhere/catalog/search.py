@@ -41,10 +41,12 @@ _REGION_SIDE = 600  # the pixels along a region that are enough
 def search(snapshot: Snapshot, image: ImageLike, top: int, region: Sequence[float] | None) -> list[Hit]:
     if not isinstance(top, Integral) or top < 1:
         raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
-    features = Photo(image if region is None else _cut_out(image, region)).quick().features
+    photo = Photo(image if region is None else _cut_out(image, region))
+    features, by_outline = photo.quick().features, _support_of_outlines(snapshot, photo)
     depth = top + _SPARE_VIEWS
     while True:
         support = _support(snapshot, features, depth, top)
+        support |= {view: value for view, value in by_outline.items() if value > support.get(view, 0)}
         ranked = sorted(support.items(), key=lambda entry: -entry[1])
         if len(hits := _hits(snapshot, ranked, top)) == top:
             return hits
@@ -75,6 +77,17 @@ def _support(snapshot: Snapshot, features: Features, depth: int, top: int) -> di
             if own < _VERIFIED <= hearsay:  # Hearsay closes the gap to a verified view only in part.
                 support[lead.view] = own + (_VERIFIED - own) * hearsay / (hearsay + _VERIFIED)
     return support
+
+
+def _support_of_outlines(snapshot: Snapshot, photo: Photo) -> dict[int, float]:
+    """For the plain views that come near to fitting, a support that ranks them by how well they do."""
+    if not snapshot.plain_views:
+        return {}
+    from whatwhere.catalog.plain import ShapeSearch
+
+    shapes = ShapeSearch(snapshot, photo)
+    shapes.look()
+    return {view: _VERIFIED * value / (1 - value) for view, value in shapes.likenesses().items()}
 
 
 def _lent_by(snapshot: Snapshot, lead: Lead, query: Features) -> Features:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from whatwhere.catalog.manifest import Manifest, to_blob, to_label
 from whatwhere.catalog.recent import RecentReferences
@@ -10,7 +11,12 @@ from whatwhere.catalog.references import Reference, StoredPicture
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import derived
+from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
+
+if TYPE_CHECKING:
+    from whatwhere.geometry.shape_votes import ShapeIndex
+    from whatwhere.geometry.shapes import Shape
 
 _IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
 _MOST_REMEMBERED_VIEWS = 10_000
@@ -35,6 +41,10 @@ class Snapshot:
         with manifest.reading():  # No writer can delete a file before it is mapped.
             self._state, self._identity = manifest.state(), manifest.identity
             self._index = self._open_index(previous._mapped if previous else {})
+            #: The views that are found by their outlines, each with its number of keypoints.
+            self.plain_views = self._read_plain_views()
+        # By digest. They outlast the cache of references, as every search needs them all.
+        self._shapes: dict[bytes, Shape] = previous._shapes if previous and self.plain_views else {}
 
     def __len__(self) -> int:
         """The number of views."""
@@ -85,6 +95,24 @@ class Snapshot:
     def rank(self, features: Features, top: int) -> list[Candidate] | None:
         """The views most like a photo, each as a candidate's `document`. None if there is no index."""
         return None if self._index is None else self._index.rank(features.descriptors, top)
+
+    @derived
+    def shape_index(self) -> "ShapeIndex":
+        """Of the `plain_views`, in their order. There must be one."""
+        from whatwhere.geometry.shape_votes import ShapeIndex  # Other catalogs never load it.
+
+        known, digests = self._shapes, {view: self._view(view).digest for view in self.plain_views}
+        shapes = in_parallel(
+            lambda view: known.get(digests[view]) or self.reference(view).shape, list(digests)
+        )
+        self._shapes = dict(zip(digests.values(), shapes, strict=True))
+        return ShapeIndex(shapes)
+
+    def _read_plain_views(self) -> dict[int, int]:
+        if not self._manifest.allows_plain_views():
+            return {}
+        query = "SELECT id, keypoints FROM plain_views CROSS JOIN views USING (id) WHERE removed_in IS NULL"
+        return dict(sorted(self._manifest.rows(query)))
 
     @property
     def _moment(self) -> tuple[int, int]:

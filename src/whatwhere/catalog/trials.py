@@ -1,6 +1,7 @@
 """Testing one hypothesis: that a view lies at a pose."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,9 @@ from whatwhere.geometry.verification import Comparison, best_of_repeats, verify
 from whatwhere.keypoints.glances import Glance, Photo
 from whatwhere.lazy import derived
 
+if TYPE_CHECKING:
+    from whatwhere.geometry.shape_scores import ShapeEvidence
+
 _FIRM_INLIERS = 40  # A pose from fewer may be several cells off.
 _FLAT = 0.6  # the agreement above which a plane explains enough
 
@@ -32,7 +36,7 @@ class Trial:
     reference_points: NDArray[np.float32]
     photo_points: NDArray[np.float64]
     comparison: Comparison
-    evidence: Evidence
+    evidence: "Evidence | ShapeEvidence"
     score: float
     flaw: str | None  # what rules it out, whatever the evidence
 
@@ -52,6 +56,23 @@ class Trial:
     @derived
     def box(self) -> tuple[float, float, float, float]:
         return box_of(self.corners)
+
+    @property
+    def measures(self) -> str:
+        """What it rests on, in words."""
+        comparison = self.comparison
+        return (
+            f"{self.inliers} matches, {comparison.visible:.0%} of it in view, "
+            f"{comparison.agreement:.0%} of the edges there agree"
+        )
+
+    def is_mirror_of(self, other: "Trial", flip: NDArray[np.float64]) -> bool:
+        """Whether this trial of a mirrored photo claims the place of `other`. `flip` leads back there."""
+        points = transform_points(flip, self.comparison.agreeing_points())
+        return other.label == self.label and bool(other.comparison.explains(points).sum() > 0.4 * len(points))
+
+    def clearly_beats(self, other: "Trial") -> bool:
+        return self.comparison.agreement > other.comparison.agreement + 0.1
 
     def touches(self, box: tuple[float, float, float, float]) -> bool:
         """A quick test that spares the exact ones on a shelf of hundreds."""

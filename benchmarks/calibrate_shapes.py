@@ -1,0 +1,90 @@
+"""Fit the weights of `whatwhere.geometry.shape_scores`, on the development half of shapes and photos.
+
+Run ``python benchmarks/calibrate_shapes.py DATA``. A fifth of the painted shapes are not in the catalog.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from rows import Setup
+from shape_scenes import backgrounds, scenes, shows, signs, silhouettes
+from scipy.optimize import minimize
+
+from whatwhere.geometry.shape_scores import ShapeEvidence
+from whatwhere.geometry.shape_search import place_shapes
+from whatwhere.geometry.shape_votes import ShapeIndex
+from whatwhere.geometry.shapes import Shape
+from whatwhere.image import load
+from whatwhere.image.grounds import figure_of
+
+_ROUNDS, _PHOTOS = 10, 56
+_LEAST_WEIGHT = 4
+_POLYGONS = {
+    "triangle": [20, 200, 220, 200, 120, 27],
+    "bracket": [20, 20, 80, 20, 80, 160, 180, 160, 180, 220, 20, 220],
+    "wedge": [20, 60, 220, 90, 220, 130, 20, 160],
+    "chevron": [20, 40, 120, 120, 220, 40, 220, 110, 120, 190, 20, 110],
+    "bar": [20, 105, 190, 105, 225, 120, 190, 135, 20, 135],
+}
+
+
+def tested_poses(setup: Setup, turn: int) -> Iterator[tuple[ShapeEvidence, bool]]:
+    """The evidence of each pose that matters, and whether it is right."""
+    random = np.random.default_rng(turn)
+    pictures = silhouettes(setup, 0, 1 + turn) | _some(signs(0), 12, random) | _some(_polygons(), 3, random)
+    shapes = {
+        label: Shape(figure_of(load(each, colour=True)))
+        for label, each in _some(pictures, 20, random).items()
+    }
+    labels, index = list(shapes), ShapeIndex(list(shapes.values()))
+    photos = list(random.permutation(backgrounds(setup, 0)))
+    for scene in scenes(pictures, photos, _PHOTOS, turn, hidden=(0.2, 0.2, 0.05, 0.25)[turn % 4]):
+        right, picture = [], load(load(scene.jpeg, colour=turn % 5 != 4), colour=True)  # Some are grey.
+        for each in sorted(place_shapes(index, picture), key=lambda each: -each.merit):
+            label = labels[each.shape]
+            transform = each.matrix @ np.linalg.inv(shapes[label].to_reference)
+            if label.isupper() and any(label in placed.label != label for placed in scene.truth):
+                continue  # A letter of a word is neither right nor wrong.
+            if not any(other.shares_edges(each) for other in right):  # or else it loses, whatever its score
+                is_right = any(shows(placed, label, transform) for placed in scene.truth)
+                right += [each] * is_right
+                yield each.evidence, is_right
+
+
+def fit(poses: list[tuple[ShapeEvidence, bool]]) -> None:
+    evidence, right = map(np.array, zip(*poses, strict=True))
+    middles, spreads = evidence.mean(axis=0), evidence.std(axis=0)
+    scaled, sides = (evidence - middles) / spreads, np.where(right, 1, -1)
+
+    def loss(values: np.ndarray) -> float:
+        return np.logaddexp(0, -sides * (scaled @ values[1:] + values[0])).sum() + values[1:] @ values[1:] / 2
+
+    # Left free, the measures that overlap with agreement would turn its weight against it.
+    bounds = [(None, None), (_LEAST_WEIGHT * spreads[0], None), *[(None, None)] * (len(spreads) - 1)]
+    values = minimize(loss, np.zeros(len(bounds)), bounds=bounds).x
+    weights = values[1:] / spreads
+    print(
+        f"BIAS, WEIGHTS = {values[0] - weights @ middles:.2f}, ShapeEvidence{tuple(weights.round(2).tolist())}"
+    )
+    print(f"_TYPICAL = ShapeEvidence{tuple(np.median(evidence[right], axis=0).round(2).tolist())}")
+
+
+def _some(
+    pictures: dict[str, Image.Image], count: int, random: np.random.Generator
+) -> dict[str, Image.Image]:
+    return {label: pictures[label] for label in random.permutation(list(pictures))[:count].tolist()}
+
+
+def _polygons() -> dict[str, Image.Image]:
+    pictures = {label: Image.new("L", (480, 480)) for label in _POLYGONS}
+    for label, corners in _POLYGONS.items():
+        ImageDraw.Draw(pictures[label]).polygon([2 * each for each in corners], 255)
+    return {label: picture.reduce(2) for label, picture in pictures.items()}
+
+
+if __name__ == "__main__":
+    data = Setup(Path(sys.argv[1]), Path())
+    fit([pose for turn in range(_ROUNDS) for pose in tested_poses(data, turn)])
