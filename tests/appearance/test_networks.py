@@ -4,6 +4,7 @@ import http.server
 import json
 import shutil
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from whatwhere.categories.learned import Pretrained
 
 needs = partial(pytest.importorskip, reason="needs whatwhere[learned]")
 torch, hub, transformers = needs("torch"), needs("huggingface_hub"), needs("transformers")
+
+from devices import devices_used  # noqa: E402
 
 from whatwhere.appearance.networks import backbones, running  # noqa: E402
 
@@ -173,13 +176,28 @@ def test_a_bad_folder_is_one_line(folder, spoil, message):
 
 
 class EmptyHub(http.server.BaseHTTPRequestHandler):
+    """A repository's name says which kind of thing is not found, or that the connection breaks."""
+
     def do_HEAD(self):
-        self.send_response(404)
-        self.send_header("X-Error-Code", self.path.split("/")[2] + "NotFound")
-        self.end_headers()
+        if (kind := self.path.split("/")[2]) != "broken":
+            self.send_response(404)
+            self.send_header("X-Error-Code", f"{kind}NotFound")
+            self.end_headers()
 
     def log_message(self, *arguments):
         pass
+
+
+@pytest.fixture
+def empty_hub(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between retries
+    with http.server.HTTPServer(("127.0.0.1", 0), EmptyHub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        download = partial(hub.hf_hub_download, endpoint=address, cache_dir=tmp_path, token=False)
+        monkeypatch.setattr(hub, "hf_hub_download", download)
+        yield
+        server.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -189,24 +207,17 @@ class EmptyHub(http.server.BaseHTTPRequestHandler):
         ("nobody/Revision@v2", False, "no revision v2"),
         ("nobody/Entry", False, "has no config.json"),
         ("not a/valid/name", False, "no network on the hub"),
+        ("nobody/broken", False, "config.json"),
         ("nobody/network", True, "check the name and the connection"),
     ],
 )
-def test_an_unknown_name_or_no_connection_is_one_line(name, is_offline, message, tmp_path, monkeypatch):
+def test_an_unknown_name_or_no_connection_is_one_line(
+    name, is_offline, message, empty_hub, monkeypatch, caplog
+):
     monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", is_offline)
-    with http.server.HTTPServer(("127.0.0.1", 0), EmptyHub) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        options = {
-            "endpoint": f"http://127.0.0.1:{server.server_port}",
-            "cache_dir": tmp_path,
-            "token": False,
-        }
-        monkeypatch.setattr(hub, "hf_hub_download", partial(hub.hf_hub_download, **options))
-        try:
-            with pytest.raises(ww.ModelError, match=f"^[^\n]*{message}[^\n]*$"):
-                pretrained(PHOTO, name)
-        finally:
-            server.shutdown()
+    with pytest.raises(ww.ModelError, match=f"^[^\n]*{message}[^\n]*$"):
+        pretrained(PHOTO, name)
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])
@@ -217,12 +228,12 @@ def test_a_gpu_is_chosen_where_there_is_one(cuda, mps, expected, monkeypatch):
 
 
 def test_networks_and_pictures_go_to_the_device(folder, monkeypatch):
-    """The meta device stands in for a GPU: it refuses to mix with the CPU, and has no values to give back."""
     for module in running, backbones:
         monkeypatch.setattr(module, "best_device", lambda: torch.device("meta"))
     for describe in partial(pretrained, name=folder), TorchFeature(torch.nn.BatchNorm2d(3), 8):
-        with pytest.raises((ww.ModelError, NotImplementedError), match="copy out of meta"):
+        with devices_used() as kinds, pytest.raises(Exception, match="copy out of meta"):
             describe(PHOTO)
+        assert kinds == {"meta"}
 
 
 def test_a_module_gets_normalised_planes_and_is_left_as_it_was():

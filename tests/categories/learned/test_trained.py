@@ -19,6 +19,8 @@ from whatwhere.categories.looks import Look
 
 torch = pytest.importorskip("torch", reason="needs whatwhere[learned]")
 
+from devices import devices_used  # noqa: E402
+
 from whatwhere.categories.learned import course, layers  # noqa: E402
 
 PHOTOS = [textured(seed, 80 + 9 * seed, 70) for seed in range(8)]
@@ -102,14 +104,13 @@ def test_pytorch_adds_no_threads_of_its_own_and_progress_is_told():
 
 @EACH
 def test_every_tensor_goes_to_the_device(kind, monkeypatch):
-    """The meta device stands in for a GPU: it refuses to mix with the CPU, and has no values to give back."""
     run, told = course.Course.run, []
     monkeypatch.setattr(
         course.Course, "run", lambda self, how: run(replace(self, device=torch.device("meta")), how)
     )
-    with pytest.raises(NotImplementedError, match="copy out of meta"):
+    with devices_used() as kinds, pytest.raises(NotImplementedError, match="copy out of meta"):
         kind(1).fit(PHOTOS, LABELS, progress=lambda *step: told.append(step))
-    assert told == [(1, 1)]
+    assert told == [(1, 1)] and kinds == {"meta"}
 
 
 @EACH

@@ -82,8 +82,10 @@ def _commit(repository: str, revision: str) -> str:
 def _from_hub(repository: str, revision: str, file: str) -> Path:
     with needs_extra("learned", "a pretrained network"):
         import huggingface_hub as hub
-        from huggingface_hub import errors
+        from huggingface_hub import errors, logging
 
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(logging.ERROR)  # Without a connection, it would report each of its retries.
     try:
         return Path(hub.hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # A broken connection raises whatever the hub's HTTP client does.
@@ -101,6 +103,8 @@ def _from_hub(repository: str, revision: str, file: str) -> Path:
             case _:
                 cause = f"cannot download {file}: {first_line(error)}"
         raise ModelError(f"{repository}: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
 
 
 def first_line(error: Exception) -> str:

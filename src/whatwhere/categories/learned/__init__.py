@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-import lazy_loader
+import lazy_loader  # type: ignore[import-untyped, unused-ignore]
 
 from whatwhere.appearance.networks.modules import TorchFeature
 

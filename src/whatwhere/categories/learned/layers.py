@@ -49,15 +49,15 @@ def initialised(
     return network
 
 
-@torch.no_grad()
 def frozen(network: nn.Sequential, batch: torch.Tensor) -> Encoder:
     """A trained `encoder` as arrays, which normalises every picture as it does this `batch`."""
+    network.requires_grad_(False)
     filters, biases = [], []
     for layer in network:
         if isinstance(layer, nn.Conv2d):
             assert layer.bias is not None
-            filters.append(layer.weight.detach())
-            biases.append(layer.bias.detach())
+            filters.append(layer.weight.data)
+            biases.append(layer.bias.data)
         elif isinstance(layer, nn.BatchNorm2d):
             variance, mean = torch.var_mean(batch, dim=(0, 2, 3), correction=0)
             scale = layer.weight / torch.sqrt(variance + layer.eps)

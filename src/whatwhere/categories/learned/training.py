@@ -34,7 +34,7 @@ def train(
     classes = np.zeros(len(images), np.intp)
     if method == "cnn":
         classes = np.unique(np.asarray(labels), return_inverse=True)[1]
-        if np.shape(labels) != (len(images),) or not classes.any():  # type: ignore[arg-type]
+        if np.ndim(np.asarray(labels)) != 1 or len(classes) != len(images) or not classes.any():
             raise ArgumentError("cnn needs a label for each picture, and two classes or more")
     with needs_extra("learned", f"the feature {method}"):
         from whatwhere.categories.learned import methods
@@ -43,7 +43,7 @@ def train(
     random = np.random.default_rng(seed)
     kept = _balanced_sample(classes, random)
     squares = stream_in_parallel(square, [images[index] for index in kept])
-    pictures = np.fromiter(squares, np.dtype((np.uint8, (SIDE, SIDE, 3))), len(kept))
+    pictures: NDArray = np.fromiter(squares, np.dtype((np.uint8, (SIDE, SIDE, 3))), len(kept))
     course = Course(pictures, classes[kept], steps, random, progress or (lambda done, total: None))
     return course.run(getattr(methods, method))
 
