@@ -77,7 +77,8 @@ def test_only_what_is_symmetric_is_mirrored(detector):
         {each.label: each.score for each in detector.detect(photo, 0.01)[::-1]}
         for photo in (PHOTO, PHOTO[:, ::-1])
     )
-    assert mirrored["letter"] < 0.98 < min(plain["letter"], mirrored["face"])
+    assert mirrored["face"] == pytest.approx(plain["face"], abs=0.03)
+    assert mirrored["letter"] < plain["letter"] - 0.1
 
 
 def test_an_object_cut_by_the_border_is_found_and_ends_there(detector):

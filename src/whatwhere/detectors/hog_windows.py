@@ -36,7 +36,9 @@ class HogWindow(LinearWindow):
         if not hues.size:
             return strokes
         tints = (hues @ _HUES * (60 / max(float(abs(self.weights).max()), 1e-9)) + 30).clip(0, 120)
-        return Image.fromarray(np.maximum(strokes, tints.astype(np.uint8).repeat(24, 0).repeat(24, 1)))
+        return Image.fromarray(
+            np.maximum(np.asarray(strokes), tints.astype(np.uint8).repeat(24, 0).repeat(24, 1))
+        )
 
 
 @storable("hog model")

@@ -36,7 +36,7 @@ def clutter(crops: Sequence[NDArray[np.uint8]], random: np.random.Generator) -> 
     canvas = Image.new("RGB", (2 * _CLUTTER_SIDE,) * 2, "grey")
     pen = ImageDraw.Draw(canvas)
     for radius in np.sort(5 / np.sqrt(random.uniform(0.002, 1, 2500)))[::-1]:
-        colours = crops[random.integers(len(crops))].reshape(-1, 3)
+        colours = crops[int(random.integers(len(crops)))].reshape(-1, 3)
         outline = random.uniform(0, canvas.size) + random.normal(0, radius, (4, 2))
         pen.polygon(outline.ravel().tolist(), tuple(colours[random.integers(len(colours))].tolist()))
     return np.asarray(canvas.reduce(2))
