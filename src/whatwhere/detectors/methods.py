@@ -34,7 +34,7 @@ class Method(NamedTuple):
 
 METHODS = {
     "hog": Method(partial(WindowLearner, HogModel), is_candidate=True),
-    "channels": Method(partial(WindowLearner, ChannelModel)),
+    "channels": Method(partial(WindowLearner, ChannelModel), is_candidate=True),
     "viola-jones": Method(partial(WindowLearner, HaarModel), most_folds=2),
     "space-time": Method(partial(WindowLearner, SpaceTimeModel), is_paired=True, most_folds=2),
     "wavelets": Method(partial(WindowLearner, WaveletModel)),
