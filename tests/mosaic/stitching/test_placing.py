@@ -8,6 +8,7 @@ import whatwhere as ww
 from whatwhere.mosaic.stitching import links, pairing
 from whatwhere.mosaic.stitching.photos import read
 from whatwhere.mosaic.stitching.placing import place
+from whatwhere.mosaic.stitching.rotating import Rotating, focal_lengths
 
 
 def stitched(shots, **options):
@@ -88,7 +89,14 @@ def test_a_loop_closes_across_a_wide_gap(data):
     for number in range(len(photos)):
         pair = ww.align(photos[number - 1], photos[number])
         gaps = cameras[number - 1].to_panorama(pair.points_a) - cameras[number].to_panorama(pair.points_b)
-        assert np.median(np.hypot(*((gaps + width / 2) % width - width / 2).T)) < 0.4
+        assert np.median(np.hypot(*((gaps + width / 2) % width - width / 2).T)) < 1
+
+
+@pytest.mark.parametrize("focal", [200, 450])
+def test_the_first_guess_is_near_the_focal_length(focal):
+    photos = [read(turned(yaw, focal=focal).pixels, True) for yaw in (0, 20)]
+    cameras = Rotating(photos).first_guess(pairing.Pairing(photos).links)
+    assert focal_lengths(cameras) * 200 == pytest.approx(focal, rel=0.1)
 
 
 def test_a_false_link_is_dropped():

@@ -17,7 +17,7 @@ from whatwhere.mosaic.stitching.links import Link
 from whatwhere.mosaic.stitching.photos import PIXELS
 
 _MOST_STEPS, _MOST_HALVINGS = 30, 6
-_SETTLED, _ROUGHLY_SETTLED = 3e-3, 3e-2  # the share of the cost that a step has to save
+_SETTLED, _ROUGHLY_SETTLED = 3e-3, 1e-2  # the share of the cost that a step has to save
 _DAMPING = 1e-9
 _SOFTNESS = 1.0  # pixels: errors beyond this count less and less
 _LEAST_DEPTH = 1e-3

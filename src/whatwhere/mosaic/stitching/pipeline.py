@@ -70,8 +70,9 @@ def stitch(
     --------
     >>> from whatwhere.image import load
     >>> scene = load("examples/photo.jpg", colour=True).pixels
-    >>> stitch([scene[:, 300:], scene[:, :500]]).image.shape == scene.shape
-    True
+    >>> panorama = stitch([scene[:, 300:], scene[:, :500]])
+    >>> panorama.model, panorama.left_out
+    ('flat', [])
     """
     _check(model, projection, scale, max_side, max_memory)
     report, memory = progress or (lambda done, total: None), max_memory * 1e6

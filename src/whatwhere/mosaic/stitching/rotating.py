@@ -37,7 +37,7 @@ class Rotating:
             ours, theirs = (ours, theirs) if here == link.a else (theirs, ours)
             rays, ones = Cameras(to_scene[here, None], np.zeros(1)).rays(ours[None])[0], np.ones(len(ours))
             focal_length = np.linalg.norm(to_scene[here, :, 2])
-            onward = (link.matrix if here == link.a else np.linalg.inv(link.matrix)) * [1, 1, focal_length]
+            onward = (link.matrix if here == link.a else np.linalg.inv(link.matrix)) / [1, 1, focal_length]
             zoom = np.sqrt(np.square(onward[:2]).sum() / np.square(onward[2]).sum() / 2) / focal_length
             spread = np.sqrt(
                 theirs.var(axis=0).sum() / ours.var(axis=0).sum()
@@ -106,7 +106,7 @@ def turned(cameras: Cameras, ahead: NDArray, down: NDArray) -> Cameras:
 def _common_focal_length(links: list[Link]) -> float:
     """The one with which the homographies come nearest to rotations, each with a zoom of its choice."""
     scaled = np.array([link.matrix for link in links])[:, None] * np.ones((len(_FOCAL_LENGTHS), 1, 1))
-    scaled[..., 2] *= _FOCAL_LENGTHS[:, None]
+    scaled[..., 2] /= _FOCAL_LENGTHS[:, None]
     lengths = np.square(scaled).sum(axis=-1)
     lengths[..., :2] = lengths[..., :2].mean(axis=-1, keepdims=True)
     scaled /= np.sqrt(lengths)[..., None]
