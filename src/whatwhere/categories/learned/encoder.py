@@ -72,7 +72,7 @@ def square(image: ImageLike) -> NDArray[np.uint8]:
 
 def centred(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     """In -1..1."""
-    return pixels.astype(np.float32) / 128 - 1
+    return np.subtract(pixels / np.float32(128), 1, dtype=np.float32)
 
 
 def _pooled(maps: NDArray[np.float32]) -> NDArray[np.float32]:
