@@ -57,7 +57,7 @@ def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str)
 
     with serial_blas():
         candidates = trainer.candidates(tried, learners)
-        evidence, units = _evidence(candidates, pictures)
+        evidence, units = _evidence(candidates, pictures, classifier)
         alone = [evidence.accuracy(margins) for margins in evidence.margins if len(margins)]
         fusion, learned_from = decide(evidence), len(pictures.sample)
         chosen = fusion.weights > 0
@@ -69,7 +69,7 @@ def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str)
                 candidates[at] = (
                     candidate._replace(held_out=candidates[at].held_out) if has_seen_labels else candidate
                 )
-            evidence, units = _evidence(candidates, pictures)
+            evidence, units = _evidence(candidates, pictures, classifier)
             fusion, learned_from = evidence.fuse(chosen), learned_from + len(pictures.rest)
         elif pictures.rest:
             note = f"{classifier} learns from {learned_from:,} of the pictures. The default learns from all."
@@ -124,11 +124,17 @@ def _default_features(classifier: str, has_colour: bool) -> list[Feature]:
     return [name for name in DEFAULT_FEATURES if suits(name) and (has_colour or name != "fisher:colour")]
 
 
-def _evidence(candidates: Sequence[Candidate], pictures: TrainingSet) -> tuple[Evidence, NDArray]:
+def _evidence(
+    candidates: Sequence[Candidate], pictures: TrainingSet, classifier: str
+) -> tuple[Evidence, NDArray]:
     """With each look's margins in units of their usual spread, so that one prior suits all weights."""
     is_validated = pictures.folds >= 0
     margins = np.array([each.held_out[is_validated] for each in candidates])
-    spreads = (margins.max(axis=2) - margins.min(axis=2)).sum(axis=1) / max(is_validated.sum(), 1)
+    # Ridge gives all wrong classes about the same margin. In others, only the runner-up says what matters.
+    rival = 0 if classifier == "ridge" else -2
+    spreads = (margins.max(axis=2) - np.partition(margins, rival, axis=2)[..., rival]).sum(axis=1) / max(
+        is_validated.sum(), 1
+    )
     units = np.maximum(spreads, _LEAST_SPREAD)
     return Evidence(margins / units[:, None, None], pictures.labels[is_validated], pictures.counts), units
 
