@@ -29,6 +29,7 @@ from .appearance.leung_malik import leung_malik as leung_malik
 from .appearance.leung_malik import leung_malik_bank as leung_malik_bank
 from .appearance.moments import hu_moments as hu_moments
 from .appearance.moments import moments as moments
+from .appearance.networks.pretrained import pretrained as pretrained
 from .appearance.outline import outline as outline
 from .appearance.regions import Regions as Regions
 from .appearance.regions import on_grid as on_grid

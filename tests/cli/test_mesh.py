@@ -32,6 +32,8 @@ def test_from_slices_to_a_registration(command):
     mesh = ww.Mesh.load("body.ply")
     points, rotation, _ = measure(np.random.default_rng(0), mesh.vertices, mesh.faces, 100, 1)
     np.savetxt("probe.xyz", points)
-    (record,) = command("mesh register body.ply probe.xyz --json").records
+    result = command("mesh register body.ply probe.xyz --json")
+    (record,) = result.records
+    assert result.status == 0 and record["rms"] < 0.1
     assert degrees_between(np.array(record["matrix"])[:3, :3], rotation) < 1
     assert command("mesh build scan -o scan/0.png").status == 2

@@ -58,7 +58,7 @@ class SurfaceFit:
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""
-        figures = {"error": self.error, "inliers": int(self.inliers.sum()), "ambiguous": self.is_ambiguous}
+        figures = {"rms": self.error, "inliers": int(self.inliers.sum()), "ambiguous": self.is_ambiguous}
         return {"matrix": self.matrix.tolist()} | figures
 
 
