@@ -59,7 +59,7 @@ class HaarTests:
         expect(0 <= self.min_deviation < 128, "the least deviation is in 0..128")
 
     def corners(self) -> NDArray[np.int64]:
-        """(3, N, `CORNERS`): the integral (a layer's, or 1 if tilted), x and y. Each box has four in a row."""
+        """(3, N, `CORNERS`): the integral (a layer's, or 1 if tilted), x and y. A box has four in a row."""
         x, y, width, height = self.boxes.astype(np.int64).transpose(2, 0, 1)[..., None]
         tilted = self.tilted[:, None, None]
         along, down = width * [0, 1, 0, 1], height * [0, 0, 1, 1]

@@ -24,7 +24,7 @@ from whatwhere.simd.vector import (
 
 
 def sum_table(layers: list[NDArray[np.int32]], step: int, tilted: bool) -> NDArray[np.int32]:
-    """Each layer's `integral`, and then the first's `tilted` kin if wanted, as (planes, rows, `step`, columns).
+    """Each layer's `integral`, then the first's `tilted` kin if wanted, as (planes, rows, `step`, columns).
 
     A spare row lets vectors overhang.
     """

@@ -2,7 +2,7 @@
 
 A scan takes a vector of neighbouring windows through the trees, until all are below the floors.
 
-P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object detection", PAMI 36(8), 2014.
+P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object detection", PAMI 2014.
 """
 
 from dataclasses import dataclass

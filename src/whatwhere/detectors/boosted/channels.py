@@ -6,7 +6,7 @@ Each channel comes a second time, smoothed over 3 x 3 cells, which suits objects
 The values are the trainer's `LEVELS`, so nothing is quantised again. Square roots keep the levels fine
 where values crowd: among faint gradients, and near grey.
 
-P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object detection", PAMI 36(8), 2014.
+P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object detection", PAMI 2014.
 """
 
 import math
@@ -41,6 +41,7 @@ def channel_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray
     work[: len(colours), 1:-1, 1 : columns + 1] = colours
     shape = 2 * count, rows + 2 * margin, columns + 2 * margin
     memory = np.zeros(math.prod(shape) + LANES, np.uint8)
+    assert gradients.base is not None
     _fill_channels(gradients.base, len(colours), work, margin, memory)
     return memory[:-LANES].reshape(shape)
 

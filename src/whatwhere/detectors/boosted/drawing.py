@@ -1,4 +1,4 @@
-"""Pictures of boosted windows, from each test's *leaning*: how much more it votes for high values than low."""
+"""Pictures of boosted windows, from each test's *leaning*: how much more it votes for high values."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,9 @@ def draw_channels(leanings: NDArray) -> Image.Image:
     """The edges that speak for the object, beside the colours that do. `leanings` are as the planes lie."""
     both = np.moveaxis(np.add(*np.split(leanings, 2)), 0, 2)
     colours, edges = both[..., : -ORIENTATIONS - 1], both[..., -ORIENTATIONS:].clip(0)
-    strokes = draw_hog(edges, glyph=_GLYPH, block=1)
+    strokes = draw_hog(np.sqrt(edges), glyph=_GLYPH, block=1)
     tints = _shades(colours @ _TINTS[: colours.shape[2]]).repeat(_GLYPH, axis=0).repeat(_GLYPH, axis=1)
-    return Image.fromarray(np.hstack([strokes, tints]))
+    return Image.fromarray(np.hstack([np.asarray(strokes), tints]))
 
 
 def draw_rectangles(tests: HaarTests, leanings: NDArray, window: tuple[int, int]) -> Image.Image:

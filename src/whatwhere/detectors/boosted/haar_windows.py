@@ -29,22 +29,25 @@ from whatwhere.detectors.boosted.rectangles import (
 from whatwhere.detectors.cascade import Cascade, HaarTests
 from whatwhere.detectors.cascade_scanning import scan
 from whatwhere.detectors.lessons import Lesson
-from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.detectors.protocols import FLOOR, Frames, Shape
 from whatwhere.image import load
 from whatwhere.storage.models import expect, storable
 
-_SCHEDULE = Schedule(depth=1, features=600, draws=1500, rate=0.6, leniency=0.4, slack=1.0)
+_SCHEDULE = Schedule(depth=1, features=600, draws=1500, rate=0.6, leniency=0.25, slack=0.7)
 _STUMPS = 32, 96, 256, 512, 1024  # at each stage of the training
 _POOL = 10_000  # features
 _FIRST_STAGE, _GROWTH = 4, 1.35  # stumps, and from each stage's end to the next
 _CELL, _CELLS = 2, (10, 12)
+_CAUTION = (
+    0.35  # taken off all margins, as fresh background outscores the negatives that the stumps have seen
+)
 _AT_ONCE = 256  # windows
 
 
 @storable("haar window")
 @dataclass(frozen=True, eq=False)
 class HaarWindow:
-    """A chained cascade of stumps, whose margins count from the sum of its stages' thresholds."""
+    """A chained cascade of stumps, whose stages' thresholds are the steps from each floor to the next."""
 
     cascade: Cascade
 
@@ -126,8 +129,9 @@ class HaarModel:
         stages = 1 + round(np.log(count / _FIRST_STAGE) / np.log(_GROWTH))
         ends = np.unique(np.rint(np.geomspace(_FIRST_STAGE, count, stages)).astype(np.int32))
         following = np.arange(1, count + 1, dtype=np.int32)[:, None].repeat(2, axis=1)
-        steps = np.diff(trees.floors[ends - 1], prepend=0).astype(np.float32)
+        steps = np.diff(np.maximum(trees.floors[ends - 1] - _CAUTION, FLOOR), prepend=0).astype(np.float32)
         votes = trees.votes.astype(np.float32)
+        votes[0] -= _CAUTION
         return HaarWindow(Cascade(extent[:0:-1], tests, votes, following, ends, steps, is_chained=True))
 
 
