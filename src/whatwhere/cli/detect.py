@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import whatwhere as ww
+from whatwhere.cli.detections import check_results_file, detection_rows
 from whatwhere.cli.drawings import Drawings
-from whatwhere.cli.find import _rows
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.options import AsJson, Draw, Photos, Threads, mask_option, path_argument
 from whatwhere.cli.outputs import prepare_output
@@ -94,17 +94,16 @@ def detect(
             raise ww.ArgumentError("--angles is not for OpenCV's cascades")
         options["angles"] = _parse_angles(angles)
     if coco is not None:
-        from whatwhere.cli.evaluate_model import _holds_results
-
-        if coco.exists() and not (coco.is_file() and _holds_results(coco)):
-            raise ww.ArgumentError(f"{coco}: --coco replaces only earlier results: choose another name")
+        check_results_file(coco)
         prepare_output(coco, [])
     drawings, found = Drawings(draw, inputs.pictures, [model, mask]), dict[Path, list[ww.Detection]]()
 
     def describe(photo: Path, detections: list[ww.Detection]) -> Record:
         if coco is not None:
             found[photo] = detections
-        drawn = drawings.save(photo, lambda: ww.draw_detections(photo, detections))
+        drawn = drawings.save(
+            photo, lambda: ww.draw_detections(_with_figures(detector, photo, detections), detections)
+        )
         return {"detections": [detection.to_json() for detection in detections]} | drawn
 
     def records() -> Iterable[Record]:
@@ -112,7 +111,15 @@ def detect(
         if coco is not None:
             _save_coco(coco, inputs.paths, found, detector.labels)
 
-    present(records(), _rows, as_json, len(inputs))
+    present(records(), detection_rows, as_json, len(inputs))
+
+
+def _with_figures(detector: Any, photo: Path, detections: "list[ww.Detection]") -> Any:
+    if not (isinstance(detector, ww.Detector) and detector.can_segment):
+        return photo
+    from whatwhere.detectors.parts.backprojection import tinted
+
+    return tinted(photo, detector.segment(photo, detections), detections)
 
 
 def _print_validation(labels: list[str], validation: "Validation") -> None:

@@ -2,18 +2,20 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
 from whatwhere.datasets import BoxSet, read_boxes
 from whatwhere.detectors.kinds import Kind
 from whatwhere.detectors.methods import METHODS
+from whatwhere.detectors.parts.finder import PartFinder
 from whatwhere.detectors.protocols import Finder
 from whatwhere.detectors.reading import ENOUGH_SIZE, read_lesson
 from whatwhere.detectors.searching import DEFAULT_MIN_SCORE, Search, search_picture
@@ -147,6 +149,25 @@ class Detector(Saveable):
         if self.is_paired:
             return self._in_sequence(images, options)
         return answer_each(partial(self.detect, **options), list(images), executor)
+
+    @property
+    def can_segment(self) -> bool:
+        """Whether it is an Implicit Shape Model."""
+        return self.validation.method == "ism"
+
+    def segment(self, image: ImageLike, detections: Sequence[Detection]) -> NDArray[np.int32]:
+        """Tell figure from ground, by the words that voted for each of a picture's `detections`.
+
+        Returns
+        -------
+        (height, width) ndarray
+            0 on the ground, and i + 1 on the figure of ``detections[i]``. Where two meet, the first wins.
+        """
+        from whatwhere.detectors.parts.backprojection import segment
+
+        if not (self.can_segment and isinstance(self.finder, PartFinder)):
+            raise ArgumentError("only a detector of the method 'ism' tells figure from ground")
+        return segment(self.finder, self.labels, image, detections)
 
     def draw(self) -> Image:
         """A picture of what was learned, for each class and shape of window."""

@@ -8,6 +8,9 @@ from whatwhere.detectors.boosted.channel_windows import ChannelModel
 from whatwhere.detectors.boosted.haar_windows import HaarModel, SpaceTimeModel
 from whatwhere.detectors.hog_windows import HogModel
 from whatwhere.detectors.lessons import Lesson
+from whatwhere.detectors.parts.constellation import Constellation
+from whatwhere.detectors.parts.implicit_shape import ImplicitShape
+from whatwhere.detectors.parts.learning import PartLearner
 from whatwhere.detectors.protocols import Learner
 from whatwhere.detectors.wavelet_windows import WaveletModel
 from whatwhere.detectors.window_learning import WindowLearner
@@ -38,4 +41,6 @@ METHODS = {
     "viola-jones": Method(partial(WindowLearner, HaarModel), most_folds=2),
     "space-time": Method(partial(WindowLearner, SpaceTimeModel), is_paired=True, most_folds=2),
     "wavelets": Method(partial(WindowLearner, WaveletModel)),
+    "ism": Method(partial(PartLearner, ImplicitShape)),
+    "constellation": Method(partial(PartLearner, Constellation)),
 }

@@ -1,0 +1,142 @@
+"""The constellation model: a few parts, each with its appearance, in a jointly Gaussian arrangement.
+
+M. Weber, M. Welling and P. Perona, "Unsupervised learning of models for recognition", ECCV 2000;
+R. Fergus, P. Perona and A. Zisserman, "Object class recognition by unsupervised scale-invariant learning",
+CVPR 2003.
+
+A part is a small block of words, and A(x) is the likelihood ratio of its appearance at x. The parts lie at
+``t + mean + modes @ z + noise`` with z standard normal, so their covariance is full but of low rank beyond
+its diagonal. Given z they are independent. The ratio of object to background, summed over every assignment
+of the parts to places or to none, therefore needs no search among interest points:
+
+    R(t) = sum_z p(z) prod_parts (1 - presence + presence * sum_x N(x; t + mean + modes @ z, spread) A(x))
+
+Parts start where the instances agree most, and are then learned by EM with the likeliest assignment.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from whatwhere.detectors.parts.arrangement import REACH, Arrangement
+from whatwhere.detectors.parts.codebook import CELL, RIM, Codebook
+from whatwhere.detectors.parts.votes import GROUPS, Ballot, Sample, expect_votes, likelihood_ratios, votes_in
+from whatwhere.detectors.protocols import Shape
+from whatwhere.lazy import derived
+from whatwhere.storage.models import expect, expect_array, storable
+
+_PARTS, _SIDE, _ROUNDS = 8, 4, 4
+_SPREAD = 0.6  # cells, of a word within its part
+_INDEPENDENT = 5  # A part's patches overlap, and tell about as much as so many separate ones.
+_SUREST = 30.0  # the largest log ratio of a part's appearance
+_ZOOM = 6
+
+
+@storable("constellation")
+@dataclass(frozen=True, eq=False)
+class Constellation:
+    """Parts in a window of `shape`.
+
+    Attributes
+    ----------
+    appearances : (parts, words, side, side) ndarray
+        The log likelihood ratio of each word at each place in each part.
+    homes : (parts, 2) ndarray
+        The row and column of each part's top-left cell, from which the `arrangement` counts.
+    """
+
+    shape: Shape
+    appearances: NDArray[np.float32]
+    homes: NDArray[np.int64]
+    arrangement: Arrangement
+    rounds: ClassVar[int] = 0
+
+    def __post_init__(self) -> None:
+        expect_votes(self.appearances, 4)
+        expect_array(self.homes, np.int64, len(self.appearances), 2)
+        expect(len(self.arrangement.presences) == len(self.homes), "each part has its place")
+        expect([type(side) is int and side <= 128 for side in self.shape] == [True] * 2, "a window is small")
+        ends = self.homes + self.appearances.shape[2:]
+        expect((self.homes >= 0).all() and (ends <= self.shape).all(), "the parts lie in their window")
+
+    @classmethod
+    def fit(cls, sample: Sample, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:
+        count, rows, columns = sample.words.shape
+        side = min(_SIDE, max(min(rows, columns) // 2, 2))
+        homes = _homes(sample, side)
+        padded = np.pad(sample.words, [(0, 0), (REACH, REACH), (REACH, REACH)])
+        areas = sliding_window_view(padded, (side + 2 * REACH,) * 2, (1, 2))[:, homes[:, 0], homes[:, 1]]
+        blocks = sliding_window_view(areas, (side, side), (2, 3))  # instance, part, two of shift, two of cell
+        shifts, is_present = np.zeros((count, len(homes), 2), np.intp), np.ones((count, len(homes)), bool)
+        arrangement = Arrangement.vague(len(homes))
+        for turn in range(_ROUNDS):
+            arrangement = Arrangement.fit(shifts, is_present) if turn else arrangement
+            tables, ratios = [], np.zeros(blocks.shape[:4], np.float32)
+            for part, own in enumerate(map(np.flatnonzero, is_present.T)):
+                words = blocks[own, part, shifts[own, part, 0] + REACH, shifts[own, part, 1] + REACH]
+                table = likelihood_ratios(Sample(words, sample.groups[own], sample.background), _SPREAD)
+                tables.append(table * np.float32(min(_INDEPENDENT / side**2, 1)))
+                for y, x in product(range(side), repeat=2):
+                    ratios[:, part] += tables[-1][
+                        sample.groups[:, None, None], blocks[:, part, ..., y, x], y, x
+                    ]
+            shifts, is_present, scores = arrangement.assign(_exp(ratios))
+        return cls((rows, columns), np.array(tables)[:, GROUPS].copy(), homes, arrangement), scores
+
+    @property
+    def word_count(self) -> int:
+        return self.appearances.shape[1]
+
+    @derived
+    def _ballots(self) -> list[Ballot]:
+        return [Ballot(votes) for votes in self.appearances]
+
+    def scores(self, words: NDArray[np.int16]) -> NDArray[np.float32]:
+        rows, columns = (np.subtract(words.shape, self.shape) + 1).tolist()
+        if min(rows, columns) < 1:
+            return np.empty((0, 0), np.float32)
+        padded = np.pad(words, 2 * REACH)
+        ratios = [
+            ballot.cast(padded)[y : y + rows + 4 * REACH, x : x + columns + 4 * REACH]
+            for ballot, (y, x) in zip(self._ballots, self.homes.tolist(), strict=True)
+        ]
+        return self.arrangement.log_ratios(_exp(np.array(ratios)))
+
+    def draw(self, codebook: Codebook) -> list[Image.Image]:
+        """The parts in their places. Ellipses show how far each strays, and lines how they move together."""
+        from whatwhere.image.drawing import PALETTE
+
+        weights, block = np.zeros((self.word_count, *self.shape)), self.appearances.shape[2:]
+        for (y, x), votes in zip(self.homes, self.appearances, strict=True):
+            weights[:, y : y + block[0], x : x + block[1]] += np.maximum(votes, 0) ** 2
+        picture = Image.fromarray(codebook.painted(weights)).convert("RGB")
+        picture = picture.resize((picture.width * _ZOOM, picture.height * _ZOOM), Image.Resampling.BICUBIC)
+        pen, shape, unit = ImageDraw.Draw(picture), self.arrangement, CELL * _ZOOM
+        for part, place in enumerate(self.homes + np.divide(block, 2) + shape.means):
+            centre, colour = place[::-1] * unit + RIM * _ZOOM, PALETTE[part % len(PALETTE)]
+            radii = shape.spreads[part, ::-1] * unit
+            pen.ellipse([*(centre - radii), *(centre + radii)], outline=colour, width=3)
+            for stroke in 2 * unit * shape.modes[:, part, ::-1]:
+                pen.line([*(centre - stroke), *(centre + stroke)], colour, 3)
+        return [picture]
+
+
+def _exp(log_ratios: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.exp(log_ratios.clip(-_SUREST, _SUREST))
+
+
+def _homes(sample: Sample, side: int) -> NDArray[np.int64]:
+    """Greedily, the blocks whose words best predict those of other instances. A cell counts for one only."""
+    gains = votes_in(likelihood_ratios(sample, 1.0), sample.groups, sample.words).mean(axis=0)
+    gains, homes = gains - gains.min(), []
+    while len(homes) < _PARTS and (gains.max() > 0 or not homes):
+        sums = sliding_window_view(gains, (side, side)).sum(axis=(2, 3))
+        y, x = divmod(int(sums.argmax()), sums.shape[1])
+        gains[y : y + side, x : x + side] = 0
+        homes.append((y, x))
+    return np.array(homes, np.int64)

@@ -1,0 +1,73 @@
+"""The instances of a class, cut out at one size: jittered, sometimes blurred, and mirrored if it allows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.detectors import shapes
+from whatwhere.detectors.lessons import Lesson, Scene, instances
+from whatwhere.detectors.parts.codebook import CELL, RIM, grey
+from whatwhere.detectors.patches import boxes_around, centres_of, cut, sides_of, sizes_of
+from whatwhere.image.resizing import resize
+
+_CELLS_ACROSS = 11, 16
+_MOST_INSTANCES, _COPIES_IN_ALL, _COPIES = 1000, 3500, (2, 40)
+_SHIFT, _GROWTH = 0.6, 0.09  # about half a cell, and half a step of the pyramid
+_SHARP = -1.5  # The blur's strength is drawn from here to 1, and none is applied below 0.
+
+
+class Examples(NamedTuple):
+    """Grey `pictures` (instances, copies, height, width) of a class's window, with their rims."""
+
+    number: int
+    layout: shapes.Layout
+    pictures: NDArray[np.uint8]
+    scenes: list[Scene]
+
+
+def examples_of(lesson: Lesson, number: int, random: np.random.Generator) -> list[Examples]:
+    """For each aspect ratio that the class needs."""
+    found = list(instances(lesson.scenes, number))
+    found = [found[at] for at in np.sort(random.permutation(len(found))[:_MOST_INSTANCES])]
+    usual = float(np.median(shapes.log_aspects(np.array([box for _, box in found]))))
+    boxes = np.array([shapes.completed(box, scene.frames[0], usual) for scene, box in found])
+    aspects = shapes.choose_aspects(shapes.log_aspects(boxes))
+    cells = float(np.clip(lesson.small_sizes[number] / CELL, *_CELLS_ACROSS))
+    examples = []
+    for aspect, members in zip(aspects, shapes.members(shapes.log_aspects(boxes), aspects).T, strict=True):
+        (rows, columns), inner = shapes.layout(float(aspect), cells, with_context=False)
+        ring = -1 if lesson.from_crops[number] else 1  # Patches must not reach far beyond a crop.
+        layout = shapes.Layout((rows + 2 * ring, columns + 2 * ring), inner)
+        if scenes := [found[at][0] for at in np.flatnonzero(members)]:
+            count = int(np.clip(_COPIES_IN_ALL / len(scenes), *_COPIES)) // 2 * 2
+            least_detail = min(lesson.sizes_in(scenes[0])[number, 0] / (CELL * cells), 1)
+            pictures = [
+                [_copy(scene, box, layout, least_detail, random) for _ in range(count)]
+                for scene, box in zip(scenes, boxes[members], strict=True)
+            ]
+            copies = np.array(pictures)
+            if lesson.mirrored[number]:
+                copies[:, 1::2] = copies[:, 1::2, :, ::-1].copy()
+            examples.append(Examples(number, layout, copies, scenes))
+    return examples
+
+
+def picture_size(layout: shapes.Layout) -> tuple[int, int]:
+    """A window's width and height in pixels, with the rim."""
+    return layout.shape[1] * CELL + 2 * RIM, layout.shape[0] * CELL + 2 * RIM
+
+
+def _copy(
+    scene: Scene, box: NDArray, layout: shapes.Layout, least_detail: float, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    """Blur must not speak against an object, as small ones are enlarged."""
+    size, jitter = picture_size(layout), random.uniform(-1, 1, 4)
+    even = sizes_of(box) / math.sqrt(math.prod(layout.inner))
+    stretch = np.clip(sides_of(box) / layout.inner / even, 0.8, 1.25) ** abs(jitter[3])
+    cell_sides = even * stretch * math.exp(_GROWTH * jitter[2])
+    place = boxes_around(centres_of(box) + _SHIFT * cell_sides * jitter[:2], cell_sides * size / CELL)
+    detail = least_detail ** max(random.uniform(_SHARP, 1), 0)
+    patch = grey(cut(scene.frames[0], place, (math.ceil(size[0] * detail), math.ceil(size[1] * detail))))
+    return resize(patch, size) if detail < 1 else patch

@@ -1,0 +1,126 @@
+"""Running part models over scales: words at each level, their scores, and the refined maxima of those."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from whatwhere.detectors.parts.codebook import CELL, Codebook, grey
+from whatwhere.detectors.parts.votes import Sample
+from whatwhere.detectors.protocols import Candidates, Frames, Shape
+from whatwhere.detectors.shapes import Layout
+from whatwhere.detectors.windows import Level, levels
+from whatwhere.simd import stream_in_parallel
+from whatwhere.storage.models import expect, storable
+
+STEP = 2 ** (1 / 4)
+_MOST_A_LEVEL = 5000
+
+
+class PartModel(Protocol):
+    """Scores the places of one class. It is storable."""
+
+    #: How often it is fitted again, with the false alarms that it gave.
+    rounds: ClassVar[int]
+
+    @classmethod
+    def fit(cls, sample: Sample, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:
+        """A model, and the score that each instance would have if its group had been left out."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def word_count(self) -> int: ...
+
+    def scores(self, words: NDArray[np.int16]) -> NDArray[np.float32]:
+        """For every window that lies within `words`, by its top-left cell."""
+
+    def draw(self, codebook: Codebook) -> list[Image]: ...
+
+
+@storable("part template")
+@dataclass(frozen=True)
+class PartTemplate:
+    """A model of the class with this `number`, whose box has `inner` ``(width, height)`` in cells.
+
+    The two `anchors` are the scores that have margins of -1 and 1.
+    """
+
+    number: int
+    inner: tuple[float, float]
+    model: PartModel
+    anchors: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        expect(isinstance(self.number, int) and self.number >= 0, "a class has a number")
+        pairs = zip(self.inner[::-1], self.model.shape, strict=True)
+        expect(all(inner >= 1 and abs(inner - side) <= 3 for inner, side in pairs), "a window fits its box")
+        low, high = self.anchors
+        expect(1e-6 < high - low < math.inf, "objects score more than the background")
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.model.shape, self.inner)
+
+
+@storable("part finder")
+@dataclass(frozen=True)
+class PartFinder:
+    """The `Finder` of both part models. Maxima of neighbouring levels settle the size when they merge."""
+
+    codebook: Codebook
+    templates: tuple[PartTemplate, ...]
+
+    def __post_init__(self) -> None:
+        counts = {template.model.word_count for template in self.templates}
+        expect(isinstance(self.codebook, Codebook) and counts == {len(self.codebook)}, "each word has votes")
+
+    def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
+        def scan(level: Level) -> Candidates:
+            words, found = self.codebook.words_around(level.frames[0], level.margin), []
+            for template in (self.templates[at] for at in level.wanted):
+                low, high = template.anchors
+                margins = (template.model.scores(words) - low) * (2 / (high - low)) - 1
+                rows, columns = maxima(margins, level, template.layout, least[template.number])
+                boxes = level.boxes(*_refined(margins, rows, columns), template.layout)
+                numbers = np.full(len(rows), template.number)
+                found.append(Candidates(boxes, margins[rows, columns].astype(float), numbers))
+            return Candidates.joined(found)
+
+        layouts = [template.layout for template in self.templates]
+        own_sizes = sizes[[template.number for template in self.templates]]
+        pyramid = levels((grey(frames[0]),), CELL, layouts, own_sizes, STEP)
+        return Candidates.joined(stream_in_parallel(scan, pyramid))
+
+    def draw(self) -> list[tuple[int, Image]]:
+        return [
+            (each.number, picture) for each in self.templates for picture in each.model.draw(self.codebook)
+        ]
+
+
+def maxima(scores: NDArray, level: Level, layout: Layout, least: float) -> tuple[NDArray, NDArray]:
+    """The rows and columns of the best local maxima above `least`, where enough of the object is in sight."""
+    (top, bottom), (left, right) = level.places(layout)
+    allowed = scores[top : max(bottom + 1, top), left : max(right + 1, left)]
+    if not allowed.max(initial=-np.inf) > least:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    around = np.pad(allowed, 1, "edge")
+    around = np.maximum(np.maximum(around[:-2], around[2:]), around[1:-1])
+    around = np.maximum(np.maximum(around[:, :-2], around[:, 2:]), around[:, 1:-1])
+    rows, columns = np.nonzero((allowed == around) & (allowed > least))
+    best = np.argsort(-allowed[rows, columns], kind="stable")[:_MOST_A_LEVEL]
+    return rows[best] + top, columns[best] + left
+
+
+def _refined(scores: NDArray, rows: NDArray, columns: NDArray) -> tuple[NDArray, NDArray]:
+    """To the top of a parabola along each axis."""
+
+    def along(plane: NDArray, at: NDArray, across: NDArray) -> NDArray:
+        before, here, after = (plane[(at + step).clip(0, len(plane) - 1), across] for step in (-1, 0, 1))
+        return at + ((after - before) / np.maximum(2 * (2 * here - before - after), 1e-6)).clip(-0.5, 0.5)
+
+    return along(scores, rows, columns), along(scores.T, columns, rows)

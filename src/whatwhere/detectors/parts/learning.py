@@ -1,0 +1,149 @@
+"""Training a part model: a codebook, the words of the instances and of the background, and its false alarms.
+
+Words are the costly step, so they are found once, and serve every round and every fold.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from whatwhere.datasets import DatasetError
+from whatwhere.detectors.lessons import Lesson, Scene
+from whatwhere.detectors.mining import MOST_PIXELS
+from whatwhere.detectors.parts.codebook import CELL, PATCH, Codebook, grey
+from whatwhere.detectors.parts.examples import Examples, examples_of
+from whatwhere.detectors.parts.finder import STEP, PartFinder, PartModel, PartTemplate, maxima
+from whatwhere.detectors.parts.votes import GROUPS, Sample
+from whatwhere.detectors.patches import boxes_around, clipped, cut
+from whatwhere.detectors.protocols import Advance
+from whatwhere.detectors.windows import Level, levels
+from whatwhere.geometry.boxes import overlaps
+from whatwhere.simd import in_parallel
+
+_MOST_WORDS = 1_500_000  # of all scenes and levels in which false alarms are sought
+_CODEBOOK_EXAMPLES, _CODEBOOK_BACKGROUNDS = 600, 200
+_FALSE_ALARMS, _MOST_A_LEVEL = 3000, 300
+_MOST_OVERLAP, _MOST_IGNORED = 0.35, 0.2
+_FEWEST_TOLERATED = 30
+
+
+class _Layer(NamedTuple):
+    """The words of one level of a scene."""
+
+    scene: Scene
+    level: Level
+    words: NDArray[np.int16]
+
+
+class PartLearner:
+    """The `Learner` of both part models."""
+
+    def __init__(self, model: type[PartModel], lesson: Lesson) -> None:
+        self._model, self._lesson, random = model, lesson, np.random.default_rng(lesson.seed)
+        self._examples = [
+            each for number in range(len(lesson.labels)) for each in examples_of(lesson, number, random)
+        ]
+        self._codebook = Codebook.learn(self._codebook_pictures(random), random)
+        self._words = [np.array(in_parallel(self._words_of, list(each.pictures))) for each in self._examples]
+        jobs = [(scene, random.random()) for scene in self._affordable(random)]
+        self._layers = [layer for own in in_parallel(lambda job: self._pyramid(*job), jobs) for layer in own]
+
+    def learn(self, scenes: Sequence[Scene], advance: Advance) -> PartFinder:
+        shown, templates = set(scenes), []
+        layers = [layer for layer in self._layers if layer.scene in shown] or self._layers
+        counts = np.ones(len(self._codebook))
+        for layer in layers:
+            counts[1:] += np.bincount(layer.words.ravel(), minlength=len(counts))[1:]
+        for at, examples in enumerate(self._examples):
+            if len(words := self._words[at][[scene in shown for scene in examples.scenes]]):
+                # Neighbours share a group, as frames of a video and mirrored crops are alike.
+                groups = (np.arange(len(words)) * GROUPS // len(words)).repeat(words.shape[1])
+                sample = Sample(np.concatenate(words), groups, counts / counts.sum())
+                own = [layer for layer in layers if at in layer.level.wanted]
+                templates.append(self._template(examples, sample, own, len(words)))
+            advance((at + 1) / len(self._examples))
+        return PartFinder(self._codebook, tuple(templates))
+
+    def _template(self, examples: Examples, sample: Sample, layers: list[_Layer], count: int) -> PartTemplate:
+        """A usual instance gets a margin of 1. At -1, there is a false alarm for every other instance."""
+        known = sample.words[:0]
+        for _ in range(self._model.rounds + 1):
+            model, right = self._model.fit(sample, known, self._lesson.seed)
+            windows, wrong = self._false_alarms(model, examples, layers)
+            known = np.concatenate([known, windows])
+        low = float(wrong[: max(count // 2, _FEWEST_TOLERATED)][-1])
+        high = max(float(np.median(right)), low + float(right.std()) + 1e-3)
+        return PartTemplate(examples.number, examples.layout.inner, model, (low, high))
+
+    def _false_alarms(
+        self, model: PartModel, examples: Examples, layers: list[_Layer]
+    ) -> tuple[NDArray[np.int16], NDArray]:
+        """The words and scores of the worst, which come first."""
+
+        def search(layer: _Layer) -> tuple[NDArray, NDArray]:
+            scene, scores = layer.scene, model.scores(layer.words)
+            places = np.array(maxima(scores, layer.level, examples.layout, -math.inf))[:, :_MOST_A_LEVEL]
+            boxes = clipped(layer.level.boxes(places[0], places[1], examples.layout), scene.frames[0])
+            is_free = overlaps(boxes, scene.boxes_of(examples.number)).max(axis=1, initial=0) < _MOST_OVERLAP
+            is_free &= overlaps(boxes, scene.ignored, "smaller").max(axis=1, initial=0) < _MOST_IGNORED
+            rows, columns = places[:, is_free]
+            return sliding_window_view(layer.words, model.shape)[rows, columns], scores[rows, columns]
+
+        roomy = [layer for layer in layers if np.greater_equal(layer.words.shape, model.shape).all()]
+        found = in_parallel(search, roomy)
+        if not any(len(scores) for _, scores in found):
+            label = self._lesson.labels[examples.number]
+            raise DatasetError(f"nothing shows what is not {label!r}: add pictures without it, in negatives/")
+        windows, scores = map(np.concatenate, zip(*found, strict=True))
+        worst = np.argsort(-scores, kind="stable")[:_FALSE_ALARMS]
+        return windows[worst], scores[worst]
+
+    def _codebook_pictures(self, random: np.random.Generator) -> list[NDArray[np.uint8]]:
+        """Instances of every class, and random places, so that the background has words of its own."""
+        pictures = []
+        for examples in self._examples:
+            copies = examples.pictures.reshape(-1, *examples.pictures.shape[2:])
+            chosen = random.permutation(len(copies))[: 1 + _CODEBOOK_EXAMPLES // len(self._examples)]
+            pictures += list(copies[chosen])
+        scenes = [scene for scene in self._lesson.scenes if not _is_crops(scene)] or self._lesson.scenes
+        for at in random.integers(len(scenes), size=_CODEBOOK_BACKGROUNDS):
+            pixels, side = scenes[at].frames[0], random.choice(self._lesson.small_sizes)
+            box = boxes_around(random.uniform(0, pixels.shape[1::-1]), side * random.uniform(0.6, 1.6))
+            pictures.append(grey(cut(pixels, box, (4 * PATCH, 4 * PATCH))))
+        return pictures
+
+    def _words_of(self, copies: NDArray[np.uint8]) -> list[NDArray[np.int16]]:
+        return [self._codebook.words(picture) for picture in copies]
+
+    def _affordable(self, random: np.random.Generator) -> list[Scene]:
+        """Sheets of objects hold little background, so they come last, and count for more."""
+        scenes = [self._lesson.scenes[at] for at in random.permutation(len(self._lesson.scenes))]
+        scenes.sort(key=_is_crops)
+        costs = []
+        for scene in scenes:
+            smallest = self._lesson.sizes_in(scene)[:, 0]
+            density = max(
+                math.prod(each.layout.inner) / smallest[each.number] ** 2 for each in self._examples
+            )
+            finest = min(density * math.prod(scene.frames[0].shape[:2]), MOST_PIXELS / CELL**2)
+            costs.append(2 * finest * (1 + _is_crops(scene)))
+        return scenes[: 1 + int(np.cumsum(costs).searchsorted(_MOST_WORDS))]
+
+    def _pyramid(self, scene: Scene, phase: float) -> list[_Layer]:
+        """Every other level."""
+        layouts = [each.layout for each in self._examples]
+        sizes = self._lesson.sizes_in(scene)[[each.number for each in self._examples]]
+        return [
+            _Layer(
+                scene, level._replace(frames=()), self._codebook.words_around(level.frames[0], level.margin)
+            )
+            for level in levels((grey(scene.frames[0]),), CELL, layouts, sizes, STEP**2, phase, MOST_PIXELS)
+        ]
+
+
+def _is_crops(scene: Scene) -> bool:
+    return scene.is_sheet and len(scene.boxes) > 0

@@ -1,0 +1,96 @@
+"""Where words occur on an object, and the Hough transform by which they say where it is.
+
+A word w at the offset o from a point votes ``log p(w | o, object) / p(w | background)`` for that point. The
+numerator is a kernel density of the word's occurrences, drawn towards the denominator, so that a word out of
+place costs only so much. A word that is as common on the background says nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.detectors.parts.codebook import VOID
+from whatwhere.simd import kernel
+from whatwhere.simd.vector import LANES, load, store
+from whatwhere.storage.models import expect, expect_array
+
+#: Instances are dealt into so many groups, and each is judged by what the others teach.
+GROUPS = 4
+_CLUTTER = 0.3  # the share of an object's words that are taken to come from the background
+_LONGEST, _STRONGEST = 128, 1e4
+_BAND = 32  # rows of words whose votes stay in the cache
+
+
+class Sample(NamedTuple):
+    """(N, rows, columns) `words` of instances, their (N,) `groups`, and each word's share of `background`."""
+
+    words: NDArray[np.int16]
+    groups: NDArray[np.intp]
+    background: NDArray[np.float64]
+
+
+def likelihood_ratios(sample: Sample, spread: float) -> NDArray[np.float32]:
+    """(GROUPS + 1, words, rows, columns) log ratios: without each group, and last from all.
+
+    An occurrence counts for its surroundings too, by a Gaussian of `spread` cells.
+    """
+    (_, rows, columns), count = sample.words.shape, len(sample.background)
+    places = (sample.groups[:, None, None] * count + sample.words) * (rows * columns)
+    places += np.arange(rows * columns).reshape(rows, columns)
+    seen = np.bincount(places.ravel(), minlength=(GROUPS + 1) * count * rows * columns).astype(np.float32)
+    seen = seen.reshape(GROUPS + 1, count, rows, columns)
+    seen[:, VOID] = 0
+    seen = _gaussian(rows, spread) @ (seen.sum(axis=0) - seen) @ _gaussian(columns, spread)
+    shares = seen / np.maximum(seen.sum(axis=1, keepdims=True), 1e-6)
+    ratios = np.log(_CLUTTER + (1 - _CLUTTER) * shares / sample.background.astype(np.float32)[:, None, None])
+    ratios[:, VOID] = 0
+    return ratios
+
+
+def votes_in(tables: NDArray[np.float32], groups: NDArray | int, words: NDArray) -> NDArray[np.float32]:
+    """The vote of each of (N, rows, columns) `words` for its own window, by the table of its group."""
+    _, count, rows, columns = tables.shape
+    starts = (np.reshape(groups, (-1, 1, 1)) * count + words) * (rows * columns)
+    return tables.take(starts + np.arange(rows * columns).reshape(rows, columns))
+
+
+def expect_votes(votes: NDArray, dimensions: int) -> None:
+    expect_array(votes, np.float32, *[None] * dimensions)
+    expect(votes.size and max(votes.shape[-2:]) <= _LONGEST, "votes have a bounded reach")
+    expect(abs(votes).max() <= _STRONGEST, "votes have a bounded strength")
+
+
+class Ballot:
+    """Casts the (words, rows, columns) `votes` that each word has at each place in a window."""
+
+    def __init__(self, votes: NDArray[np.float32]) -> None:
+        self._shape = votes.shape[1:]
+        self._stamps = np.pad(votes[:, ::-1, ::-1], [(0, 0), (0, 0), (0, -votes.shape[2] % LANES)])
+
+    def cast(self, words: NDArray[np.int16]) -> NDArray[np.float32]:
+        """The sum of votes for every window that lies within `words`, by its top-left cell."""
+        (height, width), (rows, columns) = words.shape, self._shape
+        space = np.zeros((height + rows, width + self._stamps.shape[2]), np.float32)
+        _cast(np.ascontiguousarray(words), np.ascontiguousarray(self._stamps), space)
+        return space[rows - 1 : height, columns - 1 : width]
+
+
+def _gaussian(length: int, spread: float) -> NDArray[np.float32]:
+    distances = np.subtract.outer(np.arange(length), np.arange(length)) / spread
+    return np.where(abs(distances) < 4, np.exp(-0.5 * distances**2), 0).astype(np.float32)
+
+
+@kernel
+def _cast(words: NDArray, stamps: NDArray, space: NDArray) -> None:
+    """Down the columns, as the next word then loads the very vectors that this one stored."""
+    _, rows, pitch = stamps.shape
+    for top in range(0, len(words), _BAND):
+        for x in range(words.shape[1]):
+            for y in range(top, min(top + _BAND, len(words))):
+                if words[y, x] == VOID:
+                    continue
+                for row in range(rows):
+                    source, target = (words[y, x] * rows + row) * pitch, (y + row) * space.shape[1] + x
+                    for at in range(0, pitch, LANES):
+                        store(space, target + at, load(space, target + at) + load(stamps, source + at))
