@@ -124,7 +124,7 @@ class Neighbours:
         starts = np.flatnonzero(np.diff(self.labels, prepend=-1))
         nearest = np.minimum.reduceat(apart, starts, axis=1)
         if self.count == 1:
-            return -nearest
+            return -np.log(nearest + 1e-6)  # A ratio of distances says more than their difference.
         voters = self.labels[np.argsort(apart, axis=1, kind="stable")[:, : self.count]]
         votes = np.array([np.bincount(each, minlength=len(starts)) for each in voters], np.float32)
         return votes - nearest / (1 + nearest)
