@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from rows import Note, Row, Setup, Share
 from scipy.spatial.distance import cdist
 
-from whatwhere.appearance.shape_matching import match_shapes, shape_distances
-from whatwhere.appearance.shape_signature import shape_signature
+from whatwhere.appearance.shape.matching import match_shapes, shape_distances
+from whatwhere.appearance.shape.signature import shape_signature
 
 
 def rows(setup: Setup) -> Iterator[Row | Note]:

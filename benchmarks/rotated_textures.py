@@ -8,7 +8,7 @@ from contests.texture import skimage_lbp
 from PIL import Image
 from rows import Row, Setup, Share
 
-from whatwhere.appearance.lbp import lbp
+from whatwhere.appearance.texture.lbp import lbp
 
 
 def rows(setup: Setup) -> Iterator[Row]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from contests import Contest
-from whatwhere.appearance.templates import match_template, template_scores
+from whatwhere.appearance.templates.matching import match_template, template_scores
 from whatwhere.image.resizing import resize
 
 _TEMPLATES = {}

@@ -5,14 +5,14 @@ import numpy as np
 from skimage.measure import regionprops
 
 from contests import Contest
-from whatwhere.appearance.chain_code import chain_code
-from whatwhere.appearance.inner_distance import inner_distance_shape_context
-from whatwhere.appearance.moments import hu_moments, moments
-from whatwhere.appearance.outline import outline
-from whatwhere.appearance.shape_context import shape_context
-from whatwhere.appearance.shape_matching import match_shapes
-from whatwhere.appearance.shape_measures import shape_measures
-from whatwhere.appearance.shape_signature import shape_signature
+from whatwhere.appearance.shape.chain_code import chain_code
+from whatwhere.appearance.shape.context import shape_context
+from whatwhere.appearance.shape.inner_distance import inner_distance_shape_context
+from whatwhere.appearance.shape.matching import match_shapes
+from whatwhere.appearance.shape.measures import shape_measures
+from whatwhere.appearance.shape.moments import hu_moments, moments
+from whatwhere.appearance.shape.outline import outline
+from whatwhere.appearance.shape.signature import shape_signature
 
 _DIRECTIONS = np.array([3, 2, 1, 4, 0, 0, 5, 6, 7], np.uint8)
 

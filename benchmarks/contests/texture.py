@@ -8,15 +8,15 @@ from scipy import fft
 from skimage.feature import graycomatrix, local_binary_pattern
 
 from contests import Contest
-from whatwhere.appearance.cooccurrence import ANGLES, cooccurrence
-from whatwhere.appearance.fractal import fractal_dimension
-from whatwhere.appearance.gabor import gabor, gabor_bank
-from whatwhere.appearance.gist import gist
-from whatwhere.appearance.haar_wavelets import haar_transform, haar_wavelets
-from whatwhere.appearance.haralick import haralick
-from whatwhere.appearance.lbp import lbp, lbp_codes
-from whatwhere.appearance.leung_malik import leung_malik, leung_malik_bank
-from whatwhere.appearance.textons import textons
+from whatwhere.appearance.texture.cooccurrence import ANGLES, cooccurrence
+from whatwhere.appearance.texture.fractal import fractal_dimension
+from whatwhere.appearance.texture.gabor import gabor, gabor_bank
+from whatwhere.appearance.texture.gist import gist
+from whatwhere.appearance.texture.haar_wavelets import haar_transform, haar_wavelets
+from whatwhere.appearance.texture.haralick import haralick
+from whatwhere.appearance.texture.lbp import lbp, lbp_codes
+from whatwhere.appearance.texture.leung_malik import leung_malik, leung_malik_bank
+from whatwhere.appearance.texture.textons import textons
 
 
 def skimage_lbp(grey):

@@ -8,12 +8,12 @@ from scipy import fft, stats
 from skimage import color
 
 import whatwhere as ww
-from whatwhere.appearance.colour_histogram import colour_histogram
-from whatwhere.appearance.colour_indexing import backproject, histogram_intersection, locate_by_colour
-from whatwhere.appearance.colour_layout import colour_layout
-from whatwhere.appearance.colour_moments import colour_moments
-from whatwhere.appearance.dominant_colours import dominant_colours
-from whatwhere.appearance.scalable_colour import scalable_colour
+from whatwhere.appearance.colour.dominant import dominant_colours
+from whatwhere.appearance.colour.histogram import colour_histogram
+from whatwhere.appearance.colour.indexing import backproject, histogram_intersection, locate_by_colour
+from whatwhere.appearance.colour.layout import colour_layout
+from whatwhere.appearance.colour.moments import colour_moments
+from whatwhere.appearance.colour.scalable import scalable_colour
 from whatwhere.errors import ArgumentError
 
 PICTURE = textured(0, 104, 72)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pictures import textured
 
-from whatwhere.appearance.cooccurrence import cooccurrence
-from whatwhere.appearance.haralick import haralick
+from whatwhere.appearance.texture.cooccurrence import cooccurrence
+from whatwhere.appearance.texture.haralick import haralick
 
 
 @pytest.mark.parametrize(("shape", "levels"), [((9, 13), 16), ((4, 1100), 5), ((3, 2), 256)])

@@ -4,10 +4,10 @@ from pictures import textured
 from PIL import Image
 from scipy.signal import fftconvolve
 
-from whatwhere.appearance.filter_bank import FilterBank
-from whatwhere.appearance.gabor import gabor, gabor_bank
-from whatwhere.appearance.leung_malik import leung_malik, leung_malik_bank
-from whatwhere.appearance.textons import Textons, textons
+from whatwhere.appearance.texture.filter_bank import FilterBank
+from whatwhere.appearance.texture.gabor import gabor, gabor_bank
+from whatwhere.appearance.texture.leung_malik import leung_malik, leung_malik_bank
+from whatwhere.appearance.texture.textons import Textons, textons
 
 GREY = textured(0, 141, 93)[..., 0]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from whatwhere.appearance.fractal import fractal_dimension
+from whatwhere.appearance.texture.fractal import fractal_dimension
 
 Y, X = np.indices((512, 512))
 DISC = np.hypot(X - 250, Y - 261) < 240

@@ -3,7 +3,7 @@ import pytest
 from pictures import textured
 from scipy import ndimage
 
-from whatwhere.appearance.gist import gist
+from whatwhere.appearance.texture.gist import gist
 
 
 def naive_gist(square):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from whatwhere.appearance.haar_wavelets import haar_transform, haar_wavelets
+from whatwhere.appearance.texture.haar_wavelets import haar_transform, haar_wavelets
 
 
 @pytest.mark.parametrize("shape", [(64, 96), (37, 75), (1, 33), (5, 1)])

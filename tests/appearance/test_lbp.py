@@ -3,7 +3,7 @@ import pytest
 from pictures import textured
 from skimage.feature import local_binary_pattern
 
-from whatwhere.appearance.lbp import lbp, lbp_codes
+from whatwhere.appearance.texture.lbp import lbp, lbp_codes
 
 GREY = textured(0, 83, 61)[..., 1] // 2 + np.random.default_rng(0).integers(0, 100, (61, 83), dtype=np.uint8)
 METHODS = {

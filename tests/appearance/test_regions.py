@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pictures import textured
 
-from whatwhere.appearance.colour_histogram import colour_histogram
+from whatwhere.appearance.colour.histogram import colour_histogram
 from whatwhere.appearance.regions import on_grid, on_windows
 from whatwhere.errors import ArgumentError
 

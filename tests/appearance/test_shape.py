@@ -7,12 +7,12 @@ from scipy.spatial import ConvexHull
 from silhouettes import blob, drawn, posed
 from skimage import measure
 
-from whatwhere.appearance.chain_code import chain_code
-from whatwhere.appearance.moments import hu_moments, moments
-from whatwhere.appearance.outline import outline
-from whatwhere.appearance.shape_measures import shape_measures
-from whatwhere.appearance.shape_signature import shape_signature
-from whatwhere.appearance.silhouette import silhouette
+from whatwhere.appearance.shape.chain_code import chain_code
+from whatwhere.appearance.shape.measures import shape_measures
+from whatwhere.appearance.shape.moments import hu_moments, moments
+from whatwhere.appearance.shape.outline import outline
+from whatwhere.appearance.shape.signature import shape_signature
+from whatwhere.appearance.shape.silhouette import silhouette
 
 FIGURE = drawn(posed(blob(0))) > 0
 NOISE = np.random.default_rng(0).normal(0, 12, FIGURE.shape)

@@ -8,10 +8,10 @@ from scipy.sparse.csgraph import shortest_path
 from silhouettes import blob, drawn, posed
 from skimage.measure import points_in_poly
 
-from whatwhere.appearance.inner_distance import inner_distance_shape_context, inner_paths
-from whatwhere.appearance.shape_context import shape_context
-from whatwhere.appearance.shape_matching import match_shapes, shape_distances
-from whatwhere.appearance.thin_plate import ThinPlateSpline
+from whatwhere.appearance.shape.context import shape_context
+from whatwhere.appearance.shape.inner_distance import inner_distance_shape_context, inner_paths
+from whatwhere.appearance.shape.matching import match_shapes, shape_distances
+from whatwhere.appearance.shape.thin_plate import ThinPlateSpline
 from whatwhere.errors import ArgumentError
 
 SHAPES = [drawn(posed(blob(seed))) for seed in range(9)]

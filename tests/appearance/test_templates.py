@@ -5,8 +5,8 @@ import pytest
 from pictures import corners_of, place, project, textured
 from scipy import ndimage, signal
 
-from whatwhere.appearance import template_search
-from whatwhere.appearance.templates import match_template, template_scores
+from whatwhere.appearance.templates import search as template_search
+from whatwhere.appearance.templates.matching import match_template, template_scores
 from whatwhere.errors import ArgumentError, ImageError
 
 

@@ -7,16 +7,16 @@ import pytest
 from pictures import textured
 
 import whatwhere as ww
-from whatwhere.appearance.cooccurrence import cooccurrence
-from whatwhere.appearance.filter_bank import FilterBank
-from whatwhere.appearance.fractal import fractal_dimension
-from whatwhere.appearance.gabor import gabor
-from whatwhere.appearance.gist import gist
-from whatwhere.appearance.haar_wavelets import haar_wavelets
-from whatwhere.appearance.haralick import haralick
-from whatwhere.appearance.lbp import lbp
-from whatwhere.appearance.leung_malik import leung_malik
-from whatwhere.appearance.textons import Textons, textons
+from whatwhere.appearance.texture.cooccurrence import cooccurrence
+from whatwhere.appearance.texture.filter_bank import FilterBank
+from whatwhere.appearance.texture.fractal import fractal_dimension
+from whatwhere.appearance.texture.gabor import gabor
+from whatwhere.appearance.texture.gist import gist
+from whatwhere.appearance.texture.haar_wavelets import haar_wavelets
+from whatwhere.appearance.texture.haralick import haralick
+from whatwhere.appearance.texture.lbp import lbp
+from whatwhere.appearance.texture.leung_malik import leung_malik
+from whatwhere.appearance.texture.textons import Textons, textons
 from whatwhere.errors import ArgumentError
 
 PICTURE = textured(0, 71, 53)

@@ -1,11 +1,11 @@
 import numpy as np
 from pictures import textured
 
-from whatwhere.appearance.colour_histogram import colour_histogram
-from whatwhere.appearance.colour_indexing import backproject
-from whatwhere.appearance.colour_layout import colour_layout
-from whatwhere.appearance.colour_moments import colour_moments
-from whatwhere.appearance.dominant_colours import dominant_colours
+from whatwhere.appearance.colour.dominant import dominant_colours
+from whatwhere.appearance.colour.histogram import colour_histogram
+from whatwhere.appearance.colour.indexing import backproject
+from whatwhere.appearance.colour.layout import colour_layout
+from whatwhere.appearance.colour.moments import colour_moments
 from whatwhere.image.colour_spaces import RANGES, colour_levels, colour_planes
 
 

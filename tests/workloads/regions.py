@@ -2,7 +2,7 @@ import numpy as np
 from pictures import textured
 
 from whatwhere.appearance.background import Background
-from whatwhere.appearance.templates import match_template, template_scores
+from whatwhere.appearance.templates.matching import match_template, template_scores
 from whatwhere.geometry.boxes import suppress
 from whatwhere.image.resizing import resize
 

@@ -1,10 +1,10 @@
 import numpy as np
 from silhouettes import blob, drawn
 
-from whatwhere.appearance.chain_code import chain_code
-from whatwhere.appearance.moments import moments
-from whatwhere.appearance.shape_matching import match_shapes
-from whatwhere.appearance.shape_measures import shape_measures
+from whatwhere.appearance.shape.chain_code import chain_code
+from whatwhere.appearance.shape.matching import match_shapes
+from whatwhere.appearance.shape.measures import shape_measures
+from whatwhere.appearance.shape.moments import moments
 
 
 def results():

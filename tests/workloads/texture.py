@@ -1,13 +1,13 @@
 from pictures import textured
 
-from whatwhere.appearance.fractal import fractal_dimension
-from whatwhere.appearance.gabor import gabor
-from whatwhere.appearance.gist import gist
-from whatwhere.appearance.haar_wavelets import haar_wavelets
-from whatwhere.appearance.haralick import haralick
-from whatwhere.appearance.lbp import lbp
-from whatwhere.appearance.leung_malik import leung_malik
-from whatwhere.appearance.textons import textons
+from whatwhere.appearance.texture.fractal import fractal_dimension
+from whatwhere.appearance.texture.gabor import gabor
+from whatwhere.appearance.texture.gist import gist
+from whatwhere.appearance.texture.haar_wavelets import haar_wavelets
+from whatwhere.appearance.texture.haralick import haralick
+from whatwhere.appearance.texture.lbp import lbp
+from whatwhere.appearance.texture.leung_malik import leung_malik
+from whatwhere.appearance.texture.textons import textons
 
 
 def results():

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance.colour_histogram import colour_histogram
+from whatwhere.appearance.colour.histogram import colour_histogram
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, Picture, load, load_mask
 from whatwhere.image.resizing import resized

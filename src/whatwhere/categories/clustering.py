@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.categories.albums import Album, Pictures
-from whatwhere.categories.blas import serial_blas
 from whatwhere.categories.likeness import By, Likeness
 from whatwhere.errors import ArgumentError
 from whatwhere.image.checks import check_whole
+from whatwhere.metrics.blas import serial_blas
 from whatwhere.results import Progress
 
 DEFAULT_FEATURES = ("lbp", "fisher", "fisher:colour")

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.categories.albums import Album
-from whatwhere.categories.blas import serial_blas
 from whatwhere.categories.lessons import prepared
 from whatwhere.categories.looks import LOOKS, Feature, Look, recipe_of, vectors_of
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, Picture
 from whatwhere.image.checks import check_whole
+from whatwhere.metrics.blas import serial_blas
 from whatwhere.metrics.distances import distances
 from whatwhere.results import Progress
 from whatwhere.simd import stream_in_parallel

@@ -16,19 +16,19 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance.colour_histogram import colour_histogram
-from whatwhere.appearance.colour_layout import colour_layout
-from whatwhere.appearance.colour_moments import colour_moments
-from whatwhere.appearance.cooccurrence import cooccurrence
+from whatwhere.appearance.colour.histogram import colour_histogram
+from whatwhere.appearance.colour.layout import colour_layout
+from whatwhere.appearance.colour.moments import colour_moments
+from whatwhere.appearance.colour.scalable import scalable_colour
 from whatwhere.appearance.edges import edge_directions, edge_histogram
-from whatwhere.appearance.fractal import fractal_dimension
-from whatwhere.appearance.gabor import gabor
-from whatwhere.appearance.gist import gist
-from whatwhere.appearance.haar_wavelets import haar_wavelets
-from whatwhere.appearance.leung_malik import leung_malik
-from whatwhere.appearance.scalable_colour import scalable_colour
-from whatwhere.appearance.shape_signature import shape_signature
-from whatwhere.appearance.textons import textons
+from whatwhere.appearance.shape.signature import shape_signature
+from whatwhere.appearance.texture.cooccurrence import cooccurrence
+from whatwhere.appearance.texture.fractal import fractal_dimension
+from whatwhere.appearance.texture.gabor import gabor
+from whatwhere.appearance.texture.gist import gist
+from whatwhere.appearance.texture.haar_wavelets import haar_wavelets
+from whatwhere.appearance.texture.leung_malik import leung_malik
+from whatwhere.appearance.texture.textons import textons
 from whatwhere.categories import plain_looks
 from whatwhere.categories.encoded import Encoded
 from whatwhere.categories.learned.training import fit_encoder, fit_pretrained

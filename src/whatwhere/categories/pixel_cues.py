@@ -23,7 +23,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.colour_histogram import binning, cell_shares
+from whatwhere.appearance.colour.histogram import binning, cell_shares
 from whatwhere.image import load
 from whatwhere.image.planes import GREY_STEP, blurred, to_plane
 from whatwhere.image.resizing import resize

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.categories.blas import serial_blas
 from whatwhere.categories.pixel_cues import CELLS, CUES, Evidence, cells_of, likelihood_ratios
 from whatwhere.datasets.masks import read_mask
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, load
+from whatwhere.metrics.blas import serial_blas
 from whatwhere.results import Progress
 from whatwhere.simd import in_parallel, stream_in_parallel
 

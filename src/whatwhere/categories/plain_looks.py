@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.haralick import haralick
 from whatwhere.appearance.hog import felzenszwalb_hog, hog
-from whatwhere.appearance.lbp import lbp
-from whatwhere.appearance.moments import hu_moments
-from whatwhere.appearance.shape_measures import shape_measures
+from whatwhere.appearance.shape.measures import shape_measures
+from whatwhere.appearance.shape.moments import hu_moments
+from whatwhere.appearance.texture.haralick import haralick
+from whatwhere.appearance.texture.lbp import lbp
 from whatwhere.image import Picture, load
 from whatwhere.image.resizing import resize, resized
 

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from whatwhere.categories.blas import serial_blas
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load
 from whatwhere.image.checks import check_whole
 from whatwhere.image.resizing import resize
+from whatwhere.metrics.blas import serial_blas
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import expect, expect_array, storable
 

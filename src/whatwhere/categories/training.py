@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.categories.blas import serial_blas
 from whatwhere.categories.fusion import Evidence, Fusion
 from whatwhere.categories.learners import learner_for
 from whatwhere.categories.looks import Feature, recipe_of
@@ -16,6 +15,7 @@ from whatwhere.categories.members import Candidate, Member, Trainer
 from whatwhere.categories.report import TrainingReport
 from whatwhere.categories.training_set import TrainingSet
 from whatwhere.errors import ArgumentError
+from whatwhere.metrics.blas import serial_blas
 from whatwhere.metrics.distances import FOR_HISTOGRAMS
 
 Priors: TypeAlias = Literal["equal", "counted"] | Mapping[str, float]

@@ -9,7 +9,6 @@ Positions: Sánchez, Perronnin and de Campos, "Modeling the spatial layout of im
 Pattern Recognition Letters 33(16), 2012.
 """
 
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from whatwhere.image.checks import check_whole
 from whatwhere.lazy import derived
+from whatwhere.metrics.blas import serial_blas
 from whatwhere.storage.models import expect, expect_array, storable
 from whatwhere.words.affine import Affine
 from whatwhere.words.codes import summed
@@ -37,7 +37,6 @@ _MAX_COMPONENTS = 1024
 _MAX_WIDTH = 4096
 _SAMPLES_PER_COMPONENT = 500
 _PLACE_SCALE = 12**0.5  # gives evenly spread places a variance of 1
-_limiting_threads = threading.Lock()  # The limit holds for the whole process.
 
 
 @storable("fisher codebook")
@@ -146,9 +145,7 @@ def _with_places(points: NDArray, places: NDArray | None) -> NDArray[np.float32]
 
 def _principal_axes(centred: NDArray[np.float32], count: int) -> NDArray[np.float32]:
     """As columns, all scaled alike so that the mean variance along them is 1."""
-    from threadpoolctl import threadpool_limits
-
-    with _limiting_threads, threadpool_limits(1):  # Threads would change the last bits.
+    with serial_blas():
         variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
     spread = np.sqrt(max(variances[-count:].mean(), 0)) or 1
     return np.ascontiguousarray(axes[:, ::-1][:, :count] / spread, np.float32)

@@ -7,8 +7,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.lbp_circle import Circle
-from whatwhere.appearance.texture_input import Used, grey_pixels
+from whatwhere.appearance.texture.greys import Used, grey_pixels
+from whatwhere.appearance.texture.lbp_circle import Circle
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.checks import check_whole

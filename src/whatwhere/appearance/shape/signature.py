@@ -9,9 +9,9 @@ inner-distance shape contexts and of their mirror images.
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.inner_distance import RINGS, inner_histograms
-from whatwhere.appearance.outline import outline_points
-from whatwhere.appearance.shape_context import SECTORS, mirrored
+from whatwhere.appearance.shape.context import SECTORS, mirrored
+from whatwhere.appearance.shape.inner_distance import RINGS, inner_histograms
+from whatwhere.appearance.shape.outline import outline_points
 from whatwhere.image import ImageLike
 
 _POINTS = 128

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance.colour_histogram import Binning, Bins, binning, cell_shares
-from whatwhere.appearance.visible_colours import visible_colours
+from whatwhere.appearance.colour.histogram import Binning, Bins, binning, cell_shares
+from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.outlines import outline
 from whatwhere.image import ImageLike, load, load_mask

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.visible_colours import visible_colours
+from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.colour_spaces import (

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from whatwhere.appearance.runs import ROW, START, STOP
-from whatwhere.appearance.silhouette import figure_of
+from whatwhere.appearance.shape.silhouette import figure_of
 from whatwhere.image import ImageLike
 from whatwhere.simd import inline, kernel
 

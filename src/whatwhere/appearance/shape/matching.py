@@ -11,11 +11,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.inner_distance import RINGS, inner_distance_shape_context, inner_histograms
-from whatwhere.appearance.ordered_matching import BATCH, OrderedMatcher, packed
-from whatwhere.appearance.outline import in_pairs, outline_points
-from whatwhere.appearance.shape_context import SECTORS, ShapeContexts, mirrored, straight_histograms
-from whatwhere.appearance.thin_plate import ThinPlateSpline
+from whatwhere.appearance.shape.context import SECTORS, ShapeContexts, mirrored, straight_histograms
+from whatwhere.appearance.shape.inner_distance import RINGS, inner_distance_shape_context, inner_histograms
+from whatwhere.appearance.shape.ordered_matching import BATCH, OrderedMatcher, packed
+from whatwhere.appearance.shape.outline import in_pairs, outline_points
+from whatwhere.appearance.shape.thin_plate import ThinPlateSpline
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, stream_in_parallel

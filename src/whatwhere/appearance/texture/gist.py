@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.appearance.spectral import MAGNITUDE, FilterGroup, memory_for, moments, spectrum_of
-from whatwhere.appearance.texture_input import grey_pixels
+from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.checks import check_whole

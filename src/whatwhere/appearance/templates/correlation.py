@@ -15,7 +15,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.tile_spectra import SMALLEST_SIDE, TileSpectrum
+from whatwhere.appearance.templates.tile_spectra import SMALLEST_SIDE, TileSpectrum
 from whatwhere.image.integral import box_sums, integral, padded
 from whatwhere.simd import in_parallel, kernel
 from whatwhere.simd.vector import (

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.outline import in_pairs, outline_points
+from whatwhere.appearance.shape.outline import in_pairs, outline_points
 from whatwhere.image import ImageLike
 
 SECTORS = 12

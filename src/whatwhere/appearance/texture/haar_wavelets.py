@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.texture_input import grey_pixels
+from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.image import ImageLike
 from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, shares

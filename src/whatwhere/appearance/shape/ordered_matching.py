@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.inner_distance import RINGS
-from whatwhere.appearance.shape_context import SECTORS, mirrored
+from whatwhere.appearance.shape.context import SECTORS, mirrored
+from whatwhere.appearance.shape.inner_distance import RINGS
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, dot_add, dot_total, load, minimum, splat, store
 

@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.silhouette import figure_of
+from whatwhere.appearance.shape.silhouette import figure_of
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 

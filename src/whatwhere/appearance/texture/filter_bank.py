@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.appearance import spectral
-from whatwhere.appearance.texture_input import Used, grey_pixels
+from whatwhere.appearance.texture.greys import Used, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, shares

@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance.correlation import FLAT, LONGEST_SIDE, Pattern
-from whatwhere.appearance.template_search import Search
+from whatwhere.appearance.templates.correlation import FLAT, LONGEST_SIDE, Pattern
+from whatwhere.appearance.templates.search import Search
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.turned_boxes import suppress_turned
 from whatwhere.image import load

@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.texture_input import Used, grey_pixels
+from whatwhere.appearance.texture.greys import Used, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, inline, kernel, shares

@@ -16,9 +16,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.filter_bank import Result, Tile
-from whatwhere.appearance.leung_malik import leung_malik_bank
-from whatwhere.appearance.texture_input import Used, grey_pixels
+from whatwhere.appearance.texture.filter_bank import Result, Tile
+from whatwhere.appearance.texture.greys import Used, grey_pixels
+from whatwhere.appearance.texture.leung_malik import leung_malik_bank
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, list_images
 from whatwhere.image.checks import check_whole

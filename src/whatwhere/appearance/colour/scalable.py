@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.colour_histogram import colour_histogram
+from whatwhere.appearance.colour.histogram import colour_histogram
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 

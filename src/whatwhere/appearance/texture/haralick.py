@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.cooccurrence import ANGLES, count_pairs
+from whatwhere.appearance.texture.cooccurrence import ANGLES, count_pairs
 from whatwhere.image import ImageLike
 from whatwhere.simd import kernel
 

@@ -10,7 +10,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from whatwhere.appearance.visible_colours import visible_colours
+from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.colour_spaces import colour_planes

@@ -6,7 +6,7 @@ H. Freeman, "On the encoding of arbitrary geometric configurations", IRE Trans. 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.outline import outline
+from whatwhere.appearance.shape.outline import outline
 from whatwhere.image import ImageLike
 from whatwhere.simd import inline, kernel
 

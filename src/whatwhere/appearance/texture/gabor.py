@@ -13,8 +13,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.filter_bank import FilterBank
-from whatwhere.appearance.texture_input import grey_pixels
+from whatwhere.appearance.texture.filter_bank import FilterBank
+from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.image import ImageLike
 from whatwhere.image.checks import check_whole
 

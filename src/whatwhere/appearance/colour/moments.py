@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.visible_colours import visible_colours
+from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.image import ImageLike
 from whatwhere.image.colour_spaces import (
     BLOCK,

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.outline import in_pairs, outline_points
-from whatwhere.appearance.shape_context import ShapeContexts, along_outline, log_polar_histograms
+from whatwhere.appearance.shape.context import ShapeContexts, along_outline, log_polar_histograms
+from whatwhere.appearance.shape.outline import in_pairs, outline_points
 from whatwhere.image import ImageLike
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_bits, load, store, where

@@ -1,0 +1,1 @@
+"""Colour histograms, moments and indexing, and MPEG-7's colour descriptors."""

@@ -1,0 +1,1 @@
+"""Silhouettes: their outlines, measures and moments, and matching them."""

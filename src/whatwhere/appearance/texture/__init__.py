@@ -1,0 +1,1 @@
+"""Texture: patterns, co-occurrence, roughness, filter banks and wavelets."""
