@@ -3,6 +3,7 @@
 Each finds the windows above its threshold on a pyramid with a step of 1.2, and suppresses or groups them.
 """
 
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,13 +15,18 @@ from rows import Row, Setup, skippable
 from timing import in_turns
 
 import whatwhere as ww
+from whatwhere.datasets import read_boxes
 from whatwhere.detectors.context import Extent
-from whatwhere.detectors.hog_windows import HogModel, HogWindow
+from whatwhere.detectors.hog_windows import HogModel
 from whatwhere.detectors.kinds import Kind
+from whatwhere.detectors.lessons import Lesson, Scene
 from whatwhere.detectors.validation import Validation
+from whatwhere.detectors.window_learning import WindowLearner
 from whatwhere.detectors.windows import Template, WindowFinder
 
 STEP, CELL = 1.2, 8
+#: The object's width and height in cells that, with its surroundings, give each shape of window.
+INNER = {(10, 10): (7.15, 7.15), (16, 8): (4.85, 12.85)}
 
 
 def rows(setup: Setup) -> Iterator[Row]:
@@ -35,7 +41,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         people.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
         ours, peer = in_turns(
             [
-                _scanner((16, 8), pictures),
+                _scanner(setup, (16, 8), name == "colour"),
                 lambda each, people=people: people.detectMultiScale(each, 0, (CELL, CELL), scale=STEP),
             ],
             pictures,
@@ -61,21 +67,48 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
             saved.parent.mkdir(parents=True, exist_ok=True)
             saved.write_bytes(made.read_bytes())
     faces = dlib.simple_object_detector(str(saved))
-    ours, peer = in_turns([_scanner((10, 10), pictures), lambda each: faces(each, 0)], pictures)
+    ours, peer = in_turns(
+        [_scanner(setup, (10, 10), name == "colour"), lambda each: faces(each, 0)], pictures
+    )
     yield Row(f"Scanning, {name}, 80 x 80", ours.median, peer.median, "dlib's HOG", "ms", "3x")
 
 
-def _scanner(shape: tuple[int, int], pictures: list):
-    """`Detector.detect` from the window's size upwards, with random weights spread like trained ones."""
-    colour, size = pictures[0].ndim == 3, CELL * (shape[0] * shape[1]) ** 0.5
-    weights = np.random.default_rng(0).normal(0, 0.12, (35 if colour else 31, *shape)).astype(np.float32)
-    kind = Kind("object", (CELL * shape[1], CELL * shape[0]), Extent((size / 0.55,) * 2), (0.3, 0.65))
+def _scanner(setup: Setup, shape: tuple[int, int], colour: bool):
+    """`Detector.detect` from the window's size upwards, with a window that learned dlib's training faces.
 
-    def finder(bias: float) -> WindowFinder:
-        return WindowFinder(HogModel(CELL), (Template(0, shape[::-1], HogWindow(weights, bias)),), STEP)
+    For a tall window, the pictures are stretched until the faces fill it as people fill OpenCV's.
+    """
+    saved = setup.work / f"faces_{shape[0]}x{shape[1]}_{'colour' if colour else 'grey'}.model"
+    if not saved.exists():
+        _trained(setup, shape, colour).save(saved)
+    return ww.load(saved).detect
 
-    # The bias lets through about as many windows as a few objects would.
-    found = (finder(0.0).find((each,), np.array([[size, 1e4]]), np.array([-np.inf])) for each in pictures)
-    margins = np.concatenate([each.margins for each in found])
-    bias = kind.margin(0.5) - float(np.quantile(margins, 0.999))
-    return ww.Detector(finder(bias), (kind,), colour, Validation("hog", None, {}, {}, 0, ())).detect
+
+def _trained(setup: Setup, shape: tuple[int, int], colour: bool) -> ww.Detector:
+    inner = INNER[shape]
+    stretch = np.sqrt([inner[0] / inner[1], inner[1] / inner[0]]) * 1.5
+
+    class Fixed(HogModel):
+        @classmethod
+        def suited_to(cls, lesson):
+            return cls(CELL)
+
+        def cells_across(self, size):
+            return math.sqrt(math.prod(inner))
+
+    scenes = []
+    for each in read_boxes(setup.folder("dlib_faces") / "train").pictures:
+        size = np.rint(each.size * stretch).astype(int).tolist()
+        pixels = np.asarray(Image.open(each.path).convert("RGB" if colour else "L").resize(size))
+        scenes.append(
+            Scene((pixels,), (each.boxes + 0.5) * np.tile(stretch, 2) - 0.5, np.zeros(len(each.boxes), int))
+        )
+    (template,) = (
+        WindowLearner(Fixed, Lesson(("face",), scenes, colour)).learn(scenes, lambda _: None).templates
+    )
+    assert template.classifier.shape == shape
+    # The peers' boxes are whole windows, and their smallest is that of the picture as it is.
+    finder = WindowFinder(HogModel(CELL), (Template(0, shape[::-1], template.classifier),), STEP)
+    size = CELL * math.sqrt(math.prod(shape))
+    kind = Kind("face", (CELL * shape[1], CELL * shape[0]), Extent((size / 0.55,) * 2), (0.3, 0.65))
+    return ww.Detector(finder, (kind,), colour, Validation("hog", None, {}, {}, 0, ()))

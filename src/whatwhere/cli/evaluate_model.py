@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import whatwhere as ww
+from whatwhere.cli.detections import check_results_file
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import print_json
 from whatwhere.cli.terminal import Row, print_table, say
@@ -13,8 +14,6 @@ from whatwhere.errors import ArgumentError
 from whatwhere.evaluate import ClassificationReport, DetectionReport, evaluate_model
 from whatwhere.evaluate.models import Detects
 from whatwhere.storage import make_folder, write_atomically
-
-_RESULTS_STARTS = b'[{"image_id"', b"[]"
 
 
 def score_model(
@@ -32,8 +31,8 @@ def score_model(
         raise ArgumentError(f"{path}: --overlap and --coco are for detectors, and this is none")
     if draw is not None and draw.exists() and not draw.is_dir():
         raise ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
-    if coco is not None and coco.exists() and not _holds_results(coco):
-        raise ArgumentError(f"{coco}: --coco replaces only earlier results: choose another name")
+    if coco is not None:
+        check_results_file(coco)
     with progress_bar("Evaluating") as progress:
         least = 0.5 if overlap is None else overlap
         report = evaluate_model(model, folder, overlap=least, split=split, progress=progress)
@@ -51,11 +50,6 @@ def score_model(
     print_table([{"name": name, "value": value} for name, value in figures.items() if value], headed=False)
     if drawn:
         say(f"Drew {', '.join(drawn['drawings'])}")
-
-
-def _holds_results(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(16).startswith(_RESULTS_STARTS)
 
 
 def _shown(figure: float, form: str = ".3f") -> str:

@@ -1,6 +1,5 @@
 """``whatwhere find``."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import whatwhere as ww
+from whatwhere.cli.detections import detection_rows
 from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import is_catalog, open_cluster, open_objects
@@ -120,20 +120,4 @@ def _explain(
 def _rows(record: Record) -> list[Row]:
     if "appearances" in record:
         return rows_of_photo(record, map(appearance_cells, record["appearances"]))
-    return rows_of_photo(record, map(_cells, record["detections"]))
-
-
-def _cells(detection: Record) -> Row:
-    return {
-        "label": detection["label"] + " (mirrored)" * detection.get("mirrored", False),
-        "score": f"{detection['score']:.2f}",
-        "box": ",".join(str(round(edge)) for edge in detection["box"]),
-    } | (_pose_cells(detection["pose"]) if "pose" in detection else {})
-
-
-def _pose_cells(pose: Record) -> dict[str, str]:
-    decimals = max(0, 3 - math.floor(math.log10(pose["distance"])))
-    return {
-        "position": ",".join(f"{length:.{decimals}f}" for length in pose["translation"]),
-        "tilt": f"{math.degrees(pose['tilt']):.1f} deg" + " (either way)" * ("alternative" in pose),
-    }
+    return detection_rows(record)

@@ -15,6 +15,7 @@ from whatwhere.appearance.hog_glyphs import draw_hog
 from whatwhere.detectors.lessons import Lesson
 from whatwhere.detectors.linear import LinearWindow, Planes, cell_means, fit_linear, linear_windows
 from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.detectors.sketches import Sketch
 from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, storable
 
@@ -70,7 +71,8 @@ class HogModel:
         return linear_windows(planes, rows, columns, shape)
 
     def fit(self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int) -> HogWindow:
-        return HogWindow(*fit_linear(positives, negatives, shape, _COST, seed))
+        weights, bias = fit_linear(positives, negatives, shape, _COST, seed)
+        return HogWindow(weights, bias, Sketch.of(weights, positives, negatives))
 
 
 def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np.float32]:

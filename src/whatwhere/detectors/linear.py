@@ -8,17 +8,17 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.correlating import BLOCK, SUMS, blend, correlate, correlate_listed
 from whatwhere.detectors.protocols import Shape
+from whatwhere.detectors.sketches import Sketch
 from whatwhere.detectors.svm import fit_svm
 from whatwhere.errors import ModelError
-from whatwhere.simd import inline, kernel
-from whatwhere.simd.vector import LANES, load, scratch, store
+from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, expect_array
 
 #: One or two contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
 Planes: TypeAlias = Sequence[NDArray[np.float32]]
 
-_BLOCK = 8 * LANES
 _POSITIVE_MASS = 1000  # Fewer positives than this each count for more.
 
 
@@ -28,28 +28,36 @@ class LinearWindow:
 
     weights: NDArray[np.float32]
     bias: float
+    sketch: Sketch | None = None
 
     def __post_init__(self) -> None:
         expect_array(self.weights, np.float32, None, None, None)
         expect(self.weights.size and math.isfinite(self.bias), "a window has weights and a bias")
+        if self.sketch is not None:
+            sketched = len(self.sketch.shares), *self.sketch.weights.shape[1:]
+            expect(sketched == self.weights.shape, "a sketch has its window's shape")
 
     @property
     def shape(self) -> Shape:
         return self.weights.shape[1], self.weights.shape[2]
 
     def scan(self, planes: Planes, least: float) -> tuple[NDArray, NDArray, NDArray]:
-        (channels, height, width), (_, rows, pitch) = self.weights.shape, planes[0].shape
+        (channels, height, width), (split, rows, pitch) = self.weights.shape, planes[0].shape
         if channels != sum(map(len, planes)):
             raise ModelError("the model is damaged: its weights do not fit its features")
-        # Windows are counted through the flat plane. The kernel drops those that wrap around a row's end.
         count = (rows - height) * pitch + pitch - width + 1 if rows >= height and pitch >= width else 0
         places, margins = np.empty((2, count), np.int64), np.empty(count, np.float32)
-        first, last = planes[0].reshape(-1), planes[-1].reshape(-1)
-        if count < _BLOCK:
-            first, last = (np.concatenate([each, np.zeros(_BLOCK, np.float32)]) for each in (first, last))
-        found = _scan(
-            first, last, len(planes[0]), rows, pitch, self.weights, self.bias, least, places, margins
-        )
+        first, last = planes[0].ravel(), planes[-1].ravel()
+        if count < BLOCK:
+            first, last = (np.concatenate([each, np.zeros(BLOCK, np.float32)]) for each in (first, last))
+        job = first, last, split, rows, pitch, self.weights, self.bias, least, places, margins
+        if self.sketch is None or count < BLOCK:
+            found = correlate(*job)
+        else:
+            blends, bar = np.empty(SUMS * rows * pitch, np.float32), least - self.sketch.slack
+            blend(first, last, split, self.sketch.shares, blends)
+            rough = blends, blends, SUMS, rows, pitch, self.sketch.weights, self.bias, bar, places, margins
+            found = correlate_listed(*job, correlate(*rough))
         return places[0, :found], places[1, :found], margins[:found]
 
     def margins(self, windows: NDArray) -> NDArray:
@@ -101,50 +109,3 @@ def _cell_means(pixels: NDArray, cell: int, sums: NDArray, means: NDArray) -> No
                 for step in range(cell):
                     total += sums[np.uint64((x * cell + step) * channels + channel)]
                 means[channel, y, x] = total * (1 / (cell * cell))
-
-
-@inline
-def _add_products(
-    values: NDArray, start: int, rows: int, pitch: int, weights: NDArray, sums: NDArray
-) -> None:
-    """To eight vectors of `sums`, which keep the multipliers busy."""
-    a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
-    e, f, g, h = load(sums, 4 * LANES), load(sums, 5 * LANES), load(sums, 6 * LANES), load(sums, 7 * LANES)
-    for channel in range(len(weights)):
-        for y in range(weights.shape[1]):
-            row, first = weights[channel, y], start + (channel * rows + y) * pitch
-            for x in range(len(row)):
-                weight, at = row[x], first + x
-                a, b = a + load(values, at) * weight, b + load(values, at + LANES) * weight
-                c, d = c + load(values, at + 2 * LANES) * weight, d + load(values, at + 3 * LANES) * weight
-                e, f = e + load(values, at + 4 * LANES) * weight, f + load(values, at + 5 * LANES) * weight
-                g, h = g + load(values, at + 6 * LANES) * weight, h + load(values, at + 7 * LANES) * weight
-    for number, total in enumerate((a, b, c, d, e, f, g, h)):
-        store(sums, number * LANES, total)
-
-
-@kernel
-def _scan(
-    first: NDArray,
-    last: NDArray,
-    split: int,
-    rows: int,
-    pitch: int,
-    weights: NDArray,
-    bias: float,
-    least: float,
-    places: NDArray,
-    margins: NDArray,
-) -> int:
-    """The weights before `split` belong to the `first` planes, and any others to the `last`."""
-    count, found, sums = len(margins), 0, scratch(_BLOCK, np.float32)
-    for block in range(0, count, _BLOCK):
-        start = max(min(block, count - _BLOCK), 0)
-        sums[:] = bias
-        _add_products(first, start, rows, pitch, weights[:split], sums)
-        _add_products(last, start, rows, pitch, weights[split:], sums)
-        for at in range(block, min(block + _BLOCK, count)):
-            if sums[at - start] > least and at % pitch <= pitch - weights.shape[2]:
-                places[0, found], places[1, found], margins[found] = at // pitch, at % pitch, sums[at - start]
-                found += 1
-    return found

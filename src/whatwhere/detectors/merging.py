@@ -40,6 +40,8 @@ def winners(boxes: NDArray, margins: NDArray, limits: tuple[float, float]) -> ND
     A box does not lose to a speck inside it, as a large object covers very many small windows.
     """
     kept = suppress(boxes, margins, limits[0])
+    if len(kept) < 2:
+        return kept
     boxes, margins, stays = boxes[kept], margins[kept], np.zeros(len(kept), bool)
     stays[suppress(boxes, margins, limits[1], "smaller")] = True
     sizes = sizes_of(boxes)

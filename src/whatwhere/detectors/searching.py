@@ -72,7 +72,9 @@ def search_picture(
     """The detections, best first, whose centres are `allowed` in the first of `pictures`."""
     by_angle = [_at_angle(finder, kinds, pictures, allowed, search, angle) for angle in search.angles]
     detections = []
-    for kind, parts in zip(kinds, zip(*by_angle, strict=True), strict=True):
+    for number, kind in enumerate(kinds):
+        if not (parts := [each[number] for each in by_angle if number in each]):
+            continue
         corners, margins = map(np.concatenate, zip(*parts, strict=True))
         upright = _upright(corners)
         kept = winners(upright, margins, kind.overlap_limits)
@@ -95,8 +97,8 @@ def _at_angle(
     allowed: NDArray | None,
     search: Search,
     angle: float,
-) -> list[tuple[NDArray, NDArray]]:
-    """For each class, the corners in the original and the margins of the objects turned by `angle`."""
+) -> dict[int, tuple[NDArray, NDArray]]:
+    """For each class that may be there, the original corners and the margins of objects turned by `angle`."""
     original = pictures[0]
     turned = [
         rotated(Picture(each.pixels, allowed, each.size, each.to_original), -angle) for each in pictures
@@ -109,14 +111,13 @@ def _at_angle(
     if mask is not None:
         x, y = np.rint(centres_of(found.boxes)).astype(np.intp).clip(0, np.array(mask.shape[::-1]) - 1).T
         found = found.take(mask[y, x])
-    answers = []
-    for number, kind in enumerate(kinds):
-        boxes, margins, _ = found.take(found.classes == number)
+    answers = {}
+    for number in set(found.classes[found.margins >= least[found.classes]].tolist()):
+        kind, (boxes, margins, _) = kinds[number], found.take(found.classes == number)
         if not (search.min_size or search.max_size):  # A caller knows better.
             margins = margins - kind.extent.costs(_upright(_mapped(boxes, to_original)), original.size)
-        if len(boxes):
-            boxes, margins = kind.located(pixels, boxes, margins, least[number])
-        answers.append((_mapped(boxes, to_original), margins))
+        boxes, margins = kind.located(pixels, boxes, margins, least[number])
+        answers[number] = _mapped(boxes, to_original), margins
     return answers
 
 

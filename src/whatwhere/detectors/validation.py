@@ -23,7 +23,9 @@ _MOST_HELD_OUT, _MOST_HELD_SHEETS = 40, 4
 _STEEPEST, _GENTLEST = 8.0, 2.5
 #: The threshold's limits. What pushes it higher is more likely unlabelled instances than false alarms.
 _MIDDLES = FLOOR + 0.3, 0.1
-_PRIOR_OBJECTS = 4  # The usual sigmoid counts as much as a trial with so many.
+_PRIOR_OBJECTS = 25  # The false alarms' tail counts as much as a sigmoid fitted to so many.
+#: The tail is that of so many false alarms, and is cut where it leaves so many a picture, but no lower.
+_TAIL, _ALARMS_A_PICTURE, _LOWEST_CUT = 8, 0.15, -0.6
 _PIXELS_A_FALSE_ALARM, _CLEARANCE = 300_000, 0.3  # After crops, the threshold tends this far above that rate.
 
 
@@ -112,7 +114,7 @@ def curve_of(sightings: Sequence[Sighting], kind: Kind, number: int) -> Curve:
 
 
 def calibrated(kind: Kind, curve: Curve, sightings: Sequence[Sighting]) -> Kind:
-    """With a sigmoid from the trial, drawn towards the usual one as far as the trial is small."""
+    """With a sigmoid from the trial, whose middle follows the false alarms as far as the objects are few."""
     right, wrong = curve.scores[curve.hits], curve.scores[~curve.hits]
     if not len(right):
         return kind
@@ -121,9 +123,18 @@ def calibrated(kind: Kind, curve: Curve, sightings: Sequence[Sighting]) -> Kind:
     wrong = np.append(wrong, FLOOR)
     fitted = Sigmoid.fit(np.concatenate([right, wrong]), np.arange(len(right) + len(wrong)) < len(right))
     trust = len(right) / (len(right) + _PRIOR_OBJECTS)
-    middle = float(np.clip(fitted.middle, *_MIDDLES))
-    middle = trust * middle + (1 - trust) * USUAL_SIGMOID.middle
+    cut = np.clip(_tail_end(wrong, _ALARMS_A_PICTURE * len(sightings)), _LOWEST_CUT, _MIDDLES[1])
+    middle = float(trust * np.clip(fitted.middle, *_MIDDLES) + (1 - trust) * cut)
     return replace(kind, sigmoid=Sigmoid(min(max(fitted.slope, _GENTLEST), _STEEPEST), middle))
+
+
+def _tail_end(margins: NDArray, count: float) -> float:
+    """The margin that `count` of such false alarms would exceed, if the highest thin out exponentially.
+
+    Unlike the highest alone, it is steady, and reaches to rates that a few pictures are too few to show.
+    """
+    *highest, start = np.sort(np.append(margins, [FLOOR] * _TAIL))[::-1][: _TAIL + 1]
+    return float(start + (np.mean(highest) - start) * math.log(_TAIL / count))
 
 
 def _by_false_alarms(sightings: Sequence[Sighting]) -> Sigmoid:

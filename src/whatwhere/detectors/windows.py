@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,7 @@ from PIL.Image import Image
 
 from whatwhere.detectors.protocols import Candidates, Frames, Shape, WindowClassifier, WindowModel
 from whatwhere.detectors.shapes import Layout
-from whatwhere.image import Picture
-from whatwhere.image.resizing import pyramid
+from whatwhere.image.resizing import pixel_pyramid
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import expect, storable
 
@@ -62,10 +62,11 @@ class Level(NamedTuple):
         return rows[kept], columns[kept], margins[kept]
 
 
-def overhangs(layout: Layout) -> list[int]:
+@lru_cache(256)
+def overhangs(layout: Layout) -> tuple[int, ...]:
     """By how many rows and columns of cells a window may leave the picture."""
     pairs = zip(layout.shape, layout.inner[::-1], strict=True)
-    return [max(round((side - inner) / 2 + _OVERHANG * inner), 0) for side, inner in pairs]
+    return tuple(max(round((side - inner) / 2 + _OVERHANG * inner), 0) for side, inner in pairs)
 
 
 def levels(
@@ -79,27 +80,26 @@ def levels(
 ) -> Iterator[Level]:
     """The scales ``step ** (whole number - phase)`` at which any layout's object is within its `sizes`."""
     height, width = frames[0].shape[:2]
-    own = np.array([cell * math.sqrt(math.prod(layout.inner)) for layout in layouts])
-    finest, coarsest = ((own / sizes[:, end]).tolist() for end in (0, 1))
+    own = [cell * math.sqrt(math.prod(layout.inner)) for layout in layouts]
+    finest, coarsest = (
+        [size / end for size, end in zip(own, ends, strict=True)] for ends in sizes.T.tolist()
+    )
     most = min(math.sqrt(min(most_pixels, _MOST_CELLS * cell**2) / (width * height)), _MOST_ENLARGEMENT)
     first = step ** (math.floor(math.log(min(max(finest), most), step) + phase + 0.5) - phase)
-    pictures = [Picture(frame, None, (width, height), np.eye(3)) for frame in frames]
     reaches, slack = [overhangs(layout) for layout in layouts], math.sqrt(step) * (1 + 1e-9)
-    fewest = [
-        np.subtract(each.shape, 2 * np.array(reach)) for each, reach in zip(layouts, reaches, strict=True)
-    ]
-    smallest = np.maximum(np.min(fewest, axis=0) + 1, 1)[::-1] * cell
-    pyramids = [pyramid(picture, step, first, (smallest[0], smallest[1])) for picture in pictures]
+    lowest, narrowest = (
+        cell * max(min(each.shape[axis] - 2 * overhangs(each)[axis] for each in layouts) + 1, 1)
+        for axis in range(2)
+    )
+    pyramids = [pixel_pyramid(frame, step, first, (narrowest, lowest)) for frame in frames]
     for number, scaled in enumerate(zip(*pyramids, strict=True)):
-        scale, (rows, columns) = first / step**number, scaled[0].pixels.shape[:2]
+        scale, (rows, columns) = first / step**number, scaled[0].shape[:2]
         if scale * slack < min(coarsest):
             return
         if wanted := [at for at in range(len(own)) if coarsest[at] / slack <= scale <= finest[at] * slack]:
             sides = np.array([cell * width / columns, cell * height / rows])
-            margin = max(max(reaches[at]) for at in wanted)
-            yield Level(
-                tuple(each.pixels for each in scaled), sides, (rows // cell, columns // cell), wanted, margin
-            )
+            margin = max([max(reaches[at]) for at in wanted])
+            yield Level(scaled, sides, (rows // cell, columns // cell), wanted, margin)
 
 
 @storable("template")

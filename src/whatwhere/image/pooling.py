@@ -145,14 +145,21 @@ def _deposit(
     packed: NDArray, parts: int, bins: NDArray, width: int, left: int, cell: int, tiles: NDArray
 ) -> None:
     """Visit one pixel of each tile in turn, as neighbours would wait for each other's additions."""
-    first_tile, phase = divmod(-left, cell)
+    (first_tile, phase), (whole, rest) = divmod(-left, cell), divmod(width, cell)
     for start in range(min(cell, width)):
-        x, tile = start, first_tile + (phase + start >= cell)
-        while x < width:
-            which = np.uint16(bins[np.uint64(x)])
-            for part in range(parts):
-                tiles[which + part, np.uint64(tile)] += packed[part, np.uint64(x)]
-            x, tile = x + cell, tile + 1
+        first, count = first_tile + (phase + start >= cell), whole + (start < rest)
+        for step in range(0, count - 3, 4):  # The loop's own work would be a third of all.
+            for more in range(4):
+                _add(packed, parts, bins, start + (step + more) * cell, first + step + more, tiles)
+        for step in range(count & -4, count):
+            _add(packed, parts, bins, start + step * cell, first + step, tiles)
+
+
+@inline
+def _add(packed: NDArray, parts: int, bins: NDArray, x: int, tile: int, tiles: NDArray) -> None:
+    which = np.uint16(bins[np.uint64(x)])
+    for part in range(parts):
+        tiles[which + part, np.uint64(tile)] += packed[part, np.uint64(x)]
 
 
 @inline

@@ -7,7 +7,8 @@ Pillow calls this filter bilinear. It runs down and then across, a row at a time
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +67,9 @@ def resize(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8
 
 def resized(picture: Picture, scale: float) -> Picture:
     """`picture` at `scale` times its size, rounded to whole pixels and at least one."""
-    return _at_size(picture, _scaled_size(picture, scale))
+    size = _scaled_size(picture.pixels, scale)
+    mask = None if picture.mask is None else _at_size(picture.mask * np.uint8(255), size)
+    return _as_picture(picture, _at_size(picture.pixels, size), mask)
 
 
 def pyramid(
@@ -76,16 +79,25 @@ def pyramid(
 
     Each level comes from the nearest larger octave, not from the level before, so that blur does not mount.
     """
+    levels = partial(pixel_pyramid, step=step, first_scale=first_scale, smallest=smallest)
+    masks = repeat(None) if picture.mask is None else levels(picture.mask * np.uint8(255))
+    return map(partial(_as_picture, picture), levels(picture.pixels), masks)
+
+
+def pixel_pyramid(
+    pixels: NDArray[np.uint8], step: float, first_scale: float, smallest: tuple[int, int]
+) -> Iterator[NDArray[np.uint8]]:
+    """`pyramid` of bare pixels."""
     if not 1.001 <= step < math.inf:
         raise ArgumentError(f"a pyramid's step must be at least 1.001, got {step}")
-    octave, octave_scale, scale = picture, 1.0, first_scale
+    octave, octave_scale, scale = pixels, 1.0, first_scale
     while True:
-        width, height = size = _scaled_size(picture, scale)
+        width, height = size = _scaled_size(pixels, scale)
         if width < smallest[0] or height < smallest[1]:
             return
         while scale <= octave_scale / 2 * (1 + 1e-9):
             octave_scale /= 2
-            octave = _at_size(octave, _scaled_size(picture, octave_scale))
+            octave = _at_size(octave, _scaled_size(pixels, octave_scale))
         yield _at_size(octave, size)
         if size == (1, 1):
             return
@@ -119,20 +131,24 @@ def rotated(picture: Picture, angle: float) -> Picture:
     return Picture(pixels, None if mask.all() else mask, picture.size, picture.to_original @ to_source)
 
 
-def _scaled_size(picture: Picture, scale: float) -> tuple[int, int]:
+def _scaled_size(pixels: NDArray, scale: float) -> tuple[int, int]:
     if not 0 < scale < _MOST_PIXELS:
         raise ArgumentError(f"a scale must be positive and finite, got {scale}")
-    rows, columns = picture.pixels.shape[:2]
+    rows, columns = pixels.shape[:2]
     return max(1, round(columns * scale)), max(1, round(rows * scale))
 
 
-def _at_size(picture: Picture, size: tuple[int, int]) -> Picture:
-    x, y = picture.pixels.shape[1] / size[0], picture.pixels.shape[0] / size[1]
-    if x == y == 1:
-        return picture
-    mask = None if picture.mask is None else resize(picture.mask * np.uint8(255), size) > 127
+def _at_size(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
+    return pixels if pixels.shape[1::-1] == size else resize(pixels, size)
+
+
+def _as_picture(source: Picture, pixels: NDArray[np.uint8], opacity: NDArray[np.uint8] | None) -> Picture:
+    if pixels is source.pixels:
+        return source
+    x, y = source.pixels.shape[1] / pixels.shape[1], len(source.pixels) / len(pixels)
     to_source = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-    return Picture(resize(picture.pixels, size), mask, picture.size, picture.to_original @ to_source)
+    mask = None if opacity is None else opacity > 127
+    return Picture(pixels, mask, source.size, source.to_original @ to_source)
 
 
 @lru_cache(256)

@@ -1,0 +1,140 @@
+"""The kernels that correlate weights with planes of floats.
+
+Windows are counted through the flat plane, and those that wrap around a row's end are dropped. The planes
+come in two flat arrays: the weights before `split` belong to the `first`, and any others to the `last`.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, scratch, splat, store
+
+#: So many vectors of sums keep the multipliers busy.
+SUMS = 8
+#: With fewer windows than this, the planes need so many more values at their end.
+BLOCK = SUMS * LANES
+
+
+@inline
+def _add_products(
+    values: NDArray, start: int, rows: int, pitch: int, weights: NDArray, sums: NDArray
+) -> None:
+    """To the `sums` of a block of windows."""
+    a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
+    e, f, g, h = load(sums, 4 * LANES), load(sums, 5 * LANES), load(sums, 6 * LANES), load(sums, 7 * LANES)
+    for channel in range(len(weights)):
+        for y in range(weights.shape[1]):
+            row, first = weights[channel, y], start + (channel * rows + y) * pitch
+            for x in range(len(row)):
+                weight, at = row[x], first + x
+                a, b = a + load(values, at) * weight, b + load(values, at + LANES) * weight
+                c, d = c + load(values, at + 2 * LANES) * weight, d + load(values, at + 3 * LANES) * weight
+                e, f = e + load(values, at + 4 * LANES) * weight, f + load(values, at + 5 * LANES) * weight
+                g, h = g + load(values, at + 6 * LANES) * weight, h + load(values, at + 7 * LANES) * weight
+    for number, total in enumerate((a, b, c, d, e, f, g, h)):
+        store(sums, number * LANES, total)
+
+
+@kernel
+def correlate(
+    first: NDArray,
+    last: NDArray,
+    split: int,
+    rows: int,
+    pitch: int,
+    weights: NDArray,
+    bias: float,
+    least: float,
+    places: NDArray,
+    margins: NDArray,
+) -> int:
+    """List the rows, columns and margins of those of ``len(margins)`` windows that exceed `least`."""
+    count, found, sums = len(margins), 0, scratch(BLOCK, np.float32)
+    for block in range(0, count, BLOCK):
+        start = max(min(block, count - BLOCK), 0)
+        sums[:] = bias
+        _add_products(first, start, rows, pitch, weights[:split], sums)
+        _add_products(last, start, rows, pitch, weights[split:], sums)
+        for part in range(0, BLOCK, LANES):
+            passed = lane_bits(load(sums, part) > least)
+            while passed:
+                at = start + part + lowest_bit(passed)
+                passed &= passed - 1
+                if block <= at < count and at % pitch <= pitch - weights.shape[2]:
+                    places[0, found], places[1, found] = at // pitch, at % pitch
+                    margins[found] = sums[at - start]
+                    found += 1
+    return found
+
+
+@inline
+def _products(values: NDArray, start: int, rows: int, pitch: int, weights: NDArray) -> Vector:
+    """Of one vector of windows. Each row has its own sum, so that it need not wait for the row before."""
+    total = splat(np.float32(0))
+    for channel in range(len(weights)):
+        for y in range(weights.shape[1]):
+            row, first = weights[channel, y], start + (channel * rows + y) * pitch
+            own = load(values, first) * row[0]
+            for x in range(1, len(row)):
+                own += load(values, first + x) * row[x]
+            total += own
+    return total
+
+
+@kernel
+def correlate_listed(
+    first: NDArray,
+    last: NDArray,
+    split: int,
+    rows: int,
+    pitch: int,
+    weights: NDArray,
+    bias: float,
+    least: float,
+    places: NDArray,
+    margins: NDArray,
+    listed: int,
+) -> int:
+    """As `correlate`, but of the windows that are `listed` in `places` already, of a vector or more."""
+    found, start, sums = 0, -LANES, scratch(LANES, np.float32)
+    for number in range(listed):
+        row, column = places[0, number], places[1, number]
+        at = row * pitch + column
+        if at >= start + LANES:
+            start = min(at, len(margins) - LANES)
+            total = _products(first, start, rows, pitch, weights[:split])
+            store(sums, 0, total + _products(last, start, rows, pitch, weights[split:]) + bias)
+        if sums[at - start] > least:
+            places[0, found], places[1, found], margins[found] = row, column, sums[at - start]
+            found += 1
+    return found
+
+
+@kernel
+def blend(first: NDArray, last: NDArray, split: int, shares: NDArray, blends: NDArray) -> None:
+    """`SUMS` planes, each a vector long at least, from a row of `shares` for each channel."""
+    size = len(blends) // SUMS
+    for step in range(0, size, LANES):
+        at = min(step, size - LANES)
+        a = b = c = d = e = f = g = h = splat(np.float32(0))
+        for channel in range(len(shares)):
+            if channel < split:
+                value = load(first, channel * size + at)
+            else:
+                value = load(last, (channel - split) * size + at)
+            share = shares[channel]
+            a, b, c, d = (
+                a + value * share[0],
+                b + value * share[1],
+                c + value * share[2],
+                d + value * share[3],
+            )
+            e, f, g, h = (
+                e + value * share[4],
+                f + value * share[5],
+                g + value * share[6],
+                h + value * share[7],
+            )
+        for number, total in enumerate((a, b, c, d, e, f, g, h)):
+            store(blends, number * size + at, total)
