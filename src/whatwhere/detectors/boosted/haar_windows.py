@@ -33,7 +33,7 @@ from whatwhere.detectors.protocols import FLOOR, Frames, Shape
 from whatwhere.image import load
 from whatwhere.storage.models import expect, storable
 
-_SCHEDULE = Schedule(depth=1, features=600, draws=1500, rate=0.6, leniency=0.25, slack=0.7)
+_SCHEDULE = Schedule(depth=1, features=600, draws=1500, rate=0.6, leniency=0.5, slack=0.7)
 _STUMPS = 32, 96, 256, 512, 1024  # at each stage of the training
 _POOL = 10_000  # features
 _FIRST_STAGE, _GROWTH = 4, 1.35  # stumps, and from each stage's end to the next
