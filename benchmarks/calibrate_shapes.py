@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 from rows import Setup
-from shape_scenes import backgrounds, scenes, shows, signs, silhouettes
 from scipy.optimize import minimize
+from shape_scenes import backgrounds, scenes, shows, signs, silhouettes
 
 from whatwhere.geometry.shape_scores import ShapeEvidence
 from whatwhere.geometry.shape_search import place_shapes
@@ -66,9 +66,8 @@ def fit(poses: list[tuple[ShapeEvidence, bool]]) -> None:
     bounds = [(None, None), (_LEAST_WEIGHT * spreads[0], None), *[(None, None)] * (len(spreads) - 1)]
     values = minimize(loss, np.zeros(len(bounds)), bounds=bounds).x
     weights = values[1:] / spreads
-    print(
-        f"BIAS, WEIGHTS = {values[0] - weights @ middles:.2f}, ShapeEvidence{tuple(weights.round(2).tolist())}"
-    )
+    bias = values[0] - weights @ middles
+    print(f"BIAS, WEIGHTS = {bias:.2f}, ShapeEvidence{tuple(weights.round(2).tolist())}")
     print(f"_TYPICAL = ShapeEvidence{tuple(np.median(evidence[right], axis=0).round(2).tolist())}")
 
 

@@ -186,7 +186,7 @@ def test_mirror_images_are_reported_on_request_and_symmetric_shapes_once():
     assert sorted((each.label, each.mirrored) for each in both) == [("arrow", False), ("blob", True)]
 
 
-DISC = (80 - np.hypot(*(np.indices((201, 201)) - 100))).clip(0, 1) / 4
+OVAL = (80 - np.hypot(*(np.indices((201, 201)).T * (1, 1.3) - (100, 130)).T)).clip(0, 1)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ DISC = (80 - np.hypot(*(np.indices((201, 201)) - 100))).clip(0, 1) / 4
         (np.zeros((1, 1), np.uint8), "tiny"),
         (BLOB // 128 + 100, "faint"),
         (Image.fromarray(BLOB).filter(ImageFilter.GaussianBlur(14)), "blurred"),
-        (DISC, "told from chance"),
+        (OVAL, "told from chance"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -228,14 +228,14 @@ def test_explaining_ranking_posing_and_tracking():
     assert any(line.startswith("  F: ") for line in explanation.lines)
     assert explanation.picture().width > 0
     assert shapes().search(scene, 1)[0].label == "E"
-    assert shapes().find(scene, width=0.1)[0].pose.tilt < 0.3
+    assert shapes().find(scene, width=0.1, camera=500)[0].pose.tilt < 0.3
     tracker = ww.Tracker(shapes())
-    tracks = [tracker.update(np.roll(scene, 2 * step, axis=1)) for step in range(4)]
-    assert [[(track.id, track.label) for track in frame] for frame in tracks] == [[(1, "E")]] * 4
-    assert tracks[3][0].box[0] - tracks[0][0].box[0] == pytest.approx(6, abs=3)
+    tracks = [tracker.update(np.roll(scene, 2 * step, axis=1)) for step in range(10)]
+    assert [[(track.id, track.label) for track in frame] for frame in tracks] == [[(1, "E")]] * 10
+    np.testing.assert_allclose(tracks[-1][0].corners.mean(axis=0), (218, 150), atol=15)
 
 
-def test_views_without_any_keypoint_can_be_indexed():
+def test_dim_plain_views_are_indexed_and_ranked():
     catalog = ww.Catalog()
     for seed in range(6):
         catalog.add(drawn(posed(blob(seed))) // 8 + 100, label=str(seed))

@@ -30,7 +30,7 @@ _PATTERN_SIDE, _COLOUR_SIDE = 250, 100
 _LEAST_FEATURES = 10
 _ENOUGH_WITHOUT_DOUBLING = 500
 # With fewer features than the first of a pair, a picture that is as plain as the second counts as plain.
-_PLAINNESS = (40, 0.7), (150, 0.8), (500, 0.95)
+_PLAINNESS = (40, 0.7), (100, 0.8), (500, 0.95)
 _LEAST_CONTRAST, _LEAST_EXTENT, _LEAST_SHARPNESS, _LEAST_TURNING = 24, 20, 0.11, 0.2
 _TOO_LITTLE = "it is blank, faint, blurred or tiny"
 
