@@ -24,7 +24,7 @@ from whatwhere.image import ImageLike, load
 from whatwhere.image.drawing import PALETTE
 from whatwhere.results import Detection
 
-_FIGURE = 0.55  # of the vote that a usual cell of a usual instance gives
+_FIGURE = 0.35  # of the vote that a usual cell gives at a margin of 1
 _EDGE, _GUIDE = 12.0, 9  # the grey levels that make an edge, and the pixels within which it guides
 _TINT = 0.5
 

@@ -20,7 +20,7 @@ from whatwhere.words.centres import MAX_WORDS, find_centres
 CELL, PATCH, RIM = 4, 16, 6
 #: The word beyond a picture's border. It says nothing.
 VOID = 0
-_WORDS, _SAMPLES, _LENGTH = 384, 60_000, 128
+_SAMPLES, _LENGTH = 60_000, 128
 _MIN_SLOPE = 0.5
 
 
@@ -38,8 +38,8 @@ class Codebook:
         expect(0 < len(self.centres) <= MAX_WORDS, f"a codebook has 1 to {MAX_WORDS} words")
 
     @classmethod
-    def learn(cls, pictures: Sequence[NDArray[np.uint8]], random: np.random.Generator) -> Self:
-        """From equally many patches of each grey picture, which has its rim."""
+    def learn(cls, pictures: Sequence[NDArray[np.uint8]], count: int, random: np.random.Generator) -> Self:
+        """Up to `count` words, from equally many patches of each grey picture, which has its rim."""
 
         def sample(job: tuple[NDArray[np.uint8], np.random.Generator]) -> tuple[NDArray, NDArray]:
             rows, patches = _described(job[0]), sliding_window_view(job[0], (PATCH, PATCH))[::CELL, ::CELL]
@@ -48,7 +48,7 @@ class Codebook:
 
         samples = in_parallel(sample, list(zip(pictures, random.spawn(len(pictures)), strict=True)))
         rows, patches = map(np.concatenate, zip(*samples, strict=True))
-        centres = find_centres(rows[random.permutation(len(rows))], _WORDS)
+        centres = find_centres(rows[random.permutation(len(rows))], count)
         nearest = two_nearest(rows, centres).index
         used = np.unique(nearest)
         means = np.array([patches[nearest == word].mean(axis=0) for word in used])

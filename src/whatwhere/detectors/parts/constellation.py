@@ -31,7 +31,7 @@ from whatwhere.lazy import derived
 from whatwhere.storage.models import expect, expect_array, storable
 
 _PARTS, _SIDE, _ROUNDS = 8, 4, 4
-_SPREAD = 0.6  # cells, of a word within its part
+_SPREAD = 0.5  # cells, of a word within its part
 _INDEPENDENT = 5  # A part's patches overlap, and tell about as much as so many separate ones.
 _SUREST = 30.0  # the largest log ratio of a part's appearance
 _ZOOM = 6

@@ -14,16 +14,22 @@ from whatwhere.image.resizing import resize
 
 _CELLS_ACROSS = 11, 16
 _MOST_INSTANCES, _COPIES_IN_ALL, _COPIES = 1000, 3500, (2, 40)
-_SHIFT, _GROWTH = 0.6, 0.09  # about half a cell, and half a step of the pyramid
-_SHARP = -1.5  # The blur's strength is drawn from here to 1, and none is applied below 0.
+_SHIFT, _GROWTH = 0.5, 0.06  # half a cell, and a third of a step of the pyramid
+_MISSES, _MISSED_SIZES = 2, (0.65, 0.78)
+_SHARP = -4.0  # The blur's strength is drawn from here to 1, and none is applied below 0.
 
 
 class Examples(NamedTuple):
-    """Grey `pictures` (instances, copies, height, width) of a class's window, with their rims."""
+    """Grey `pictures` (instances, copies, height, width) of a class's window, with their rims.
+
+    The `misses` are laid out alike, and show too small a part of each instance. As they hold no background,
+    they would otherwise score better than the whole.
+    """
 
     number: int
     layout: shapes.Layout
     pictures: NDArray[np.uint8]
+    misses: NDArray[np.uint8]
     scenes: list[Scene]
 
 
@@ -43,14 +49,13 @@ def examples_of(lesson: Lesson, number: int, random: np.random.Generator) -> lis
         if scenes := [found[at][0] for at in np.flatnonzero(members)]:
             count = int(np.clip(_COPIES_IN_ALL / len(scenes), *_COPIES)) // 2 * 2
             least_detail = min(lesson.sizes_in(scenes[0])[number, 0] / (CELL * cells), 1)
-            pictures = [
-                [_copy(scene, box, layout, least_detail, random) for _ in range(count)]
-                for scene, box in zip(scenes, boxes[members], strict=True)
-            ]
-            copies = np.array(pictures)
-            if lesson.mirrored[number]:
-                copies[:, 1::2] = copies[:, 1::2, :, ::-1].copy()
-            examples.append(Examples(number, layout, copies, scenes))
+            own = list(zip(scenes, boxes[members], strict=True))
+            copies = [[_copy(*each, layout, least_detail, random) for _ in range(count)] for each in own]
+            misses = [[_miss(*each, layout, random) for _ in range(_MISSES)] for each in own]
+            stacks = np.array(copies), np.array(misses)
+            for stack in stacks if lesson.mirrored[number] else ():
+                stack[:, 1::2] = stack[:, 1::2, :, ::-1].copy()
+            examples.append(Examples(number, layout, *stacks, scenes))
     return examples
 
 
@@ -71,3 +76,11 @@ def _copy(
     detail = least_detail ** max(random.uniform(_SHARP, 1), 0)
     patch = grey(cut(scene.frames[0], place, (math.ceil(size[0] * detail), math.ceil(size[1] * detail))))
     return resize(patch, size) if detail < 1 else patch
+
+
+def _miss(
+    scene: Scene, box: NDArray, layout: shapes.Layout, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    share = random.uniform(*_MISSED_SIZES)
+    centre = centres_of(box) + random.uniform(-0.5, 0.5, 2) * (1 - share) * sides_of(box)
+    return _copy(scene, boxes_around(centre, share * sides_of(box)), layout, 1, random)

@@ -24,8 +24,8 @@ from whatwhere.detectors.svm import fit_svm
 from whatwhere.lazy import derived
 from whatwhere.storage.models import storable
 
-_SPREAD = 0.8  # cells
-_COST = 30.0  # of all instances together, and of all false alarms
+_SPREAD = 0.5  # cells
+_COST = 150.0  # of all instances together, and of all false alarms
 _COMMON = 0.3  # the scale of the sum of all votes as a feature, which draws the weights towards each other
 _DRAWN_WORDS, _ZOOM = 8, 3
 

@@ -24,11 +24,12 @@ from whatwhere.detectors.windows import Level, levels
 from whatwhere.geometry.boxes import overlaps
 from whatwhere.simd import in_parallel
 
-_MOST_WORDS = 1_500_000  # of all scenes and levels in which false alarms are sought
+_WORDS, _WORDS_A_ROOT = (256, 768), 36  # Few instances cannot tell where many words belong.
+_MOST_CELLS = 1_500_000  # of all scenes and levels in which false alarms are sought
 _CODEBOOK_EXAMPLES, _CODEBOOK_BACKGROUNDS = 600, 200
 _FALSE_ALARMS, _MOST_A_LEVEL = 3000, 300
-_MOST_OVERLAP, _MOST_IGNORED = 0.35, 0.2
-_FEWEST_TOLERATED = 30
+_MOST_OVERLAP, _MOST_IGNORED = 0.45, 0.2
+_FEWEST_TOLERATED = 40
 
 
 class _Layer(NamedTuple):
@@ -47,8 +48,11 @@ class PartLearner:
         self._examples = [
             each for number in range(len(lesson.labels)) for each in examples_of(lesson, number, random)
         ]
-        self._codebook = Codebook.learn(self._codebook_pictures(random), random)
-        self._words = [np.array(in_parallel(self._words_of, list(each.pictures))) for each in self._examples]
+        count = np.clip(_WORDS_A_ROOT * math.sqrt(sum(len(each.scenes) for each in self._examples)), *_WORDS)
+        self._codebook = Codebook.learn(self._codebook_pictures(random), int(count), random)
+        self._words = [
+            (self._words_of(each.pictures), self._words_of(each.misses)) for each in self._examples
+        ]
         jobs = [(scene, random.random()) for scene in self._affordable(random)]
         self._layers = [layer for own in in_parallel(lambda job: self._pyramid(*job), jobs) for layer in own]
 
@@ -59,24 +63,27 @@ class PartLearner:
         for layer in layers:
             counts[1:] += np.bincount(layer.words.ravel(), minlength=len(counts))[1:]
         for at, examples in enumerate(self._examples):
-            if len(words := self._words[at][[scene in shown for scene in examples.scenes]]):
+            words, misses = (each[[scene in shown for scene in examples.scenes]] for each in self._words[at])
+            if len(words):
                 # Neighbours share a group, as frames of a video and mirrored crops are alike.
                 groups = (np.arange(len(words)) * GROUPS // len(words)).repeat(words.shape[1])
                 sample = Sample(np.concatenate(words), groups, counts / counts.sum())
                 own = [layer for layer in layers if at in layer.level.wanted]
-                templates.append(self._template(examples, sample, own, len(words)))
+                templates.append(self._template(examples, sample, misses, own))
             advance((at + 1) / len(self._examples))
         return PartFinder(self._codebook, tuple(templates))
 
-    def _template(self, examples: Examples, sample: Sample, layers: list[_Layer], count: int) -> PartTemplate:
-        """A usual instance gets a margin of 1. At -1, there is a false alarm for every other instance."""
-        known = sample.words[:0]
-        for _ in range(self._model.rounds + 1):
-            model, right = self._model.fit(sample, known, self._lesson.seed)
+    def _template(
+        self, examples: Examples, sample: Sample, misses: NDArray, layers: list[_Layer]
+    ) -> PartTemplate:
+        """Three instances in four get a margin above 1. At -1, each has one false alarm."""
+        known = np.concatenate(misses)
+        for turn in range(self._model.rounds + 1):
+            model, right = self._model.fit(sample, known if turn else known[:0], self._lesson.seed)
             windows, wrong = self._false_alarms(model, examples, layers)
             known = np.concatenate([known, windows])
-        low = float(wrong[: max(count // 2, _FEWEST_TOLERATED)][-1])
-        high = max(float(np.median(right)), low + float(right.std()) + 1e-3)
+        low = float(wrong[: max(len(misses), _FEWEST_TOLERATED)][-1])
+        high = max(float(np.quantile(right, 0.25)), low + float(right.std()) + 1e-3)
         return PartTemplate(examples.number, examples.layout.inner, model, (low, high))
 
     def _false_alarms(
@@ -116,8 +123,8 @@ class PartLearner:
             pictures.append(grey(cut(pixels, box, (4 * PATCH, 4 * PATCH))))
         return pictures
 
-    def _words_of(self, copies: NDArray[np.uint8]) -> list[NDArray[np.int16]]:
-        return [self._codebook.words(picture) for picture in copies]
+    def _words_of(self, pictures: NDArray[np.uint8]) -> NDArray[np.int16]:
+        return np.array(in_parallel(lambda copies: list(map(self._codebook.words, copies)), list(pictures)))
 
     def _affordable(self, random: np.random.Generator) -> list[Scene]:
         """Sheets of objects hold little background, so they come last, and count for more."""
@@ -131,7 +138,7 @@ class PartLearner:
             )
             finest = min(density * math.prod(scene.frames[0].shape[:2]), MOST_PIXELS / CELL**2)
             costs.append(2 * finest * (1 + _is_crops(scene)))
-        return scenes[: 1 + int(np.cumsum(costs).searchsorted(_MOST_WORDS))]
+        return scenes[: 1 + int(np.cumsum(costs).searchsorted(_MOST_CELLS))]
 
     def _pyramid(self, scene: Scene, phase: float) -> list[_Layer]:
         """Every other level."""

@@ -17,7 +17,7 @@ from whatwhere.storage.models import expect, expect_array
 
 #: Instances are dealt into so many groups, and each is judged by what the others teach.
 GROUPS = 4
-_CLUTTER = 0.3  # the share of an object's words that are taken to come from the background
+_CLUTTER = 0.7  # the share of an object's words that are taken to come from the background
 _LONGEST, _STRONGEST = 128, 1e4
 _BAND = 32  # rows of words whose votes stay in the cache
 
