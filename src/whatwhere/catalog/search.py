@@ -25,8 +25,8 @@ from whatwhere.catalog.candidates import Lead, poses_of, shortlist
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry import transform_points
-from whatwhere.image import ImageLike, Picture, load, name_of
-from whatwhere.image.decoding import Decoder
+from whatwhere.image import ImageLike
+from whatwhere.image.cropping import cut_out
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.glances import Photo
 from whatwhere.results import Hit
@@ -35,13 +35,12 @@ _SPARE_VIEWS = 30  # ranked beyond `top`, since geometry may lift them into it
 _VERIFIED = 10  # the support that scores 0.5
 _LENDERS = slice(1, 4)  # The very best view is too like the query to add much.
 _LENT_FEATURES = 500
-_REGION_SIDE = 600  # the pixels along a region that are enough
 
 
 def search(snapshot: Snapshot, image: ImageLike, top: int, region: Sequence[float] | None) -> list[Hit]:
     if not isinstance(top, Integral) or top < 1:
         raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
-    photo = Photo(image if region is None else _cut_out(image, region))
+    photo = Photo(image if region is None else cut_out(image, region))
     features, by_outline = photo.quick().features, _support_of_outlines(snapshot, photo)
     depth = top + _SPARE_VIEWS
     while True:
@@ -103,37 +102,3 @@ def _lent_by(snapshot: Snapshot, lead: Lead, query: Features) -> Features:
     )
     within = (points >= query.points.min(axis=0)) & (points <= query.points.max(axis=0))
     return moved[within.all(axis=1)][:_LENT_FEATURES]
-
-
-def _cut_out(image: ImageLike, region: Sequence[float]) -> Picture:
-    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
-    try:
-        x0, y0, x1, y1 = box = np.array(region, float).reshape(4).tolist()
-    except (TypeError, ValueError):
-        raise ArgumentError(f"region must be four numbers (x0, y0, x1, y1), got {region!r}") from None
-    if not (np.isfinite(box).all() and x0 < x1 and y0 < y1):
-        raise ArgumentError(
-            f"region (x0, y0, x1, y1) must be finite with x0 < x1 and y0 < y1, got {region!r}"
-        )
-
-    long_side = _long_side(image)
-    extent = max(min(x1, long_side) - max(x0, 0), min(y1, long_side) - max(y0, 0), 1)
-    side = math.ceil(long_side * _REGION_SIDE / extent)
-    picture = load(image, min_side=side, max_side=2 * side)
-    width, height = picture.size
-    if x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
-        raise ArgumentError(f"{name_of(image)}: region {region!r} is outside its {width} x {height} pixels")
-
-    ends = np.linalg.solve(picture.to_original, [[x0, x1], [y0, y1], [1, 1]])[:2]
-    lasts = np.array(picture.pixels.shape)[::-1, None] - 1
-    (left, right), (top, bottom) = np.rint(ends.clip(0, lasts)).astype(int).tolist()
-    part = np.s_[top : bottom + 1, left : right + 1]
-    pixels, mask = picture.pixels[part].copy(), None if picture.mask is None else picture.mask[part]
-    return Picture(pixels, mask, (pixels.shape[1], pixels.shape[0]), np.eye(3))
-
-
-def _long_side(image: ImageLike) -> int:
-    if isinstance(image, Picture):
-        return max(image.size)
-    with Decoder(image) as decoder:
-        return max(decoder.size)

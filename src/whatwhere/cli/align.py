@@ -9,7 +9,7 @@ import whatwhere as ww
 from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.options import AsJson, Draw, Threads, path_argument
 from whatwhere.cli.outputs import prepare_output
-from whatwhere.cli.records import Record, failure, present
+from whatwhere.cli.records import Record, failure, matrix_rows, present
 from whatwhere.cli.terminal import Row
 from whatwhere.mosaic.feature_names import FeatureName
 
@@ -77,6 +77,4 @@ def _side_by_side(a: Path, b: Path, fit: "ww.Alignment | None") -> "Image":
 
 
 def _rows(record: Record) -> list[Row]:
-    matrix = [" ".join(f"{value: .6e}" for value in row) for row in record["matrix"] or ()]
-    first, *rest = matrix or ["(none: the pictures do not match)"]
-    return [record | {"matrix": first}, *({"matrix": row} for row in rest)]
+    return matrix_rows(record, "(none: the pictures do not match)")

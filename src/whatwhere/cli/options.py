@@ -23,7 +23,7 @@ def parse_camera(text: str | None) -> Any:
     try:
         return text if text in (None, "exif") else [float(number) for number in str(text).split(",")]
     except ValueError:
-        raise ArgumentError(f"--camera takes exif, F or FX,FY,CX,CY in pixels, got {text!r}") from None
+        raise ArgumentError(f"--camera takes F or FX,FY,CX,CY in pixels, or exif, got {text!r}") from None
 
 
 CatalogPath: TypeAlias = Annotated[Path, path_argument("CATALOG", "The catalog's folder.")]

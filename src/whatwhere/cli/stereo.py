@@ -3,13 +3,13 @@
 import math
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.drawings import Drawings
-from whatwhere.cli.options import AsJson, Draw, Threads, path_argument
+from whatwhere.cli.options import AsJson, Draw, Threads, parse_camera, path_argument
 from whatwhere.cli.records import Record, failure, present
 from whatwhere.cli.terminal import Row
 
@@ -37,7 +37,7 @@ def stereo(
     """Find the epipolar geometry of two photos and the cameras' pose, and rectify them."""
     ww.set_threads(threads)
     try:
-        pair = ww.stereo(a, b, _parsed(camera), _parsed(right_camera))
+        pair = ww.stereo(a, b, parse_camera(camera), parse_camera(right_camera))
     except ww.ImageError as error:
         record = failure(b if str(error).startswith(f"{b}: ") else a, error)
     else:
@@ -45,13 +45,6 @@ def stereo(
         if draw is not None and pair is not None:
             record["drawings"] = _draw(pair, a, b, draw)
     present([record], _rows, as_json)
-
-
-def _parsed(camera: str | None) -> Any:
-    try:
-        return camera if camera in (None, "exif") else [float(number) for number in str(camera).split(",")]
-    except ValueError:
-        raise ww.ArgumentError(f"a camera is {_CAMERA} in pixels, got {camera!r}") from None
 
 
 def _draw(pair: "ww.Stereo", a: Path, b: Path, folder: Path) -> list[str]:
