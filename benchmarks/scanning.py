@@ -1,11 +1,13 @@
 """Scanning 640 x 480 with a HOG window on one thread, beside dlib and OpenCV at the same sizes.
 
 Each finds the windows above its threshold on a pyramid with a step of 1.2, and suppresses or groups them.
+All three have trained weights. Ours also scan windows that overhang the border by a third.
 """
 
 import math
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -25,6 +27,8 @@ from whatwhere.detectors.window_learning import WindowLearner
 from whatwhere.detectors.windows import Template, WindowFinder
 
 STEP, CELL = 1.2, 8
+#: The peers' pyramids of 480 rows: dlib's ends at 64 rows, and OpenCV's where its window no longer fits.
+LEVELS = {(10, 10): 12, (16, 8): 8}
 #: The object's width and height in cells that, with its surroundings, give each shape of window.
 INNER = {(10, 10): (7.15, 7.15), (16, 8): (4.85, 12.85)}
 
@@ -74,14 +78,15 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
 
 
 def _scanner(setup: Setup, shape: tuple[int, int], colour: bool):
-    """`Detector.detect` from the window's size upwards, with a window that learned dlib's training faces.
+    """`Detector.detect` at the peer's scales, with a window that learned dlib's training faces.
 
     For a tall window, the pictures are stretched until the faces fill it as people fill OpenCV's.
     """
     saved = setup.work / f"faces_{shape[0]}x{shape[1]}_{'colour' if colour else 'grey'}.model"
     if not saved.exists():
         _trained(setup, shape, colour).save(saved)
-    return ww.load(saved).detect
+    largest = CELL * math.sqrt(math.prod(shape)) * STEP ** (LEVELS[shape] - 1)
+    return partial(ww.load(saved).detect, max_size=largest)
 
 
 def _trained(setup: Setup, shape: tuple[int, int], colour: bool) -> ww.Detector:

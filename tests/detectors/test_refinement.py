@@ -3,10 +3,12 @@ import pytest
 from boxed import box_of, overlap, scattered, scene
 
 from whatwhere.detectors.context import Extent, Perspective
+from whatwhere.detectors.kinds import Kind
 from whatwhere.detectors.lessons import Lesson, Scene
 from whatwhere.detectors.merging import merged
 from whatwhere.detectors.regression import RegressionLearner, moved
-from whatwhere.detectors.validation import folds
+from whatwhere.detectors.validation import Sighting, calibrated, folds
+from whatwhere.metrics.detection import Outcome, detection_curve
 
 
 def test_near_losers_vote_by_how_close_they_came():
@@ -60,3 +62,15 @@ def test_folds_are_disjoint_and_leave_every_class_to_train_on(seed):
     assert len(set().union(*parts)) == sum(map(len, parts))
     for part in parts:
         assert {number for each in scenes if each not in part for number in each.classes} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("usual_alarm", [-0.9, -0.5])
+def test_from_few_objects_the_threshold_lies_a_little_above_the_false_alarms(usual_alarm):
+    """Of 200 more pictures like the four, few would have a false alarm, but not none."""
+    random, kind = np.random.default_rng(0), Kind("a", (9, 9), Extent((9, 9), (0.1, 0.1)), (0.3, 0.65))
+    alarms = usual_alarm + random.exponential(0.1, (204, 10))
+    boxes = np.array([0.0, 0, 9, 9]) + 20 * np.arange(11)[:, None]
+    outcomes = [Outcome(boxes, np.append(usual_alarm + 0.6, each), boxes[:1]) for each in alarms[:4]]
+    sightings = [Sighting(0, Scene((np.zeros((9, 9)),)), boxes, each.scores) for each in outcomes]
+    threshold = calibrated(kind, detection_curve(outcomes), sightings).margin(0.5)
+    assert 5 < (alarms[4:] > threshold).sum() < 80

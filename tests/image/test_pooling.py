@@ -36,6 +36,18 @@ def test_the_strongest_possible_gradients_do_not_overflow(cell):
     assert found[1, 1, 1] == pytest.approx(255 / 2**0.5, rel=0.005)
 
 
+@pytest.mark.parametrize("contrast", [2, 256])
+def test_snapping_to_18_directions_matches_the_definition(contrast):
+    pixels = np.random.default_rng(0).integers(0, contrast, (37, 45), np.uint8)
+    found = pool_gradients(pixels, 3, Orientations(18, signed=True, shared=False))
+    expected = naive.pooled(pixels, 3, 18, signed=True, shared=False)
+    for each in found, expected:  # Upright gradients lie on a border.
+        each[[4, 13]] += each[[5, 14]]
+        each[[5, 14]] = 0
+    assert (abs(found - expected) < 0.03).mean() > 0.99
+    np.testing.assert_allclose(found.sum(axis=0), expected.sum(axis=0), atol=0.05)
+
+
 def test_threads_do_not_change_the_result():
     pixels = np.random.default_rng(0).integers(0, 256, (601, 703), np.uint8)
     results = []

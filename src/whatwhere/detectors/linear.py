@@ -14,6 +14,17 @@ from whatwhere.detectors.sketches import Sketch
 from whatwhere.detectors.svm import fit_svm
 from whatwhere.errors import ModelError
 from whatwhere.simd import kernel
+from whatwhere.simd.vector import (
+    LANES,
+    SHORT_LANES,
+    convert,
+    high_half,
+    load,
+    low_half,
+    scratch,
+    splat,
+    store,
+)
 from whatwhere.storage.models import expect, expect_array
 
 #: One or two contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
@@ -68,7 +79,7 @@ def cell_means(pixels: NDArray[np.uint8], cell: int) -> NDArray[np.float32]:
     """The (channels, rows, columns) mean colour or grey of each whole cell."""
     rows, columns, bytes_ = len(pixels) // cell, pixels.shape[1] // cell, pixels.reshape(len(pixels), -1)
     means = np.empty((bytes_.shape[1] // pixels.shape[1], rows, columns), np.float32)
-    _cell_means(bytes_, cell, np.empty(bytes_.shape[1], np.uint16), means)
+    _cell_means(bytes_, cell, np.zeros(bytes_.shape[1] + LANES, np.int32), means)
     return means
 
 
@@ -96,16 +107,25 @@ def fit_linear(
 
 @kernel
 def _cell_means(pixels: NDArray, cell: int, sums: NDArray, means: NDArray) -> None:
+    """`sums` holds a row of cells added downwards, and a vector more."""
     channels, rows, columns = means.shape
+    length, lanes = pixels.shape[1], scratch(LANES, np.float32)
+    in_vectors = length - length % SHORT_LANES
     for y in range(rows):
-        for x in range(len(sums)):  # LLVM vectorises these two loops.
+        for x in range(0, in_vectors, SHORT_LANES):
+            total = splat(np.int16(0))
+            for row in range(y * cell, (y + 1) * cell):
+                total += load(pixels, row * length + x, np.int16)
+            store(sums, x, convert(low_half(total), np.int32))
+            store(sums, x + LANES, convert(high_half(total), np.int32))
+        for x in range(in_vectors, length):
             sums[x] = 0
-        for row in pixels[y * cell : (y + 1) * cell]:
-            for x in range(len(sums)):
-                sums[x] += row[x]
-        for channel in range(channels):
-            for x in range(columns):
-                total = 0
-                for step in range(cell):
-                    total += sums[np.uint64((x * cell + step) * channels + channel)]
-                means[channel, y, x] = total * (1 / (cell * cell))
+            for row in range(y * cell, (y + 1) * cell):
+                sums[x] += pixels[row, x]
+        for x in range(columns):  # The first lanes of one sum are a cell's channels.
+            totals = splat(np.int32(0))
+            for step in range(x * cell, (x + 1) * cell):
+                totals += load(sums, step * channels)
+            store(lanes, 0, convert(totals, np.float32) * (1 / (cell * cell)))
+            for channel in range(channels):
+                means[channel, y, x] = lanes[channel]

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.image.directions import DIRECTIONS, snap_to_directions
 from whatwhere.image.gradients import (
     LONGEST,
     RING_ROWS,
@@ -50,6 +51,7 @@ _TILE_PIXELS = 64  # deposited before a tile is emptied, or one row if that has 
 _FIELD_LIMIT = 65_000  # leaves room for rounding
 _PIXELS_A_THREAD = 100_000
 _ONE = 2**15 - 1
+_SNAPPED = DIRECTIONS, 1, round(TURN / DIRECTIONS / 2), False  # the binning that has a quicker way
 
 
 class Orientations(NamedTuple):
@@ -217,7 +219,10 @@ def _pool(
         if y < first:
             continue
         differences(ring, pixels.shape[2], y, width, gain, gradient)
-        split_by_orientation(gradient, width, len(planes), periods, turned, shared)
+        if (len(planes), periods, turned, shared) == _SNAPPED:
+            snap_to_directions(gradient, width)
+        else:
+            split_by_orientation(gradient, width, len(planes), periods, turned, shared)
         for part in range(1 + shared):
             _share_out(gradient[part], width, cell, weights[phase], packed[part])
         if shared:  # Each call is compiled for its own number of parts.
