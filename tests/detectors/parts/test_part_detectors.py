@@ -78,6 +78,13 @@ def test_crops_give_the_same_model_on_any_number_of_threads(method, tmp_path):
     )
 
 
+@both
+def test_a_single_box_teaches_something(method, tmp_path):
+    detector = ww.Detector.train(write_set(tmp_path / "set", [OBJECTS[:1]]), method)
+    (found,) = detector.detect(scene(5, [("face", 70, 50, 44)]))
+    assert overlap(found.box, box_of("face", 70, 50, 44)) > 0.7
+
+
 def test_the_figure_is_what_can_be_seen_of_the_object(trained):
     detector, photo = trained("ism"), scene(104, [("face", 30, 20, 70)])
     found = detector.detect(photo, 0.01)[:1]

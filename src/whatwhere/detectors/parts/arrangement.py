@@ -6,7 +6,7 @@ of the Gauss-Hermite rule. Places are rows and columns of cells, counted from ea
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,7 @@ class Arrangement:
         """log R at each place, from each part's A around its home there, with a rim of 2 * `REACH` cells."""
         taps = self._densities(np.zeros((len(self.means), 2))).astype(np.float32)[..., None, None]
         rows, columns = (side - 2 * REACH for side in appearances.shape[1:])
-        down = sum(taps[:, 0, at] * appearances[:, at : at + rows] for at in range(len(_STEPS)))
+        down: Any = sum(taps[:, 0, at] * appearances[:, at : at + rows] for at in range(len(_STEPS)))
         near = sum(taps[:, 1, at] * down[:, :, at : at + columns] for at in range(len(_STEPS)))
         presences = self.presences[:, None, None]
         either = 1 - presences + presences * near

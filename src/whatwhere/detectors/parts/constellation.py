@@ -133,7 +133,7 @@ def _exp(log_ratios: NDArray[np.float32]) -> NDArray[np.float32]:
 def _homes(sample: Sample, side: int) -> NDArray[np.int64]:
     """Greedily, the blocks whose words best predict those of other instances. A cell counts for one only."""
     gains = votes_in(likelihood_ratios(sample, 1.0), sample.groups, sample.words).mean(axis=0)
-    gains, homes = gains - gains.min(), []
+    gains, homes = gains - gains.min(), list[tuple[int, int]]()
     while len(homes) < _PARTS and (gains.max() > 0 or not homes):
         sums = sliding_window_view(gains, (side, side)).sum(axis=(2, 3))
         y, x = divmod(int(sums.argmax()), sums.shape[1])

@@ -65,9 +65,7 @@ class PartLearner:
         for at, examples in enumerate(self._examples):
             words, misses = (each[[scene in shown for scene in examples.scenes]] for each in self._words[at])
             if len(words):
-                # Neighbours share a group, as frames of a video and mirrored crops are alike.
-                groups = (np.arange(len(words)) * GROUPS // len(words)).repeat(words.shape[1])
-                sample = Sample(np.concatenate(words), groups, counts / counts.sum())
+                sample = Sample(np.concatenate(words), _groups(*words.shape[:2]), counts / counts.sum())
                 own = [layer for layer in layers if at in layer.level.wanted]
                 templates.append(self._template(examples, sample, misses, own))
             advance((at + 1) / len(self._examples))
@@ -150,6 +148,13 @@ class PartLearner:
             )
             for level in levels((grey(scene.frames[0]),), CELL, layouts, sizes, STEP**2, phase, MOST_PIXELS)
         ]
+
+
+def _groups(count: int, copies: int) -> NDArray[np.intp]:
+    """Neighbours share one, as frames of a video are alike. A lone instance's copies judge each other."""
+    if count == 1:
+        count, copies = copies, 1
+    return (np.arange(count) * GROUPS // count).repeat(copies)
 
 
 def _is_crops(scene: Scene) -> bool:
