@@ -1,6 +1,7 @@
 """The instances of a class, cut out at one size: jittered, sometimes blurred, and mirrored if it allows."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from whatwhere.detectors.lessons import Lesson, Scene, instances
 from whatwhere.detectors.parts.codebook import CELL, RIM, grey
 from whatwhere.detectors.patches import boxes_around, centres_of, cut, sides_of, sizes_of
 from whatwhere.image.resizing import resize
+from whatwhere.simd import in_parallel
 
 _CELLS_ACROSS = 11, 16
-_MOST_INSTANCES, _COPIES_IN_ALL, _COPIES = 1000, 3500, (2, 40)
+_MOST_INSTANCES, _ENOUGH_COPIES, _COPIES = 1000, 3500, (2, 40)
 _SHIFT, _GROWTH = 0.5, 0.06  # half a cell, and a third of a step of the pyramid
 _MISSES, _MISSED_SIZES = 2, (0.65, 0.78)
 _SHARP = -4.0  # The blur's strength is drawn from here to 1, and none is applied below 0.
@@ -47,21 +49,28 @@ def examples_of(lesson: Lesson, number: int, random: np.random.Generator) -> lis
         ring = -1 if lesson.from_crops[number] else 1  # Patches must not reach far beyond a crop.
         layout = shapes.Layout((rows + 2 * ring, columns + 2 * ring), inner)
         if scenes := [found[at][0] for at in np.flatnonzero(members)]:
-            count = int(np.clip(_COPIES_IN_ALL / len(scenes), *_COPIES)) // 2 * 2
+            count = int(np.clip(_ENOUGH_COPIES / len(lesson.labels) ** 0.5 / len(scenes), *_COPIES)) // 2 * 2
             least_detail = min(lesson.sizes_in(scenes[0])[number, 0] / (CELL * cells), 1)
-            own = list(zip(scenes, boxes[members], strict=True))
-            copies = [[_copy(*each, layout, least_detail, random) for _ in range(count)] for each in own]
-            misses = [[_miss(*each, layout, random) for _ in range(_MISSES)] for each in own]
-            stacks = np.array(copies), np.array(misses)
+            jobs = list(zip(scenes, boxes[members], random.spawn(len(scenes)), strict=True))
+            cuts = in_parallel(partial(_copies_and_misses, layout, least_detail, count), jobs)
+            stacks = [np.array(each) for each in zip(*cuts, strict=True)]
             for stack in stacks if lesson.mirrored[number] else ():
                 stack[:, 1::2] = stack[:, 1::2, :, ::-1].copy()
-            examples.append(Examples(number, layout, *stacks, scenes))
+            examples.append(Examples(number, layout, stacks[0], stacks[1], scenes))
     return examples
 
 
 def picture_size(layout: shapes.Layout) -> tuple[int, int]:
     """A window's width and height in pixels, with the rim."""
     return layout.shape[1] * CELL + 2 * RIM, layout.shape[0] * CELL + 2 * RIM
+
+
+def _copies_and_misses(
+    layout: shapes.Layout, least_detail: float, count: int, job: tuple[Scene, NDArray, np.random.Generator]
+) -> tuple[list[NDArray[np.uint8]], ...]:
+    scene, box, random = job
+    copies = [_copy(scene, box, layout, least_detail, random) for _ in range(count)]
+    return copies, [_miss(scene, box, layout, random) for _ in range(_MISSES)]
 
 
 def _copy(
