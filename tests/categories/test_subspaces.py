@@ -52,6 +52,13 @@ def test_strangers_are_rejected_on_request(feature):
     assert list(model.draw_bases()) == [feature]
 
 
+def test_the_limit_for_strangers_is_as_tight_as_was_asked():
+    """A face lies farther out along eigenfaces that were fitted on it than a new one does."""
+    model = ww.Classifier.train(*people(range(12), 5), features="eigenfaces", classifier="nearest")
+    answers = model.classify_many(people(range(12), 10, seed=1)[0], reject=0.5)
+    assert 0.25 < np.mean([each.label == "(stranger)" for each in answers]) < 0.75
+
+
 @pytest.mark.parametrize(
     "fit",
     [

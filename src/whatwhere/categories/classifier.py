@@ -15,12 +15,13 @@ from PIL import Image
 
 from whatwhere.categories import training
 from whatwhere.categories.fusion import log_softmax
+from whatwhere.categories.learned.training import training_steps
 from whatwhere.categories.learners import learner_for
 from whatwhere.categories.looks import Feature, recipe_of, vectors_of
 from whatwhere.categories.members import Member, Trainer
 from whatwhere.categories.report import TrainingReport
 from whatwhere.categories.subspaces import Subspace
-from whatwhere.categories.training_set import SAMPLE, Pictures, TrainingSet, labelled
+from whatwhere.categories.training_set import FOLDS, SAMPLE, Pictures, TrainingSet, labelled
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import ImageLike, list_images
 from whatwhere.image.batch import answer_each
@@ -54,12 +55,13 @@ class Classifier(Saveable):
 
     def __post_init__(self) -> None:
         expect(all(isinstance(label, str) for label in self.labels), "labels are text")
+        expect(isinstance(self.labels, tuple) and len(set(self.labels)) == len(self.labels), "labels differ")
         expect_array(self.bias, np.float32, len(self.labels))
         expect_array(self.familiarities, np.float32, None)
         expect(self.members and all(isinstance(each, Member) for each in self.members), "there are members")
-        for member in self.members:
+        for margins in map(Member.trial, self.members):
             expect(
-                member.margins(np.zeros_like(member.scaling.origin)[None]).shape == (1, len(self.labels)),
+                margins.shape == (1, len(self.labels)) and np.isfinite(margins).all(),
                 "each class has a margin",
             )
         expect(isinstance(self.report, TrainingReport), "there is a report")
@@ -87,7 +89,7 @@ class Classifier(Saveable):
             The class of each image in a list.
         features : name, function, or list of them, optional
             They are all fused, with weights found by validation. The default also chooses which.
-            A function maps an (H, W, 3) uint8 array to a fixed number of values.
+            A function maps an (H, W, 3) uint8 array to a fixed number of values. A PyTorch module is one too.
         classifier : str, optional
             Such as ``"nearest"``, ``"svm:rbf"`` or ``"gaussian"``. The default is ``"ridge"``.
         priors : "equal", "counted" or dict
@@ -104,6 +106,7 @@ class Classifier(Saveable):
         images, names = labelled(pictures, labels)
         log_priors = training.log_priors(priors, names)
         total = len(images) + (len(images) if classifier == "ridge" else min(len(images), SAMPLE)) + 1
+        total += sum(training_steps(each) * (1 + FOLDS * recipe_of(each).refitted) for each in given or ())
         tell, steps = progress or (lambda done, total: None), count(1)
 
         def advance() -> None:

@@ -31,6 +31,7 @@ _SIZES, _STEPS, _STEPS_IF_SMALL = (12, 16, 24, 32, 48), (6, 4, 6, 8, 6), (3, 4, 
 _SMALL = 160**2  # pixels
 _LEAST_SLOPE = 0.2
 _COLOUR_CELL, _COLOUR_CELLS = 6, 3
+_LARGEST_VALUE, _FARTHEST = 256, 1e33  # in a descriptor, and well within float32
 
 
 def _dense_sifts(picture: Picture) -> Features:
@@ -65,6 +66,16 @@ DESCRIPTORS: dict[str, Callable[[Picture], Features]] = _ON_A_GRID | {
 }
 
 
+def _farthest(codebook: Codebook) -> float:
+    """A bound on any descriptor's squared distance to a word. Kernels need every word to be within reach."""
+    if not isinstance(codebook, FisherCodebook):
+        words = codebook.atoms if isinstance(codebook, SparseCodebook) else codebook.centres
+        return float(np.square(abs(words.astype(float)) + _LARGEST_VALUE).sum(axis=1).max())
+    reach = ((abs(codebook.mean.astype(float)) + _LARGEST_VALUE) @ abs(codebook.projection)).max()
+    offsets = abs(codebook.mixture.means.astype(float)) + reach + _LARGEST_VALUE
+    return float((np.square(offsets) / np.minimum(codebook.mixture.variances, 1)).sum(axis=1).max())
+
+
 @storable("encoded look")
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -79,6 +90,7 @@ class Encoded:
 
     def __post_init__(self) -> None:
         expect(self.descriptor in DESCRIPTORS and isinstance(self.codebook, Codebook), "a codebook is known")
+        expect(_farthest(self.codebook) < _FARTHEST, "no distance to a word overflows")
 
     @classmethod
     def fit(cls, train: Callable[..., Codebook], lesson: Lesson) -> Self:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from whatwhere import features
+from whatwhere.appearance.networks.modules import as_feature
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, load, name_of
 from whatwhere.image.batch import answer_each
@@ -28,7 +29,8 @@ class Extractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     feature : str or callable
-        A name in `whatwhere.features`, or a function from an (H, W, 3) uint8 array to numbers or `Features`.
+        A name in `whatwhere.features`, a function from an (H, W, 3) uint8 array to numbers or `Features`,
+        or a PyTorch module.
     options : dict, optional
         The feature's keyword arguments.
     size : int or (width, height), optional
@@ -66,7 +68,8 @@ class Extractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         images = list(X)
         if not images:
             return np.empty((0, 0), np.float32)
-        describe = partial(_describe, self.feature, self.options or {}, self.size)
+        feature = as_feature(self.feature) if callable(self.feature) else self.feature
+        describe = partial(_describe, feature, self.options or {}, self.size)
         answers = map(_unless_failed, answer_each(describe, images, self.executor))
         first = next(answers)
         return [first, *answers] if isinstance(first, Features) else _matrix(first, answers, images)

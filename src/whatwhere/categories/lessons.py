@@ -1,6 +1,6 @@
 """Pictures as every look sees them, and what a look is fitted on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,12 +45,15 @@ class Lesson:
     argument : str
         What follows the colon in a name such as ``"vlad:orb"``, or nothing.
     seed : int
+    advance : callable
+        Is called after each step of a network's training.
     """
 
     images: Sequence[ImageLike]
     labels: NDArray[np.intp] | None = None
     argument: str = ""
     seed: int = 0
+    advance: Callable[[], object] = lambda: None
 
     def some(self, most: int) -> Sequence[ImageLike]:
         """At most so many of the images, evenly spread."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.categories.albums import Album
+from whatwhere.categories.learned.training import training_steps
 from whatwhere.categories.lessons import prepared
 from whatwhere.categories.looks import LOOKS, Feature, Look, recipe_of, vectors_of
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
@@ -62,10 +63,13 @@ class Likeness:
         check_whole("seed", seed, 0, 2**32 - 1)
         features = features_of(by)
         self._album, self._progress, self._done = album, progress, 0
+        self._total = len(album) + sum(map(training_steps, features))
         learns = any(recipe.fit or recipe.standardised for recipe in map(recipe_of, features))
         sample = _readable_sample(album, _FITTING_PICTURES if learns else 1, seed)
         with serial_blas():
-            self._looks = [Look.fit(feature, sample, seed=seed) for feature in features]
+            self._looks = [
+                Look.fit(feature, sample, seed=seed, advance=self._advance) for feature in features
+            ]
         self._units = [1.0] * len(features)
 
     def describe(self, image: ImageLike) -> Rows:
@@ -87,9 +91,7 @@ class Likeness:
                 for matrix, row in _matching(rows, own):
                     matrix[len(kept)] = row
                 kept.append(number)
-            self._done += 1
-            if self._progress:
-                self._progress(self._done, len(self._album))
+            self._advance()
         return kept, [matrix[: len(kept)] for matrix in rows]
 
     def calibrate(self, rows: Rows) -> None:
@@ -106,6 +108,11 @@ class Likeness:
         for (ours, theirs), look, unit in zip(_matching(a, b), self._looks, self._units, strict=True):
             total += distances(ours, theirs, look.metric) / (unit * len(self._looks))
         return total
+
+    def _advance(self) -> None:
+        self._done += 1
+        if self._progress:
+            self._progress(self._done, self._total)
 
     def _try(self, number: int) -> Rows | str:
         try:

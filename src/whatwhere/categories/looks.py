@@ -21,6 +21,8 @@ from whatwhere.appearance.colour.layout import colour_layout
 from whatwhere.appearance.colour.moments import colour_moments
 from whatwhere.appearance.colour.scalable import scalable_colour
 from whatwhere.appearance.edges import edge_directions, edge_histogram
+from whatwhere.appearance.networks.modules import as_feature
+from whatwhere.appearance.networks.pretrained import PretrainedNetwork
 from whatwhere.appearance.shape.signature import shape_signature
 from whatwhere.appearance.texture.cooccurrence import cooccurrence
 from whatwhere.appearance.texture.fractal import fractal_dimension
@@ -30,6 +32,7 @@ from whatwhere.appearance.texture.haar_wavelets import haar_wavelets
 from whatwhere.appearance.texture.leung_malik import leung_malik
 from whatwhere.appearance.texture.textons import textons
 from whatwhere.categories import plain_looks
+from whatwhere.categories.blemishes import blemishes
 from whatwhere.categories.encoded import Encoded
 from whatwhere.categories.learned.training import fit_encoder, fit_pretrained
 from whatwhere.categories.lessons import Lesson, prepared
@@ -45,7 +48,7 @@ from whatwhere.words.sparse_coding import SparseCodebook
 from whatwhere.words.vlad import VladCodebook
 
 Describe: TypeAlias = Callable[[Picture], ArrayLike]
-#: A name in `LOOKS`, or a function from an (H, W, 3) uint8 array to numbers.
+#: A name in `LOOKS`, a function from an (H, W, 3) uint8 array to numbers, or a PyTorch module.
 Feature: TypeAlias = str | Callable[[NDArray[np.uint8]], ArrayLike]
 
 _STANDARDISING_PICTURES = 300
@@ -58,7 +61,8 @@ class Recipe(NamedTuple):
     describe: Describe | None = None
     fit: Callable[[Lesson], Describe] | None = None
     argument: bool = False  # its name may go on after a colon
-    supervised: bool = False  # `fit` reads the labels, so validation fits it again for each fold
+    supervised: bool = False  # `fit` reads the labels
+    refitted: bool = False  # it suits its own pictures better than new ones, so each fold gets its own
     standardised: bool = False  # its values have different units, so each is scaled to unit variance
     any_angle: bool = False  # turning the picture changes it little
 
@@ -81,6 +85,7 @@ LOOKS: dict[str, Recipe] = {
     "textons": Recipe("chi2", textons),
     "haar_wavelets": Recipe("chi2", haar_wavelets),
     "fractal_dimension": Recipe("l2", fractal_dimension),
+    "blemishes": Recipe("l2", blemishes, standardised=True, any_angle=True),
     "gist": Recipe("chi2", gist),
     "hog": Recipe("l2", plain_looks.square_hog),
     "felzenszwalb_hog": Recipe("l2", plain_looks.square_felzenszwalb_hog),
@@ -94,19 +99,22 @@ LOOKS: dict[str, Recipe] = {
     "vlad": _encoding("cosine", VladCodebook.train),
     "fisher": _encoding("cosine", FisherCodebook.train, components=128, dimensions=80, positions=True),
     "sparse": _encoding("cosine", SparseCodebook.train, levels=1),
-    "eigenfaces": Recipe("l2", fit=lambda lesson: Subspace.eigenfaces(lesson.pictures())),
+    "eigenfaces": Recipe("l2", fit=lambda lesson: Subspace.eigenfaces(lesson.pictures()), refitted=True),
     "fisherfaces": Recipe(
-        "l2", fit=lambda lesson: Subspace.fisherfaces(lesson.pictures(), lesson.labels), supervised=True
+        "l2",
+        fit=lambda lesson: Subspace.fisherfaces(lesson.pictures(), lesson.labels),
+        supervised=True,
+        refitted=True,
     ),
     "autoencoder": Recipe("l2", fit=partial(fit_encoder, "autoencoder"), argument=True),
     "gan": Recipe("l2", fit=partial(fit_encoder, "gan"), argument=True),
-    "cnn": Recipe("l2", fit=partial(fit_encoder, "cnn"), argument=True, supervised=True),
+    "cnn": Recipe("l2", fit=partial(fit_encoder, "cnn"), argument=True, supervised=True, refitted=True),
     "pretrained": Recipe("cosine", fit=fit_pretrained, argument=True),
 }
 
 
 def register_look(name: str, function: Callable[[NDArray[np.uint8]], ArrayLike], metric: str = "l2") -> None:
-    """Name a function of an (H, W, 3) uint8 array, so that a model that uses it can be saved.
+    """Name a function of an (H, W, 3) uint8 array, or a module, so that a model that uses it can be saved.
 
     The file holds only the name: register the function again before loading it.
     """
@@ -115,13 +123,13 @@ def register_look(name: str, function: Callable[[NDArray[np.uint8]], ArrayLike],
         raise ArgumentError(f"a look needs a name of its own, of letters, digits and _, got {name!r}")
     if not callable(function) or metric not in METRICS:
         raise ArgumentError(f"a look needs a function, and a metric out of {', '.join(METRICS)}")
-    LOOKS[name] = Recipe(metric, _OfPixels(function))
+    LOOKS[name] = Recipe(metric, _OfPixels(as_feature(function)))
 
 
 def recipe_of(feature: Feature) -> Recipe:
     """Raises `ArgumentError` for an unknown name."""
     if callable(feature):
-        return Recipe("l2", fit=lambda lesson: _OfPixels(feature))
+        return Recipe("l2", fit=lambda lesson: _OfPixels(as_feature(feature)))
     name, colon, _ = str(feature).partition(":")
     if name not in LOOKS or (colon and not LOOKS[name].argument):
         raise ArgumentError(f"{feature!r} is not a feature: choose from {', '.join(LOOKS)}")
@@ -150,7 +158,12 @@ class Look:
 
     @classmethod
     def fit(
-        cls, feature: Feature, images: Sequence[ImageLike], labels: ArrayLike | None = None, seed: int = 0
+        cls,
+        feature: Feature,
+        images: Sequence[ImageLike],
+        labels: ArrayLike | None = None,
+        seed: int = 0,
+        advance: Callable[[], object] = lambda: None,
     ) -> Self:
         """Make a look, from readable `images` where it learns. Only a supervised one needs `labels`."""
         recipe = recipe_of(feature)
@@ -158,7 +171,7 @@ class Look:
         if recipe.supervised and labels is None:
             raise ArgumentError(f"{name} learns from labels, and there are none: choose another feature")
         classes = np.unique(np.asarray(labels), return_inverse=True)[1] if recipe.supervised else None
-        lesson = Lesson(images, classes, name.partition(":")[2], seed)
+        lesson = Lesson(images, classes, name.partition(":")[2], seed, advance)
         look = cls(name, recipe.metric, recipe.fit and recipe.fit(lesson))
         if not recipe.standardised:
             return look
@@ -178,6 +191,11 @@ class Look:
     def holds_function(self) -> bool:
         """Whether it is a caller's function with no registered name, which cannot be saved."""
         return isinstance(self.learned, _OfPixels)
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether it works without a caller's function and without a download."""
+        return not isinstance(self._describe, _OfPixels | PretrainedNetwork)
 
     def each(
         self, images: Sequence[ImageLike], executor: Executor | None = None

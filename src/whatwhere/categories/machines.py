@@ -16,6 +16,7 @@ from whatwhere.storage.models import expect, expect_array, storable
 _EXPONENTIAL = {"rbf": "l2", "laplacian": "l1", "chi2": "chi2"}  # and the distance of each
 KERNELS = ("linear", "polynomial", "sigmoid", "intersection", *_EXPONENTIAL)
 _GAUGED_ROWS = 200
+_LARGEST_WEIGHT = 1e15  # so that no sum overflows
 
 
 @storable("kernel")
@@ -66,6 +67,7 @@ class Linear:
     def __post_init__(self) -> None:
         expect_array(self.bias, np.float32, None)
         expect_array(self.weights, np.float32, len(self.bias), None)
+        expect(abs(self.weights).max(initial=0) < _LARGEST_WEIGHT, "weights are moderate")
 
     @classmethod
     def of(cls, weights: NDArray, bias: NDArray) -> Self:

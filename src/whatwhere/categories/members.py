@@ -20,6 +20,7 @@ from whatwhere.simd import in_parallel
 from whatwhere.storage.models import expect, storable
 
 _BATCH = 500  # pictures. Fixed, so that sums do not depend on the number of threads
+_NOISE = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
 
 
 @storable("member")
@@ -43,6 +44,14 @@ class Member:
             raise ModelError(f"{self.look.name} gives {lengths}")
         return self.weight * self.machine(self.scaling(vectors))
 
+    def trial(self) -> NDArray[np.float32]:
+        """The margins of a made-up picture. A stored member whose parts do not fit together fails here."""
+        with np.errstate(all="ignore"):
+            is_runnable = self.look.is_self_contained
+            return self.margins(
+                (self.look(_NOISE) if is_runnable else np.zeros_like(self.scaling.origin))[None]
+            )
+
 
 class Candidate(NamedTuple):
     """A trained member, its scaled `rows` of the sample, and their margins when they were `held_out`."""
@@ -54,7 +63,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Trainer:
-    """Trains members on one set. `advance` is called for each picture that it describes in passing."""
+    """Trains members on one set. `advance` is called for each picture described or step trained."""
 
     pictures: TrainingSet
     seed: int
@@ -64,14 +73,14 @@ class Trainer:
     def candidates(self, features: Sequence[Feature], learners: Sequence[Learner]) -> list[Candidate]:
         """One for each feature, trained on the sample."""
         sample, labels = self.pictures.sample, self.pictures.labels
-        looks = [Look.fit(feature, sample, labels, self.seed) for feature in features]
+        looks = [Look.fit(feature, sample, labels, self.seed, self.advance) for feature in features]
         vectors = matrices(looks, sample, self.executor, self.advance)
         found = in_parallel(
             lambda parts: self._candidate(*parts), list(zip(looks, learners, vectors, strict=True))
         )
         return [
             each._replace(held_out=self._with_fresh_looks(feature, learner))
-            if recipe_of(feature).supervised
+            if recipe_of(feature).refitted
             else each
             for each, feature, learner in zip(found, features, learners, strict=True)
         ]
@@ -109,11 +118,12 @@ class Trainer:
         return Candidate(Member(look, scaling, machine), rows, held_out)
 
     def _with_fresh_looks(self, feature: Feature, learner: Learner) -> NDArray[np.float32]:
-        """Held-out margins of a supervised look, which must not have seen their labels."""
+        """Held-out margins from looks that were fitted without those pictures and their labels."""
         sample, labels = self.pictures.sample, self.pictures.labels
 
         def margins(out: NDArray[np.bool_]) -> NDArray:
-            look = Look.fit(feature, [sample[at] for at in np.flatnonzero(~out)], labels[~out], self.seed)
+            others = [sample[at] for at in np.flatnonzero(~out)]
+            look = Look.fit(feature, others, labels[~out], self.seed, self.advance)
             vectors = look.matrix(sample, self.executor)
             rows = learner.scale(vectors[~out])(vectors)
             return learner.fit(rows[~out], labels[~out])(rows[out])

@@ -28,6 +28,7 @@ DEFAULT_FEATURES = (
     "lbp_grid",
     "lbp",
     "haralick",
+    "blemishes",
     "colour_histogram",
     "shape_signature",
 )
@@ -65,10 +66,8 @@ def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str)
             kernels = [learners[at].ridge_kernel or "" for at in np.flatnonzero(chosen)]
             better = trainer.on_all_pictures([candidates[at] for at in np.flatnonzero(chosen)], kernels)
             for at, candidate in zip(np.flatnonzero(chosen), better, strict=True):
-                has_seen_labels = recipes[at].supervised
-                candidates[at] = (
-                    candidate._replace(held_out=candidates[at].held_out) if has_seen_labels else candidate
-                )
+                held_out = (candidates[at] if recipes[at].refitted else candidate).held_out
+                candidates[at] = candidate._replace(held_out=held_out)
             evidence, units = _evidence(candidates, pictures, classifier)
             fusion, learned_from = evidence.fuse(chosen), learned_from + len(pictures.rest)
         elif pictures.rest:

@@ -94,7 +94,7 @@ class TrainingSet:
         answers = answer_each(partial(_survey, seed, len(images) <= _KEPT_DECODED), images, executor)
         for image, name, answer in zip(images, names, answers, strict=True):
             if isinstance(answer, ImageError):
-                warnings.warn(f"{answer}: it is left out", WhatwhereWarning, stacklevel=4)
+                warnings.warn(f"{answer}: left out", WhatwhereWarning, stacklevel=4)
                 unreadable += 1
             else:
                 distinct[name, answer.digest] = answer.picture or image

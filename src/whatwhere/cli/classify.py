@@ -9,10 +9,9 @@ import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import open_cluster
 from whatwhere.cli.options import AsJson, Draw, Photos, Scheduler, Threads, path_argument
-from whatwhere.cli.outputs import prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, print_json, rows_of_photo
-from whatwhere.cli.regions import classify_regions
+from whatwhere.cli.regions import Output, Seed, classify_regions, prepare_model_file
 from whatwhere.cli.terminal import Row, print_table, say
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ _HARDEST = 3
 
 def train_classifier(
     folder: Annotated[Path, path_argument("FOLDER", "With a subfolder of pictures for each class.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    output: Output,
     features: Annotated[
         str | None, Option(metavar="A,B", help="Fuse these, such as gist,lbp,vlad:orb, rather than choose.")
     ] = None,
@@ -33,7 +32,7 @@ def train_classifier(
     priors: Annotated[
         Literal["equal", "counted"], Option(help="Expect each class as often, or as often as in FOLDER.")
     ] = "equal",
-    seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives another model.")] = 0,
+    seed: Seed = 0,
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Save a plot of the choice here, and any eigenfaces.")
     ] = None,
@@ -42,10 +41,8 @@ def train_classifier(
     as_json: AsJson = False,
 ) -> None:
     """Learn to tell classes of pictures apart, choosing the features by cross-validation."""
-    from whatwhere.storage.models import is_model_file
-
     ww.set_threads(threads)
-    prepare_output(output, [] if is_model_file(output) else folder.rglob("*"))
+    prepare_model_file(output, folder)
     if draw is not None and draw.exists() and not draw.is_dir():
         raise ww.ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
     with open_cluster(scheduler) as executor, progress_bar("Training") as progress:
@@ -90,6 +87,8 @@ def classify(
     ww.set_threads(threads)
     trained = ww.load(model)
     if not isinstance(trained, ww.Classifier):
+        if not isinstance(trained, ww.PixelClassifier | ww.BlockClassifier):
+            raise ww.ModelError(f"{model}: this model is no classifier: give it to `whatwhere detect`")
         if top > 1 or reject or scheduler:
             raise ww.ArgumentError(
                 f"{model}: --top, --reject and --scheduler are for whole pictures' classes"

@@ -35,7 +35,7 @@ def train_pixels(
 ) -> None:
     """Learn from masks which pixels show skin, or any other class of colours."""
     ww.set_threads(threads)
-    prepare_output(output, folder.rglob("*"))
+    prepare_model_file(output, folder)
     named = None if cues is None else [name.strip() for name in cues.split(",")]
     with progress_bar("Training") as progress:
         model = ww.PixelClassifier.train(folder, cues=named, seed=seed, progress=progress)
@@ -61,7 +61,7 @@ def train_blocks(
 ) -> None:
     """Learn to label each block of a picture with a concept, such as sky, water or grass."""
     ww.set_threads(threads)
-    prepare_output(output, folder.rglob("*"))
+    prepare_model_file(output, folder)
     with progress_bar("Training") as progress:
         model = ww.BlockClassifier.train(folder, block=block, features=features, seed=seed, progress=progress)
     model.save(output)
@@ -74,12 +74,22 @@ def train_blocks(
     _report(output, {"labels": concepts, "block": model.block} | report.to_json(), figures, as_json)
 
 
+def prepare_model_file(output: Path, folder: Path) -> None:
+    """It may replace an earlier model within the training folder, but nothing else there."""
+    from whatwhere.storage.models import is_model_file
+
+    prepare_output(output, [] if is_model_file(output) else folder.rglob("*"))
+
+
 def classify_regions(
-    path: Path, model: object, photos: list[Path], draw: Path | None, masks: Path | None, as_json: bool
+    path: Path,
+    model: "ww.PixelClassifier | ww.BlockClassifier",
+    photos: list[Path],
+    draw: Path | None,
+    masks: Path | None,
+    as_json: bool,
 ) -> None:
     """Each photo's answer is drawn and dropped at once, as a mask is as large as its photo."""
-    if not isinstance(model, ww.PixelClassifier | ww.BlockClassifier):
-        raise ww.ModelError(f"{path}: this model is no classifier")
     if masks is not None and not isinstance(model, ww.PixelClassifier):
         raise ww.ArgumentError(f"{path}: --masks is for a model from `whatwhere train pixels`")
     if masks is not None and masks.exists() and not masks.is_dir():

@@ -12,8 +12,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import whatwhere as ww
+from whatwhere.categories import looks
 from whatwhere.categories.classifier import Classifier
-from whatwhere.categories.learned import Autoencoder, Cnn, Gan, training
+from whatwhere.categories.extractor import Extractor
+from whatwhere.categories.learned import Autoencoder, Cnn, Gan, TorchFeature, training
 from whatwhere.categories.learned.encoder import centred, square
 from whatwhere.categories.looks import Look
 
@@ -190,3 +192,23 @@ def test_no_picture_is_validated_by_a_network_that_knew_its_label(monkeypatch):
 def test_bad_arguments(attempt, message):
     with pytest.raises(ww.ArgumentError, match=message):
         attempt()
+
+
+def test_progress_counts_the_steps_of_every_training():
+    told = []
+    Classifier.train(STRIPES, DIRECTIONS, features="cnn:2", progress=lambda *both: told.append(both))
+    assert told == [(done, 29) for done in range(1, 30)]  # 8 pictures twice, 6 trainings of 2 steps, the end
+    told.clear()
+    ww.Gallery(STRIPES, "autoencoder:3", progress=lambda *both: told.append(both))
+    assert told == [(done, 11) for done in range(1, 12)]
+
+
+def test_a_bare_module_is_a_feature(monkeypatch):
+    module = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.AdaptiveAvgPool2d((4, 1)))
+    monkeypatch.setattr(looks, "LOOKS", dict(looks.LOOKS))
+    ww.register_look("pooled", module)
+    expected = [TorchFeature(module)(each) for each in STRIPES]
+    for feature in module, "pooled":
+        np.testing.assert_array_equal(Look.fit(feature, []).matrix(STRIPES), expected)
+    np.testing.assert_array_equal(Extractor(module).transform(STRIPES), expected)
+    assert Classifier.train(STRIPES, DIRECTIONS, features=module).report.features == {"Sequential": 1}

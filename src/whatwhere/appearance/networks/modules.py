@@ -1,6 +1,7 @@
 """Any PyTorch module as a feature."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -13,6 +14,12 @@ from whatwhere.image.checks import check_whole
 from whatwhere.image.resizing import resize
 
 _LARGEST_SIDE = 4096
+
+
+def as_feature(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A module as a `TorchFeature`, and any other function as it is."""
+    torch = sys.modules.get("torch")  # Whoever has a module has imported it.
+    return TorchFeature(function) if torch and isinstance(function, torch.nn.Module) else function
 
 
 class TorchFeature:

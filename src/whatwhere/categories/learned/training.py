@@ -54,7 +54,14 @@ def fit_encoder(method: str, lesson: Lesson) -> Encoder:
         raise ArgumentError(
             f"{method}: takes a number of steps, as in {method}:1000, got {lesson.argument!r}"
         )
-    return train(method, lesson.images, lesson.labels, int(lesson.argument or STEPS[method]), lesson.seed)
+    steps = training_steps(f"{method}:{lesson.argument}")
+    return train(method, lesson.images, lesson.labels, steps, lesson.seed, lambda *_: lesson.advance())
+
+
+def training_steps(feature: object) -> int:
+    """How many a feature takes. Only the networks that are trained here take any."""
+    method, _, argument = feature.partition(":") if isinstance(feature, str) else ("", "", "")
+    return int(argument) if method in STEPS and argument.isdecimal() else STEPS.get(method, 0)
 
 
 def fit_pretrained(lesson: Lesson) -> PretrainedNetwork:
