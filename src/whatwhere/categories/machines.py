@@ -157,7 +157,7 @@ class Gaussians:
             distances(similarities(rows, whitening), similarities(means, whitening))
             for whitening, means in zip(self.whitenings, groups, strict=True)
         ]
-        return self.offsets - np.square(np.hstack(apart)) * np.float32(0.5)
+        return np.subtract(self.offsets, np.square(np.hstack(apart)) / 2, dtype=np.float32)
 
 
 @storable("perceptron")
