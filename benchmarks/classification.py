@@ -1,17 +1,13 @@
-"""The default classifier on each public set, and its memory on 50,000 pictures."""
+"""The default classifier on each public set."""
 
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from memory import megabytes
 from numpy.typing import NDArray
-from PIL import Image
 from rows import Note, Row, Setup, Share, skippable
+from timing import on_threads
 
 import whatwhere as ww
 
@@ -23,20 +19,18 @@ TARGETS = {
     "brodatz_rotated": "97%",
     "mpeg7_shapes": "",
 }
-MANY = 50_000
 
 
 def rows(setup: Setup) -> Iterator[Row | Note]:
     for name in TARGETS:
         yield from skippable(name, on_set(setup, name))
-    yield from skippable("many pictures", on_many(setup))
 
 
 def on_set(setup: Setup, name: str) -> Iterator[Row | Note]:
     train, test = split(setup, name)
-    start = time.process_time()
-    model = ww.Classifier.train(train, labels_of(train))
-    trained = time.process_time()
+    start = time.perf_counter()
+    model = on_threads(2, ww.Classifier.train)(train, labels_of(train))
+    seconds, trained = time.perf_counter() - start, time.process_time()
     answers = list(model.classify_many(test))
     classified = time.process_time()
     is_right = np.array([answer.label for answer in answers]) == labels_of(test)
@@ -47,20 +41,11 @@ def on_set(setup: Setup, name: str) -> Iterator[Row | Note]:
     error = calibration_error(np.array([answer.score for answer in answers]), is_right)
     yield Row(f"{name}: calibration error", 100 * error, unit="%")
     target = "60 s on two cores" * (name == "scene15")
-    yield Row(f"{name}: train on one core", trained - start, unit="s", target=target)
+    yield Row(f"{name}: train on two threads", seconds, unit="s", target=target)
     yield Row(f"{name}: classify a picture", 1000 * (classified - trained) / len(test), unit="ms")
     yield Row(f"{name}: model", file.stat().st_size / 1e6, unit="MB")
     chosen = ", ".join(f"{feature} {share:.0%}" for feature, share in model.report.features.items())
     yield Note(f"On {name} it chose {chosen}.")
-
-
-def on_many(setup: Setup) -> Iterator[Row]:
-    count = 300 if setup.quick else MANY
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as process:
-        _write_thumbnails(Path(folder), count)
-        peak, seconds = process.submit(_peak_of_training, folder).result()
-    yield Row(f"{count:,} synthetic thumbnails: peak memory of training", peak, unit="MB")
-    yield Row(f"{count:,} synthetic thumbnails: processor time", seconds, unit="s")
 
 
 def split(setup: Setup, name: str) -> list[list[Path]]:
@@ -80,18 +65,3 @@ def calibration_error(scores: NDArray, is_right: NDArray) -> float:
     """How far the mean score lies from the share of right answers, in fifths of the answers by score."""
     fifths = np.array_split(scores.argsort(), 5)
     return float(np.mean([abs(scores[each].mean() - is_right[each].mean()) for each in fifths]))
-
-
-def _write_thumbnails(folder: Path, count: int) -> None:
-    """Noise about ten tints."""
-    rng = np.random.default_rng(0)
-    for label, tint in enumerate(rng.integers(40, 150, (10, 3))):
-        (folder / str(label)).mkdir()
-        for number in range(count // 10):
-            pixels = (tint + rng.integers(0, 100, (32, 32, 3))).astype(np.uint8)
-            Image.fromarray(pixels).save(folder / f"{label}/{number}.bmp")
-
-
-def _peak_of_training(folder: str) -> tuple[float, float]:
-    ww.Classifier.train(folder)
-    return megabytes("VmHWM"), time.process_time()

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.errors import ArgumentError
 from whatwhere.simd import kernel, stream_in_parallel
 from whatwhere.simd.vector import LANES, lane_bits, lane_max, load, lowest_bit, maximum, store
 
@@ -72,6 +73,10 @@ class Codes(NamedTuple):
 
     def sums(self, values: NDArray, word_count: int) -> NDArray[np.float32]:
         """For each word, the weighted sum of the rows of `values`."""
+        if (
+            self.words.max(initial=0) >= word_count
+        ):  # Even a word that only fills a vector has beaten the rest.
+            raise ArgumentError("the descriptors are too large for this codebook: its scores overflow")
         sums = np.zeros((word_count, values.shape[1]), np.float32)
         _add_rows(*self, np.ascontiguousarray(values, np.float32), sums)
         return sums
