@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from rows import Setup
 from scipy.optimize import minimize
-from shape_scenes import backgrounds, scenes, shows, signs, silhouettes
+from shape_scenes import Scene, backgrounds, scenes, shows, signs, silhouettes
 
 from whatwhere.geometry.shape_scores import ShapeEvidence
 from whatwhere.geometry.shape_search import place_shapes
@@ -20,8 +20,8 @@ from whatwhere.geometry.shapes import Shape
 from whatwhere.image import load
 from whatwhere.image.grounds import figure_of
 
-_ROUNDS, _PHOTOS = 10, 56
-_LEAST_WEIGHT = 4
+_ROUNDS, _MIXED_ROUNDS, _PHOTOS = 15, 10, 56  # The rest have many simple shapes.
+_LEAST_WEIGHT, _FALSE_COST = 4, 2
 _POLYGONS = {
     "triangle": [20, 200, 220, 200, 120, 27],
     "bracket": [20, 20, 80, 20, 80, 160, 180, 160, 180, 220, 20, 220],
@@ -31,17 +31,27 @@ _POLYGONS = {
 }
 
 
-def tested_poses(setup: Setup, turn: int) -> Iterator[tuple[ShapeEvidence, bool]]:
-    """The evidence of each pose that matters, and whether it is right."""
+def round_of(setup: Setup, turn: int) -> tuple[dict[str, Shape], Iterator[Scene]]:
+    """A catalog's shapes, and photos of them and of others."""
     random = np.random.default_rng(turn)
-    pictures = silhouettes(setup, 0, 1 + turn) | _some(signs(0), 12, random) | _some(_polygons(), 3, random)
+    pictures = silhouettes(setup, 0, 1 + turn)
+    if turn < _MIXED_ROUNDS:
+        pictures |= _some(signs(0), 12, random) | _some(_polygons(), 3, random)
+    else:
+        pictures |= _rounded(random) | _some(signs(0), 5, random)
     shapes = {
         label: Shape(figure_of(load(each, colour=True)))
         for label, each in _some(pictures, 20, random).items()
     }
-    labels, index = list(shapes), ShapeIndex(list(shapes.values()))
     photos = list(random.permutation(backgrounds(setup, 0)))
-    for scene in scenes(pictures, photos, _PHOTOS, turn, hidden=(0.2, 0.2, 0.05, 0.25)[turn % 4]):
+    return shapes, scenes(pictures, photos, _PHOTOS, turn, hidden=(0.2, 0.2, 0.05, 0.25)[turn % 4])
+
+
+def tested_poses(setup: Setup, turn: int) -> Iterator[tuple[ShapeEvidence, bool]]:
+    """The evidence of each pose that matters, and whether it is right."""
+    shapes, photos = round_of(setup, turn)
+    labels, index = list(shapes), ShapeIndex(list(shapes.values()))
+    for scene in photos:
         right, picture = [], load(load(scene.jpeg, colour=turn % 5 != 4), colour=True)  # Some are grey.
         for each in sorted(place_shapes(index, picture), key=lambda each: -each.merit):
             label = labels[each.shape]
@@ -60,7 +70,8 @@ def fit(poses: list[tuple[ShapeEvidence, bool]]) -> None:
     scaled, sides = (evidence - middles) / spreads, np.where(right, 1, -1)
 
     def loss(values: np.ndarray) -> float:
-        return np.logaddexp(0, -sides * (scaled @ values[1:] + values[0])).sum() + values[1:] @ values[1:] / 2
+        losses = np.logaddexp(0, -sides * (scaled @ values[1:] + values[0]))
+        return losses @ np.where(right, 1, _FALSE_COST) + values[1:] @ values[1:] / 2
 
     # Left free, the measures that overlap with agreement would turn its weight against it.
     bounds = [(None, None), (_LEAST_WEIGHT * spreads[0], None), *[(None, None)] * (len(spreads) - 1)]
@@ -82,6 +93,25 @@ def _polygons() -> dict[str, Image.Image]:
     for label, corners in _POLYGONS.items():
         ImageDraw.Draw(pictures[label]).polygon([2 * each for each in corners], 255)
     return {label: picture.reduce(2) for label, picture in pictures.items()}
+
+
+def _rounded(random: np.random.Generator) -> dict[str, Image.Image]:
+    """Shapes with few corners, round or thin, in varying proportions."""
+    y, x = np.mgrid[-1.2:1.2:480j, -1.2:1.2:480j]
+    radius, thin = np.hypot(x, y), random.uniform(0.07, 0.17, 4)
+    masks = {
+        "dome": (radius < 1) & (y > random.uniform(-0.3, 0.3)),
+        "arch": (np.hypot(x, y * random.uniform(0.7, 1.3) + 0.4) < 1) & (y > -0.4),
+        "sector": (np.hypot(x + 0.8, y + 0.8) < 1.6) & (np.minimum(x, y) > -0.8),
+        "crescent": (radius < 1) & (np.hypot(x - random.uniform(0.5, 0.9), y) > 0.9),
+        "drop": (radius < 0.7) | ((x > 0.45) & (abs(y) < 0.85 * (1.1 - x))),
+        "bauble": (radius < 0.85) | ((abs(y) < thin[0]) & (x > 0) & (x < 1.1)),
+        "rod": np.hypot((abs(x) - 0.9).clip(0), y) < thin[1],
+        "awl": np.hypot((abs(x) - 0.9).clip(0), y) < thin[2] * np.where(x > 0.1, 1, 0.65),
+        "stake": (x > -1) & (abs(y) < np.minimum(thin[3], 0.4 * (1 - x))),
+        "spoon": (np.hypot((x - 0.6) / 1.6, y) < 0.25) | ((abs(y) < 0.06) & (abs(x + 0.2) < 0.8)),
+    }
+    return {label: Image.fromarray(mask * np.uint8(255)).reduce(2) for label, mask in masks.items()}
 
 
 if __name__ == "__main__":

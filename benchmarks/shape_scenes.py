@@ -64,9 +64,17 @@ def backgrounds(setup: Setup, half: int) -> list[Path]:
 
 
 def scenes(
-    shapes: dict[str, Image.Image], photos: Sequence[Path], count: int, seed: int, hidden: float = 0.2
+    shapes: dict[str, Image.Image],
+    photos: Sequence[Path],
+    count: int,
+    seed: int,
+    hidden: float = 0.2,
+    squares: bool = False,
 ) -> Iterator[Scene]:
-    """A quarter of them show no shape, and the rest one or two, each with a share of its area `hidden`."""
+    """A quarter of them show no shape, and the rest one or two, each with a share of its area `hidden`.
+
+    What hides it is a disc, unless `squares` are asked for.
+    """
     labels = list(shapes)
     for number in range(count):
         random = np.random.default_rng([seed, number])
@@ -74,7 +82,7 @@ def scenes(
         truth, taken = [], np.zeros(photo.shape[:2], bool)
         for _ in range((0, 1, 2, 1)[number % 4]):
             label = labels[random.integers(len(labels))]
-            if placed := _paint(photo, other, taken, shapes[label], hidden, random):
+            if placed := _paint(photo, other, taken, shapes[label], hidden, squares, random):
                 truth.append(Placed(label, *placed))
         blurred = Image.fromarray(photo.clip(0, 255).astype(np.uint8)).filter(
             ImageFilter.GaussianBlur(random.uniform(0.3, 1.3))
@@ -136,9 +144,10 @@ def _paint(
     taken: np.ndarray,
     shape: Image.Image,
     hidden: float,
+    squares: bool,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Paint a shape in any colour under uneven light, and a disc of one colour or another photo over it."""
+    """Paint a shape in any colour under uneven light, and a patch of one colour or another photo over it."""
     points = np.argwhere(np.asarray(shape) > 127)[:, ::-1]
     points = points[random.choice(len(points), 600)]
     for _ in range(20):
@@ -178,8 +187,14 @@ def _paint(
     angle = random.uniform(0, 7)
     way = np.array([math.cos(angle), math.sin(angle)])
     centre = in_photo[(in_photo @ way).argmax()]
-    radius = np.quantile(np.linalg.norm(in_photo - centre, axis=1), hidden)
-    disc = np.hypot(np.arange(width) - centre[0], np.arange(height)[:, None] - centre[1]) < radius
-    photo[disc & ~taken] = cover[disc & ~taken] if random.random() < 0.5 else random.uniform(0, 255, 3)
-    taken[top:bottom, left:right] = taken[disc] = True
+
+    def distance(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        x, y = x - centre[0], y - centre[1]
+        return np.maximum(abs(x), abs(y)) if squares else np.hypot(x, y)
+
+    patch = distance(np.arange(width), np.arange(height)[:, None]) < np.quantile(
+        distance(*in_photo.T), hidden
+    )
+    photo[patch & ~taken] = cover[patch & ~taken] if random.random() < 0.5 else random.uniform(0, 255, 3)
+    taken[top:bottom, left:right] = taken[patch] = True
     return points, in_photo

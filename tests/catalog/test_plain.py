@@ -220,7 +220,7 @@ def test_the_grade_says_what_is_wrong(picture, reason):
     assert grade.level == "fair" and reason in grade.reasons[0]
 
 
-def test_explaining_ranking_posing_and_tracking():
+def test_explaining_ranking_and_posing():
     scene, _ = scene_of((painted(SHAPES["E"], (255, 255, 0)), quad()))
     explanation = shapes().explain(scene)
     assert [each.label for each in explanation.detections] == ["E"]
@@ -229,10 +229,45 @@ def test_explaining_ranking_posing_and_tracking():
     assert explanation.picture().width > 0
     assert shapes().search(scene, 1)[0].label == "E"
     assert shapes().find(scene, width=0.1, camera=500)[0].pose.tilt < 0.3
-    tracker = ww.Tracker(shapes())
-    tracks = [tracker.update(np.roll(scene, 2 * step, axis=1)) for step in range(10)]
-    assert [[(track.id, track.label) for track in frame] for frame in tracks] == [[(1, "E")]] * 10
-    np.testing.assert_allclose(tracks[-1][0].corners.mean(axis=0), (218, 150), atol=15)
+
+
+@pytest.mark.parametrize("side", [120, 420])
+def test_a_track_keeps_to_the_outline_over_clutter_and_ends_with_the_object(side):
+    tracker, size = ww.Tracker(shapes()), (side + 160, side + 100)
+    for step in range(10):
+        corners = quad(size[0] / 2 + 4 * min(step, 6), size[1] / 2 - 2 * step, side, 0.5 + 0.02 * step)
+        scene, (truth,) = scene_of((painted(SHAPES["E"], (255, 255, 0)), corners), size=size)
+        (track,) = tracker.update(scene)
+        assert (track.id, track.label) == (1, "E") and error(track, truth, SHAPES["E"]) < 1.5
+    assert tracker.update(scene_of(size=size)[0]) == []
+
+
+def test_instances_of_one_shape_do_not_crowd_each_other_out():
+    places = [quad(65 + 115 * (at % 4), 65 + 115 * (at // 4), 100, at) for at in range(12)]
+    scene, _ = scene_of(*((painted(BLOB), corners) for corners in places), size=(480, 360))
+    assert [each.label for each in shapes().find(scene)] in (["blob"] * 11, ["blob"] * 12)
+
+
+def rendered(is_inside):
+    y, x = np.mgrid[-1.2:1.2:402j, -1.2:1.2:402j]
+    return np.asarray(Image.fromarray(is_inside(x, y) * np.uint8(255)).reduce(2))
+
+
+def test_discs_neither_pass_for_a_round_shape_nor_crowd_out_what_they_hide():
+    catalog, disc = ww.Catalog(), rendered(lambda x, y: np.hypot(x, y) < 1)
+    fruit = rendered(lambda x, y: (np.hypot(x, y) < 0.85) | (np.hypot(5 * y, x - 0.8) < 0.35))
+    half = rendered(lambda x, y: (np.hypot(x, y) < 1) & (y > 0))
+    catalog.add(fruit, label="fruit")
+    catalog.add(half, label="half")
+    scene, _ = scene_of(
+        (painted(half), quad(130, 70, 200, 0)),
+        (painted(disc, (0, 255, 0)), quad(215, 70, 90)),
+        (painted(disc, (255, 255, 0)), quad(90, 260, 150)),
+        (painted(disc, (0, 0, 255)), quad(390, 90, 150)),
+        (painted(fruit, (0, 255, 255)), quad(330, 260, 170)),
+        size=(480, 360),
+    )
+    assert sorted(each.label for each in catalog.find(scene)) == ["fruit", "half"]
 
 
 def test_dim_plain_views_are_indexed_and_ranked():

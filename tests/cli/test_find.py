@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures import encoded
+from pictures import encoded, textured
 from PIL import Image, ImageOps
+from silhouettes import blob, drawn, posed
 
 
 def labels(result):
@@ -31,6 +32,15 @@ def test_objects_may_be_a_catalog_a_picture_or_folders_of_views(command):
     assert labels(command("find shop photos --json")) == [["01"], ["02"], []]
     assert labels(command("find covers/02.png photos --json")) == [[], ["02"], []]
     assert labels(command("find covers photos --label-by folder --json")) == [["covers"], ["covers"], []]
+
+
+def test_a_plain_shape_is_added_and_found(command):
+    shape, scene = drawn(posed(blob(1))), textured(9, 400, 300)
+    scene[50:251, 100:301][np.rot90(shape) > 127] = 230, 30, 200
+    Path("blob.png").write_bytes(encoded(shape))
+    Path("scene.png").write_bytes(encoded(scene))
+    assert command("add shop covers blob.png").status == 0
+    assert labels(command("find shop scene.png photos --json")) == [["blob"], ["01"], ["02"], []]
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -5,6 +5,7 @@ import pytest
 from catalogs import catalog_of, cover
 from pictures import corners_of, encoded, homography, project, textured
 from services import CORNERS, PHOTO_SIZE, photo
+from silhouettes import blob, drawn, posed
 
 from whatwhere.cli.app import run
 from whatwhere.image import load
@@ -34,6 +35,15 @@ def test_matches_name_the_view_and_lie_in_original_pixels(client, catalog, is_mi
     corners = (PHOTO_SIZE[0] - 1, 0) + CORNERS * (-1, 1) if is_mirrored else CORNERS
     errors = project(homography(corners_of(large), corners), matches["in_reference"]) - matches["in_photo"]
     assert len(errors) >= 10 and np.median(np.hypot(*errors.T)) < 1.5
+
+
+def test_a_plain_shape_is_added_and_found(client):
+    shape, scene = drawn(posed(blob(1))), textured(9, 400, 300)
+    scene[50:251, 100:301][np.rot90(shape) > 127] = 230, 30, 200
+    assert upload(client, "/objects", encoded(shape), "a.png", label="blob").status_code == 201
+    (found,) = upload(client, "/find?matches=true", encoded(scene)).json()["detections"]
+    assert found["label"] == "blob" and found["matches"]["in_photo"]
+    np.testing.assert_allclose(found["box"], [99.5, 49.5, 300.5, 250.5], atol=2)
 
 
 def test_search_takes_top_and_a_region(client):

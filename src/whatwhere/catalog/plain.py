@@ -1,17 +1,22 @@
 """Plain views, which are found by their outlines. Only a catalog that holds some imports this."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.catalog.references import Reference
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.catalog.trials import Trial
 from whatwhere.geometry import transform_points
-from whatwhere.geometry.shape_search import Placement, place_shapes, victors
+from whatwhere.geometry.shape_placements import Placement, victors
+from whatwhere.geometry.shape_search import place_shapes
+from whatwhere.geometry.shape_votes import ShapeIndex
 from whatwhere.geometry.verification import compare
+from whatwhere.image.mipmap import Mipmap
 from whatwhere.keypoints.glances import Photo
 
 #: The long side at which a photo is searched: at most this, and at least half of it.
@@ -24,13 +29,24 @@ _TEMPLATE_SIDE = 80
 
 @dataclass(frozen=True, eq=False)
 class ShapeTrial(Trial):
-    """Its points are those of the outline that agree. Its `comparison` is only for following it."""
+    """Its points are those of the outline that agree. Its `comparison` holds the pose, and no evidence."""
 
+    is_outline: ClassVar[bool] = True
+
+    index: ShapeIndex
     placement: Placement
 
     @property
+    def agreement(self) -> float:
+        return self.placement.evidence.agreement
+
+    def moved_to(self, placement: Placement, greys: Mipmap) -> "ShapeTrial":
+        """The same instance, with the same score, in another frame."""
+        return replace(self, **_pose_fields(self.index, placement, self.reference, greys))
+
+    @property
     def measures(self) -> str:
-        return f"{self.evidence.agreement:.0%} of its outline lies on edges"
+        return f"{self.agreement:.0%} of its outline lies on edges"
 
     def is_mirror_of(self, other: Trial, flip: NDArray[np.float64]) -> bool:
         if not isinstance(other, ShapeTrial):
@@ -91,24 +107,25 @@ class ShapeSearch:
 
     def _trial(self, placement: Placement) -> Trial:
         snapshot, view = self._snapshot, self._ids[placement.shape]
-        reference, to_reference = (
-            snapshot.reference(view),
-            snapshot.shape_index.shapes[placement.shape].to_reference,
-        )
-        matrix = placement.matrix @ np.linalg.inv(to_reference)
-        return ShapeTrial(
-            view,
-            snapshot.label(view),
-            snapshot.nth(view),
-            reference,
-            transform_points(to_reference, _pairs(placement.in_shape)).astype(np.float32),
-            _pairs(placement.in_photo),
-            compare(reference.pattern.template(_TEMPLATE_SIDE), self._photo.greys, matrix),
-            placement.evidence,
-            placement.score,
-            flaw=None,
-            placement=placement,
-        )
+        index, reference = snapshot.shape_index, snapshot.reference(view)
+        pose = _pose_fields(index, placement, reference, self._photo.greys)
+        label, nth = snapshot.label(view), snapshot.nth(view)
+        return ShapeTrial(view, label, nth, reference, score=placement.score, flaw=None, index=index, **pose)
+
+
+def _pose_fields(
+    index: ShapeIndex, placement: Placement, reference: Reference, greys: Mipmap
+) -> dict[str, Any]:
+    """Those of a `ShapeTrial` that depend on where it lies."""
+    to_reference = index.shapes[placement.shape].to_reference
+    matrix = placement.matrix @ np.linalg.inv(to_reference)
+    return {
+        "reference_points": transform_points(to_reference, _pairs(placement.in_shape)).astype(np.float32),
+        "photo_points": _pairs(placement.in_photo),
+        "comparison": compare(reference.pattern.template(_TEMPLATE_SIDE), greys, matrix),
+        "evidence": placement.evidence,
+        "placement": placement,
+    }
 
 
 def _overlap(by_keypoints: Trial, by_outline: Trial) -> bool:

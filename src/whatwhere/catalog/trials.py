@@ -1,7 +1,7 @@
 """Testing one hypothesis: that a view lies at a pose."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,8 @@ _FLAT = 0.6  # the agreement above which a plane explains enough
 class Trial:
     """A tested pose. `reference_points` and `photo_points` are the matches that agree with it."""
 
+    is_outline: ClassVar[bool] = False
+
     view: int
     label: str
     nth_view: int  # among those of its label
@@ -43,6 +45,10 @@ class Trial:
     @property
     def inliers(self) -> int:
         return len(self.photo_points)
+
+    @property
+    def agreement(self) -> float:
+        return self.comparison.agreement
 
     @derived
     def corners(self) -> NDArray[np.float64]:

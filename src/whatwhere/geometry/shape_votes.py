@@ -37,6 +37,8 @@ class ShapeIndex:
     ----------
     outlines : (shapes, sketches, 4, POINTS) float32 ndarray
         The x and y of each sketch's points, and those of its normals.
+    is_main_tone : (shapes, sketches, POINTS) bool ndarray
+        Whether a point has the colour beside it that most of them have.
     """
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
@@ -44,6 +46,10 @@ class ShapeIndex:
         rows = [(each.points, each.normals) for shape in shapes for each in shape.sketches]
         parts = np.array(rows)
         self.outlines = np.stack([parts.real, parts.imag], axis=2).reshape(len(shapes), -1, 4, POINTS)
+        tones = [
+            [each.tones == np.bincount(each.tones).argmax() for each in shape.sketches] for shape in shapes
+        ]
+        self.is_main_tone = np.array(tones)
         self.lengths = np.array([shape.sketches[-1].length for shape in shapes])
         forwards = joined([shape.fragments for shape in shapes])
         self._fragments = joined([forwards, forwards.reversed()])

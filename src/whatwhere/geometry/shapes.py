@@ -28,6 +28,7 @@ _SHORTEST_CHAIN = 8
 _SHORTEST_FRAGMENTS = {1: 22, 3: 52}  # in pixels, by the sketch that they are taken from
 _LENGTH_STEP, _OVERLAP = 1.18, 8
 _GENTLE = 2.0  # a curvature, in that of a circle as large as the shape
+_JITTER = 0.01  # of the points along a smooth edge
 _TONE_STEP = 110  # grey levels
 
 
@@ -36,16 +37,15 @@ class Sketch(NamedTuple):
 
     points: NDArray[np.complex64]
     normals: NDArray[np.complex64]  # towards the object, and away from its ground
-    turns: NDArray[
-        np.float32
-    ]  # in radians at each point, beyond a gentle curve: corners tell, and arcs do not
+    turns: NDArray[np.float32]  # radians beyond a gentle curve: corners tell, and arcs do not
     tones: NDArray[np.intp]  # equal where the object has one colour beside the points
     colour: NDArray[np.float32]  # the mean beside its points
     length: float  # of all edges
+    depths: NDArray[np.float32]  # from each point along its normal to the middle of the object
 
-    def beside(self, radius: float, side: int = 1) -> NDArray[np.complex64]:
-        """Where to read colours on the object's side of its edges, or the other. `radius` is in pixels."""
-        return self.points + self.normals * (side * BESIDE / radius)
+    def beside(self, radius: float) -> NDArray[np.complex64]:
+        """Where to read colours on the object's side of its edges. `radius` is in pixels."""
+        return self.points + self.normals * (BESIDE / radius)
 
 
 class Shape:
@@ -117,11 +117,20 @@ def _sketch(
     )
     colours = edgels.colours_at(points + BESIDE * normals)
     tones = np.rint((colours - np.median(colours, axis=0)) / _TONE_STEP) @ (1, 8, 64)
+    points = ((points - middle) / unit).astype(np.complex64)
     return Sketch(
-        ((points - middle) / unit).astype(np.complex64),
+        points,
         normals,
         turns,
         np.unique(tones, return_inverse=True)[1],
         colours.mean(axis=0),
         float(arcs[-1]) / unit,
+        _depths(points, normals),
     )
+
+
+def _depths(points: NDArray[np.complex64], normals: NDArray[np.complex64]) -> NDArray[np.float32]:
+    """The radius of the largest circle that touches the edge at each point and holds no other."""
+    chords = points - points[:, None]
+    rises = (chords * normals[:, None].conj()).real - _JITTER
+    return 1 / (2 * rises / (chords.real**2 + chords.imag**2 + 1e-9)).max(axis=1).clip(1)

@@ -25,8 +25,8 @@ def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None])
         server_header=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    warm_up()
-    catalog.snapshot()  # maps the index, and renews an outdated one
+    snapshot = catalog.snapshot()  # maps the index, and renews an outdated one
+    warm_up(plain=bool(snapshot.plain_views))
     server = uvicorn.Server(config)
     signal.signal(signal.SIGTERM, server.handle_exit)  # uvicorn would otherwise die of it after finishing.
     with _listen(settings.host, settings.port) as listener:

@@ -6,14 +6,21 @@ Each frame is compared with the object's reference, never with the frame before,
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.catalog.trials import Trial
 from whatwhere.geometry.polishing import Polisher
+from whatwhere.geometry.scores import ACCEPTED
 from whatwhere.geometry.verification import Comparison, compare, verify
+from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.mipmap import Mipmap
+from whatwhere.lazy import derived
+
+if TYPE_CHECKING:
+    from whatwhere.catalog.plain import ShapeTrial
 
 _SURE, _PARTLY_HIDDEN = 0.6, 0.33  # shares of the object's detail that agree
 _LEAST_SEEN = 0.15  # the same, counting what is outside the frame too
@@ -22,6 +29,18 @@ _LONGEST_DOUBT = 2.0  # seconds: what agrees in part only may be another thing w
 _STEADY = 0.9  # the share of an agreement that is as good as all of it
 _AGILITY = 0.7  # the weight of the latest step in the velocity
 _SAME_PLACE = 0.15  # of the object's side
+
+
+class Frame:
+    """One picture of a video. Only a plain object has its colours read."""
+
+    def __init__(self, image: ImageLike) -> None:
+        self._image, picture = image, load(image)
+        self.greys, self.size = Mipmap(picture.pixels, picture.to_original), picture.size
+
+    @derived
+    def colours(self) -> Picture:
+        return load(self._image, colour=True, share=True)
 
 
 class Follower:
@@ -33,25 +52,17 @@ class Follower:
         self._velocity = np.zeros(2)
         self._polisher: Polisher | None = None
 
-    def follow(self, greys: Mipmap, time: float, others: Iterable["Follower"] = ()) -> None:
+    def follow(self, frame: Frame, time: float, others: Iterable["Follower"] = ()) -> None:
         """Seek it on the pixels of the next frame, in any place that none of the `others` holds."""
-        x, y = self._velocity * (time - self.seen_at)
-        expected = [[1, 0, x], [0, 1, y], [0, 0, 1]] @ self.trial.comparison.matrix
-        comparison = self._in_plain_view(greys, expected)
-        if comparison is not None:
-            self._sure_at = time
-        elif self.is_visible and time - self._sure_at < _LONGEST_DOUBT:
-            comparison = self._partly_hidden(greys, expected)
-
+        seek = self._on_edges if self.trial.is_outline else self._on_greys
+        trial = seek(frame, time, self._velocity * (time - self.seen_at))
         self.is_visible = False
-        if comparison is not None and _shows_enough(comparison):
-            trial = replace(self.trial, comparison=replace(comparison, matrix=self._polish(comparison)))
-            if not any(other.is_at(trial) for other in others):
-                self._move(trial, time)
+        if trial is not None and not any(other.is_at(trial) for other in others):
+            self._move(trial, time)
 
     def confirm(self, trial: Trial, time: float) -> None:
         """Take a search's word that it is there. A place that was followed well is the steadier one."""
-        is_steady = self.is_visible and self.trial.comparison.agreement > _STEADY * trial.comparison.agreement
+        is_steady = self.is_visible and self.trial.agreement > _STEADY * trial.agreement
         self._move(replace(self.trial, score=trial.score) if is_steady else trial, time)
         self._sure_at = time
 
@@ -77,6 +88,33 @@ class Follower:
         middle = _middle(self.trial)
         is_leaving = ((middle < 0) & (self._velocity < 0)) | ((middle > size) & (self._velocity > 0))
         return not self.is_visible and bool(is_leaving.any())
+
+    def _on_greys(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
+        expected = [[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]] @ self.trial.comparison.matrix
+        comparison = self._in_plain_view(frame.greys, expected)
+        if comparison is not None:
+            self._sure_at = time
+        elif self._may_be_doubted(time):
+            comparison = self._partly_hidden(frame.greys, expected)
+        if comparison is None or not _shows_enough(comparison):
+            return None
+        return replace(self.trial, comparison=replace(comparison, matrix=self._polish(comparison)))
+
+    def _on_edges(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
+        from whatwhere.video.outlines import placement_near
+
+        trial = cast("ShapeTrial", self.trial)
+        placement = placement_near(trial, frame.colours, shift)
+        if placement is None:
+            return None
+        if placement.score >= ACCEPTED:
+            self._sure_at = time
+        elif not self._may_be_doubted(time):
+            return None
+        return trial.moved_to(placement, frame.greys)
+
+    def _may_be_doubted(self, time: float) -> bool:
+        return self.is_visible and time - self._sure_at < _LONGEST_DOUBT
 
     def _in_plain_view(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison | None:
         """Look where it should be, then more coarsely around there, and then where it was."""

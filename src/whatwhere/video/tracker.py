@@ -14,12 +14,11 @@ from whatwhere.catalog.posing import Poser
 from whatwhere.catalog.recognition import Search, detection
 from whatwhere.catalog.trials import Trial
 from whatwhere.errors import ArgumentError
-from whatwhere.image import ImageLike, load
+from whatwhere.image import ImageLike
 from whatwhere.image.camera import CameraLike
-from whatwhere.image.mipmap import Mipmap
 from whatwhere.keypoints.glances import Photo
 from whatwhere.results import Track
-from whatwhere.video.following import Follower
+from whatwhere.video.following import Follower, Frame
 from whatwhere.video.rationing import GlimpsedFrame, StudiedFrame
 
 # In seconds of the video, never of the clock, so that a busy machine gives the same answers.
@@ -30,8 +29,7 @@ _FARTHEST_RETURN = 1.5  # sides of the object
 
 
 class _Scene(NamedTuple):
-    greys: Mipmap
-    size: tuple[int, int]
+    frame: Frame
     camera: NDArray[np.float64] | None
 
 
@@ -90,22 +88,21 @@ class Tracker:
         follower = Follower(track.id, origin.trial, -origin.seen_at)
         for frame, time in earlier:
             scene = self._scene(frame)
-            follower.follow(scene.greys, -time)
+            follower.follow(scene.frame, -time)
             if not follower.is_visible:
                 return
             yield self._track(follower, scene)
 
-    def _scene(self, frame: ImageLike) -> _Scene:
-        picture = load(frame)
-        camera = self._poser.camera(frame, picture.size) if self._poser else None
-        return _Scene(Mipmap(picture.pixels, picture.to_original), picture.size, camera)
+    def _scene(self, image: ImageLike) -> _Scene:
+        frame = Frame(image)
+        return _Scene(frame, self._poser.camera(image, frame.size) if self._poser else None)
 
     def _track(self, follower: Follower, scene: _Scene) -> Track:
         track = Track(**vars(replace(detection(follower.trial), matches=None)), id=follower.id)
         if self._poser is None or scene.camera is None:
             return track
         return replace(
-            track, pose=self._poser.pose(track, follower.trial.reference, scene.greys, scene.camera)
+            track, pose=self._poser.pose(track, follower.trial.reference, scene.frame.greys, scene.camera)
         )
 
     def _visible(self) -> list[Follower]:
@@ -125,10 +122,10 @@ class Tracker:
         # Those seen last go first, or a hidden one could take over a twin that passes by.
         for follower in sorted(self._followers, key=lambda follower: -follower.seen_at):
             if follower.is_visible or time - follower.seen_at <= _LONGEST_HIDDEN:
-                follower.follow(scene.greys, time, placed)
+                follower.follow(scene.frame, time, placed)
                 placed.append(follower)
         self._followers = [
-            each for each in self._followers if each in placed and not each.has_left(scene.size)
+            each for each in self._followers if each in placed and not each.has_left(scene.frame.size)
         ]
         return any(follower in were_visible and not follower.is_visible for follower in self._followers)
 
