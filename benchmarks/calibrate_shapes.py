@@ -21,7 +21,7 @@ from whatwhere.image import load
 from whatwhere.image.grounds import figure_of
 
 _ROUNDS, _MIXED_ROUNDS, _PHOTOS = 15, 10, 56  # The rest have many simple shapes.
-_LEAST_WEIGHT, _FALSE_COST = 4, 2
+_LEAST_WEIGHT, _FALSE_COST = 4, 4
 _POLYGONS = {
     "triangle": [20, 200, 220, 200, 120, 27],
     "bracket": [20, 20, 80, 20, 80, 160, 180, 160, 180, 220, 20, 220],

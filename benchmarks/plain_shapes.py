@@ -20,17 +20,17 @@ def rows(setup: Setup) -> Iterator[Row | Note]:
     count = 8 if setup.quick else 200
     catalog = _catalog_of(silhouettes(setup, 0) | shapes)
     yield from _figures(
-        "`mpeg7_shapes`", catalog, list(scenes(shapes, photos, count, 201)), "90%", "1 in 100"
+        "`mpeg7_shapes`", catalog, list(scenes(shapes, photos, count, 301)), "90%", "1 in 100"
     )
     yield from _figures(
         "`mpeg7_shapes` behind squares",
         catalog,
-        list(scenes(shapes, photos[::2], count // 4, 204, squares=True)),
+        list(scenes(shapes, photos[::2], count // 4, 304, squares=True)),
     )
     yield from _figures(
-        "Letters and logos", _catalog_of(symbols), list(scenes(symbols, photos[::-1], count // 2, 202))
+        "Letters and logos", _catalog_of(symbols), list(scenes(symbols, photos[::-1], count // 2, 302))
     )
-    strangers = list(scenes(symbols, photos, count // 4, 203))
+    strangers = list(scenes(symbols, photos, count // 4, 303))
     answers = [found for scene in strangers for found in catalog.find(scene.jpeg)]
     painted = sum(len(scene.truth) for scene in strangers)
     yield Row("Letters and logos taken for one of `mpeg7_shapes`", Share(len(answers), painted))

@@ -5,7 +5,7 @@ going on there, or by the ground showing where the object should be. What does s
 ellipse or two lines, of which the world is full.
 
 ``benchmarks/calibrate_shapes.py`` fits the weights on made-up photos, which also show shapes that the catalog
-lacks. It counts a false detection as two misses.
+lacks. It counts a false detection as four misses.
 """
 
 import math
@@ -61,7 +61,7 @@ class ShapeEvidence(NamedTuple):
         return max(shortfalls, key=shortfalls.__getitem__)
 
 
-BIAS, WEIGHTS = -3.00, ShapeEvidence(4.0, 2.54, 5.28, -1.04, -3.18, -7.28, -11.59, -1.79, -41.3)
+BIAS, WEIGHTS = -3.33, ShapeEvidence(4.0, 2.78, 5.34, -1.04, -3.14, -7.08, -12.07, -1.15, -44.5)
 _TYPICAL = ShapeEvidence(0.75, 0.44, -0.02, -1.62, -1.96, 0.2, 0.0, 0.02, 0.03)
 
 
