@@ -8,6 +8,7 @@ from pictures import encoded, project
 from PIL import Image
 
 import whatwhere as ww
+from whatwhere.cli.app import run
 from whatwhere.datasets import DatasetError, read_boxes
 from whatwhere.evaluate import evaluate_model
 
@@ -207,3 +208,20 @@ def test_four_photos_teach_faces(data):
     report = evaluate_model(detector, data / "dlib_faces/test")
     assert report.mean_average_precision > 0.98
     assert report.classes["object"].found >= 24
+
+
+@pytest.mark.parametrize("name", ["annotations.json", "00.png", "classes.txt"])
+def test_training_replaces_no_file_of_its_set(name, tmp_path, capsys):
+    folder = write_set(tmp_path / "set", [scattered(0)])
+    (folder / "classes.txt").write_text("face\n")
+    content = (folder / name).read_bytes()
+    assert run(["train", "detector", str(folder), "-o", str(folder / name)]) == 2
+    assert "choose another name" in capsys.readouterr().err
+    assert (folder / name).read_bytes() == content
+
+
+def test_training_replaces_an_earlier_model(detector, tmp_path):
+    folder, model = write_set(tmp_path / "set", [scattered(0, ["face"])]), tmp_path / "model"
+    detector.save(model)
+    assert run(["train", "detector", str(folder), "-o", str(model), "--method", "hog"]) == 0
+    assert ww.load(model).labels == ["face"]

@@ -48,6 +48,7 @@ def train_detector(
         path for crops in box_set.crops.values() for path in crops
     ]
     prepare_output(output, [dataset, *pictures])
+    _check_model_file(output)
     drawings = Drawings(draw, [(output, output.stem)], pictures)
     with progress_bar("Training") as progress:
         detector = ww.Detector.train(box_set, method, progress=progress, seed=seed)
@@ -112,6 +113,16 @@ def detect(
             _save_coco(coco, inputs.paths, found, detector.labels)
 
     present(records(), detection_rows, as_json, len(inputs))
+
+
+def _check_model_file(path: Path) -> None:
+    """Refuse to replace anything but an earlier model, and least of all a set's annotations."""
+    from whatwhere.storage.models import SIGNATURE
+
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(SIGNATURE)) not in (SIGNATURE, b""):
+                raise ww.ArgumentError(f"{path}: -o replaces only an earlier model: choose another name")
 
 
 def _with_figures(detector: Any, photo: Path, detections: "list[ww.Detection]") -> Any:

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import is_number
 from whatwhere.storage.models import expect, expect_array, storable
 
 CORNERS = 16  # that a node may read
@@ -56,7 +57,7 @@ class HaarTests:
             (self.layers >= 0).all() and not (self.layers.any() and self.tilted.any()), "layers are upright"
         )
         expect((self.boxes >= 0).all(), "no rectangle has a negative place or size")
-        expect(0 <= self.min_deviation < 128, "the least deviation is in 0..128")
+        expect(is_number(self.min_deviation, 0, 128), "the least deviation is in 0..128")
 
     def corners(self) -> NDArray[np.int64]:
         """(3, N, `CORNERS`): the integral (a layer's, or 1 if tilted), x and y. A box has four in a row."""
@@ -148,6 +149,7 @@ class Cascade:
             f"the window is at least 3 x 3, with at most {LARGEST_AREA} pixels",
         )
         expect(isinstance(self.tests, HaarTests | LbpTests), "the tests are of Haar or LBP features")
+        expect(isinstance(self.is_chained, bool), "its stages are chained, or are not")
         count = len(self.tests.numbers)
         expect_array(self.votes, np.float32, count, 2)
         expect_array(self.following, np.int32, count, 2)

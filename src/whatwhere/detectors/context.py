@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import is_number, is_pair
 from whatwhere.detectors.patches import sizes_of
 from whatwhere.storage.models import expect, storable
 
@@ -24,6 +25,7 @@ _MOST_FROM_BOXES, _MOST_FROM_CROPS = 16_000, 4_000
 _COST_OF_RANGE, _COST_OF_ROW = 0.4, 1.5  # the margin that a factor of e beyond the likely sizes costs
 _COST_OF_ENLARGING = 0.5
 _FEWEST_BOXES, _FEWEST_PICTURES = 20, 4
+_LARGEST = 1e9  # pixels
 
 
 @storable("perspective")
@@ -37,7 +39,9 @@ class Perspective:
     tolerance: float
 
     def __post_init__(self) -> None:
-        expect(math.isfinite(self.slope + self.offset + self.tolerance), "a perspective is finite")
+        expect(is_pair(self.picture_size, 1, _LARGEST), "a perspective is for a picture's size")
+        line = self.slope, self.offset, self.tolerance
+        expect(all(is_number(each, -_LARGEST, _LARGEST) for each in line), "a perspective is finite")
 
     @classmethod
     def of(cls, boxes: NDArray, picture_size: tuple[int, int]) -> Self | None:
@@ -74,8 +78,9 @@ class Extent:
     perspective: Perspective | None = None
 
     def __post_init__(self) -> None:
-        for low, high in filter(None, (self.sizes, self.shares)):
-            expect(0 < low <= high < math.inf, "sizes are positive and in order")
+        for span in (self.sizes, self.sizes if self.shares is None else self.shares):
+            expect(is_pair(span, 1 / _LARGEST, _LARGEST) and span[0] <= span[1], "sizes are in order")
+        expect(isinstance(self.perspective, Perspective | None), "a perspective is one")
 
     @classmethod
     def of(cls, scenes: Sequence["Scene"], number: int, from_crops: bool) -> Self:

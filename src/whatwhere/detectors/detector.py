@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
 from whatwhere.datasets import BoxSet, read_boxes
+from whatwhere.detectors.bounds import is_tuple_of
 from whatwhere.detectors.kinds import Kind
 from whatwhere.detectors.methods import METHODS
 from whatwhere.detectors.parts.finder import PartFinder
@@ -50,8 +51,11 @@ class Detector(Saveable):
     validation: Validation
 
     def __post_init__(self) -> None:
-        expect(self.kinds and all(isinstance(kind, Kind) for kind in self.kinds), "a detector has classes")
-        expect(hasattr(self.finder, "find") and self.validation.method in METHODS, "its method is known")
+        expect(self.kinds and is_tuple_of(self.kinds, Kind), "a detector has classes")
+        expect(self.validation.method in METHODS, "its method is known")
+        expect(isinstance(self.colour, bool), "it is for colour, or for grey")
+        model = METHODS[self.validation.method].model
+        expect(self.finder.suits(model, len(self.kinds), self.colour), "its parts belong together")
 
     @classmethod
     def train(

@@ -12,9 +12,10 @@ from PIL import Image
 
 from whatwhere.appearance.hog import FELZENSZWALB_VALUES, felzenszwalb_planes
 from whatwhere.appearance.hog_glyphs import draw_hog
+from whatwhere.detectors.bounds import is_whole
 from whatwhere.detectors.lessons import Lesson
 from whatwhere.detectors.linear import LinearWindow, Planes, cell_means, fit_linear, linear_windows
-from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
 from whatwhere.detectors.sketches import Sketch
 from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, storable
@@ -53,12 +54,16 @@ class HogModel:
     most_positives: ClassVar[int] = 5000
 
     def __post_init__(self) -> None:
-        expect(isinstance(self.cell, int) and 2 <= self.cell <= 32, "a cell has 2 to 32 pixels")
+        expect(is_whole(self.cell, 2, 32), "a cell has 2 to 32 pixels")
 
     @classmethod
     def suited_to(cls, lesson: Lesson) -> Self:
         cells, finest = _FOR_CROPS if all(lesson.from_crops) else _FOR_BOXES
         return cls(int(np.clip(round(min(lesson.small_sizes) / cells), finest, _LARGEST_CELL)), cells)
+
+    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+        channels = FELZENSZWALB_VALUES + colour * len(_HUES)
+        return isinstance(classifier, HogWindow) and len(classifier.weights) == channels
 
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / self.cell, self.most_cells - 1, self.most_cells))

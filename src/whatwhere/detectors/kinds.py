@@ -1,11 +1,11 @@
 """What a detector knows of one class whatever the method, and how that turns raw boxes into answers."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import is_number, is_pair
 from whatwhere.detectors.context import Extent
 from whatwhere.detectors.merging import merged
 from whatwhere.detectors.patches import clipped, sides_of
@@ -44,8 +44,10 @@ class Kind:
         expect(
             isinstance(self.label, str) and isinstance(self.extent, Extent), "a class has a label and sizes"
         )
-        expect([0 < side < math.inf for side in self.reference_size] == [True] * 2, "a box has two sides")
-        expect([0 <= limit <= 1 for limit in self.overlap_limits] == [True] * 2, "overlaps are shares")
+        expect(is_pair(self.reference_size, 1e-3, 1e9), "a box has two sides")
+        expect(is_pair(self.overlap_limits, 0, 1), "overlaps are shares")
+        expect(is_number(self.sigmoid.slope, 1e-6) and is_number(self.sigmoid.middle), "scores rise")
+        expect(isinstance(self.regression, BoxRegression | None), "a regression is one")
 
     def scores(self, margins: NDArray) -> NDArray[np.float64]:
         """The chance of being right, with a tail that keeps all listed boxes above `LOWEST_SCORE`."""

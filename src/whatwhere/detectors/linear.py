@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import are_moderate, is_number
 from whatwhere.detectors.correlating import BLOCK, SUMS, blend, correlate, correlate_listed
 from whatwhere.detectors.protocols import Shape
 from whatwhere.detectors.sketches import Sketch
@@ -43,7 +44,10 @@ class LinearWindow:
 
     def __post_init__(self) -> None:
         expect_array(self.weights, np.float32, None, None, None)
-        expect(self.weights.size and math.isfinite(self.bias), "a window has weights and a bias")
+        expect(
+            self.weights.size and are_moderate(self.weights) and is_number(self.bias),
+            "a window has weights and a bias",
+        )
         if self.sketch is not None:
             sketched = len(self.sketch.shares), *self.sketch.weights.shape[1:]
             expect(sketched == self.weights.shape, "a sketch has its window's shape")

@@ -1,8 +1,7 @@
 """The methods, by name. Importing them here also lets a saved detector find its parts."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from whatwhere.detectors.boosted.channel_windows import ChannelModel
 from whatwhere.detectors.boosted.haar_windows import HaarModel, SpaceTimeModel
@@ -21,6 +20,8 @@ class Method(NamedTuple):
 
     Attributes
     ----------
+    learner, model
+        The first is made from the second and a lesson.
     is_candidate : bool
         Whether ``method="auto"`` tries it. Of candidates that do about as well, the first is taken.
     is_paired : bool
@@ -29,18 +30,19 @@ class Method(NamedTuple):
         Into how many folds, up to four, validation may go where one has few objects. Each is a training.
     """
 
-    learner: Callable[[Lesson], Learner]
+    learner: Callable[[Any, Lesson], Learner]
+    model: type
     is_candidate: bool = False
     is_paired: bool = False
     most_folds: int = 4
 
 
 METHODS = {
-    "hog": Method(partial(WindowLearner, HogModel), is_candidate=True),
-    "channels": Method(partial(WindowLearner, ChannelModel), is_candidate=True),
-    "viola-jones": Method(partial(WindowLearner, HaarModel), most_folds=2),
-    "space-time": Method(partial(WindowLearner, SpaceTimeModel), is_paired=True, most_folds=2),
-    "wavelets": Method(partial(WindowLearner, WaveletModel)),
-    "ism": Method(partial(PartLearner, ImplicitShape)),
-    "constellation": Method(partial(PartLearner, Constellation)),
+    "hog": Method(WindowLearner, HogModel, is_candidate=True),
+    "channels": Method(WindowLearner, ChannelModel, is_candidate=True),
+    "viola-jones": Method(WindowLearner, HaarModel, most_folds=2),
+    "space-time": Method(WindowLearner, SpaceTimeModel, is_paired=True, most_folds=2),
+    "wavelets": Method(WindowLearner, WaveletModel),
+    "ism": Method(PartLearner, ImplicitShape),
+    "constellation": Method(PartLearner, Constellation),
 }

@@ -49,6 +49,9 @@ class Finder(Protocol):
         """Unsuppressed boxes of each class c, with a margin above ``least[c]`` and a size about within
         ``sizes[c] = smallest, largest``. Frames may be as small as one pixel."""
 
+    def suits(self, model: type, classes: int, colour: bool) -> bool:
+        """Whether it is made of this `model`, for so many classes and such frames. A damaged one is not."""
+
     def draw(self) -> list[tuple[int, Image]]:
         """Pictures of what was learned, each with its class."""
 
@@ -56,7 +59,7 @@ class Finder(Protocol):
 class Learner(Protocol):
     """A method at work on one lesson."""
 
-    def __init__(self, lesson: "Lesson") -> None: ...
+    def __init__(self, model: type, lesson: "Lesson") -> None: ...
 
     def learn(self, scenes: Sequence["Scene"], advance: Advance) -> Finder:
         """Train on these of the lesson's scenes, which show every class.
@@ -99,6 +102,9 @@ class WindowModel(Protocol):
 
     @classmethod
     def suited_to(cls, lesson: "Lesson") -> Self: ...
+
+    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+        """Whether its `planes` of such frames are those that the classifier reads."""
 
     def cells_across(self, size: float) -> float:
         """The size in cells to which to scale a class whose smaller instances have `size` pixels."""

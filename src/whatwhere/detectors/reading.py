@@ -2,11 +2,9 @@
 
 import logging
 import math
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.datasets import BoxedPicture, BoxSet, DatasetError
+from whatwhere.datasets.frames import previous_frames
 from whatwhere.detectors.lessons import Lesson, Scene
 from whatwhere.detectors.patches import sizes_of
 from whatwhere.detectors.sheets import clutter, crop_sheets, sheets
 from whatwhere.errors import ImageError, WhatwhereWarning
-from whatwhere.image import list_images, load
+from whatwhere.image import load
 from whatwhere.simd import in_parallel
 
 Item = TypeVar("Item")
@@ -38,7 +37,7 @@ def read_lesson(box_set: BoxSet, paired: bool, seed: int) -> Lesson:
     sizes = np.concatenate([[], *(sizes_of(each.boxes[~each.ignored]) for each in box_set.pictures)])
     smallest = np.quantile(sizes, 0.02) if len(sizes) and not box_set.crops else ENOUGH_SIZE
     pictures = _affordable(box_set.pictures, scale := min(1, ENOUGH_SIZE / max(smallest, 1)), random)
-    before = cache(_frames_before) if paired else None
+    before = previous_frames(each.path for each in pictures) if paired else None
     scenes = _readable(lambda picture: _scene(picture, labels, scale, before), pictures)
 
     small = [each for each in scenes if _is_tile(each)] if not paired else []
@@ -107,12 +106,10 @@ def _readable(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
     return [each for each in results if not isinstance(each, ImageError)]
 
 
-def _scene(
-    boxed: BoxedPicture, labels: list[str], scale: float, before: Callable[[Path], dict[Path, Path]] | None
-) -> Scene:
+def _scene(boxed: BoxedPicture, labels: list[str], scale: float, before: dict[Path, Path] | None) -> Scene:
     scale = min(scale, math.sqrt(_MOST_SCENE_PIXELS / math.prod(boxed.size)))
     side = math.ceil(max(boxed.size) * scale)
-    paths = [boxed.path, before(boxed.path.parent).get(boxed.path, boxed.path)] if before else [boxed.path]
+    paths = [boxed.path] if before is None else [boxed.path, before.get(boxed.path, boxed.path)]
     pictures = [load(path, colour=True, max_side=side * 4 // 3, min_side=side) for path in paths]
     frames = tuple((each if each.size == pictures[0].size else pictures[0]).pixels for each in pictures)
     steps, offsets = (
@@ -132,14 +129,6 @@ def _crop(path: Path) -> NDArray[np.uint8]:
             f"{path}: a crop of {picture.size[0]} x {picture.size[1]} is too small to learn from"
         )
     return picture.pixels
-
-
-def _frames_before(folder: Path) -> dict[Path, Path]:
-    def as_counted(path: Path) -> list[str]:
-        return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
-
-    paths = sorted((path for path, _ in list_images(folder) if path.parent == folder), key=as_counted)
-    return dict(zip(paths[1:], paths, strict=False))
 
 
 def _is_tile(scene: Scene) -> bool:

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import are_moderate, is_number
 from whatwhere.detectors.correlating import SUMS
 from whatwhere.storage.models import expect, expect_array, storable
 
@@ -31,7 +32,7 @@ class Sketch:
     def __post_init__(self) -> None:
         expect_array(self.shares, np.float32, None, SUMS)
         expect_array(self.weights, np.float32, SUMS, None, None)
-        expect(abs(self.slack) < np.inf, "a sketch has some slack")
+        expect(are_moderate(self.shares, self.weights) and is_number(self.slack), "a sketch is moderate")
 
     @classmethod
     def of(cls, weights: NDArray, positives: NDArray, negatives: NDArray) -> Self:

@@ -80,7 +80,8 @@ class _Trainer:
         self._regressions = cache(partial(RegressionLearner, lesson))
 
     def trial(self, name: str, advance: Advance) -> _Trial:
-        learner, parts = METHODS[name].learner(self._lesson), self._folds[: METHODS[name].most_folds]
+        method = METHODS[name]
+        learner, parts = method.learner(method.model, self._lesson), self._folds[: method.most_folds]
         seen: list[list[Sighting]] = []
         for fold, held_out in enumerate(parts):
             # The first training is the long one.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import is_number, is_tuple_of
 from whatwhere.detectors.kinds import USUAL_SIGMOID, Kind
 from whatwhere.detectors.lessons import Lesson, Scene
 from whatwhere.detectors.merging import winners
@@ -15,7 +16,7 @@ from whatwhere.detectors.protocols import FLOOR, Finder
 from whatwhere.geometry.boxes import overlaps
 from whatwhere.metrics.calibration import Sigmoid
 from whatwhere.metrics.detection import Curve, Outcome, detection_curve
-from whatwhere.storage.models import storable
+from whatwhere.storage.models import expect, storable
 
 _FOLDS = 4
 _ENOUGH_OBJECTS = 25  # held out, of every class: then no further fold is tried
@@ -56,6 +57,12 @@ class Validation:
     by_method: dict[str, float]
     objects: int
     mirrored: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        figures = [*self.by_class.values(), *self.by_method.values()]
+        figures += [] if self.average_precision is None else [self.average_precision]
+        expect(all(map(is_number, figures)) and is_number(self.objects, 0, math.inf), "figures are numbers")
+        expect(isinstance(self.method, str) and is_tuple_of(self.mirrored, str), "names are text")
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""

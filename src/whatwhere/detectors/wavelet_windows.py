@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from whatwhere.detectors.bounds import is_whole
 from whatwhere.detectors.lessons import Lesson
 from whatwhere.detectors.linear import LinearWindow, Planes, cell_means, fit_linear, linear_windows
-from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_numbers, load, maximum, splat, sqrt, store, where
 from whatwhere.storage.models import expect, storable
@@ -52,11 +53,14 @@ class WaveletModel:
     most_positives: ClassVar[int] = 3000
 
     def __post_init__(self) -> None:
-        expect(isinstance(self.cell, int) and 1 <= self.cell <= 32, "a cell has 1 to 32 pixels")
+        expect(is_whole(self.cell, 1, 32), "a cell has 1 to 32 pixels")
 
     @classmethod
     def suited_to(cls, lesson: Lesson) -> Self:
         return cls(int(np.clip(round(min(lesson.small_sizes) / _CELLS[1]), *_CELL_PIXELS)))
+
+    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+        return isinstance(classifier, WaveletWindow) and len(classifier.weights) == _KINDS * _SCALES
 
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / self.cell, *_CELLS))

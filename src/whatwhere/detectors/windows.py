@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from whatwhere.detectors.bounds import LONGEST_SIDE, is_number, is_pair, is_tuple_of, is_whole
 from whatwhere.detectors.protocols import Candidates, Frames, Shape, WindowClassifier, WindowModel
 from whatwhere.detectors.shapes import Layout
 from whatwhere.image.resizing import pixel_pyramid
@@ -112,7 +113,8 @@ class Template:
     classifier: WindowClassifier
 
     def __post_init__(self) -> None:
-        expect(isinstance(self.number, int) and self.number >= 0, "a class has a number")
+        expect(is_whole(self.number, 0, math.inf), "a class has a number")
+        expect(is_pair(self.inner) and max(self.classifier.shape) <= LONGEST_SIDE, "a window is small")
         pairs = zip(self.inner[::-1], self.classifier.shape, strict=True)
         expect(all(0.5 <= inner <= side + 1 for inner, side in pairs), "an object lies in its window")
 
@@ -131,7 +133,13 @@ class WindowFinder:
     step: float = STEP
 
     def __post_init__(self) -> None:
-        expect(self.templates and 1.01 <= self.step <= 2, "there are templates, and levels a step apart")
+        expect(self.templates and is_tuple_of(self.templates, Template), "there are templates")
+        expect(is_number(self.step, 1.05, 2), "levels lie a step apart")
+
+    def suits(self, model: type, classes: int, colour: bool) -> bool:
+        return type(self.model) is model and all(
+            each.number < classes and self.model.feeds(each.classifier, colour) for each in self.templates
+        )
 
     def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
         layouts = [template.layout for template in self.templates]

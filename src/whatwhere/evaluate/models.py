@@ -6,15 +6,16 @@ import warnings
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from whatwhere.datasets import DatasetError, read_boxes, read_classes
+from whatwhere.datasets.frames import previous_frames
 from whatwhere.datasets.splits import Split
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.evaluate.classification import ClassificationReport, score_classification
 from whatwhere.evaluate.detection import boxed_classes, score_detection
 from whatwhere.evaluate.detection_report import DetectionReport
-from whatwhere.image import ImageLike
+from whatwhere.image import ImageLike, load
 from whatwhere.image.batch import answer_each
 from whatwhere.metrics.detection import check_overlap
 from whatwhere.results import Detection, Prediction, Progress
@@ -78,8 +79,8 @@ def evaluate_model(
             logging.getLogger("whatwhere").warning("%s: its crops are not scored, only its boxes", folder)
         if not len(classes) == len(model.labels) == 1:
             _compare_classes(classes, model.labels, folder)
-        detect = partial(model.detect, min_score=_DOUBTFUL)
-        found = _answers(detect, [picture.path for picture in box_set.pictures], progress)
+        paths = [picture.path for picture in box_set.pictures]
+        found = _answers(_query_of(model, paths), paths, progress)
         return score_detection(box_set, found, overlap, model.labels)
     if isinstance(model, Classifies):
         pictures = read_classes(folder, split)
@@ -89,6 +90,20 @@ def evaluate_model(
     raise ArgumentError(
         f"only a classifier of whole pictures or a detector is scored, not a {type(model).__name__}"
     )
+
+
+def _query_of(model: Detects, paths: list[Path]) -> Callable[[Any], list[Detection]]:
+    """A model of motion also gets each picture's previous frame, as in its training."""
+    detect: Callable[..., list[Detection]] = partial(model.detect, min_score=_DOUBTFUL)
+    if not getattr(model, "is_paired", False):
+        return detect
+    before = previous_frames(paths)
+
+    def in_pair(path: Path) -> list[Detection]:
+        frame, previous = (load(each, colour=True) for each in (path, before.get(path, path)))
+        return detect(frame, previous=previous if previous.size == frame.size else None)
+
+    return in_pair
 
 
 def _compare_classes(classes: Collection[str], known: Sequence[str], folder: str | os.PathLike) -> None:

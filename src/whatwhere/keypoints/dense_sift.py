@@ -78,7 +78,7 @@ def dense_sift(
         raise ArgumentError(f"a step of {step} gives over {_MOST_DESCRIPTORS:,} patches: choose a larger one")
 
     plane = to_plane(subject.pixels)
-    grids = [_on_grid(plane, int(step), each, root, min_slope) for each in sizes]
+    grids = [sift_on_grid(plane, int(step), each, root, min_slope) for each in sizes]
     features = grids[0] if len(grids) == 1 else Features.joined(grids)
     if subject.allowed is not None:
         columns, rows = np.ceil(features.points.T).astype(np.intp)
@@ -86,7 +86,8 @@ def dense_sift(
     return subject.outward(features)
 
 
-def _on_grid(plane: NDArray[np.int16], step: int, size: int, root: bool, min_slope: float) -> Features:
+def sift_on_grid(plane: NDArray[np.int16], step: int, size: int, root: bool, min_slope: float) -> Features:
+    """The descriptors of one `size` in a plane as it is, with no check of the arguments."""
     rows, columns = (max((side - size) // step + 1, 0) for side in plane.shape)
     descriptors = np.empty((rows, columns, _LENGTH), np.uint8)
     smooth = blurred(plane, min(size / _SIZE_IN_BLURS, _MOST_BLUR))

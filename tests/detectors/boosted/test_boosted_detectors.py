@@ -79,3 +79,7 @@ def test_space_time_tells_a_moving_object_from_its_parked_twin(tmp_path, capsys)
     detector = ww.load(model)
     assert detector.detect(later / "1.png", previous=later / "0.png")[0].to_json() == others[0][0]
     assert np.asarray(detector.draw()).std() > 10
+
+    capsys.readouterr()
+    assert run(["evaluate", model, str(folder), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["mean_average_precision"] > 0.95

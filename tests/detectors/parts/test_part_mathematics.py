@@ -104,7 +104,8 @@ def test_a_constellation_prefers_its_arrangement_and_bears_a_missing_part(conste
 
 
 def test_parts_outside_their_window_and_rigid_ones_are_refused(constellation):
-    with pytest.raises(ValueError, match="lie in their window"):
-        replace(constellation, homes=constellation.homes + 20)
+    for homes in constellation.homes + 20, np.full_like(constellation.homes, 2**63 - 1):
+        with pytest.raises(ValueError, match="lie in their window"):
+            replace(constellation, homes=homes)
     with pytest.raises(ValueError, match="may each stray"):
         replace(constellation.arrangement, spreads=0 * constellation.arrangement.spreads)

@@ -14,9 +14,10 @@ from PIL.Image import Image
 
 from whatwhere.detectors.boosted.adaboost import Schedule, boost, unless_rejected
 from whatwhere.detectors.boosted.byte_windows import transposed, windows_of
-from whatwhere.detectors.boosted.channels import channel_planes
+from whatwhere.detectors.boosted.channels import ORIENTATIONS, channel_planes
+from whatwhere.detectors.bounds import is_whole
 from whatwhere.detectors.lessons import Lesson
-from whatwhere.detectors.protocols import Frames, Shape
+from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
 from whatwhere.errors import ModelError
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import SHORT_LANES, lane_bits, load, splat, store, where
@@ -47,7 +48,7 @@ class ChannelWindow:
     numbers: NDArray[np.int16]
 
     def __post_init__(self) -> None:
-        sides = [isinstance(side, int) and 0 < side <= 256 for side in self.extent]
+        sides = [is_whole(side, 1, 256) for side in self.extent]
         expect(sides == [True] * 3, "a window has up to 256 channels, rows and columns")
         expect_array(self.numbers, np.int16, None, 8)
         expect_array(self.cells, np.int32, 3, len(self.numbers), 3)
@@ -103,11 +104,15 @@ class ChannelModel:
     most_positives: ClassVar[int] = 5000
 
     def __post_init__(self) -> None:
-        expect(isinstance(self.cell, int) and 2 <= self.cell <= 32, "a cell has 2 to 32 pixels")
+        expect(is_whole(self.cell, 2, 32), "a cell has 2 to 32 pixels")
 
     @classmethod
     def suited_to(cls, lesson: Lesson) -> Self:
         return cls(int(np.clip(round(min(lesson.small_sizes) / _CELLS[1]), *_CELL_PIXELS)))
+
+    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+        channels = 2 * ((3 if colour else 1) + 1 + ORIENTATIONS)
+        return isinstance(classifier, ChannelWindow) and classifier.extent[0] == channels
 
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / self.cell, *_CELLS))

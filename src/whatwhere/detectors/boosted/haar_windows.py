@@ -20,16 +20,18 @@ from whatwhere.detectors.boosted.adaboost import Schedule, boost, unless_rejecte
 from whatwhere.detectors.boosted.byte_windows import windows_of
 from whatwhere.detectors.boosted.rectangles import (
     MIN_DEVIATION,
+    MOTION_LAYERS,
     Measurer,
     Rectangles,
     deviations,
     motion_layers,
     random_rectangles,
 )
+from whatwhere.detectors.bounds import are_moderate
 from whatwhere.detectors.cascade import Cascade, HaarTests
 from whatwhere.detectors.cascade_scanning import scan
 from whatwhere.detectors.lessons import Lesson
-from whatwhere.detectors.protocols import FLOOR, Frames, Shape
+from whatwhere.detectors.protocols import FLOOR, Frames, Shape, WindowClassifier
 from whatwhere.image import load
 from whatwhere.storage.models import expect, storable
 
@@ -56,6 +58,7 @@ class HaarWindow:
         expect(isinstance(cascade, Cascade) and isinstance(cascade.tests, HaarTests), "its tests are Haar's")
         expect(cascade.is_chained and not (cascade.has_trees or cascade.is_tilted), "it is a chain of stumps")
         expect(not any(side % _CELL for side in cascade.window), "a window's sides are whole cells")
+        expect(are_moderate(cascade.votes, cascade.stage_thresholds, self._tests.weights), "it is moderate")
 
     @property
     def shape(self) -> Shape:
@@ -100,6 +103,7 @@ class HaarModel:
     """Its planes are (layers, height, width) pixels. The cascade sums them as it scans."""
 
     cell: ClassVar[int] = _CELL
+    layers: ClassVar[int] = 1
     rounds: ClassVar[int] = len(_STUMPS) - 1
     most_negatives: ClassVar[int] = 14_000
     most_positives: ClassVar[int] = 5000
@@ -107,6 +111,9 @@ class HaarModel:
     @classmethod
     def suited_to(cls, lesson: Lesson) -> Self:
         return cls()
+
+    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+        return isinstance(classifier, HaarWindow) and classifier.cascade.layers <= self.layers
 
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / _CELL, *_CELLS))
@@ -139,6 +146,8 @@ class HaarModel:
 @dataclass(frozen=True)
 class SpaceTimeModel(HaarModel):
     """Each level of the pyramid shifts by one of its own pixels, so speeds count in sizes of the object."""
+
+    layers: ClassVar[int] = MOTION_LAYERS
 
     def planes(self, frames: Frames, margin: int) -> NDArray[np.uint8]:
         return motion_layers(_widened(frames[0], margin), _widened(frames[1], margin))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from whatwhere.image import load
 from whatwhere.image.planes import to_plane
-from whatwhere.keypoints.dense_sift import _on_grid
+from whatwhere.keypoints.dense_sift import sift_on_grid
 from whatwhere.keypoints.neighbours import two_nearest
 from whatwhere.simd import in_parallel
 from whatwhere.storage.models import expect, expect_array, storable
@@ -84,4 +84,4 @@ def grey(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _described(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Unlike `dense_sift`, it never reduces a long picture."""
-    return _on_grid(to_plane(pixels), CELL, PATCH, True, _MIN_SLOPE).descriptors
+    return sift_on_grid(to_plane(pixels), CELL, PATCH, True, _MIN_SLOPE).descriptors

@@ -23,6 +23,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from whatwhere.detectors.bounds import LONGEST_SIDE, is_whole
 from whatwhere.detectors.parts.arrangement import REACH, Arrangement
 from whatwhere.detectors.parts.codebook import CELL, RIM, Codebook
 from whatwhere.detectors.parts.votes import GROUPS, Ballot, Sample, expect_votes, likelihood_ratios, votes_in
@@ -60,9 +61,9 @@ class Constellation:
         expect_votes(self.appearances, 4)
         expect_array(self.homes, np.int64, len(self.appearances), 2)
         expect(len(self.arrangement.presences) == len(self.homes), "each part has its place")
-        expect([type(side) is int and side <= 128 for side in self.shape] == [True] * 2, "a window is small")
-        ends = self.homes + self.appearances.shape[2:]
-        expect((self.homes >= 0).all() and (ends <= self.shape).all(), "the parts lie in their window")
+        expect([is_whole(side, 1, LONGEST_SIDE) for side in self.shape] == [True] * 2, "a window is small")
+        last = np.subtract(self.shape, self.appearances.shape[2:])
+        expect((self.homes >= 0).all() and (self.homes <= last).all(), "the parts lie in their window")
 
     @classmethod
     def fit(cls, sample: Sample, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:

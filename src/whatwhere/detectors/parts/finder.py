@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from whatwhere.detectors.bounds import is_pair, is_tuple_of, is_whole
 from whatwhere.detectors.parts.codebook import CELL, Codebook, grey
 from whatwhere.detectors.parts.votes import Sample
 from whatwhere.detectors.protocols import Candidates, Frames, Shape
@@ -56,11 +57,12 @@ class PartTemplate:
     anchors: tuple[float, float]
 
     def __post_init__(self) -> None:
-        expect(isinstance(self.number, int) and self.number >= 0, "a class has a number")
+        expect(is_whole(self.number, 0, math.inf), "a class has a number")
+        expect(is_pair(self.inner) and is_pair(self.anchors), "sides and anchors are pairs of numbers")
         pairs = zip(self.inner[::-1], self.model.shape, strict=True)
         expect(all(inner >= 1 and abs(inner - side) <= 3 for inner, side in pairs), "a window fits its box")
         low, high = self.anchors
-        expect(1e-6 < high - low < math.inf, "objects score more than the background")
+        expect(high - low > 1e-6, "objects score more than the background")
 
     @property
     def layout(self) -> Layout:
@@ -76,8 +78,12 @@ class PartFinder:
     templates: tuple[PartTemplate, ...]
 
     def __post_init__(self) -> None:
+        expect(is_tuple_of(self.templates, PartTemplate), "there are templates")
         counts = {template.model.word_count for template in self.templates}
         expect(isinstance(self.codebook, Codebook) and counts == {len(self.codebook)}, "each word has votes")
+
+    def suits(self, model: type, classes: int, colour: bool) -> bool:
+        return all(each.number < classes and type(each.model) is model for each in self.templates)
 
     def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
         def scan(level: Level) -> Candidates:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.detectors.bounds import LONGEST_SIDE, are_moderate
 from whatwhere.detectors.parts.codebook import VOID
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, load, store
@@ -18,7 +19,6 @@ from whatwhere.storage.models import expect, expect_array
 #: Instances are dealt into so many groups, and each is judged by what the others teach.
 GROUPS = 4
 _CLUTTER = 0.7  # the share of an object's words that are taken to come from the background
-_LONGEST, _STRONGEST = 128, 1e4
 _BAND = 32  # rows of words whose votes stay in the cache
 
 
@@ -57,8 +57,8 @@ def votes_in(tables: NDArray[np.float32], groups: NDArray | int, words: NDArray)
 
 def expect_votes(votes: NDArray, dimensions: int) -> None:
     expect_array(votes, np.float32, *[None] * dimensions)
-    expect(votes.size and max(votes.shape[-2:]) <= _LONGEST, "votes have a bounded reach")
-    expect(abs(votes).max() <= _STRONGEST, "votes have a bounded strength")
+    expect(votes.size and max(votes.shape[-2:]) <= LONGEST_SIDE, "votes have a bounded reach")
+    expect(are_moderate(votes), "votes have a bounded strength")
 
 
 class Ballot:
