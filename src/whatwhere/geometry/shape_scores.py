@@ -100,7 +100,7 @@ def shape_evidence(
     on_edges = placed(matrix, sketch.points + sketch.normals * (offsets * pixel))
 
     is_missing = _bridged(closeness, corner) <= 0.3
-    nth = min(int(_CLEAR_OF_GAP / spacing) + 2, np.count_nonzero(agrees) - 1)
+    nth = min(int(_CLEAR_OF_GAP / spacing) + 2, int(agrees.sum()) - 1)
     nearby = abs(sketch.points[is_missing, None] - sketch.points[agrees]).argpartition(nth)[:, nth]
     is_ground = np.exp(-np.square(colour_distance(inside[is_missing], outside[agrees][nearby]) / tolerance))
     return ShapeEvidence(
