@@ -36,7 +36,9 @@ def test_content_decides_the_format(file_format, tmp_path):
         assert difference(load(image)) < 3
 
 
-def test_heic_is_read_without_being_registered():
+def test_heic_is_read_without_being_registered(monkeypatch):
+    monkeypatch.delitem(Image.OPEN, "HEIF", raising=False)  # A peer's import may have done so.
+    monkeypatch.setattr(Image, "ID", [name for name in Image.ID if name != "HEIF"])
     assert difference(load(heic())) < 3
     assert "HEIF" not in Image.OPEN
 

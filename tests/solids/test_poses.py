@@ -18,8 +18,8 @@ def scene(mesh, seed):
     return photograph(random, mesh.vertices, mesh.faces, *truth, textured(seed, *SIZE)), *truth
 
 
-def assert_near(pose, rotation, translation, degrees=1):
-    assert degrees_between(pose.rotation, rotation) < degrees
+def assert_near(pose, rotation, translation):
+    assert degrees_between(pose.rotation, rotation) < 1
     assert np.linalg.norm(pose.translation - translation) < 0.02 * np.linalg.norm(translation)
 
 
@@ -47,12 +47,13 @@ def test_an_absent_mesh_has_no_pose(photo):
     assert ww.Mesh(*prism("bracket")).locate(photo, FOCAL) is None
 
 
-def test_a_smooth_mesh_needs_a_guess():
+@pytest.mark.parametrize("seed", [3, 5])
+def test_a_smooth_mesh_needs_a_guess(seed):
     mesh = ww.Mesh.from_slices(lumpy_volume(1, 28), level=0.5)
-    photo, rotation, translation = scene(mesh, 3)
+    photo, rotation, translation = scene(mesh, seed)
     turned = rotations_by(np.radians([2, -2, 3])) @ rotation
     guess = ww.Pose(turned, translation + (rotation - turned) @ mesh.centre + [0.8, -0.6, 2], CAMERA, 1)
-    assert_near(mesh.locate(photo, FOCAL, guess=guess), rotation, translation, degrees=3)
+    assert_near(mesh.locate(photo, FOCAL, guess=guess), rotation, translation)
     with pytest.raises(ww.ArgumentError, match="no sharp corners"):
         ww.Mesh([(0, 0, 0), (1, 0, 0), (2, 0.01, 0)], [(0, 1, 2)]).locate(photo, FOCAL)
 

@@ -21,8 +21,10 @@ from whatwhere.solids.visibility import EdgePoints, visible_edges
 
 _SIDE = 800
 _CANDIDATES = 10
-_REACHES, _REACHES_FROM_A_GUESS, _FINAL_REACHES = (6, 3), (24, 18, 12, 9, 6, 4, 3), (3, 2, 2)  # pixels
+_REACHES, _REACHES_FROM_A_GUESS, _FINAL_REACHES = (6, 3), (24, 16, 12, 8, 8, 5, 4, 3, 3), (3, 2, 2)  # pixels
 _LEAST_EVIDENCE, _LEAST_SEEN = 60.0, 0.84
+_LEAST_SEEN_FROM_A_GUESS = 0.78  # Few poses were tried, so chance has less room.
+_TURNING_REACH = 6  # From further off, clutter would turn a rounded outline any way.
 _INNER_MISS = 0.3
 
 
@@ -45,7 +47,8 @@ def locate(surface: Surface, image: ImageLike, camera: CameraLike, guess: Pose |
     best = max(poses, key=lambda pose: _merit(*_evidence(surface, edges, pose)))
     best = _fit(surface, edges, best, _FINAL_REACHES, 600)
     evidence, seen = _evidence(surface, edges, best)
-    return replace(best, camera=original) if evidence > _LEAST_EVIDENCE and seen > _LEAST_SEEN else None
+    is_there = evidence > _LEAST_EVIDENCE and seen > (_LEAST_SEEN_FROM_A_GUESS if guess else _LEAST_SEEN)
+    return replace(best, camera=original) if is_there else None
 
 
 def _distinct(surface: Surface, rotations: NDArray, translations: NDArray, lens: NDArray) -> list[Pose]:
@@ -87,7 +90,7 @@ def _fit(surface: Surface, edges: EdgePicture, pose: Pose, reaches: tuple[int, .
         gaps, is_found = _gaps(edges, pixels, normals, reach)
         targets, weights = np.vecdot(pixels, normals) + gaps, is_found.astype(float)
         for _ in range(4 * (is_found.sum() >= 6)):
-            pose = _step(surface, pose, points, normals, targets, weights)
+            pose = _step(surface, pose, points, normals, targets, weights, may_turn=reach <= _TURNING_REACH)
             errors = abs(targets - np.vecdot(np.nan_to_num(pose.project(points)), normals))
             weights = is_found * tukey(errors, max(5 * np.median(errors[is_found]), 0.5))
     return pose
@@ -109,7 +112,13 @@ def _gaps(edges: EdgePicture, pixels: NDArray, normals: NDArray, reach: int) -> 
 
 
 def _step(
-    surface: Surface, pose: Pose, points: NDArray, normals: NDArray, targets: NDArray, weights: NDArray
+    surface: Surface,
+    pose: Pose,
+    points: NDArray,
+    normals: NDArray,
+    targets: NDArray,
+    weights: NDArray,
+    may_turn: bool,
 ) -> Pose:
     """Move each point towards the plane of the camera and the line ``normal . pixel = target``."""
     planes = np.column_stack([normals, -targets]) @ pose.camera
@@ -119,7 +128,9 @@ def _step(
     # Dividing by the depth keeps the errors in pixels. Otherwise coming nearer would pay.
     depths = (offsets + middle)[:, 2:]
     planes = (planes + gaps[:, None] / depths * [0, 0, 1]) / depths
-    turn, shift = step_along(offsets / surface.size, planes * surface.size, gaps / depths[:, 0], weights)
+    turn, shift = step_along(
+        offsets * may_turn / surface.size, planes * surface.size, gaps / depths[:, 0], weights
+    )
     rotation = turn @ pose.rotation
     return replace(
         pose, rotation=rotation, translation=middle + shift * surface.size - rotation @ surface.centre
