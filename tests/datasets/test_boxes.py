@@ -8,8 +8,8 @@ from PIL import Image, ImageFile
 
 import whatwhere as ww
 from whatwhere.datasets import DatasetError, DatasetWarning, coco_results, read_boxes
-from whatwhere.image.headers import upright_size
 from whatwhere.image import load
+from whatwhere.image.headers import upright_size
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -37,7 +37,7 @@ def pose(
     from whatwhere.image.batch import answer_each
 
     ww.set_threads(threads)
-    model, inputs, lens = ww.Mesh.load(mesh), Inputs(photos), parse_camera(camera) or "exif"
+    model, inputs, lens = ww.Mesh.load(mesh), Inputs(photos), parse_camera(camera or "exif")
     if matches is not None and len(inputs) != 1:
         raise ww.ArgumentError("--matches belong to one photo")
     pairs = None if matches is None else read_points(matches, "xyzuv")

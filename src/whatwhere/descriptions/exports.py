@@ -16,7 +16,7 @@ from whatwhere.storage import whole_file
 
 Described: TypeAlias = Iterable[tuple[Path, Columns]]
 
-_AXES = dict.fromkeys(["points", "cells", "centroid"], ("x", "y"))
+_AXES: dict[str, tuple[str, ...]] = dict.fromkeys(["points", "cells", "centroid"], ("x", "y"))
 _AXES |= {"boxes": ("x0", "y0", "x1", "y1"), "colours": ("r", "g", "b")}
 
 

@@ -37,7 +37,8 @@ class Describer:
         mask: ImageLike | None = None,
     ) -> None:
         self.name, self.family, self.options = name, family_of(name), dict(options)
-        self._grid, self._mask = grid, {} if mask is None else {"mask": mask}
+        self._grid = grid
+        self._mask: dict[str, Any] = {} if mask is None else {"mask": mask}
         function = getattr(features, name)
         known = [*inspect.signature(function).parameters][1:]
         if unknown := [option for option in [*options, *self._mask] if option not in known]:

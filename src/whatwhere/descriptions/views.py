@@ -45,12 +45,12 @@ def draw_description(describer: Describer, image: ImageLike, columns: Columns) -
         return _side_by_side(photo, _in_words(columns, size))
     if describer.name == "cooccurrence":
         levels = describer.options.get("levels", 16)
-        matrices = np.hstack(columns["values"].reshape(-1, levels, levels))
+        matrices = np.hstack([*columns["values"].reshape(-1, levels, levels)])
         return _side_by_side(photo, _shades(matrices**0.25, size))
     if "histograms" in columns:
         return _side_by_side(photo, _shades(np.sqrt(columns["histograms"]), size))
-    values = [np.ravel(column) for name, column in columns.items() if name != "points"]
-    return _side_by_side(photo, _bars(np.concatenate(values), size)) if values else photo
+    parts = [np.ravel(column) for name, column in columns.items() if name != "points"]
+    return _side_by_side(photo, _bars(np.concatenate(parts), size)) if parts else photo
 
 
 def _with_keypoints(picture: Picture, columns: Columns) -> Image.Image:
@@ -87,7 +87,7 @@ def _bars(values: NDArray, size: tuple[int, int]) -> Image.Image:
     filled = (low <= levels) & (levels <= high) & (low < high)
     if width >= 4 * len(values):
         filled &= np.diff(starts, prepend=0) == 0  # a gap between bars
-    return Image.fromarray(np.where(filled[..., None], np.uint8(PALETTE[2]), np.uint8(INK)))
+    return Image.fromarray(np.where(filled[..., None], PALETTE[2], INK).astype(np.uint8))
 
 
 def _in_words(columns: Columns, size: tuple[int, int]) -> Image.Image:

@@ -59,7 +59,7 @@ def _join(
         column, row = int(table[one, X] + 0.5), int(table[one, Y] + 0.5)
         for y in range(row, min(row + radius + 1, numbers.shape[0])):
             for x in range(max(column - radius, 0), min(column + radius + 1, numbers.shape[1])):
-                other = np.int64(numbers[np.uint64(y), np.uint64(x)])
+                other = int(numbers[np.uint64(y), np.uint64(x)])
                 if other <= one or (links[2 * other] >= 0 and links[2 * other + 1] >= 0):
                     continue
                 if links[2 * one] >> 1 == other or links[2 * one + 1] >> 1 == other:
@@ -94,7 +94,7 @@ def _trace(links: NDArray, fewest: int, is_taken: NDArray, members: NDArray, bou
             end, count = first, 0
             while end >= 0 and not is_taken[end >> 1]:
                 is_taken[end >> 1], members[start + count] = 1, end >> 1
-                end, count = np.int64(links[end ^ 1]), count + 1
+                end, count = int(links[end ^ 1]), count + 1
             if count >= fewest:
                 for at in range(start + count, start + laps * count):
                     members[at] = members[at - count]

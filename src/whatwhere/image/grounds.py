@@ -46,7 +46,9 @@ class Figure(NamedTuple):
 
     def _padded(self, width: int) -> Image.Image:
         if not self.is_surrounded:
-            return Image.fromarray(np.pad(self.picture, [(width, width), (width, width), (0, 0)], "edge"))
+            return Image.fromarray(
+                np.pad(np.asarray(self.picture), [(width, width), (width, width), (0, 0)], "edge")
+            )
         size = self.picture.width + 2 * width, self.picture.height + 2 * width
         padded = Image.new("RGB", size, tuple(self.ground.astype(int).tolist()))
         padded.paste(self.picture, (width, width))
@@ -124,8 +126,8 @@ def _plainness(pixels: NDArray[np.uint8], is_object: NDArray[np.bool_], contrast
     across, down = planes[:, 1:-1, 2:] - planes[:, 1:-1, :-2], planes[:, 2:, 1:-1] - planes[:, :-2, 1:-1]
     changes = np.maximum(abs(across), abs(down)).max(axis=0)
     is_busy, is_clear = changes > _FLAT, changes > min(_STANDS_OUT * contrast, _CLEAR_EDGE)
-    within = np.count_nonzero(is_busy & ~_near(~is_object)) / max(np.count_nonzero(is_object), 1)
-    astray = np.count_nonzero(is_busy & ~_near(is_clear)) / max(np.count_nonzero(is_busy), 1)
+    within = np.count_nonzero(is_busy & ~_near(~is_object)) / (np.count_nonzero(is_object) or 1)
+    astray = np.count_nonzero(is_busy & ~_near(is_clear)) / (np.count_nonzero(is_busy) or 1)
     return 1 - float(max(within, astray))
 
 

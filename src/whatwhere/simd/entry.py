@@ -83,7 +83,7 @@ class _Writer(ir.IRBuilder):  # type: ignore[misc]
     def array_fields(self, array: ir.Value, dtype: Any, dimensions: int) -> list[ir.Value]:
         """Numba's calling convention for an array."""
         shape = [self.read(self.read(array, _EXTENTS), 8 * axis, I64) for axis in range(dimensions)]
-        size, strides = I64(1), []
+        size, strides = I64(1), list[ir.Value]()
         for extent in reversed(shape):
             strides.insert(0, self.mul(size, I64(dtype.itemsize)))
             size = self.mul(size, extent)

@@ -70,7 +70,8 @@ def _corners(segments: NDArray) -> NDArray[np.float64]:
     places = ends @ [1, 1j]
     one, other = np.nonzero(np.triu(abs(places[:, None] - places) < 2 * _LONGEST_GAP, 1))
     sines = _cross(inwards[one], inwards[other])
-    one, other, sines = (each[abs(sines) > _LEAST_SINE] for each in (one, other, sines))
+    is_bent = abs(sines) > _LEAST_SINE
+    one, other, sines = one[is_bent], other[is_bent], sines[is_bent]
     gap, other_gap = (_cross(ends[other] - ends[one], inwards[each]) / sines for each in (other, one))
     meets = np.maximum(abs(gap), abs(other_gap)) < _LONGEST_GAP
     crossings = (ends[one] + gap[:, None] * inwards[one])[meets]

@@ -36,7 +36,7 @@ def locate(surface: Surface, image: ImageLike, camera: CameraLike, guess: Pose |
     original = camera_matrix(camera, image, picture.size)
     if min(picture.pixels.shape[:2]) < 8:
         return None
-    edges, lens = EdgePicture(picture), np.linalg.solve(picture.to_original, original)
+    edges, lens = EdgePicture(picture), np.linalg.solve(picture.to_original, original).astype(float)
     if guess is None:
         starts = _distinct(surface, *propose(surface, edges, lens), lens)
     else:
@@ -75,7 +75,9 @@ def _evidence(surface: Surface, edges: EdgePicture, pose: Pose) -> tuple[float, 
     ratios = edges.evidence(pixels, directions)
     # Two faces that are lit alike show no edge between them.
     weights = np.where(seen.is_outline | (ratios > 0), 1, _INNER_MISS)
-    return weights @ ratios * seen.spacing / OBSERVATION, weights @ (ratios > 0) / max(weights.sum(), 1)
+    return float(weights @ ratios) * seen.spacing / OBSERVATION, weights @ (ratios > 0) / max(
+        weights.sum(), 1
+    )
 
 
 def _merit(evidence: float, seen: float) -> float:

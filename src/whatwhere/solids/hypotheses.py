@@ -57,12 +57,12 @@ def propose(surface: Surface, edges: EdgePicture, camera: NDArray) -> tuple[NDAr
     triples = (corner_triples(surface) - surface.centre) / surface.size
     triples = np.resize(triples, (-(-len(triples) // LANES) * LANES, 3, 3))
     model = np.ascontiguousarray(triples.reshape(-1, 9).T, np.float32)
-    ends, normals, _ = (column[:_MOST_EDGES] for column in surface.creases)
+    ends, normals = surface.creases.ends[:_MOST_EDGES], surface.creases.normals[:_MOST_EDGES]
     lines = np.concatenate(
         [(surface.vertices[ends] - surface.centre) / surface.size, normals], 1, dtype=np.float32
     )
 
-    lens = np.float32(camera[[0, 1, 0, 1], [0, 1, 2, 2]])
+    lens = camera[[0, 1, 0, 1], [0, 1, 2, 2]].astype(np.float32)
     corners = (joined_triples(edges) - lens[2:]) / lens[:2]
     rays = unit(np.dstack([corners, np.ones(corners.shape[:2])])).astype(np.float32)
     best = np.zeros((len(rays), _RESULTS), np.float32)

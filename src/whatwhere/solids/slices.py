@@ -28,7 +28,7 @@ def surface_of(slices: Slices, spacing: ArrayLike, level: float | None) -> tuple
 
     steps = np.ravel(spacing).astype(float)
     if len(steps) not in (1, 3) or not (np.isfinite(steps) & (steps > 0)).all():
-        raise ArgumentError(f"spacing must be one positive number, or three for x, y and z, got {spacing}")
+        raise ArgumentError(f"spacing must be one positive number, or three for x, y and z, got {spacing!r}")
     volume = _stack(slices)
     np.nan_to_num(
         volume,
@@ -52,9 +52,8 @@ def surface_of(slices: Slices, spacing: ArrayLike, level: float | None) -> tuple
     volume = np.pad(sign * (volume - np.float32(level)), 1, constant_values=-np.ptp(volume))
     parts = ndimage.label(volume > 0)[0]
     solid = ndimage.binary_fill_holes(parts == np.bincount(parts.ravel())[1:].argmax() + 1)
-    volume = np.maximum(abs(volume), np.float32(np.ptp(volume) * 1e-6)) * np.where(
-        solid, *np.float32([1, -1])
-    )
+    volume = np.maximum(abs(volume), np.float32(np.ptp(volume) * 1e-6))
+    volume[~solid] *= -1
     vertices, faces, *_ = measure.marching_cubes(volume, 0)
     return (vertices[:, ::-1] - 1) * steps, faces
 

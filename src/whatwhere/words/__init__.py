@@ -14,7 +14,7 @@ scikit-learn transformer, imported on first use. ``docs/encodings.md`` is their 
 
 from typing import TYPE_CHECKING
 
-import lazy_loader  # type: ignore[import-untyped, unused-ignore]
+import lazy_loader
 
 from whatwhere.words.candidates import Candidate
 from whatwhere.words.inverted_file import InvertedFile

@@ -26,8 +26,8 @@ def silhouette(image: ImageLike, *, mask: ImageLike | None = None) -> NDArray[np
 def figure_of(image: ImageLike, mask: ImageLike | None) -> Figure:
     """The figure of any image. Pixels where `mask` is zero are ground."""
     is_bool = isinstance(image, np.ndarray) and image.dtype == np.bool_
-    if is_bool and mask is None and np.ndim(image) == 2 and np.size(image):
-        return _where(np.asarray(image))
+    if is_bool and mask is None and (figure := np.asarray(image)).ndim == 2 and figure.size:
+        return _where(figure)
     picture = load(image, share=True)
     used = picture.mask if mask is None else load_mask(mask, picture)
     if is_bool:

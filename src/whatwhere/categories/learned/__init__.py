@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-import lazy_loader  # type: ignore[import-untyped, unused-ignore]
+import lazy_loader
 
 from whatwhere.appearance.networks.modules import TorchFeature
 
