@@ -85,7 +85,7 @@ class Surface:
         """The sharp edges, longest first. Those that continue one another in a straight line are one."""
         from scipy.sparse import coo_array, csgraph
 
-        ends, normals = (column[self.edges.is_sharp] for column in self.edges[:2])
+        ends, normals = self.edges.ends[self.edges.is_sharp], self.edges.normals[self.edges.is_sharp]
         directions = unit(np.diff(self.vertices[ends], axis=1)[:, 0])
         order = np.argsort(ends.ravel(), kind="stable")
         _, starts, counts = np.unique(ends.ravel()[order], return_index=True, return_counts=True)
