@@ -8,11 +8,12 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.opening import open_cluster
-from whatwhere.cli.options import AsJson, Draw, Photos, Scheduler, Threads, path_argument
+from whatwhere.cli.options import AsJson, Draw, ModelOutput, Photos, Scheduler, Seed, Threads, path_argument
+from whatwhere.cli.outputs import check_folder, prepare_model_file
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, print_json, rows_of_photo
-from whatwhere.cli.regions import Output, Seed, classify_regions, prepare_model_file
-from whatwhere.cli.terminal import Row, print_table, say
+from whatwhere.cli.regions import classify_regions
+from whatwhere.cli.terminal import Row, print_figures, print_table, say
 
 if TYPE_CHECKING:
     from whatwhere.categories.report import TrainingReport
@@ -22,7 +23,7 @@ _HARDEST = 3
 
 def train_classifier(
     folder: Annotated[Path, path_argument("FOLDER", "With a subfolder of pictures for each class.")],
-    output: Output,
+    output: ModelOutput,
     features: Annotated[
         str | None, Option(metavar="A,B", help="Fuse these, such as gist,lbp,vlad:orb, rather than choose.")
     ] = None,
@@ -43,8 +44,7 @@ def train_classifier(
     """Learn to tell classes of pictures apart, choosing the features by cross-validation."""
     ww.set_threads(threads)
     prepare_model_file(output, folder)
-    if draw is not None and draw.exists() and not draw.is_dir():
-        raise ww.ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
+    check_folder(draw, "--draw")
     with open_cluster(scheduler) as executor, progress_bar("Training") as progress:
         model = ww.Classifier.train(
             folder,
@@ -135,7 +135,7 @@ def _print_report(report: "TrainingReport", class_count: int) -> None:
         "Cross-validated accuracy": "unknown" if report.accuracy is None else f"{report.accuracy:.1%}",
         "Hardest classes": ", ".join(f"{label} ({accuracy:.0%})" for accuracy, label in hardest[:_HARDEST]),
     }
-    print_table([{"name": name, "value": value} for name, value in figures.items() if value], headed=False)
+    print_figures({name: value for name, value in figures.items() if value})
 
 
 def _draw(model: "ww.Classifier", folder: Path) -> list[str]:

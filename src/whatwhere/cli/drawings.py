@@ -61,10 +61,13 @@ class Drawings:
             raise WhatwhereError(f"{file}: cannot save the drawing: {error.strerror or error}") from error
         return {"drawing": str(file)}
 
-    def _reserve(self, stem: Path, photo: Path) -> Path:
+    def _suffix(self, photo: Path) -> str:
         from whatwhere.image.files import is_video
 
-        end = ".mp4" if is_video(photo) else ".jpg"
+        return ".mp4" if is_video(photo) else ".jpg"
+
+    def _reserve(self, stem: Path, photo: Path) -> Path:
+        end = self._suffix(photo)
         files = (Path(f"{stem}-{number}{end}" if number > 1 else f"{stem}{end}") for number in count(1))
         file = next(filter(self._is_free, files))
         self._taken.add(str(file).casefold())  # Many disks ignore case.

@@ -10,7 +10,7 @@ from whatwhere.cli.opening import open_catalog
 from whatwhere.cli.options import AsJson, Threads, path_argument
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import print_json
-from whatwhere.cli.terminal import Row, print_table
+from whatwhere.cli.terminal import Row, print_figures, print_table
 from whatwhere.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _score_catalog(folder: Path, catalog: Path | None, as_json: bool) -> None:
     if failures:
         print_table(failures)
         print()
-    print_table([{"name": name, "value": value} for name, value in figures.items()], headed=False)
+    print_figures(figures)
 
 
 def _recognition(report: "RecognitionReport") -> tuple[list[Row], Row]:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import whatwhere as ww
 from whatwhere.cli.detections import check_results_file
+from whatwhere.cli.outputs import check_folder
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import print_json
-from whatwhere.cli.terminal import Row, print_table, say
+from whatwhere.cli.terminal import Row, print_figures, print_table, say
 from whatwhere.datasets.splits import Split
 from whatwhere.errors import ArgumentError
 from whatwhere.evaluate import ClassificationReport, DetectionReport, evaluate_model
@@ -29,8 +30,7 @@ def score_model(
     model = ww.load(path)
     if not isinstance(model, Detects) and (overlap is not None or coco is not None):
         raise ArgumentError(f"{path}: --overlap and --coco are for detectors, and this is none")
-    if draw is not None and draw.exists() and not draw.is_dir():
-        raise ArgumentError(f"{draw}: --draw needs a folder, and this is a file")
+    check_folder(draw, "--draw")
     if coco is not None:
         check_results_file(coco)
     with progress_bar("Evaluating") as progress:
@@ -47,7 +47,7 @@ def score_model(
     classes, figures = _detection(report) if isinstance(report, DetectionReport) else _classification(report)
     print_table(classes)
     print()
-    print_table([{"name": name, "value": value} for name, value in figures.items() if value], headed=False)
+    print_figures({name: value for name, value in figures.items() if value})
     if drawn:
         say(f"Drew {', '.join(drawn['drawings'])}")
 

@@ -39,9 +39,11 @@ Draw: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="Save the an
 LabelBy: TypeAlias = Annotated[
     Literal["name", "folder"], Option(help="Label each picture by its name, or as a view of its folder.")
 ]
+ModelOutput: TypeAlias = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Scheduler: TypeAlias = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]
+Seed: TypeAlias = Annotated[int, Option(metavar="N", min=0, help="Another seed gives another model.")]
 Threads: TypeAlias = Annotated[
     int | None, Option(metavar="N", min=1, help="Use at most N threads, rather than every core.")
 ]

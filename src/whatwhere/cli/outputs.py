@@ -1,4 +1,4 @@
-"""The file that ``-o`` names."""
+"""The files and folders that a command is told to write."""
 
 import os
 from collections.abc import Iterable
@@ -18,3 +18,16 @@ def prepare_output(output: Path, inputs: Iterable[Path]) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(output.parent, os.W_OK):
         raise ArgumentError(f"{output.parent}: this folder cannot be written to")
+
+
+def prepare_model_file(output: Path, folder: Path) -> None:
+    """It may replace an earlier model within the training folder, but nothing else there."""
+    from whatwhere.storage.models import is_model_file
+
+    prepare_output(output, [] if is_model_file(output) else folder.rglob("*"))
+
+
+def check_folder(folder: Path | None, option: str) -> None:
+    """Before any work is done, refuse a file where `option` asks for a folder."""
+    if folder is not None and folder.exists() and not folder.is_dir():
+        raise ArgumentError(f"{folder}: {option} needs a folder, and this is a file")

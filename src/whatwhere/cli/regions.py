@@ -1,31 +1,27 @@
 """``whatwhere train pixels`` and ``train blocks``, and what ``classify`` does with their models."""
 
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.drawings import Drawings
 from whatwhere.cli.inputs import Inputs
-from whatwhere.cli.options import AsJson, Threads, path_argument
-from whatwhere.cli.outputs import prepare_output
+from whatwhere.cli.options import AsJson, ModelOutput, Seed, Threads, path_argument
+from whatwhere.cli.outputs import check_folder, prepare_model_file
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, print_json, rows_of_photo
-from whatwhere.cli.terminal import Row, print_table, say
+from whatwhere.cli.terminal import Row, print_figures, say
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Output: TypeAlias = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
-Seed: TypeAlias = Annotated[int, Option(metavar="N", min=0, help="Another seed gives another model.")]
-
 
 def train_pixels(
     folder: Annotated[Path, path_argument("FOLDER", "With images/, and masks/ of the same names.")],
-    output: Output,
+    output: ModelOutput,
     cues: Annotated[
         str | None, Option(metavar="A,B", help="Use these, such as colour,texture, rather than choose.")
     ] = None,
@@ -50,7 +46,7 @@ def train_pixels(
 
 def train_blocks(
     folder: Annotated[Path, path_argument("FOLDER", "A subfolder a concept, or images/ and masks/CONCEPT/.")],
-    output: Output,
+    output: ModelOutput,
     block: Annotated[int | None, Option(metavar="PIXELS", help="A block's side, rather than choose.")] = None,
     features: Annotated[
         str | None, Option(metavar="A,B", help="Fuse these, rather than the usual colour and texture.")
@@ -74,13 +70,6 @@ def train_blocks(
     _report(output, {"labels": concepts, "block": model.block} | report.to_json(), figures, as_json)
 
 
-def prepare_model_file(output: Path, folder: Path) -> None:
-    """It may replace an earlier model within the training folder, but nothing else there."""
-    from whatwhere.storage.models import is_model_file
-
-    prepare_output(output, [] if is_model_file(output) else folder.rglob("*"))
-
-
 def classify_regions(
     path: Path,
     model: "ww.PixelClassifier | ww.BlockClassifier",
@@ -92,8 +81,7 @@ def classify_regions(
     """Each photo's answer is drawn and dropped at once, as a mask is as large as its photo."""
     if masks is not None and not isinstance(model, ww.PixelClassifier):
         raise ww.ArgumentError(f"{path}: --masks is for a model from `whatwhere train pixels`")
-    if masks is not None and masks.exists() and not masks.is_dir():
-        raise ww.ArgumentError(f"{masks}: --masks needs a folder, and this is a file")
+    check_folder(masks, "--masks")
     inputs = Inputs(photos)
     drawings = Drawings(draw, inputs.pictures, [path])
     mask_files = _MaskFiles(masks, inputs.pictures, [path])
@@ -130,11 +118,8 @@ class _MaskFiles(Drawings):
             raise ww.WhatwhereError(f"{file}: cannot save the mask: {error.strerror or error}") from error
         return {"mask": str(file)}
 
-    def _reserve(self, stem: Path, photo: Path) -> Path:
-        files = (Path(f"{stem}-{number}.png" if number > 1 else f"{stem}.png") for number in count(1))
-        file = next(filter(self._is_free, files))
-        self._taken.add(str(file).casefold())
-        return file
+    def _suffix(self, photo: Path) -> str:
+        return ".png"
 
 
 def _rows(record: Record) -> list[Row]:
@@ -151,5 +136,5 @@ def _report(output: Path, record: Record, figures: Row, as_json: bool) -> None:
     if as_json:
         print_json({"output": str(output)} | record)
     else:
-        print_table([{"name": name, "value": value} for name, value in figures.items()], headed=False)
+        print_figures(figures)
         say(f"Wrote {output}")

@@ -11,6 +11,7 @@ from whatwhere.cli.opening import open_objects
 from whatwhere.cli.options import AsJson, Collection, Threads
 from whatwhere.cli.records import print_json
 from whatwhere.cli.terminal import say
+from whatwhere.errors import needs_extra
 from whatwhere.server.settings import Settings
 
 
@@ -39,10 +40,8 @@ def serve(
 
     The first add creates a catalog that is not there yet. A folder of pictures is served read-only.
     """
-    try:
+    with needs_extra("server", "serve"):
         from whatwhere.server import running
-    except ModuleNotFoundError as error:
-        raise ww.WhatwhereError(f"serve needs {error.name}: pip install 'whatwhere[server]'") from error
 
     ww.set_threads(threads)
     limits = round(max_megabytes * 1e6), round(max_megapixels * 1e6), queue

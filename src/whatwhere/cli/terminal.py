@@ -34,6 +34,11 @@ def print_table(rows: Sequence[Row], *, headed: bool = True) -> None:
     sys.stdout.flush()
 
 
+def print_figures(figures: Row) -> None:
+    """Write each name beside its value."""
+    print_table([{"name": name, "value": value} for name, value in figures.items()], headed=False)
+
+
 def _printable(text: str, stream: TextIO) -> str:
     """With escapes for what a terminal would obey, or could not show."""
     text = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
