@@ -5,7 +5,7 @@ from PIL import Image
 from solid_scenes import FOCAL, SIZE, degrees_between, lumpy_volume, photograph, prism, project, random_pose
 
 import whatwhere as ww
-from whatwhere.solids.rigid import rotations_by
+from whatwhere.geometry.bearings import rotations_by
 from whatwhere.solids.visibility import visible_edges
 
 CAMERA = np.array([[FOCAL, 0, 319.5], [0, FOCAL, 239.5], [0, 0, 1]])

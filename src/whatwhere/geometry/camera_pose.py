@@ -67,12 +67,12 @@ def solid_pose(
     return Pose(found.R.copy(), found.t * width - found.R @ middle, camera, width)
 
 
-def pose_library() -> Any:
+def pose_library(purpose: str = "a pose") -> Any:
     """PoseLib, which Linux on Arm does not install unasked."""
     try:
         import poselib
     except ImportError as error:
-        raise WhatwhereError("a pose needs PoseLib: pip install poselib") from error
+        raise WhatwhereError(f"{purpose} needs PoseLib: pip install poselib") from error
     return poselib
 
 

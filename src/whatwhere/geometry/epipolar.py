@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.matrices import jacobian
-from whatwhere.geometry.points import transform_points
+from whatwhere.geometry.points import distinct_matches, transform_points
 from whatwhere.geometry.results import Fit
 from whatwhere.keypoints.features import Features
 
@@ -36,9 +36,7 @@ def rigid_inliers(source: Features, target: Features, size: tuple[int, int], pla
         & (np.cos(target.angles - source.angles - turn) > math.cos(_MAX_TURN))
         & (abs(np.log(target.scales / source.scales / zoom)) < math.log(_MAX_ZOOM_ERROR))
     )
-    rows = np.flatnonzero(near)
-    for points in source.points, target.points:
-        rows = np.sort(rows[np.unique(np.rint(points[rows] / 2) @ [1, 1j], return_index=True)[1]])
+    rows = distinct_matches(source.points, target.points, np.flatnonzero(near), 2)
     if len(rows) < max(_FEWEST_MATCHES, plane.inliers.sum() + 2 * _FREE_MATCHES):
         return plane.inliers
 

@@ -44,6 +44,15 @@ def as_size(size: ArrayLike) -> tuple[float, float]:
     return array.item(0), array.item(1)
 
 
+def distinct_matches(
+    source: NDArray, target: NDArray, rows: NDArray[np.intp], step: float
+) -> NDArray[np.intp]:
+    """The `rows` of matches without those that repeat a point, when points are rounded to `step`."""
+    for points in source, target:
+        rows = np.sort(rows[np.unique(np.rint(points[rows] / step) @ [1, 1j], return_index=True)[1]])
+    return rows
+
+
 def _as_numbers(values: ArrayLike, name: str) -> NDArray[np.float64]:
     try:
         return np.ascontiguousarray(values, np.float64)

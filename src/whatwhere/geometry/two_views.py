@@ -10,12 +10,13 @@ the five-point relative pose problem", PAMI 26(6), 2004.
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.errors import ArgumentError, WhatwhereError
+from whatwhere.errors import ArgumentError
+from whatwhere.geometry.camera_pose import pinhole_of, pose_library
 from whatwhere.geometry.parallax import (
     ON_PLANE,
     Plane,
@@ -25,7 +26,7 @@ from whatwhere.geometry.parallax import (
     plane_misses,
     pure_rotation,
 )
-from whatwhere.geometry.points import as_matches
+from whatwhere.geometry.points import as_matches, distinct_matches
 from whatwhere.geometry.triangulation import as_camera, essential_matrix, triangulate
 
 _FEWEST_MATCHES = 10
@@ -105,9 +106,8 @@ def fit_two_views(
     if camera is None and right_camera is not None:
         raise ArgumentError("right_camera needs camera too")
     both = () if camera is None else (camera, camera if right_camera is None else right_camera)
-    cameras, rows = [as_camera(each) for each in both], np.arange(len(left))
-    for points in left, right:  # Matches that share a point count once.
-        rows = np.sort(rows[np.unique(np.rint(points[rows] / threshold) @ [1, 1j], return_index=True)[1]])
+    cameras = [as_camera(each) for each in both]
+    rows = distinct_matches(left, right, np.arange(len(left)), threshold)
     if len(rows) < _FEWEST_MATCHES:
         return None
 
@@ -150,20 +150,12 @@ def _solved(
     left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
 ) -> tuple[NDArray, tuple[NDArray, NDArray] | None]:
     """The fundamental matrix, and with `cameras` the rotation and translation."""
-    try:
-        import poselib
-    except ImportError as error:
-        raise WhatwhereError("stereo needs PoseLib: pip install poselib") from error
-
+    poselib = pose_library("stereo")
     search = {"max_epipolar_error": threshold, "min_iterations": 100, "max_iterations": 10_000}
     polish = {"loss_type": "CAUCHY", "loss_scale": threshold / 2}
     if not cameras:
         return poselib.estimate_fundamental(left, right, search, polish)[0], None
-    pinholes: list[Any] = [
-        {"model": "PINHOLE", "width": 0, "height": 0, "params": camera[[0, 1, 0, 1], [0, 1, 2, 2]].tolist()}
-        for camera in cameras
-    ]
-    pose, _ = poselib.estimate_relative_pose(left, right, *pinholes, search, polish)
+    pose, _ = poselib.estimate_relative_pose(left, right, *map(pinhole_of, cameras), search, polish)
     rotation, translation = pose.R.copy(), pose.t / (np.linalg.norm(pose.t) or 1)
     fundamental = (
         np.linalg.inv(cameras[1]).T @ essential_matrix(rotation, translation) @ np.linalg.inv(cameras[0])

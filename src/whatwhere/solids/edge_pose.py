@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
+from whatwhere.geometry.bearings import unit
 from whatwhere.image import ImageLike, load
 from whatwhere.image.camera import CameraLike, camera_matrix
 from whatwhere.results import Pose
 from whatwhere.solids.edge_picture import OBSERVATION, EdgePicture
 from whatwhere.solids.hypotheses import corner_triples, propose
 from whatwhere.solids.rigid import step_along, tukey
-from whatwhere.solids.surface import Surface, unit
+from whatwhere.solids.surface import Surface
 from whatwhere.solids.visibility import EdgePoints, visible_edges
 
 _SIDE = 800
@@ -30,7 +31,7 @@ _INNER_MISS = 0.3
 
 def locate(surface: Surface, image: ImageLike, camera: CameraLike, guess: Pose | None) -> Pose | None:
     """See `Mesh.locate`."""
-    if guess is None and not len(corner_triples(surface)):
+    if guess is None and not len(corners := corner_triples(surface)):
         raise ArgumentError("this mesh has no sharp corners: give matched points, or a pose to start from")
     picture = load(image, colour=True, max_side=_SIDE)
     original = camera_matrix(camera, image, picture.size)
@@ -38,7 +39,7 @@ def locate(surface: Surface, image: ImageLike, camera: CameraLike, guess: Pose |
         return None
     edges, lens = EdgePicture(picture), np.linalg.solve(picture.to_original, original).astype(float)
     if guess is None:
-        starts = _distinct(surface, *propose(surface, edges, lens), lens)
+        starts = _distinct(surface, *propose(surface, corners, edges, lens), lens)
     else:
         starts = [Pose(guess.rotation, guess.translation, lens, surface.size)]
     poses = [_fit(surface, edges, each, _REACHES_FROM_A_GUESS if guess else _REACHES, 160) for each in starts]

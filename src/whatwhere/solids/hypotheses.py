@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry.bearings import unit
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import (
     LANES,
@@ -31,7 +32,7 @@ from whatwhere.simd.vector import (
 )
 from whatwhere.solids.corners import joined_triples
 from whatwhere.solids.edge_picture import BINS, GAIN_UNIT, LONGEST_WITNESS, MISS, EdgePicture
-from whatwhere.solids.surface import Surface, unit
+from whatwhere.solids.surface import Surface
 
 Triple: TypeAlias = tuple  # x, y and z, as vectors or numbers
 
@@ -52,9 +53,14 @@ def corner_triples(surface: Surface) -> NDArray[np.float64]:
     return triples[is_corner][np.argsort(-areas, kind="stable")[:_MOST_TRIPLES]]
 
 
-def propose(surface: Surface, edges: EdgePicture, camera: NDArray) -> tuple[NDArray, NDArray]:
-    """The rotation and translation that suit each of the photo's triples best, the likeliest first."""
-    triples = (corner_triples(surface) - surface.centre) / surface.size
+def propose(
+    surface: Surface, corners: NDArray, edges: EdgePicture, camera: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The rotation and translation that suit each of the photo's triples best, the likeliest first.
+
+    `corners` are the surface's `corner_triples`.
+    """
+    triples = (corners - surface.centre) / surface.size
     triples = np.resize(triples, (-(-len(triples) // LANES) * LANES, 3, 3))
     model = np.ascontiguousarray(triples.reshape(-1, 9).T, np.float32)
     ends, normals = surface.creases.ends[:_MOST_EDGES], surface.creases.normals[:_MOST_EDGES]
@@ -63,8 +69,8 @@ def propose(surface: Surface, edges: EdgePicture, camera: NDArray) -> tuple[NDAr
     )
 
     lens = camera[[0, 1, 0, 1], [0, 1, 2, 2]].astype(np.float32)
-    corners = (joined_triples(edges) - lens[2:]) / lens[:2]
-    rays = unit(np.dstack([corners, np.ones(corners.shape[:2])])).astype(np.float32)
+    seen = (joined_triples(edges) - lens[2:]) / lens[:2]
+    rays = unit(np.dstack([seen, np.ones(seen.shape[:2])])).astype(np.float32)
     best = np.zeros((len(rays), _RESULTS), np.float32)
     in_parallel(
         lambda part: _align(rays, *part, model, lines, lens, edges.loose, best), shares(len(rays), 50)

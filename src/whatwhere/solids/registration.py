@@ -17,8 +17,9 @@ from scipy.spatial.transform import Rotation
 from trimesh.triangles import closest_point
 
 from whatwhere.errors import ArgumentError
-from whatwhere.solids.rigid import as_matrix, rotations_by, step_along, tukey
-from whatwhere.solids.surface import Surface, unit
+from whatwhere.geometry.bearings import rotations_by, unit
+from whatwhere.solids.rigid import as_matrix, step_along, tukey
+from whatwhere.solids.surface import Surface
 
 FEWEST_POINTS = 10
 _SAMPLES, _GRID, _NEAREST_FACES = 40_000, 48, 6

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
+from whatwhere.geometry.bearings import rotations_by
 from whatwhere.solids.surface import as_points
 
 _FLATTEST = 1e-6
@@ -32,15 +33,6 @@ def procrustes(source: ArrayLike, target: ArrayLike, *, scale: bool = False) -> 
 
 def as_matrix(linear: NDArray, shift: NDArray) -> NDArray[np.float64]:
     return np.vstack([np.column_stack([linear, shift]), [0, 0, 0, 1]])
-
-
-def rotations_by(vectors: NDArray) -> NDArray[np.float64]:
-    """The (..., 3, 3) turns about each vector by its length, from Rodrigues's formula."""
-    angles = np.linalg.norm(vectors, axis=-1)[..., None, None]
-    cross = np.cross(np.eye(3), vectors[..., None, :])
-    return (
-        np.eye(3) + np.sinc(angles / np.pi) * cross + np.sinc(angles / (2 * np.pi)) ** 2 / 2 * (cross @ cross)
-    )
 
 
 def step_along(points: NDArray, normals: NDArray, gaps: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
+from whatwhere.geometry.bearings import unit
 from whatwhere.lazy import derived
 
 _SHARP = math.cos(math.radians(25))
@@ -112,11 +113,6 @@ class Surface:
         faces = np.searchsorted(covered, (np.arange(count) + 0.5) * (covered[-1] / count))
         weights = np.random.default_rng(0).dirichlet([1, 1, 1], count)
         return np.einsum("nc,ncd->nd", weights, self.triangles[faces]), faces
-
-
-def unit(vectors: NDArray) -> NDArray[np.float64]:
-    """Scaled to length 1 along the last axis. Zero stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
 
 
 def as_points(points: ArrayLike, dimensions: int, name: str) -> NDArray[np.float64]:

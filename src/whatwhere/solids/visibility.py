@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry.bearings import unit
 from whatwhere.results import Pose
 from whatwhere.simd import kernel
-from whatwhere.solids.surface import Surface, unit
+from whatwhere.solids.surface import Surface
 
 _DEPTH_SIDE = 256
 _DEPTH_SLACK = 0.005  # of the mesh's size

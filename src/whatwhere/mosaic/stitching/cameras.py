@@ -32,7 +32,3 @@ class Cameras(NamedTuple):
         with np.errstate(invalid="ignore"):
             depths = z + np.sqrt(z * z - 4 * self.lenses[:, None] * (x * x + y * y))
         return np.stack([x, y], axis=-1) * (2 / np.where(z > 0, depths, np.nan))[..., None]
-
-
-def unit(vectors: NDArray) -> NDArray[np.float64]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)

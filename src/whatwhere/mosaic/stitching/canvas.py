@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ImageError
-from whatwhere.mosaic.stitching.cameras import Cameras, unit
+from whatwhere.geometry.bearings import unit
+from whatwhere.mosaic.stitching.cameras import Cameras
 from whatwhere.mosaic.stitching.photos import Photo
 from whatwhere.mosaic.stitching.placing import Placement
 from whatwhere.mosaic.stitching.rotating import focal_lengths, turned

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.mosaic.stitching.cameras import unit
+from whatwhere.geometry.bearings import unit
 from whatwhere.mosaic.stitching.overlaps import Overlap, grids
 from whatwhere.mosaic.stitching.photos import Photo, centring
 from whatwhere.mosaic.stitching.placing import Placement

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry.bearings import best_rotation, rotations_by, unit
 from whatwhere.mosaic.stitching.adjustment import Belief
-from whatwhere.mosaic.stitching.cameras import Cameras, unit
+from whatwhere.mosaic.stitching.cameras import Cameras
 from whatwhere.mosaic.stitching.links import Link
 from whatwhere.mosaic.stitching.photos import Photo
 from whatwhere.mosaic.stitching.trees import outward
@@ -44,7 +45,7 @@ class Rotating:
             )  # Perspective alters this too.
             if min(abs(np.log([zoom, spread]))) > _CLEAR_ZOOM:
                 focal_length *= spread
-            turn = _nearest_rotation(unit(rays).T @ unit(np.c_[theirs, focal_length * ones]))
+            turn = best_rotation(unit(np.c_[theirs, focal_length * ones]), unit(rays))
             to_scene[there] = turn * [1, 1, focal_length]
         return Cameras(to_scene, np.zeros(count))
 
@@ -56,10 +57,7 @@ class Rotating:
         return generators
 
     def moved(self, cameras: Cameras, steps: NDArray) -> NDArray[np.float64]:
-        turns = (steps[:, :3] @ _TURNS.reshape(3, 9)).reshape(-1, 3, 3)
-        angles = np.linalg.norm(steps[:, :3], axis=1)[:, None, None] + 1e-12
-        first, second = np.sin(angles) / angles, 2 * (np.sin(angles / 2) / angles) ** 2  # Rodrigues's formula
-        moved = rotations(cameras) @ (np.eye(3) + first * turns + second * turns @ turns)
+        moved = rotations(cameras) @ rotations_by(steps[:, :3])
         # The angles that fit go with the inverse of the focal length, so a step is taken in that.
         moved[..., 2] *= (focal_lengths(cameras) / np.maximum(1 - steps[:, FOCAL_LENGTH], 0.1))[:, None]
         return moved
@@ -112,8 +110,3 @@ def _common_focal_length(links: list[Link]) -> float:
     scaled /= np.sqrt(lengths)[..., None]
     flaws = np.linalg.norm(scaled @ scaled.mT - np.eye(3), axis=(2, 3))
     return float(_FOCAL_LENGTHS[(np.array([link.strength for link in links]) @ flaws).argmin()])
-
-
-def _nearest_rotation(matrix: NDArray) -> NDArray[np.float64]:
-    left, _, right = np.linalg.svd(matrix)
-    return (left * [1, 1, np.linalg.det(left @ right)]) @ right

@@ -25,13 +25,12 @@ def supply(photos: list[Photo], scales: Sequence[float], order: list[int], room:
         math.prod(photo.size) * min(scale * _LARGEST_SHRINK, 1) ** 2
         for photo, scale in zip(photos, scales, strict=True)
     ]
+    at_once = min(thread_count(), max(int(room / 2 / (_DECODING_BYTES * max(areas))), 1))
     held: dict[int, Picture] = {}
     for turn, number in enumerate(order):
         if number not in held:
-            at_once = min(thread_count(), max(int(room / 2 / (_DECODING_BYTES * max(areas))), 1))
-            due = [each for each in dict.fromkeys(order[turn : turn + 16 * at_once]) if each not in held][
-                :at_once
-            ]
+            upcoming = dict.fromkeys(order[turn : turn + 16 * at_once])
+            due = [each for each in upcoming if each not in held][:at_once]
             needed = sum(_DECODING_BYTES * areas[each] for each in due)
             while held and needed + sum(picture.pixels.nbytes for picture in held.values()) > room:
                 del held[max(held, key=lambda each: turns[each][bisect_left(turns[each], turn)])]
