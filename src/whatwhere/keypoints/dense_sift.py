@@ -19,14 +19,13 @@ from whatwhere.image.checks import check_whole
 from whatwhere.image.planes import blurred, to_plane
 from whatwhere.image.pooling import Orientations, pool_gradients
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.sift_descriptor import NORM
+from whatwhere.keypoints.sift_descriptor import CAP, NORM
 from whatwhere.keypoints.subject import Subject
 from whatwhere.simd import in_parallel, inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, lane_sum, load, minimum, scratch, splat, sqrt, store
 
 _CELLS, _DIRECTIONS, _LENGTH = 4, 8, 128
 _PADDED_LENGTH = _LENGTH + LANES
-_CAP = 0.2
 _SIZE_IN_SCALES = 12  # as in `sift`, whose cells are three scales wide
 _SIZE_IN_BLURS, _MOST_BLUR = 24, 5.0
 _LARGEST_SIZE, _MOST_DESCRIPTORS = 512, 2**23
@@ -146,7 +145,7 @@ def _to_bytes(histogram: NDArray, root: bool, min_slope: float, descriptor: NDAr
     for at in range(0, _LENGTH, LANES):
         slope += load(histogram, at)
         energy += load(histogram, at) * load(histogram, at)
-    cap = sqrt(splat(lane_sum(energy))) * _CAP
+    cap = sqrt(splat(lane_sum(energy))) * CAP
     for at in range(0, _LENGTH, LANES):
         capped = minimum(load(histogram, at), cap)
         mass += capped if root else capped * capped

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.keypoints.features import Features
+from whatwhere.keypoints.maxima import most_of_three
 from whatwhere.keypoints.subject import Subject, check_budget, undescribed
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import (
@@ -174,11 +175,6 @@ def _score_bounds(ring: tuple) -> Vector:
     return _contrast(ring, bright, maximum(minimum(north, south), minimum(east, west)))
 
 
-@inline
-def _highest_of_three(row: NDArray, x: int) -> Vector:
-    return maximum(maximum(load(row, x - 1), load(row, x)), load(row, x + 1))
-
-
 @kernel
 def _scan(
     values: NDArray,
@@ -214,7 +210,7 @@ def _scan(
             if not lane_bits(load(middle, first) > threshold):
                 continue
             beside = maximum(maximum(load(middle, first - 1), load(middle, first + 1)), threshold)
-            around = maximum(_highest_of_three(upper, first), _highest_of_three(lower, first))
+            around = maximum(most_of_three(upper, first), most_of_three(lower, first))
             peaks = lane_bits(load(middle, first) > maximum(beside, around))
             while peaks:
                 x = first + lowest_bit(peaks)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from whatwhere.keypoints.fast import SLACK, Layer, corner_scores, corners, default_threshold
 from whatwhere.keypoints.features import Features
+from whatwhere.keypoints.structure_tensor import harris_measure
 from whatwhere.keypoints.subject import PLAIN_SCALE, Subject, undescribed
 from whatwhere.simd import in_parallel, inline, kernel
 from whatwhere.simd.vector import (
@@ -126,7 +127,7 @@ def _harris(patch: NDArray) -> Vector:
             dx = (load(patch, at + LANES) - load(patch, at - LANES)) * 2 + (falling + rising)
             dy = (load(patch, down) - load(patch, up)) * 2 + (falling - rising)
             xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
-    return xx * yy - xy * xy - (xx + yy) * (xx + yy) * _HARRIS_K
+    return harris_measure(xx, xy, yy, _HARRIS_K)
 
 
 @kernel

@@ -46,14 +46,14 @@ def local_maxima(
 
 
 @inline
-def _most_of_three(maps: NDArray, at: int) -> Vector:
+def most_of_three(maps: NDArray, at: int) -> Vector:
     return maximum(maximum(load(maps, at - 1), load(maps, at)), load(maps, at + 1))
 
 
 @inline
 def _most_of_nine(maps: NDArray, at: int, width: int) -> Vector:
-    outer = maximum(_most_of_three(maps, at - width), _most_of_three(maps, at + width))
-    return maximum(outer, _most_of_three(maps, at))
+    outer = maximum(most_of_three(maps, at - width), most_of_three(maps, at + width))
+    return maximum(outer, most_of_three(maps, at))
 
 
 @inline
@@ -61,8 +61,8 @@ def _peak_lanes(maps: NDArray, at: int, depth: int, width: int, threshold: float
     centre = load(maps, at)
     if not lane_bits(centre > threshold):
         return 0
-    before = maximum(maximum(_most_of_three(maps, at - width), load(maps, at - 1)), threshold)
-    after = maximum(_most_of_three(maps, at + width), load(maps, at + 1))
+    before = maximum(maximum(most_of_three(maps, at - width), load(maps, at - 1)), threshold)
+    after = maximum(most_of_three(maps, at + width), load(maps, at + 1))
     lanes = lane_bits((centre > before) & (centre >= after))
     if depth and lanes:
         finer, coarser = _most_of_nine(maps, at - depth, width), _most_of_nine(maps, at + depth, width)

@@ -29,7 +29,7 @@ _LENGTH = _CELLS * _CELLS * _DIRECTIONS
 _GRADIENTS = 16
 _SIDE = _GRADIENTS + 2
 _SPACING = 0.9  # Makes the window as wide as a paper-sized one with its half-cell fringe.
-_CAP = 0.2
+CAP = 0.2
 _REACH = 2 * _GRADIENTS // _CELLS  # the gradients in a row that touch one cell
 
 _PATCH_SIZE = _SIDE * _SIDE * LANES
@@ -87,7 +87,7 @@ def store_normalised(histogram: NDArray, root: bool, descriptors: NDArray, first
     energy = mass = splat(np.float32(1e-12))
     for at in range(0, len(histogram), LANES):
         energy += load(histogram, at) * load(histogram, at)
-    cap = sqrt(energy) * _CAP
+    cap = sqrt(energy) * CAP
     for at in range(0, len(histogram), LANES):
         capped = minimum(load(histogram, at), cap)
         mass += capped if root else capped * capped

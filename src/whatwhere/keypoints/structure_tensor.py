@@ -97,7 +97,7 @@ def _pool(lines: NDArray, sources: NDArray, middle: int, taps: NDArray, radius: 
 
 
 @inline
-def _measure(xx: Vector, xy: Vector, yy: Vector, k: float) -> Vector:
+def harris_measure(xx: Vector, xy: Vector, yy: Vector, k: float) -> Vector:
     return xx * yy - xy * xy - (xx + yy) * (xx + yy) * k
 
 
@@ -130,7 +130,7 @@ def _respond_in_row(
         xx = _pool_across(lines, across, taps, radius, x // 2)
         xy = _pool_across(lines, across, taps, radius, x // 2 + 2 * pitch)
         yy = _pool_across(lines, across, taps, radius, x // 2 + 4 * pitch)
-        measures = interleaved(_measure(xx[0], xy[0], yy[0], k), _measure(xx[1], xy[1], yy[1], k))
+        measures = interleaved(harris_measure(xx[0], xy[0], yy[0], k), harris_measure(xx[1], xy[1], yy[1], k))
         if x + SHORT_LANES <= width:
             store(result, x, measures)
         else:

@@ -5,14 +5,13 @@ retrieval", IEEE TIP 10(1), 2001. A fixed sample of the pixels is clustered, and
 """
 
 from dataclasses import dataclass, field
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from whatwhere.appearance.colour.visible import visible_colours
-from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
 from whatwhere.image.colour_spaces import colour_planes
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_sum, load, minimum, scratch, splat, store, where
@@ -67,10 +66,7 @@ def dominant_colours(
     image: ImageLike, max_colours: int = 8, *, mask: ImageLike | None = None
 ) -> DominantColours:
     """Up to `max_colours` clearly different colours, and how much of the picture or `mask` each covers."""
-    if not (isinstance(max_colours, Integral) and 1 <= max_colours <= _MOST_COLOURS):
-        raise ArgumentError(
-            f"max_colours must be a whole number from 1 to {_MOST_COLOURS}, got {max_colours!r}"
-        )
+    check_whole("max_colours", max_colours, 1, _MOST_COLOURS)
     rgb, clusters = visible_colours(image, mask).reshape(-1, 3), np.zeros((max_colours, _COLUMNS), np.float32)
     if len(rgb):
         sample = rgb.take((_PLACES * len(rgb)).astype(np.intp), axis=0)
@@ -78,7 +74,8 @@ def dominant_colours(
     counts = clusters[:, _COUNT]
     clusters = clusters[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]]
     colours = np.rint(clusters[:, _RGB:_COUNT]).astype(np.uint8)
-    return DominantColours(colours, clusters[:, _COUNT] / _SAMPLES, clusters[:, _LUV:_RGB], max_colours)
+    shares = np.divide(clusters[:, _COUNT], _SAMPLES, dtype=np.float32)
+    return DominantColours(colours, shares, clusters[:, _LUV:_RGB], max_colours)
 
 
 @inline

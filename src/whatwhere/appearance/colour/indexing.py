@@ -14,7 +14,7 @@ from whatwhere.appearance.colour.histogram import Binning, Bins, binning, cell_s
 from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.outlines import outline
-from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.image import ImageLike, load, load_masked
 from whatwhere.image.colour_spaces import Space, load_colours
 from whatwhere.image.integral import integral
 from whatwhere.results import Detection
@@ -82,9 +82,8 @@ def locate_by_colour(
         raise ArgumentError(f"min_score must be in 0..1, got {min_score}")
     cut, reference = binning(space, bins), load(model, colour=True)
     wanted = cell_shares(visible_colours(reference, model_mask), cut)
-    picture = load(image, colour=True, max_side=_WORKING_SIDE)
-    used = picture.mask if mask is None else load_mask(mask, picture)
-    scene = _Scene(*_backprojection(picture.pixels, used, wanted, cut), wanted)
+    picture = load_masked(image, mask, colour=True, max_side=_WORKING_SIDE)
+    scene = _Scene(*_backprojection(picture.pixels, picture.mask, wanted, cut), wanted)
 
     width, height = reference.size
     candidates = _distinct(sorted(scene.peaks(width / height), key=scene.merit, reverse=True))

@@ -1,13 +1,11 @@
 """The outer contour of a silhouette, and points spread evenly along it."""
 
-from numbers import Integral
-
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.appearance.shape.silhouette import figure_of
-from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
+from whatwhere.image.checks import check_whole
 
 _FEWEST_POINTS, _MOST_POINTS = 8, 500
 
@@ -22,17 +20,13 @@ def outline(image: ImageLike, *, mask: ImageLike | None = None) -> NDArray[np.in
 
 def outline_points(image: ImageLike, count: int, mask: ImageLike | None) -> NDArray[np.complex128]:
     """`count` points ``x + iy`` at equal distances along the outline. Without a figure, all are 0."""
-    if not (isinstance(count, Integral) and _FEWEST_POINTS <= count <= _MOST_POINTS):
-        raise ArgumentError(
-            f"points must be a whole number from {_FEWEST_POINTS} to {_MOST_POINTS}, got {count!r}"
-        )
+    check_whole("points", count, _FEWEST_POINTS, _MOST_POINTS)
     traced = outline(image, mask=mask)
     if not len(traced):
         return np.zeros(count, complex)
     loop = traced.take(np.arange(-1, len(traced) + 2), axis=0, mode="wrap") @ np.array([1, 1j])
-    loop = (
-        loop[:-2] + 2 * loop[1:-1] + loop[2:]
-    ) / 4  # A staircase is longer than the slope that it stands for.
+    # A staircase is longer than the slope that it stands for.
+    loop = (loop[:-2] + 2 * loop[1:-1] + loop[2:]) / 4
     along = np.concatenate([[0], np.cumsum(abs(np.diff(loop)))])
     return np.interp(np.arange(count) * (along[-1] / count), along, loop)
 
