@@ -17,7 +17,7 @@ from whatwhere.categories import training
 from whatwhere.categories.fusion import log_softmax
 from whatwhere.categories.learned.training import training_steps
 from whatwhere.categories.learners import learner_for
-from whatwhere.categories.looks import Feature, recipe_of, vectors_of
+from whatwhere.categories.looks import Feature, listed, recipe_of, vectors_of
 from whatwhere.categories.members import Member, Trainer
 from whatwhere.categories.report import TrainingReport
 from whatwhere.categories.subspaces import Subspace
@@ -177,9 +177,7 @@ class Classifier(Saveable):
 def _feature_list(features: Feature | Sequence[Feature] | None) -> list[Feature] | None:
     if features is None:
         return None
-    if isinstance(features, str):
-        features = [name.strip() for name in features.split(",")]
-    given = list(features) if isinstance(features, Iterable) and not callable(features) else [features]
+    given = listed(features)
     if not given:
         raise ArgumentError("features is empty: name one or more, or leave the choice to training")
     for feature in given:

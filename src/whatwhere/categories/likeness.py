@@ -4,7 +4,7 @@ Each feature's distance counts in units of its mean over the collection, so that
 """
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from whatwhere.categories.albums import Album
 from whatwhere.categories.learned.training import training_steps
 from whatwhere.categories.lessons import prepared
-from whatwhere.categories.looks import LOOKS, Feature, Look, recipe_of, vectors_of
+from whatwhere.categories.looks import LOOKS, Feature, Look, listed, recipe_of, vectors_of
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, Picture
 from whatwhere.image.checks import check_whole
@@ -40,9 +40,7 @@ _LEAST_UNIT = 1e-3  # Less is the rounding error of a look that sees no differen
 
 def features_of(by: By) -> list[Feature]:
     """The looks that `by` names. Raises `ArgumentError` for an unknown one."""
-    if isinstance(by, str):
-        by = [name.strip() for name in by.split(",")]
-    given = list(by) if isinstance(by, Iterable) and not callable(by) else [by]
+    given = listed(by)
     features = [
         each for one in given for each in (PLAIN_WORDS.get(one, [one]) if isinstance(one, str) else [one])
     ]

@@ -7,7 +7,7 @@
 To add one, add a `Recipe` to `LOOKS`. What its `fit` returns must be `storable`, and be imported here.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -124,6 +124,13 @@ def register_look(name: str, function: Callable[[NDArray[np.uint8]], ArrayLike],
     if not callable(function) or metric not in METRICS:
         raise ArgumentError(f"a look needs a function, and a metric out of {', '.join(METRICS)}")
     LOOKS[name] = Recipe(metric, _OfPixels(as_feature(function)))
+
+
+def listed(features: Feature | Sequence[Feature]) -> list[Feature]:
+    """One feature, several, or their names with commas between, as a list."""
+    if isinstance(features, str):
+        return [name.strip() for name in features.split(",")]
+    return list(features) if isinstance(features, Iterable) and not callable(features) else [features]
 
 
 def recipe_of(feature: Feature) -> Recipe:

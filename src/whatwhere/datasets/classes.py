@@ -7,7 +7,7 @@ from whatwhere.datasets.folders import Folder, split_named
 from whatwhere.datasets.names import spelling
 from whatwhere.datasets.splits import Split, announce, check_split, choose_split
 from whatwhere.datasets.tables import DatasetError
-from whatwhere.image.files import _SYSTEM_FOLDERS
+from whatwhere.image.files import _SYSTEM_FOLDERS, SUFFIXES
 
 
 def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str, list[Path]]:
@@ -28,7 +28,7 @@ def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str,
     try:
         path = _split_folder(Path(folder), split)
         classes = {spelling(each.name): Folder(each).pictures for each in _subfolders(path)}
-        loose = [picture for picture in Folder(path).pictures if picture.parent == path]
+        loose = [each for each in _shown(path) if each.suffix.lower() in SUFFIXES and not each.is_dir()]
     except OSError as error:
         raise DatasetError(f"{error.filename}: {error.strerror}") from error
     if not classes:
@@ -47,9 +47,13 @@ def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str,
     return dict(sorted(classes.items()))
 
 
-def _subfolders(path: Path) -> list[Path]:
+def _shown(path: Path) -> list[Path]:
     shown = (each for each in path.iterdir() if each.name[0] != "." and each.name not in _SYSTEM_FOLDERS)
-    return sorted(filter(Path.is_dir, shown))
+    return sorted(shown, key=lambda each: spelling(each.name))
+
+
+def _subfolders(path: Path) -> list[Path]:
+    return sorted(filter(Path.is_dir, _shown(path)))
 
 
 def _split_folder(path: Path, wanted: str) -> Path:

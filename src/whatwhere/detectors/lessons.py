@@ -42,6 +42,11 @@ class Scene:
         height, width = self.frames[0].shape[:2]
         return round(width / self.scale), round(height / self.scale)
 
+    @property
+    def is_crops(self) -> bool:
+        """Whether it is a sheet of objects, and not one of backgrounds."""
+        return self.is_sheet and len(self.boxes) > 0
+
     def boxes_of(self, number: int) -> NDArray[np.float64]:
         return self.boxes[self.classes == number]
 

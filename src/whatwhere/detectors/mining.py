@@ -81,11 +81,11 @@ def _proposed(
 ) -> tuple[NDArray, NDArray, NDArray]:
     if quarry.classifier is not None:
         return level.scan(planes, quarry.classifier, quarry.layout, _HARD, max(_MOST_A_LEVEL, count))
-    height, width = (max(last - first + 1, 0) for first, last in level.places(quarry.layout))
+    (top, bottom), (left, right) = level.places(quarry.layout)
+    height, width = max(bottom - top + 1, 0), max(right - left + 1, 0)
     rows, columns = np.divmod(
         random.choice(height * width, min(count, height * width), replace=False), width or 1
     )
-    (top, _), (left, _) = level.places(quarry.layout)
     return rows + top, columns + left, random.random(len(rows))
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from whatwhere.datasets import BoxedPicture, BoxSet, DatasetError
 from whatwhere.datasets.frames import previous_frames
 from whatwhere.detectors.lessons import Lesson, Scene
-from whatwhere.detectors.patches import sizes_of
+from whatwhere.detectors.patches import sides_of, sizes_of
 from whatwhere.detectors.sheets import clutter, crop_sheets, sheets
 from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.image import load
@@ -117,7 +117,7 @@ def _scene(boxed: BoxedPicture, labels: list[str], scale: float, before: dict[Pa
         np.tile(pictures[0].to_original[:2, 2], 2),
     )
     boxes = (boxed.boxes - offsets) / steps
-    used = ~boxed.ignored & ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= _SMALLEST_SIDE)
+    used = ~boxed.ignored & (sides_of(boxes).min(axis=1) >= _SMALLEST_SIDE)
     classes = np.array([labels.index(boxed.labels[at]) for at in np.flatnonzero(used)], np.intp)
     return Scene(frames, boxes[used], classes, boxes[~used], float(1 / steps.mean()))
 

@@ -51,15 +51,13 @@ class RegressionLearner:
     def __init__(self, lesson: Lesson, number: int) -> None:
         random, found = np.random.default_rng(lesson.seed), list(instances(lesson.scenes, number))
         count = min(_MOST_EXAMPLES, _MOST_A_BOX * len(found))
-        self._scenes, true = zip(
+        self._scenes, drawn = zip(
             *(found[at % len(found)] for at in random.permutation(max(count, len(found)))[:count]),
             strict=True,
         )
-        boxes = moved(np.array(true), random.normal(0, _SPREADS, (count, 4)))
-        shifts, growth = (
-            centres_of(np.array(true)) - centres_of(boxes),
-            sides_of(np.array(true)) / sides_of(boxes),
-        )
+        true = np.array(drawn)
+        boxes = moved(true, random.normal(0, _SPREADS, (count, 4)))
+        shifts, growth = centres_of(true) - centres_of(boxes), sides_of(true) / sides_of(boxes)
         self._changes = np.hstack([shifts / sides_of(boxes), np.log(growth)])
         mirrors = (random.random(count) < 0.5) & lesson.mirrored[number]
         self._changes[mirrors, 0] *= -1

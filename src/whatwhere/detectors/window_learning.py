@@ -85,7 +85,7 @@ class WindowLearner:
         if not scenes:
             return
         # Sheets of objects hold little background, so they get their turn half as often.
-        turns = [(self._visits[each] + self._random.random()) * (1 + _is_crops(each)) for each in scenes]
+        turns = [(self._visits[each] + self._random.random()) * (1 + each.is_crops) for each in scenes]
         waiting = [scenes[at] for at in np.argsort(turns)[:_MOST_SCENES_A_ROUND]]
         costs = np.cumsum([self._pixels(scene) for scene in waiting])
         batch = waiting[: 1 + int(costs.searchsorted(effort * _PIXELS_A_ROUND))]
@@ -138,7 +138,3 @@ class WindowLearner:
 
 def _flat(copies: NDArray) -> NDArray:
     return copies.reshape(-1, *copies.shape[2:])
-
-
-def _is_crops(scene: Scene) -> bool:
-    return scene.is_sheet and len(scene.boxes) > 0

@@ -71,9 +71,10 @@ class SparseCodebook:
         """
         _check_settings(atoms, levels, pooling, penalty)
         rows = sample(pictures_of(descriptors), atoms * _SAMPLES_PER_ATOM, seed).rows
-        learned = _unit_rows(find_centres(rows if rows.dtype == np.uint8 else _unit_rows(rows), atoms))
+        units = _unit_rows(rows)
+        learned = _unit_rows(find_centres(rows if rows.dtype == np.uint8 else units, atoms))
         for _ in range(_ROUNDS):
-            learned = _improved(learned, _unit_rows(rows), penalty)
+            learned = _improved(learned, units, penalty)
         return cls(learned, levels, pooling, penalty)
 
     @property

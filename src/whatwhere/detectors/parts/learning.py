@@ -114,7 +114,7 @@ class PartLearner:
             copies = examples.pictures.reshape(-1, *examples.pictures.shape[2:])
             chosen = random.permutation(len(copies))[: 1 + _CODEBOOK_EXAMPLES // len(self._examples)]
             pictures += list(copies[chosen])
-        scenes = [scene for scene in self._lesson.scenes if not _is_crops(scene)] or self._lesson.scenes
+        scenes = [scene for scene in self._lesson.scenes if not scene.is_crops] or self._lesson.scenes
         for at in random.integers(len(scenes), size=_CODEBOOK_BACKGROUNDS):
             pixels, side = scenes[at].frames[0], random.choice(self._lesson.small_sizes)
             box = boxes_around(random.uniform(0, pixels.shape[1::-1]), side * random.uniform(0.6, 1.6))
@@ -127,7 +127,7 @@ class PartLearner:
     def _affordable(self, random: np.random.Generator) -> list[Scene]:
         """Sheets of objects hold little background, so they come last, and count for more."""
         scenes = [self._lesson.scenes[at] for at in random.permutation(len(self._lesson.scenes))]
-        scenes.sort(key=_is_crops)
+        scenes.sort(key=lambda scene: scene.is_crops)
         costs = []
         for scene in scenes:
             smallest = self._lesson.sizes_in(scene)[:, 0]
@@ -135,7 +135,7 @@ class PartLearner:
                 math.prod(each.layout.inner) / smallest[each.number] ** 2 for each in self._examples
             )
             finest = min(density * math.prod(scene.frames[0].shape[:2]), MOST_PIXELS / CELL**2)
-            costs.append(2 * finest * (1 + _is_crops(scene)))
+            costs.append(2 * finest * (1 + scene.is_crops))
         return scenes[: 1 + int(np.cumsum(costs).searchsorted(_MOST_CELLS))]
 
     def _pyramid(self, scene: Scene, phase: float) -> list[_Layer]:
@@ -155,7 +155,3 @@ def _groups(count: int, copies: int) -> NDArray[np.intp]:
     if count == 1:
         count, copies = copies, 1
     return (np.arange(count) * GROUPS // count).repeat(copies)
-
-
-def _is_crops(scene: Scene) -> bool:
-    return scene.is_sheet and len(scene.boxes) > 0
