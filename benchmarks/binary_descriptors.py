@@ -1,6 +1,7 @@
 """ORB, BRISK, FREAK and BRIEF beside OpenCV's on `oxford`, at equal keypoint counts; Hamming matching."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -8,13 +9,14 @@ import numpy as np
 import opencv_binary
 from numpy.typing import NDArray
 from rows import Note, Row, Setup, skippable
-from sift import KEYPOINTS, TOLERANCE
+from sift import KEYPOINTS, correct_matches
 from timing import in_turns
 
 import whatwhere as ww
 
 _DIAMETERS = {"brisk": 6, "freak": 3.5, "brief": 3.5}  # OpenCV's size for a scale of 1
 _BORDER = 25  # scales, within which OpenCV may drop a keypoint
+_correct_matches = partial(correct_matches, match=partial(ww.match, hamming=True))
 
 
 def rows(setup: Setup) -> Iterator[Row | Note]:
@@ -64,19 +66,6 @@ def _given_keypoints(method: str, greys: list[NDArray]) -> Row:
     )
     target = opencv_binary.TARGETS[method]
     return Row(f"{method.upper()}: time on given keypoints", ours.median, peer.median, "OpenCV", "ms", target)
-
-
-def _correct_matches(files: list[Path], features: list[tuple[NDArray, NDArray]]) -> float:
-    """The mean, from each sequence's first picture to its others. One matcher serves all descriptors."""
-    described, counts = dict(zip(files, features, strict=True)), []
-    for file in files:
-        if file.stem != "1":
-            (source, queries), (target, rows) = described[file.with_stem("1")], described[file]
-            pairs = ww.match(queries, rows, hamming=True)
-            truth = np.loadtxt(file.with_name(f"H_1_{file.stem}.txt"))
-            errors = ww.geometry.transform_points(truth, source[pairs[:, 0]]) - target[pairs[:, 1]]
-            counts.append(np.sum(np.hypot(*errors.T) < TOLERANCE))
-    return np.mean(counts)
 
 
 def _matching(pair: list[NDArray], name: str, peer: Callable) -> Iterator[Row]:

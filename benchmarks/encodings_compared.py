@@ -8,6 +8,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from classification import labels_of
 from numpy.typing import NDArray
 from rows import Note, Row, Setup, Share, skippable
 from skimage.feature import fisher_vector
@@ -94,7 +95,7 @@ def each_encoding(setup: Setup) -> Iterator[Row | Note]:
         vectors, encoding = _timed(encoder.transform, pictures)
         vectors = np.sqrt(vectors) if isinstance(encoder, BagOfWords) else vectors
         known, unknown = np.split(vectors, [len(train)])
-        answers = SVC(C=C, kernel=similarities).fit(known, _labels(train)).predict(unknown)
+        answers = SVC(C=C, kernel=similarities).fit(known, labels_of(train)).predict(unknown)
         yield Row(f"scene15, {name}: right", _right(answers, test))
         yield Row(f"scene15, {name}: train the codebook", training, unit="s")
         yield Row(f"scene15, {name}: encode a picture", 1000 * encoding / len(pictures), unit="ms")
@@ -106,7 +107,7 @@ def _our_textbook(train: list[Path], test: list[Path], seed: int) -> NDArray:
     svm = SVC(C=C, kernel=partial(similarities, kernel="intersection"))
     return (
         make_pipeline(extractor, BagOfWords(WORDS, levels=2, seed=seed), svm)
-        .fit(train, _labels(train))
+        .fit(train, labels_of(train))
         .predict(test)
     )
 
@@ -130,7 +131,9 @@ def _opencv_textbook(train: list[Path], test: list[Path], seed: int) -> NDArray:
         return 1 - np.take_along_axis(ranked, order.argsort(axis=1), axis=1) / 2
 
     encoder = FunctionTransformer(lambda pictures: np.array([pyramid(*each) for each in pictures]))
-    return make_pipeline(encoder, SVC(C=C, kernel=intersections)).fit(known, _labels(train)).predict(unknown)
+    return (
+        make_pipeline(encoder, SVC(C=C, kernel=intersections)).fit(known, labels_of(train)).predict(unknown)
+    )
 
 
 def _opencv_dense_sift(file: Path) -> tuple[NDArray, NDArray]:
@@ -158,12 +161,8 @@ def _split(setup: Setup, name: str) -> list[list[Path]]:
     return [list(setup.sample(setup.pictures(f"{name}/{part}"), 30)) for part in ("train", "test")]
 
 
-def _labels(files: Sequence[Path]) -> list[str]:
-    return [file.parent.name for file in files]
-
-
 def _right(answers: NDArray, files: Sequence[Path]) -> Share:
-    return Share(int(np.sum(answers == _labels(files))), len(files))
+    return Share(int(np.sum(answers == labels_of(files))), len(files))
 
 
 def _timed(function: Callable, *arguments: Any) -> tuple[Any, float]:

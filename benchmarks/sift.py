@@ -1,6 +1,6 @@
 """SIFT at 2,000 keypoints beside OpenCV's, from grey pixels to RootSIFT descriptors, on `oxford`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
@@ -41,13 +41,19 @@ def _ours(grey: NDArray) -> tuple[NDArray, NDArray]:
     return features.points, features.descriptors
 
 
-def correct_matches(files: list[Path], features: list[tuple[NDArray, NDArray]]) -> float:
+def _match_as_floats(queries: NDArray, rows: NDArray) -> NDArray:
+    return opencv_pipeline.match(np.float32(queries), np.float32(rows))
+
+
+def correct_matches(
+    files: list[Path], features: list[tuple[NDArray, NDArray]], match: Callable = _match_as_floats
+) -> float:
     """The mean, from each sequence's first picture to its others. One matcher serves all descriptors."""
     described, counts = dict(zip(files, features, strict=True)), []
     for file in files:
         if file.stem != "1":
             (source, queries), (target, rows) = described[file.with_stem("1")], described[file]
-            pairs = opencv_pipeline.match(np.float32(queries), np.float32(rows))
+            pairs = match(queries, rows)
             truth = np.loadtxt(file.with_name(f"H_1_{file.stem}.txt"))
             errors = ww.geometry.transform_points(truth, source[pairs[:, 0]]) - target[pairs[:, 1]]
             counts.append(np.sum(np.hypot(*errors.T) < TOLERANCE))
