@@ -9,7 +9,7 @@ from PIL import Image
 from rows import Row, Setup
 from timing import in_turns
 
-from whatwhere.appearance.background import Background
+from whatwhere.appearance.motion.background import Background
 
 _UNSCORED = 100
 

@@ -1,4 +1,4 @@
-"""The weights of `whatwhere.geometry.scores`:  python benchmarks/calibrate.py fit|check
+"""The weights of `whatwhere.verification.score`:  python benchmarks/calibrate.py fit|check
 
 It searches made-up photos whose truth is known. ``fit`` fits the logistic models to every pose that was
 tested, and prints their weights: run it after changing how poses are proposed or compared. ``check``
@@ -15,12 +15,12 @@ from scenes import BACKGROUND_PHOTOS, camera_view, design, exposed, paste, trade
 from sklearn.linear_model import LogisticRegression
 
 import whatwhere as ww
-from whatwhere.catalog.recognition import Search
-from whatwhere.catalog.trials import with_colours
 from whatwhere.geometry import transform_points
-from whatwhere.geometry.scores import HOPELESS
-from whatwhere.keypoints.glances import Photo
+from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.recognition.hypothesis import with_colours
+from whatwhere.recognition.pipeline import Search
 from whatwhere.simd import stream_in_parallel
+from whatwhere.verification.score import HOPELESS
 
 SIZES = (640, 480), (450, 640), (400, 400), (150, 300), (240, 200)
 PHOTO_SIZE = 720, 540

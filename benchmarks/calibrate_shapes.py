@@ -1,4 +1,4 @@
-"""Fit the weights of `whatwhere.geometry.shape_scores`, on the development half of shapes and photos.
+"""Fit the weights of `whatwhere.outlines.score`, on the development half of shapes and photos.
 
 Run ``python benchmarks/calibrate_shapes.py DATA``. A fifth of the painted shapes are not in the catalog.
 """
@@ -13,12 +13,12 @@ from rows import Setup
 from scipy.optimize import minimize
 from shape_scenes import Scene, backgrounds, scenes, shows, signs, silhouettes
 
-from whatwhere.geometry.shape_scores import ShapeEvidence
-from whatwhere.geometry.shape_search import place_shapes
-from whatwhere.geometry.shape_votes import ShapeIndex
-from whatwhere.geometry.shapes import Shape
 from whatwhere.image import load
-from whatwhere.image.grounds import figure_of
+from whatwhere.image.filters.foreground import figure_of
+from whatwhere.outlines.model import Shape
+from whatwhere.outlines.score import ShapeEvidence
+from whatwhere.outlines.search import place_shapes
+from whatwhere.outlines.voting import ShapeIndex
 
 _ROUNDS, _MIXED_ROUNDS, _PHOTOS = 15, 10, 56  # The rest have many simple shapes.
 _LEAST_WEIGHT, _FALSE_COST = 4, 4

@@ -9,7 +9,7 @@ from classification import calibration_error, labels_of, split
 from rows import Note, Row, Setup, Share, skippable
 
 import whatwhere as ww
-from whatwhere.categories.machines import KERNELS
+from whatwhere.categories.models.predictors import KERNELS
 from whatwhere.metrics.distances import METRICS
 
 FEATURES = "lbp,gist"

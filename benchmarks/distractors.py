@@ -31,7 +31,7 @@ from numpy.typing import NDArray
 from rows import Setup
 
 import whatwhere as ww
-from whatwhere.catalog.references import Reference
+from whatwhere.recognition.reference import Reference
 from whatwhere.simd import stream_in_parallel
 
 SOURCES = "corel1000", "scene15", "landmarks", "panoramas"
@@ -104,7 +104,7 @@ def catalog_of(setup: Setup, size: int) -> Path:
         make = write
         if size > MOST_DESCRIBED and len(catalog) < size:
             make = _write_numbers
-            stack.enter_context(patch("whatwhere.catalog.adding.prepare", _recombiner(catalog)))
+            stack.enter_context(patch("whatwhere.catalog.ingest.add.prepare", _recombiner(catalog)))
         first = int(max(catalog.labels, default=-1)) + 1
         while (count := min(_BATCH, size - len(catalog))) > 0:
             line = json.dumps({"size": size} | _add_batch(setup, catalog, make, range(first, first + count)))

@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from timing import in_turns
 
 from whatwhere.categories.extractor import Extractor
-from whatwhere.keypoints.dense_sift import dense_sift
+from whatwhere.keypoints.describe.dense_sift import dense_sift
 from whatwhere.keypoints.features import Features
 from whatwhere.metrics.distances import similarities
 from whatwhere.words import BagOfWords, FisherCodebook, FisherVectors, SparseCoding, Vlad

@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 from rows import Row, Setup
 from sift import KEYPOINTS, correct_matches
 
-from whatwhere.keypoints.difference_of_gaussians import difference_of_gaussians
+from whatwhere.keypoints.describe.gloh import gloh
+from whatwhere.keypoints.describe.raw_patches import patches
+from whatwhere.keypoints.describe.sift import sift
+from whatwhere.keypoints.describe.surf import surf
+from whatwhere.keypoints.detect.blobs import difference_of_gaussians, laplacian_of_gaussian
+from whatwhere.keypoints.detect.harris import QUALITY, harris
+from whatwhere.keypoints.detect.harris_laplace import harris_laplace
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.gloh import gloh
-from whatwhere.keypoints.harris import QUALITY, harris
-from whatwhere.keypoints.harris_laplace import harris_laplace
-from whatwhere.keypoints.laplacian_of_gaussian import laplacian_of_gaussian
-from whatwhere.keypoints.raw_patches import patches
-from whatwhere.keypoints.sift import sift
-from whatwhere.keypoints.subject import undescribed
-from whatwhere.keypoints.surf import surf
+from whatwhere.keypoints.inputs import undescribed
 
 
 def _opencv_detector(detector: cv2.Feature2D, grey: NDArray, scale: float | None = None) -> Features:

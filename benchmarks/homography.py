@@ -12,8 +12,8 @@ from PIL import Image
 from rows import Row, Setup, Share
 
 from whatwhere import geometry
-from whatwhere.keypoints.matching import match
-from whatwhere.keypoints.sift import sift
+from whatwhere.keypoints.describe.sift import sift
+from whatwhere.keypoints.match.ratio_test import match
 
 PEER = "OpenCV USAC_MAGSAC"
 THRESHOLD = 3.0  # pixels, for both

@@ -18,14 +18,14 @@ from timing import in_turns
 
 import whatwhere as ww
 from whatwhere.datasets import read_boxes
-from whatwhere.detectors.context import Extent
-from whatwhere.detectors.gauge import Gauge
-from whatwhere.detectors.hog_windows import HogModel
-from whatwhere.detectors.kinds import Kind
-from whatwhere.detectors.lessons import Lesson, Scene
-from whatwhere.detectors.validation import Validation
-from whatwhere.detectors.window_learning import WindowLearner
-from whatwhere.detectors.windows import Template, WindowFinder
+from whatwhere.detectors.class_model import Kind
+from whatwhere.detectors.size_prior import Extent
+from whatwhere.detectors.sliding_window.hog import HogModel
+from whatwhere.detectors.sliding_window.scan import Template, WindowFinder
+from whatwhere.detectors.training.cross_validation import Validation
+from whatwhere.detectors.training.dataset import Lesson, Scene
+from whatwhere.detectors.training.window_trainer import WindowLearner
+from whatwhere.progress import Gauge
 
 STEP, CELL = 1.2, 8
 #: The peers' pyramids of 480 rows: dlib's ends at 64 rows, and OpenCV's where its window no longer fits.

@@ -7,7 +7,7 @@ from rows import Note, Row
 from sklearn.metrics import f1_score, roc_auc_score
 from timing import in_turns
 
-from whatwhere.categories.pixels import PixelClassifier
+from whatwhere.categories.segmentation.pixels import PixelClassifier
 from whatwhere.image import load
 
 FOLDS = 5

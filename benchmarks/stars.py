@@ -10,8 +10,8 @@ from rows import Row, Setup, Share
 from timing import in_turns
 
 import whatwhere as ww
+from whatwhere.astrometry.star_catalog import star_list
 from whatwhere.datasets.tables import read_table
-from whatwhere.mosaic.sky.star_lists import star_list
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from skies import View, random_stars, random_view

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage import data
 
-from whatwhere.keypoints import freak, orb
-from whatwhere.keypoints.binary import Pattern, all_pairs, binary_features
+from whatwhere.keypoints.describe import freak, orb
+from whatwhere.keypoints.describe.binary import Pattern, all_pairs, binary_features
 
 PHOTOS = "astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "rocket", "text"
 CORNERS_A_PHOTO = 1000

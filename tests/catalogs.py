@@ -7,7 +7,7 @@ import pytest
 from pictures import encoded, textured
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.keypoints.sift import sift
+from whatwhere.keypoints.describe.sift import sift
 
 needs_fork = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 

@@ -17,8 +17,8 @@ from draws import Draw, Mostly
 from scipy.spatial import KDTree
 
 import whatwhere as ww
-from whatwhere.geometry import least_squares, ransac
-from whatwhere.geometry.models import model_named
+from whatwhere.geometry.estimation import fit, ransac
+from whatwhere.geometry.estimation.models import model_named
 from whatwhere.simd import kernel
 
 NEED_EXTRAS = ("whatwhere.categories.learned.",)
@@ -86,7 +86,7 @@ def kernels(closures=False):
         ):
             importlib.import_module(module.name)
     projective = model_named("projective")
-    made = [ransac.robust_loop(projective), least_squares._solver(projective)]
+    made = [ransac.robust_loop(projective), fit._solver(projective)]
     every = [each for each in gc.get_objects() if type(each) is kernel]
     every = [each for each in every if closures or "<locals>" not in each.__qualname__]
     return {name_of(each): each for each in every + made if each.__module__.startswith("whatwhere.")}

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from skimage import feature
 
 from contests import Contest
-from whatwhere.keypoints.dense_grid import dense_grid
-from whatwhere.keypoints.difference_of_gaussians import difference_of_gaussians
+from whatwhere.keypoints.describe.gloh import gloh
+from whatwhere.keypoints.describe.raw_patches import patches
+from whatwhere.keypoints.describe.sift import sift
+from whatwhere.keypoints.describe.surf import surf
+from whatwhere.keypoints.detect.blobs import difference_of_gaussians, laplacian_of_gaussian
+from whatwhere.keypoints.detect.grid import dense_grid
+from whatwhere.keypoints.detect.harris import QUALITY, harris, harris_response
+from whatwhere.keypoints.detect.harris_laplace import harris_laplace
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.gloh import gloh
-from whatwhere.keypoints.harris import QUALITY, harris, harris_response
-from whatwhere.keypoints.harris_laplace import harris_laplace
-from whatwhere.keypoints.laplacian_of_gaussian import laplacian_of_gaussian
-from whatwhere.keypoints.raw_patches import patches
-from whatwhere.keypoints.sift import sift
-from whatwhere.keypoints.surf import surf
 
 _COUNT = 2000
 _SIFT = cv2.SIFT_create(_COUNT)

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from contests import Contest
-from whatwhere.appearance.edges import edge_directions, edge_histogram
-from whatwhere.appearance.hog import felzenszwalb_hog, hog
-from whatwhere.appearance.hog_glyphs import draw_hog
-from whatwhere.keypoints.dense_sift import dense_sift
+from whatwhere.appearance.gradient.edge_histograms import edge_directions, edge_histogram
+from whatwhere.appearance.gradient.hog import felzenszwalb_hog, hog
+from whatwhere.appearance.gradient.hog_drawing import draw_hog
+from whatwhere.keypoints.describe.dense_sift import dense_sift
 
 _SIFT = cv2.SIFT_create()
 _ROOT_2 = 2**0.5

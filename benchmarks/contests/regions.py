@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from contests import Contest
-from whatwhere.appearance.background import Background
+from whatwhere.appearance.motion.background import Background
 from whatwhere.appearance.regions import on_grid, on_windows
 from whatwhere.appearance.templates.matching import match_template, template_scores
-from whatwhere.image.resizing import resize
+from whatwhere.image.resample.resize import resize
 
 _TEMPLATES = {}
 

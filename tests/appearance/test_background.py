@@ -3,8 +3,8 @@ import pytest
 from pictures import textured
 from scipy import ndimage
 
-from whatwhere.appearance.background import Background, tidied
-from whatwhere.appearance.connected import regions_of
+from whatwhere.appearance.motion.background import Background, tidied
+from whatwhere.appearance.shape.connected_components import regions_of
 from whatwhere.errors import ArgumentError, ImageError
 
 SCENE = textured(0, 101, 67) // 2 + 70

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from pictures import textured
 
-from whatwhere.appearance.edges import edge_directions, edge_histogram
+from whatwhere.appearance.gradient.edge_histograms import edge_directions, edge_histogram
 from whatwhere.errors import ArgumentError
 
 PICTURE = textured(0, 331, 243)[..., 1]

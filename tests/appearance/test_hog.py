@@ -7,8 +7,8 @@ from pictures import textured
 from skimage.data import chelsea
 
 import whatwhere as ww
-from whatwhere.appearance.hog import felzenszwalb_hog, felzenszwalb_planes, hog
-from whatwhere.appearance.hog_glyphs import draw_hog
+from whatwhere.appearance.gradient.hog import felzenszwalb_hog, felzenszwalb_planes, hog
+from whatwhere.appearance.gradient.hog_drawing import draw_hog
 from whatwhere.errors import ArgumentError
 
 PICTURE = textured(0, 152, 104)

@@ -8,8 +8,8 @@ from catalogs import catalog_of, cover, found, write_covers
 from pictures import encoded, textured
 from PIL import Image
 
-from whatwhere.catalog import adding
 from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.ingest import add
 from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereWarning
 
 
@@ -163,8 +163,8 @@ def test_objects_come_in_pages():
 
 
 def test_an_interrupted_add_resumes_without_decoding_what_it_stored(catalog, tmp_path, monkeypatch):
-    monkeypatch.setattr(adding, "_FIRST_BATCH", 4)
-    monkeypatch.setattr(adding, "_BATCH", 2)
+    monkeypatch.setattr(add, "_FIRST_BATCH", 4)
+    monkeypatch.setattr(add, "_BATCH", 2)
     folder = write_covers(tmp_path / "covers", range(12))
 
     def interrupt(done, total):
@@ -175,8 +175,8 @@ def test_an_interrupted_add_resumes_without_decoding_what_it_stored(catalog, tmp
         catalog.add(folder, progress=interrupt)
     assert len(catalog) == 6
 
-    prepared, steps, prepare = [], [], adding.prepare
-    monkeypatch.setattr(adding, "prepare", lambda *given: prepared.append(given) or prepare(*given))
+    prepared, steps, prepare = [], [], add.prepare
+    monkeypatch.setattr(add, "prepare", lambda *given: prepared.append(given) or prepare(*given))
     report = catalog.add(folder, progress=lambda *step: steps.append(step))
     assert len(prepared) == len(report.added) == len(report.unchanged) == 6
     assert [outcome.label for outcome in report.outcomes] == catalog.labels

@@ -13,8 +13,8 @@ import pytest
 from catalogs import catalog_of, contents, cover, exit_code, forked, needs_fork, write_covers
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.manifest import Manifest
-from whatwhere.catalog.stores import Folder
+from whatwhere.catalog.store.backends import Folder
+from whatwhere.catalog.store.manifest import Manifest
 from whatwhere.errors import CatalogError
 
 

@@ -4,20 +4,22 @@ from contextlib import closing
 import pytest
 from catalogs import catalog_of, contents, cover, found, ranking, write_covers
 
-from whatwhere.catalog import adding, indexing, merging, references
 from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.ingest import add, index
 from whatwhere.catalog.snapshot import ViewErased
-from whatwhere.catalog.stores import Folder
+from whatwhere.catalog.store import compaction
+from whatwhere.catalog.store.backends import Folder
 from whatwhere.errors import CatalogError
-from whatwhere.keypoints.sift import sift
+from whatwhere.keypoints.describe.sift import sift
+from whatwhere.recognition import reference
 from whatwhere.simd import set_threads
 
 
 @pytest.fixture
 def descriptions(monkeypatch):
     """Grows by one whenever a picture is described."""
-    calls, best_features = [], references.best_features
-    monkeypatch.setattr(references, "best_features", lambda *given: calls.append(1) or best_features(*given))
+    calls, best_features = [], reference.best_features
+    monkeypatch.setattr(reference, "best_features", lambda *given: calls.append(1) or best_features(*given))
     return calls
 
 
@@ -44,9 +46,9 @@ def test_a_folder_is_described_once_even_when_it_is_queried(tmp_path, descriptio
 
 def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monkeypatch):
     for module, name, value in (
-        (indexing, "FULL_SAMPLE", 8),
-        (adding, "_FIRST_BATCH", 8),
-        (adding, "_BATCH", 2),
+        (index, "FULL_SAMPLE", 8),
+        (add, "_FIRST_BATCH", 8),
+        (add, "_BATCH", 2),
     ):
         monkeypatch.setattr(module, name, value)
     catalog = Catalog()
@@ -56,7 +58,7 @@ def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monk
 
 
 def test_growing_one_by_one_retrains_rarely_and_keeps_few_files(tmp_path, descriptions, monkeypatch):
-    monkeypatch.setattr(merging, "_MOST_SMALL_PACKS", 8)
+    monkeypatch.setattr(compaction, "_MOST_SMALL_PACKS", 8)
     catalog = catalog_of(range(40), tmp_path)
     assert len(descriptions) == 40 + 4 + 20
     assert count(tmp_path, "vocabulary") == 1 and count(tmp_path, "segment") <= 5
@@ -80,7 +82,7 @@ def test_memory_and_disk_give_the_same_answers_whatever_the_threads(tmp_path):
 
 
 def test_compacting_changes_no_answer_and_erases_removed_objects(tmp_path, monkeypatch):
-    monkeypatch.setattr("whatwhere.catalog.stores._LARGEST_SCRATCH_IN_MEMORY", 0)
+    monkeypatch.setattr("whatwhere.catalog.store.backends._LARGEST_SCRATCH_IN_MEMORY", 0)
     path = tmp_path / "shop.ww"
     catalog = Catalog(path)
     catalog.add([cover(seed) for seed in range(8)], label="many")

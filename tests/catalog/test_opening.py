@@ -12,7 +12,7 @@ import pytest
 from catalogs import catalog_of, contents, cover, exit_code, forked, found, needs_fork, ranking
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.manifest import FORMAT_VERSION
+from whatwhere.catalog.store.manifest import FORMAT_VERSION
 from whatwhere.errors import CatalogError
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1.ww"

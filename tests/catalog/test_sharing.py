@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from catalogs import catalog_of, cover, exit_code, forked, found, needs_fork, write_covers
 
-from whatwhere.catalog import indexing
 from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.ingest import index
 
 
 def churn(catalog, seeds):
@@ -60,9 +60,9 @@ def test_readers_and_forks_go_on_during_retraining(tmp_path, monkeypatch):
             finish.wait(60)
         write_segment(*arguments)
 
-    catalog, write_segment = catalog_of(range(6), tmp_path), indexing.write_segment
+    catalog, write_segment = catalog_of(range(6), tmp_path), index.write_segment
     training, finish = threading.Event(), threading.Event()
-    monkeypatch.setattr(indexing, "write_segment", wait_in_the_parent)
+    monkeypatch.setattr(index, "write_segment", wait_in_the_parent)
     with ThreadPoolExecutor(1, "writer") as pool:
         retraining = pool.submit(catalog.reindex)
         assert training.wait(60)

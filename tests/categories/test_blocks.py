@@ -3,7 +3,7 @@ import pytest
 from swatches import swatch, write
 
 import whatwhere as ww
-from whatwhere.categories import block_cutting
+from whatwhere.categories.segmentation import blocks as block_cutting
 
 KINDS = {"grass": ("green", False), "hedge": ("green", True), "sky": ("blue", False)}
 LAYOUT = [["sky", "sky", "hedge"], ["grass", "hedge", "grass"]]

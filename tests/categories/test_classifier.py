@@ -13,8 +13,8 @@ from sklearn.neural_network._stochastic_optimizers import AdamOptimizer
 from threadpoolctl import threadpool_limits
 
 import whatwhere as ww
-from whatwhere.categories import training_set
-from whatwhere.categories.recipes import LOOKS
+from whatwhere.categories.features.registry import LOOKS
+from whatwhere.categories.training import dataset
 
 PICTURES, LABELS = by_angle(6)
 UNSEEN = by_angle(6, seed=1)
@@ -56,7 +56,7 @@ def model():
 
 @pytest.fixture
 def few_in_the_sample(monkeypatch):
-    monkeypatch.setattr(training_set, "SAMPLE", 30)
+    monkeypatch.setattr(dataset, "SAMPLE", 30)
 
 
 def test_the_default_learns_what_needs_upright_features(model):

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 import whatwhere as ww
 from whatwhere.categories.extractor import Extractor
 from whatwhere.errors import ArgumentError, ImageError
-from whatwhere.keypoints.dense_sift import dense_sift
+from whatwhere.keypoints.describe.dense_sift import dense_sift
 from whatwhere.metrics.distances import similarities
 from whatwhere.words import BagOfWords, FisherVectors, SparseCoding, Vlad
 

@@ -9,10 +9,10 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from whatwhere.categories import learners
-from whatwhere.categories.machines import KERNELS, Kernel
-from whatwhere.categories.ridge import StreamedRidge, fit_ridge
-from whatwhere.categories.scaling import Scaling
+from whatwhere.categories.features.scaling import Scaling
+from whatwhere.categories.models import fit as learners
+from whatwhere.categories.models.kernel_ridge import StreamedRidge, fit_ridge
+from whatwhere.categories.models.predictors import KERNELS, Kernel
 
 
 def clouds(count, classes=3, seed=0):

@@ -5,10 +5,10 @@ import pytest
 from classes import by_angle
 from pictures import textured
 
-from whatwhere.categories.lessons import prepared
-from whatwhere.categories.local_descriptors import DESCRIPTORS
+from whatwhere.categories.features.encoded import DESCRIPTORS
+from whatwhere.categories.features.inputs import prepared
+from whatwhere.categories.features.registry import LOOKS
 from whatwhere.categories.looks import Look
-from whatwhere.categories.recipes import LOOKS
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.metrics.distances import distances
 

@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import whatwhere as ww
-from whatwhere.categories.pixel_cues import CUES
+from whatwhere.categories.segmentation.pixel_features import CUES
 from whatwhere.datasets.masks import pair_masks, read_mask
 from whatwhere.image import load
 

@@ -6,8 +6,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import whatwhere as ww
+from whatwhere.categories.features.subspaces import Subspace
 from whatwhere.categories.subspace_transformers import Eigenfaces, Fisherfaces
-from whatwhere.categories.subspaces import Subspace
 
 FACES, NAMES = people(range(8), 6)
 

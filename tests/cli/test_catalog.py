@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pictures import encoded, textured
 
-from whatwhere.cli import catalog
+from whatwhere.cli.commands import catalog
 
 
 def test_add_list_remove_compact_check(command, monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import whatwhere as ww
-from whatwhere.storage.files import UNFINISHED_SUFFIX
+from whatwhere.storage.atomic import UNFINISHED_SUFFIX
 
 #: Each command that writes one file: its line up to the file's name, and the suffixes that it takes.
 FILES = {
@@ -67,7 +67,9 @@ def inputs(folder, workshop):
 @pytest.fixture
 def no_work(monkeypatch):
     """Decoding any picture fails the test."""
-    monkeypatch.setattr("whatwhere.image.decoding.Decoder.decode", lambda *_, **__: pytest.fail("it worked"))
+    monkeypatch.setattr(
+        "whatwhere.image.io.decoding.Decoder.decode", lambda *_, **__: pytest.fail("it worked")
+    )
 
 
 def assert_refused(result, status, cause=""):

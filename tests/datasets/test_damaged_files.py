@@ -6,9 +6,9 @@ import pytest
 from altered_texts import damaged
 from PIL import Image
 
+from whatwhere.astrometry.star_catalog import star_list
 from whatwhere.datasets import DatasetError, coco_results, read_boxes, read_dataset
 from whatwhere.datasets.points import read_points
-from whatwhere.mosaic.sky.star_lists import star_list
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::whatwhere.WhatwhereWarning")
 

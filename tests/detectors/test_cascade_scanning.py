@@ -5,8 +5,8 @@ import pytest
 from cascade_files import WINDOW, current_xml, naive_margins, old_xml, random_stages
 from pictures import textured
 
-from whatwhere.detectors import cascade_scanning
-from whatwhere.detectors.cascade_scanning import scan
+from whatwhere.detectors.cascade import scan as cascade_scanning
+from whatwhere.detectors.cascade.scan import scan
 from whatwhere.detectors.opencv_cascades import read_cascade
 from whatwhere.errors import ArgumentError
 

@@ -12,9 +12,9 @@ from PIL import Image
 import whatwhere as ww
 from whatwhere.cli.app import run
 from whatwhere.datasets import DatasetError, read_boxes
-from whatwhere.detectors.gauge import Gauge
-from whatwhere.detectors.reading import read_lesson
+from whatwhere.detectors.training.loading import read_lesson
 from whatwhere.evaluate import evaluate_model
+from whatwhere.progress import Gauge
 
 OBJECTS = [("face", 20, 30, 40), ("letter", 100, 50, 36)]
 PHOTO = scene(100, OBJECTS)

@@ -8,12 +8,12 @@ from scipy.signal import correlate
 from sklearn.svm import SVC
 
 import whatwhere as ww
-from whatwhere.detectors.gauge import Gauge
-from whatwhere.detectors.hog_windows import HogModel
-from whatwhere.detectors.linear import LinearWindow, cell_means, linear_windows
-from whatwhere.detectors.sketches import Sketch
-from whatwhere.detectors.svm import fit_svm
-from whatwhere.detectors.wavelet_windows import WaveletModel
+from whatwhere.detectors.sliding_window.hog import HogModel
+from whatwhere.detectors.sliding_window.linear import LinearWindow, cell_means, linear_windows
+from whatwhere.detectors.sliding_window.prefilter import Sketch
+from whatwhere.detectors.sliding_window.wavelets import WaveletModel
+from whatwhere.learning.linear_svm import fit_svm
+from whatwhere.progress import Gauge
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(3, 4), (4, 5), (9, 13), (30, 41)])

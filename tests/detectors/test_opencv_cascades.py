@@ -9,9 +9,9 @@ from cascade_files import WINDOW, current_xml, old_xml, random_stages
 from pictures import textured
 
 import whatwhere as ww
-from whatwhere.detectors.cascade_scanning import scan
+from whatwhere.detectors.cascade.scan import scan
 from whatwhere.detectors.opencv_cascades import read_cascade
-from whatwhere.detectors.opencv_cascades.grouping import group
+from whatwhere.detectors.opencv_cascades.group_rectangles import group
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import load
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from boxed import box_of, overlap, scattered, scene
 
-from whatwhere.detectors.context import Extent, Perspective
-from whatwhere.detectors.kinds import Kind
-from whatwhere.detectors.lessons import Lesson, Scene
-from whatwhere.detectors.merging import merged
-from whatwhere.detectors.regression import RegressionLearner, moved
-from whatwhere.detectors.validation import Sighting, calibrated, folds
-from whatwhere.detectors.views import magnified, part_of, upside_down
+from whatwhere.detectors.box_regression import RegressionLearner, moved
+from whatwhere.detectors.class_model import Kind
+from whatwhere.detectors.nms import merged
+from whatwhere.detectors.size_prior import Extent, Perspective
+from whatwhere.detectors.training.cross_validation import Sighting, calibrated, folds
+from whatwhere.detectors.training.dataset import Lesson, Scene
+from whatwhere.detectors.training.hard_negatives import magnified, part_of, upside_down
 from whatwhere.metrics.detection import Outcome, detection_curve
 
 

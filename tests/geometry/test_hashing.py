@@ -4,8 +4,8 @@ from pictures import project
 
 import whatwhere as ww
 from whatwhere.geometry import PatternIndex
-from whatwhere.geometry.code_table import CodeTable
-from whatwhere.geometry.invariants import affine_codes, similarity_codes
+from whatwhere.geometry.hashing.hash_table import CodeTable
+from whatwhere.geometry.hashing.invariants import affine_codes, similarity_codes
 
 PATTERNS = {f"p{n}": points for n, points in enumerate(np.random.default_rng(0).uniform(0, 200, (30, 25, 2)))}
 MAPS = {

@@ -4,9 +4,9 @@ from pictures import encoded
 from PIL import Image, ImageFont
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image import lettering
+from whatwhere.image.draw import text
+from whatwhere.image.draw.primitives import stroke
 from whatwhere.image.drawing import PALETTE, contact_sheet, draw_detections, draw_matches
-from whatwhere.image.strokes import stroke
 from whatwhere.results import Detection
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)
@@ -55,15 +55,13 @@ def test_the_tag_stays_inside_when_the_outline_does_not(label):
 
 
 def test_letters_that_no_font_has_are_escaped_and_the_rest_kept(monkeypatch):
-    monkeypatch.setattr(lettering, "_system_files", list)
-    assert lettering.legible("Größe Ωж שלום 书")[0] == r"Größe Ωж שלום \u4e66"
+    monkeypatch.setattr(text, "_system_files", list)
+    assert text.legible("Größe Ωж שלום 书")[0] == r"Größe Ωж שלום \u4e66"
 
 
 def test_hebrew_runs_from_right_to_left_without_a_layout_engine(monkeypatch):
-    monkeypatch.setattr(
-        lettering._font(lettering.legible("א")[1], 20), "layout_engine", ImageFont.Layout.BASIC
-    )
-    assert lettering.fit_text("אב גד  0.90", 20, 999)[0] == "דג בא  0.90"
+    monkeypatch.setattr(text._font(text.legible("א")[1], 20), "layout_engine", ImageFont.Layout.BASIC)
+    assert text.fit_text("אב גד  0.90", 20, 999)[0] == "דג בא  0.90"
 
 
 def test_tags_avoid_each_other():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from whatwhere.image.integral import integral
+from whatwhere.image.filters.integral import integral
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 3), (17, 64), (400, 333)])

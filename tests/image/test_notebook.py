@@ -13,7 +13,7 @@ from pictures import encoded, textured
 from PIL import Image
 
 import whatwhere as ww
-from whatwhere.image import notebook
+from whatwhere.image.draw import notebook
 
 PHOTO = textured(1, 400, 300)
 PART = PHOTO[40:240, 60:300]

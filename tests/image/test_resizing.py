@@ -7,7 +7,7 @@ from PIL import Image
 
 from whatwhere.errors import ArgumentError
 from whatwhere.image import load
-from whatwhere.image.resizing import cut, pyramid, resize, resized, rotated
+from whatwhere.image.resample.resize import cut, pyramid, resize, resized, rotated
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])

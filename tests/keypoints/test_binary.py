@@ -7,7 +7,7 @@ import pytest
 from pictures import place, project, textured
 
 import whatwhere as ww
-from whatwhere.keypoints.binary import Pattern, binary_features
+from whatwhere.keypoints.describe.binary import Pattern, binary_features
 from whatwhere.keypoints.features import BinaryFeatures
 
 GREY = textured(1)[..., 1].copy()

@@ -6,7 +6,7 @@ from pictures import textured
 from scipy.ndimage import gaussian_filter
 
 from whatwhere.errors import ArgumentError
-from whatwhere.keypoints.dense_sift import dense_sift
+from whatwhere.keypoints.describe.dense_sift import dense_sift
 
 PICTURE = textured(0, 75, 330)[..., 1]  # taller than a band
 

@@ -4,15 +4,15 @@ from pictures import place, project, textured
 from scipy import ndimage
 
 from whatwhere.errors import ArgumentError
-from whatwhere.keypoints.gloh import gloh
-from whatwhere.keypoints.harris import harris
-from whatwhere.keypoints.harris_laplace import harris_laplace
-from whatwhere.keypoints.laplacian_of_gaussian import laplacian_of_gaussian
-from whatwhere.keypoints.matching import match
-from whatwhere.keypoints.raw_patches import patches
-from whatwhere.keypoints.sift import sift
-from whatwhere.keypoints.subject import undescribed
-from whatwhere.keypoints.surf import surf
+from whatwhere.keypoints.describe.gloh import gloh
+from whatwhere.keypoints.describe.raw_patches import patches
+from whatwhere.keypoints.describe.sift import sift
+from whatwhere.keypoints.describe.surf import surf
+from whatwhere.keypoints.detect.blobs import laplacian_of_gaussian
+from whatwhere.keypoints.detect.harris import harris
+from whatwhere.keypoints.detect.harris_laplace import harris_laplace
+from whatwhere.keypoints.inputs import undescribed
+from whatwhere.keypoints.match.ratio_test import match
 
 LENGTHS = {patches: 64, sift: 128, gloh: 272, surf: 64}
 GREY = textured(2)[..., 1]

@@ -6,16 +6,15 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image.integral import integral
-from whatwhere.keypoints.dense_grid import dense_grid
-from whatwhere.keypoints.difference_of_gaussians import difference_of_gaussians
-from whatwhere.keypoints.fast_hessian import _determinants
-from whatwhere.keypoints.harris import harris, harris_response
-from whatwhere.keypoints.harris_laplace import harris_laplace
-from whatwhere.keypoints.laplacian_of_gaussian import laplacian_of_gaussian
-from whatwhere.keypoints.maxima import empty_maps, local_maxima
-from whatwhere.keypoints.sift import sift
-from whatwhere.keypoints.surf import surf
+from whatwhere.image.filters.integral import integral
+from whatwhere.keypoints.describe.sift import sift
+from whatwhere.keypoints.describe.surf import surf
+from whatwhere.keypoints.detect.blobs import difference_of_gaussians, laplacian_of_gaussian
+from whatwhere.keypoints.detect.fast_hessian import _determinants
+from whatwhere.keypoints.detect.grid import dense_grid
+from whatwhere.keypoints.detect.harris import harris, harris_response
+from whatwhere.keypoints.detect.harris_laplace import harris_laplace
+from whatwhere.keypoints.detect.local_maxima import empty_maps, local_maxima
 from whatwhere.simd import set_threads
 
 WITH_SCALE = [harris_laplace, laplacian_of_gaussian, difference_of_gaussians, surf]

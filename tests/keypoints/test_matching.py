@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 
 from whatwhere.errors import ArgumentError
 from whatwhere.keypoints.features import BinaryFeatures, Features
-from whatwhere.keypoints.hamming import two_nearest_in_bits
-from whatwhere.keypoints.matching import match
-from whatwhere.keypoints.neighbours import two_nearest
+from whatwhere.keypoints.match.hamming import two_nearest_in_bits
+from whatwhere.keypoints.match.l2 import two_nearest
+from whatwhere.keypoints.match.ratio_test import match
 
 
 def bits_apart(queries, rows):

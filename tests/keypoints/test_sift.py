@@ -6,12 +6,11 @@ from PIL import Image
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from whatwhere.image.planes import GREY_STEP
-from whatwhere.keypoints.extrema import ScaleSpace
-from whatwhere.keypoints.matching import match
-from whatwhere.keypoints.orientation import orient
-from whatwhere.keypoints.sift import sift
-from whatwhere.keypoints.sift_descriptor import describe_sift, mirrored_sift
+from whatwhere.image.filters.gaussian import GREY_STEP
+from whatwhere.keypoints.describe.orientation import orient
+from whatwhere.keypoints.describe.sift import describe_sift, mirrored_sift, sift
+from whatwhere.keypoints.detect.scale_space import ScaleSpace
+from whatwhere.keypoints.match.ratio_test import match
 from whatwhere.simd import set_threads
 
 

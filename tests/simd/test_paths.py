@@ -26,7 +26,7 @@ STRICT = {"NUMBA_BOUNDSCHECK": "1", "MALLOC_PERTURB_": "256"}
 FEWEST_SHAPES, ROUNDS_ON_EVERY_PATH = 3, 10
 
 # Machine code of the instructions that make each path fast, as regular expressions.
-MATCHING, BLURRING = "whatwhere.keypoints.neighbours._best_two", "whatwhere.image.planes._blur"
+MATCHING, BLURRING = "whatwhere.keypoints.match.l2._best_two", "whatwhere.image.filters.gaussian._blur"
 INSTRUCTIONS = {
     "avx512vnni": {
         MATCHING: rb"\x62..[\x40-\x5f]\x50",

@@ -9,7 +9,7 @@ from PIL import Image
 
 import whatwhere as ww
 from whatwhere.cli.app import run
-from whatwhere.video.files import read_frames
+from whatwhere.video.io import read_frames
 
 pytest.importorskip("av")
 

@@ -5,10 +5,10 @@ import csv
 import numpy as np
 import pytest
 
-from whatwhere.catalog.references import prepare
 from whatwhere.image import load
-from whatwhere.keypoints.extrema import ScaleSpace
-from whatwhere.keypoints.sift import best_features
+from whatwhere.keypoints.describe.sift import best_features
+from whatwhere.keypoints.detect.scale_space import ScaleSpace
+from whatwhere.recognition.reference import prepare
 from whatwhere.words import InvertedFile, Segment, Vocabulary
 
 

@@ -14,10 +14,10 @@ from sklearn.mixture import GaussianMixture
 import whatwhere as ww
 from whatwhere.errors import ArgumentError
 from whatwhere.keypoints.features import BinaryFeatures, Features
+from whatwhere.learning.gmm import Mixture
+from whatwhere.learning.lasso import Lasso
 from whatwhere.storage.models import Saveable, load, storable
 from whatwhere.words import BagCodebook, FisherCodebook, SparseCodebook, VladCodebook
-from whatwhere.words.lasso import Lasso
-from whatwhere.words.mixture import Mixture
 
 SIZE = 200, 120
 SETTINGS = {

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from whatwhere.errors import ArgumentError
-from whatwhere.words import Segment, merge, merging
+from whatwhere.words import Segment, merge
+from whatwhere.words.index import merge as merging
 
 
 def test_each_feature_is_a_posting_of_its_word(any_world, vocabulary):

@@ -1,9 +1,9 @@
 import numpy as np
 
+from whatwhere.detectors.boosted.acf import ChannelWindow
 from whatwhere.detectors.boosted.byte_windows import transposed
-from whatwhere.detectors.boosted.channel_windows import ChannelWindow
 from whatwhere.detectors.boosted.channels import channel_planes
-from whatwhere.detectors.boosted.rectangles import Measurer, random_rectangles
+from whatwhere.detectors.boosted.haar_features import Measurer, random_rectangles
 from whatwhere.detectors.boosted.splits import best_splits
 
 

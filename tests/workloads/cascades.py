@@ -5,7 +5,7 @@ import numpy as np
 from cascade_files import current_xml, random_stages
 from draws import Mostly
 
-from whatwhere.detectors.cascade_scanning import scan
+from whatwhere.detectors.cascade.scan import scan
 from whatwhere.detectors.opencv_cascades import read_cascade
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from whatwhere import features
-from whatwhere.categories.pixel_cues import CELLS, CUES
-from whatwhere.categories.pixels import PixelClassifier
+from whatwhere.categories.segmentation.pixel_features import CELLS, CUES
+from whatwhere.categories.segmentation.pixels import PixelClassifier
 
 
 def histograms(draw):

@@ -1,12 +1,12 @@
 import numpy as np
 
-from whatwhere.detectors.hog_windows import HogModel
-from whatwhere.detectors.linear import LinearWindow
-from whatwhere.detectors.merging import merged
+from whatwhere.detectors.nms import merged
 from whatwhere.detectors.parts.votes import Ballot
-from whatwhere.detectors.sketches import Sketch
-from whatwhere.detectors.svm import fit_svm
-from whatwhere.detectors.wavelet_windows import WaveletModel
+from whatwhere.detectors.sliding_window.hog import HogModel
+from whatwhere.detectors.sliding_window.linear import LinearWindow
+from whatwhere.detectors.sliding_window.prefilter import Sketch
+from whatwhere.detectors.sliding_window.wavelets import WaveletModel
+from whatwhere.learning.linear_svm import fit_svm
 
 
 def _normal(draw, *shape):

@@ -1,8 +1,8 @@
 import numpy as np
 
+from whatwhere.learning.gmm import Mixture
 from whatwhere.metrics.distances import METRICS, distances
 from whatwhere.words import BagCodebook, FisherCodebook, SparseCodebook, VladCodebook
-from whatwhere.words.mixture import Mixture
 
 
 def _clusters(draw, count, width):

@@ -1,15 +1,15 @@
 import numpy as np
 from PIL import Image
 
+from whatwhere.detectors.opencv_cascades.resize_exact import resize_bilinear
 from whatwhere.image import load
-from whatwhere.image.bilinear import resize_bilinear
 from whatwhere.image.colour_spaces import RANGES, colour_levels, colour_planes
-from whatwhere.image.edge_chains import chains_of
-from whatwhere.image.edgels import Edgels
-from whatwhere.image.integral import integral
-from whatwhere.image.mipmap import Mipmap
-from whatwhere.image.planes import blurred, doubled, to_pixels, to_plane
-from whatwhere.image.resizing import cut, resize, rotated
+from whatwhere.image.filters.edges import Edgels
+from whatwhere.image.filters.gaussian import blurred, doubled, to_pixels, to_plane
+from whatwhere.image.filters.integral import integral
+from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.image.resample.resize import cut, resize, rotated
+from whatwhere.outlines.edge_linking import chains_of
 
 
 def loading(draw):

@@ -5,7 +5,7 @@ from silhouettes import blob, drawn, posed
 from solid_scenes import FOCAL, OUTLINES, photograph, prism, random_pose
 
 import whatwhere as ww
-from whatwhere.solids.visibility import visible_edges
+from whatwhere.meshes.visibility import visible_edges
 
 
 @costly(draws=3)

@@ -2,8 +2,7 @@ import numpy as np
 from draws import Mostly
 
 from whatwhere import features
-from whatwhere.geometry.boxes import suppress
-from whatwhere.geometry.turned_boxes import suppress_turned
+from whatwhere.geometry.boxes import suppress, suppress_turned
 from whatwhere.metrics.detection import Outcome, Pairing
 
 

@@ -4,9 +4,9 @@ from pictures import corners_of, place, textured
 from skies import View, random_stars
 
 import whatwhere as ww
+from whatwhere.alignment.register import resampled
+from whatwhere.astrometry.star_detection import find_stars
 from whatwhere.image import load
-from whatwhere.mosaic.resampling import resampled
-from whatwhere.mosaic.sky.extraction import find_stars
 
 
 @costly(draws=3)

@@ -2,14 +2,14 @@ import numpy as np
 from draws import costly
 from pictures import textured
 
-from whatwhere.mosaic.stitching.cameras import Cameras
-from whatwhere.mosaic.stitching.canvas import Limits, lay_out
-from whatwhere.mosaic.stitching.cropping import full_box
-from whatwhere.mosaic.stitching.photos import read
-from whatwhere.mosaic.stitching.placing import Placement
-from whatwhere.mosaic.stitching.rendering import render
-from whatwhere.mosaic.stitching.seams import Seams
-from whatwhere.mosaic.stitching.warping import View
+from whatwhere.stitching.cameras.camera import Cameras
+from whatwhere.stitching.cameras.initialisation import Placement
+from whatwhere.stitching.compositing.canvas import Limits, lay_out
+from whatwhere.stitching.compositing.cropping import full_box
+from whatwhere.stitching.compositing.render import render
+from whatwhere.stitching.compositing.seams import Seams
+from whatwhere.stitching.compositing.warping import View
+from whatwhere.stitching.inputs import read
 
 
 @costly(draws=8)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.appearance.colour.histogram import box_histograms, colour_histogram
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, Picture, load_masked
-from whatwhere.image.resizing import resized
+from whatwhere.image.resample.resize import resized
 from whatwhere.simd import in_parallel
 
 Feature: TypeAlias = Callable[..., ArrayLike]

@@ -9,34 +9,27 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from whatwhere.catalog import (
-    checking,
-    duplicates,
-    grading,
-    indexing,
-    merging,
-    objects,
-    recognition,
-    search,
-)
-from whatwhere.catalog.adding import Addition
-from whatwhere.catalog.labelling import Images, LabelBy, expand, is_one_picture, label_pictures
-from whatwhere.catalog.manifest import Manifest
-from whatwhere.catalog.posing import Poser
-from whatwhere.catalog.recent import RecentReferences
-from whatwhere.catalog.references import Reference, StoredPicture
+from whatwhere.catalog import objects
+from whatwhere.catalog.ingest import index
+from whatwhere.catalog.ingest.add import Addition
+from whatwhere.catalog.ingest.labels import Images, LabelBy, expand, is_one_picture, label_pictures
 from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport, Grade
-from whatwhere.catalog.snapshot import Snapshot, ViewErased
-from whatwhere.catalog.stores import Folder, Memory
-from whatwhere.catalog.writing import changing
+from whatwhere.catalog.snapshot import RecentReferences, Snapshot, ViewErased
+from whatwhere.catalog.store import compaction, integrity
+from whatwhere.catalog.store.backends import Folder, Memory
+from whatwhere.catalog.store.manifest import Manifest
+from whatwhere.catalog.store.transaction import changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, batch
 from whatwhere.image.camera import CameraLike
-from whatwhere.image.notebook import Detections, Hits
+from whatwhere.image.draw.notebook import Detections, Hits
+from whatwhere.recognition import duplicates, pipeline, quality, retrieval
+from whatwhere.recognition.pose import Poser
+from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.results import Detection, Hit, Progress
 
 if TYPE_CHECKING:
-    from whatwhere.catalog import explanation
+    from whatwhere.recognition import explanation
 
 Options = ParamSpec("Options")
 Answer = TypeVar("Answer")
@@ -156,7 +149,7 @@ class Catalog:
         width : float, optional
             The real width of what an object's picture shows. By default, the "width" in its metadata.
         """
-        query = partial(recognition.find, mask=mask, mirrored=mirrored, thorough=thorough)
+        query = partial(pipeline.find, mask=mask, mirrored=mirrored, thorough=thorough)
         if not pose and camera is None and width is None:
             found = self._ask(query, image)
         else:
@@ -173,7 +166,7 @@ class Catalog:
         thorough: bool = False,
     ) -> "explanation.Explanation":
         """What `find`, with the same options, tries in a photo, and why each candidate passes or fails."""
-        from whatwhere.catalog import explanation  # brings in the drawing code
+        from whatwhere.recognition import explanation
 
         return self._ask(explanation.explain, image, mask=mask, mirrored=mirrored, thorough=thorough)
 
@@ -190,7 +183,7 @@ class Catalog:
         region : (x0, y0, x1, y1), optional
             Search for this part of the photo, given in its original pixels.
         """
-        return Hits(self._ask(search.search, image, top, region)).shown_with(image, self)
+        return Hits(self._ask(retrieval.search, image, top, region)).shown_with(image, self)
 
     def duplicates(self, progress: Progress | None = None) -> list[list[str]]:
         """The groups of labels whose pictures are copies of one another, sorted. Nothing is removed.
@@ -215,7 +208,7 @@ class Catalog:
     def remove(self, label: str) -> None:
         """Take an object out of all answers. A later merge, or `compact`, erases it from the disk."""
         objects.remove(self._manifest, label)
-        merging.tidy(self._manifest)
+        compaction.tidy(self._manifest)
 
     def __len__(self) -> int:
         return self._manifest.state().objects
@@ -254,28 +247,28 @@ class Catalog:
 
     def grade(self, label: str, view: int = 0) -> Grade:
         """How well a view serves as a reference, beside the objects that the catalog holds now."""
-        return self._ask(lambda now: grading.grade(now, objects.nth_view(self._manifest, label, view).id))
+        return self._ask(lambda now: quality.grade(now, objects.nth_view(self._manifest, label, view).id))
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Read everything, and report what is damaged. With `repair`, rebuild a damaged index."""
-        return checking.check(self._manifest, repair)
+        return integrity.check(self._manifest, repair)
 
     def compact(self) -> None:
         """Erase removed objects from the disk, and merge small files. Answers stay the same."""
-        merging.compact(self._manifest)
+        compaction.compact(self._manifest)
 
     def reindex(self, *, executor: Executor | None = None) -> None:
         """Train a new vocabulary on the stored pictures, and index them again. Readers go on meanwhile."""
         if len(self):
             with changing(self._manifest) as change:
-                indexing.rebuild(change, {}, executor)
-            merging.tidy(self._manifest)
+                index.rebuild(change, {}, executor)
+            compaction.tidy(self._manifest)
 
     def snapshot(self) -> Snapshot:
         """The catalog as it is now, for a query to read."""
         snapshot = self._snapshot
         if snapshot is None or not snapshot.is_current():
-            if indexing.is_outdated(self._manifest.state()):
+            if index.is_outdated(self._manifest.state()):
                 self._renew_index()
             snapshot = self._snapshot = Snapshot(self._manifest, self._recent, snapshot)
         return snapshot
@@ -326,7 +319,7 @@ class Catalog:
         return self.find(image, **options)
 
     def _grade_view(self, view_id: int, reference: Reference | None) -> Grade:
-        return self._ask(grading.grade, view_id, reference)
+        return self._ask(quality.grade, view_id, reference)
 
     def _path_for_workers(self) -> Path:
         if self.path is None:
@@ -339,9 +332,9 @@ class Catalog:
             raise CatalogError(f"{reason}, and it is read-only: query a writable copy once, and use that")
         logging.getLogger("whatwhere").warning("%s. Indexing it again, once.", reason)
         with changing(self._manifest) as change:
-            if indexing.is_outdated(change.state):  # Another process may have been first.
-                indexing.rebuild(change, {}, None)
-        merging.tidy(self._manifest)
+            if index.is_outdated(change.state):  # Another process may have been first.
+                index.rebuild(change, {}, None)
+        compaction.tidy(self._manifest)
 
 
 @lru_cache(maxsize=8)

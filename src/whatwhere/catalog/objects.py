@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from whatwhere.catalog.manifest import Manifest, to_blob, to_label, to_metadata
-from whatwhere.catalog.records import View, read_picture, views
-from whatwhere.catalog.references import StoredPicture
 from whatwhere.catalog.reports import CatalogObject
-from whatwhere.catalog.writing import changing
+from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label, to_metadata
+from whatwhere.catalog.store.records import View, read_picture, views
+from whatwhere.catalog.store.transaction import changing
 from whatwhere.errors import ArgumentError, CatalogError
+from whatwhere.recognition.reference import StoredPicture
 
 _ITS_VIEWS = "label = ? AND removed_in IS NULL"
 _OBJECTS = """

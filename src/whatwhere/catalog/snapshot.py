@@ -1,12 +1,16 @@
-"""A catalog as it was at one moment: what a query reads."""
+"""A catalog as it was at one moment: what a query reads.
+
+The references that were used last, as describing one again takes several milliseconds.
+"""
 
 from bisect import bisect_left
+from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from whatwhere.catalog.manifest import Manifest, to_blob, to_label
-from whatwhere.catalog.recent import RecentReferences
-from whatwhere.catalog.records import (
+from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.store.records import (
     Arrays,
     File,
     View,
@@ -18,16 +22,43 @@ from whatwhere.catalog.records import (
     views,
     vocabulary_file,
 )
-from whatwhere.catalog.references import Reference, StoredPicture
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import derived
+from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
 
 if TYPE_CHECKING:
-    from whatwhere.geometry.shape_votes import ShapeIndex
-    from whatwhere.geometry.shapes import Shape
+    from whatwhere.outlines.model import Shape
+    from whatwhere.outlines.voting import ShapeIndex
+
+_CAPACITY = 300
+
+
+class RecentReferences:
+    """A cache by the digest of what was added, which drops the least recently used.
+
+    Each step is atomic, so it needs no lock, which a fork could copy while it is held.
+    """
+
+    def __init__(self) -> None:
+        self._references: OrderedDict[bytes, Reference] = OrderedDict()
+
+    def get(self, digest: bytes) -> Reference | None:
+        with suppress(KeyError):
+            self._references.move_to_end(digest)
+        return self._references.get(digest)
+
+    def keep(self, digest: bytes, reference: Reference) -> None:
+        self._references[digest] = reference
+        with suppress(KeyError):
+            while len(self._references) > _CAPACITY:
+                self._references.popitem(last=False)
+
+    def clear(self) -> None:
+        self._references.clear()
+
 
 _IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
 _MOST_REMEMBERED_VIEWS = 10_000
@@ -110,7 +141,7 @@ class Snapshot:
     @derived
     def shape_index(self) -> "ShapeIndex":
         """Of the `plain_views`, in their order. There must be one."""
-        from whatwhere.geometry.shape_votes import ShapeIndex  # Other catalogs never load it.
+        from whatwhere.outlines.voting import ShapeIndex  # Other catalogs never load it.
 
         known, digests = self._shapes, {view: self._view(view).digest for view in self.plain_views}
         shapes = in_parallel(

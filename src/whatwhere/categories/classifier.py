@@ -12,23 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from whatwhere.categories import training
-from whatwhere.categories.fusion import log_softmax
-from whatwhere.categories.learners import learner_for
+from whatwhere.categories.features.registry import Feature, listed, recipe_of
+from whatwhere.categories.features.subspaces import Subspace
 from whatwhere.categories.looks import matrices, vectors_of
-from whatwhere.categories.members import Member, Trainer
-from whatwhere.categories.recipes import Feature, listed, recipe_of
-from whatwhere.categories.report import TrainingReport
-from whatwhere.categories.steps import Steps
-from whatwhere.categories.subspaces import Subspace
-from whatwhere.categories.training_set import Pictures, TrainingSet, labelled
+from whatwhere.categories.models.fit import learner_for
+from whatwhere.categories.training import train
+from whatwhere.categories.training.dataset import Pictures, TrainingSet, labelled
+from whatwhere.categories.training.ensemble import Member, Trainer
+from whatwhere.categories.training.late_fusion import log_softmax
+from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import ImageLike, list_images
 from whatwhere.image.batch import answer_each
-from whatwhere.image.checks import check_seed
+from whatwhere.progress import Steps
 from whatwhere.results import Prediction, Progress
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import Saveable, expect, expect_array, storable
+from whatwhere.validation import check_seed
 
 #: The label of a rejected picture.
 STRANGER = "(stranger)"
@@ -76,7 +76,7 @@ class Classifier(Saveable):
         *,
         features: Feature | Sequence[Feature] | None = None,
         classifier: str | None = None,
-        priors: training.Priors = "equal",
+        priors: train.Priors = "equal",
         executor: Executor | None = None,
         progress: Progress | None = None,
         seed: int = 0,
@@ -106,10 +106,10 @@ class Classifier(Saveable):
         check_seed(seed)
         learner_for(classifier, "l2", seed)  # refuses an unknown name before any work
         images, names = labelled(pictures, labels)
-        log_priors = training.log_priors(priors, names)
-        steps = Steps(progress, training.most_steps(len(images), given, classifier))
+        log_priors = train.log_priors(priors, names)
+        steps = Steps(progress, train.most_steps(len(images), given, classifier))
         read = TrainingSet.read(images, names, seed, executor, steps.advance)
-        trained = training.train(Trainer(read, seed, executor, steps.advance), given, classifier)
+        trained = train.train(Trainer(read, seed, executor, steps.advance), given, classifier)
         steps.finish()
         return cls(
             read.classes, trained.members, trained.bias + log_priors, trained.familiarities, trained.report

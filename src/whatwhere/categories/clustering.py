@@ -17,12 +17,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.categories.albums import Album, Pictures
-from whatwhere.categories.likeness import By, Likeness
+from whatwhere.categories.gallery import By, Likeness
+from whatwhere.categories.sources import Album, Pictures
 from whatwhere.errors import ArgumentError
-from whatwhere.image.checks import check_whole
-from whatwhere.metrics.blas import serial_blas
+from whatwhere.learning.blas import serial_blas
 from whatwhere.results import Progress
+from whatwhere.validation import check_whole
 
 DEFAULT_FEATURES = ("lbp", "fisher:folded_sift", "fisher:colour")
 

@@ -17,7 +17,7 @@ from whatwhere.appearance.networks.modules import as_feature
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load, name_of
 from whatwhere.image.batch import answer_each, unless_failed
-from whatwhere.image.resizing import resize
+from whatwhere.image.resample.resize import resize
 from whatwhere.keypoints.features import Features
 
 Size: TypeAlias = int | tuple[int, int] | None

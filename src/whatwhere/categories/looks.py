@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.appearance.networks.modules import as_feature
 from whatwhere.appearance.networks.pretrained import PretrainedNetwork
-from whatwhere.categories.lessons import Lesson, prepared
-from whatwhere.categories.recipes import LOOKS, Describe, Feature, OfPixels, Recipe, recipe_of
+from whatwhere.categories.features.inputs import Lesson, prepared
+from whatwhere.categories.features.registry import LOOKS, Describe, Feature, OfPixels, Recipe, recipe_of
 from whatwhere.errors import ArgumentError, ModelError
 from whatwhere.image import ImageLike
 from whatwhere.image.batch import answer_each, unless_failed

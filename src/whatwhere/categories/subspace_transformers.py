@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from whatwhere.categories.subspaces import SIZE, Subspace
+from whatwhere.categories.features.subspaces import SIZE, Subspace
 from whatwhere.image import ImageLike
 from whatwhere.simd import stream_in_parallel
 

@@ -9,7 +9,7 @@ import os
 import sys
 from contextlib import suppress
 
-from whatwhere.cli.stopping import stoppable
+from whatwhere.cli.signals import stoppable
 
 
 def main() -> None:

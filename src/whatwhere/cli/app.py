@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whatwhere.cli import (
+from whatwhere.cli.commands import (
     align,
     catalog,
     classify,
@@ -17,8 +17,8 @@ from whatwhere.cli import (
     evaluate,
     find,
     mesh,
-    regions,
     search,
+    segment,
     serve,
     sky,
     stereo,
@@ -52,8 +52,8 @@ train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train a c
 app.add_typer(train, name="train")
 train.command("classifier")(classify.train_classifier)
 app.command()(classify.classify)
-train.command("pixels")(regions.train_pixels)
-train.command("blocks")(regions.train_blocks)
+train.command("pixels")(segment.train_pixels)
+train.command("blocks")(segment.train_blocks)
 train.command("detector")(detect.train_detector)
 app.command()(detect.detect)
 app.command()(evaluate.evaluate)

@@ -1,6 +1,6 @@
 """The files and folders that a command is told to write. Each is checked before any work is done.
 
-`whatwhere.storage.sparing` has the rule for what they may replace.
+`whatwhere.storage.outputs` has the rule for what they may replace.
 """
 
 import os
@@ -20,7 +20,7 @@ Kind = Literal["model", "picture", "mesh", "description", "file of COCO results"
 
 def prepare_output(output: Path, kind: Kind, inputs: Iterable[Path | None]) -> None:
     """Make sure that `output` can be written, and is new, empty or an earlier one that is no input."""
-    from whatwhere.storage.sparing import Sources, is_of_kind
+    from whatwhere.storage.outputs import Sources, is_of_kind
 
     mark = _mark_of(kind, output)
     if output.is_dir():
@@ -45,7 +45,7 @@ def _mark_of(kind: Kind, output: Path) -> bytes:
             pictures.format_of(output)
             return pictures.SIGNATURE.encode()
         case "mesh":
-            from whatwhere.solids.mesh import mesh_format
+            from whatwhere.meshes.mesh import mesh_format
 
             mesh_format(output)
             return b""  # Some of the formats hold no comment, so the suffix has to do.
@@ -100,7 +100,7 @@ class Drawings:
         self._folder, self.files = None, dict[Path, Path]()
         if folder is None:
             return
-        from whatwhere.image.files import is_video
+        from whatwhere.image.io.files import is_video
         from whatwhere.storage.drawings import DrawingFolder
 
         prepare_folder(folder)

@@ -1,6 +1,10 @@
-"""What commands print. Each input gives a record, which is shown as JSON, as rows, or as an error."""
+"""What commands print. Each input gives a record, which is shown as JSON, as rows, or as an error.
+
+What the commands that give detections share: a row for each.
+"""
 
 import json
+import math
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, TypeAlias
@@ -8,7 +12,7 @@ from typing import Any, TypeAlias
 import typer
 
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.stopping import printing
+from whatwhere.cli.signals import printing
 from whatwhere.cli.terminal import Row, print_table, say
 
 Record: TypeAlias = dict[str, Any]
@@ -91,3 +95,24 @@ class Presenter(ExitStack):
             print_table(self._rows)  # An interrupted run still shows what it has.
         if self._failed and error_type is None:
             raise typer.Exit(1)
+
+
+def detection_rows(record: Record) -> list[Row]:
+    """A row for each detection in a photo's record."""
+    return rows_of_photo(record, map(_cells, record["detections"]))
+
+
+def _cells(detection: Record) -> Row:
+    return {
+        "label": detection["label"] + " (mirrored)" * detection.get("mirrored", False),
+        "score": f"{detection['score']:.2f}",
+        "box": ",".join(str(round(edge)) for edge in detection["box"]),
+    } | (_pose_cells(detection["pose"]) if "pose" in detection else {})
+
+
+def _pose_cells(pose: Record) -> dict[str, str]:
+    decimals = max(0, 3 - math.floor(math.log10(pose["distance"])))
+    return {
+        "position": ",".join(f"{length:.{decimals}f}" for length in pose["translation"]),
+        "tilt": f"{math.degrees(pose['tilt']):.1f} deg" + " (either way)" * ("alternative" in pose),
+    }

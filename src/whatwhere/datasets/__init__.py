@@ -1,12 +1,12 @@
 """Labelled folders: pictures, and the truth about them as a table, as boxes, or as a folder a class."""
 
+from whatwhere.datasets.annotations import DatasetWarning
+from whatwhere.datasets.box_sets import BoxedPicture, BoxSet
 from whatwhere.datasets.boxes import read_boxes
-from whatwhere.datasets.boxsets import BoxedPicture, BoxSet
 from whatwhere.datasets.classes import read_classes
-from whatwhere.datasets.coco import coco_results
-from whatwhere.datasets.entries import DatasetWarning
-from whatwhere.datasets.text import DatasetError
-from whatwhere.datasets.truth import RecognitionSet, RetrievalSet, read_dataset
+from whatwhere.datasets.formats.coco import coco_results
+from whatwhere.datasets.ground_truth import RecognitionSet, RetrievalSet, read_dataset
+from whatwhere.datasets.tables import DatasetError
 
 __all__ = [
     "BoxSet",

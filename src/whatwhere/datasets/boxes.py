@@ -12,15 +12,15 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from whatwhere.datasets.boxsets import UNNAMED, BoxSet
-from whatwhere.datasets.coco import read_coco
-from whatwhere.datasets.entries import Entry, class_name
-from whatwhere.datasets.folders import Folder, split_named
-from whatwhere.datasets.markup import read_markup
+from whatwhere.datasets.annotations import Entry, class_name
+from whatwhere.datasets.box_sets import UNNAMED, BoxSet
+from whatwhere.datasets.formats.coco import read_coco
+from whatwhere.datasets.formats.voc_imglab import read_markup
+from whatwhere.datasets.formats.yolo import read_yolo
+from whatwhere.datasets.paths import Folder, split_named
 from whatwhere.datasets.scope import Scope, scope_of
 from whatwhere.datasets.splits import Split, announce, check_split, choose_split, listed_splits
-from whatwhere.datasets.text import DatasetError
-from whatwhere.datasets.yolo import read_yolo
+from whatwhere.datasets.tables import DatasetError
 from whatwhere.errors import ImageError, WhatwhereWarning
 
 _POSITIVES = re.compile(r"pos(itives?)?")

@@ -4,11 +4,11 @@ import logging
 import os
 from pathlib import Path
 
-from whatwhere.datasets.folders import Folder, split_named
 from whatwhere.datasets.names import spelling
+from whatwhere.datasets.paths import Folder, split_named
 from whatwhere.datasets.splits import Split, check_split, choose_split
-from whatwhere.datasets.text import DatasetError
-from whatwhere.image.files import SUFFIXES, entries_of
+from whatwhere.datasets.tables import DatasetError
+from whatwhere.image.io.files import SUFFIXES, entries_of
 
 
 def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str, list[Path]]:

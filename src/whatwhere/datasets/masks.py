@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.datasets.names import spelling
-from whatwhere.datasets.text import DatasetError
+from whatwhere.datasets.tables import DatasetError
 from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, Picture, list_images, load, load_mask, name_of
-from whatwhere.image.decoding import Decoder
+from whatwhere.image.io.decoding import Decoder
 
 _MOST_LABELS = 16  # A mask with more tones has soft edges, or the noise of JPEG.
 _LONGEST_SIDE = 8192  # A larger mask is reduced, and is still finer than any picture that is trained on.

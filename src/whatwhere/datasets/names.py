@@ -1,4 +1,9 @@
-"""From a name in a table to the picture or label that it means."""
+"""From a name in a table to the picture or label that it means.
+
+Telling apart pictures of one name by their paths, in a time that does not grow with their number.
+
+The frames of a thousand clips may all be called ``0001.jpg``, and each has a file of labels that asks.
+"""
 
 import unicodedata
 from collections import defaultdict
@@ -6,9 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from whatwhere.datasets.text import DatasetError
+from whatwhere.datasets.tables import DatasetError
 from whatwhere.image import ImagePath, list_images
-from whatwhere.image.files import SUFFIXES
+from whatwhere.image.io.files import SUFFIXES
 
 Named = TypeVar("Named")
 
@@ -47,3 +52,33 @@ def pictures_in(folder: Path) -> Names[ImagePath]:
 def spelling(name: str) -> str:
     """The same for Windows' backslashes, the separate accents of macOS, and spaces that do not break."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").replace("\xa0", " ")
+
+
+class Namesakes:
+    """`pictures` holds the parts of each one's path."""
+
+    def __init__(self, pictures: dict[Path, tuple[str, ...]]) -> None:
+        self.pictures = pictures
+        self._by_level: dict[int, dict[str, Namesakes]] = {}
+
+    def nearest(self, wanted: tuple[str, ...], home: tuple[str, ...]) -> "Namesakes":
+        """Best is the `wanted` file name, then the same folders above it, and then a place near `home`."""
+        named = self._sharing(wanted, [-1])
+        return named._sharing(wanted, range(-2, -len(wanted) - 1, -1))._sharing(home, range(len(home)))
+
+    def _sharing(self, parts: tuple[str, ...], levels: Iterable[int]) -> "Namesakes":
+        """Those whose paths agree with `parts` at most of the `levels` in a row."""
+        group = self
+        for level in levels:
+            if len(group.pictures) < 2 or (fewer := group._by_part(level).get(parts[level])) is None:
+                break
+            group = fewer
+        return group
+
+    def _by_part(self, level: int) -> dict[str, "Namesakes"]:
+        if level not in self._by_level:
+            groups = self._by_level[level] = defaultdict(lambda: Namesakes({}))
+            for picture, parts in self.pictures.items():
+                if -len(parts) <= level < len(parts) - 1:
+                    groups[parts[level]].pictures[picture] = parts
+        return self._by_level[level]

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.datasets.tables import Row, read_table
-from whatwhere.datasets.text import DatasetError, number, read_lines
+from whatwhere.datasets.tables import DatasetError, Row, number, read_lines, read_table
 
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #DIV/0!
 _BARE = re.compile(r"[-+\u2212\d.,;\seE]*")

@@ -7,9 +7,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from whatwhere.datasets.folders import Folder, split_named
-from whatwhere.datasets.text import DatasetError
-from whatwhere.datasets.yolo import YAML_SUFFIXES, places_in, read_settings
+from whatwhere.datasets.formats.yolo import YAML_SUFFIXES, places_in, read_settings
+from whatwhere.datasets.paths import Folder, split_named
+from whatwhere.datasets.tables import DatasetError
 
 _ANNOTATION_SUFFIXES = ".json", ".xml", ".txt"
 _HALVES = frozenset({"annotations", "annotation", "annots", "labels", "xml", "xmls", "images", "jpegimages"})

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from whatwhere.datasets.folders import Folder, parts_of, split_named
-from whatwhere.datasets.text import DatasetError, read_lines
-from whatwhere.datasets.yolo import YAML_SUFFIXES, places_in, read_settings
+from whatwhere.datasets.formats.yolo import YAML_SUFFIXES, places_in, read_settings
+from whatwhere.datasets.paths import Folder, parts_of, split_named
+from whatwhere.datasets.tables import DatasetError, read_lines
 from whatwhere.errors import ArgumentError
 
 Split: TypeAlias = Literal["train", "val", "test"]

@@ -7,9 +7,9 @@ from PIL import Image, ImageDraw
 from whatwhere import features
 from whatwhere.descriptions.tables import Columns, Describer
 from whatwhere.image import ImageLike, load
+from whatwhere.image.draw.marks import with_dots, with_keypoints
+from whatwhere.image.draw.text import fit_text
 from whatwhere.image.drawing import INK, PALETTE
-from whatwhere.image.lettering import fit_text
-from whatwhere.image.marks import with_dots, with_keypoints
 
 _SIDE = 1024
 _SMALLEST_PANEL = 128

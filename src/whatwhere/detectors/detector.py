@@ -12,23 +12,22 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
-from whatwhere.detectors.bounds import is_tuple_of
-from whatwhere.detectors.gauge import STEPS, Gauge
-from whatwhere.detectors.kinds import Kind
-from whatwhere.detectors.lessons import ENOUGH_SIZE
+from whatwhere.detectors.class_model import Kind
+from whatwhere.detectors.inference import DEFAULT_MIN_SCORE, Search, search_picture
 from whatwhere.detectors.methods import METHODS
 from whatwhere.detectors.parts.finder import PartFinder
 from whatwhere.detectors.protocols import Finder
-from whatwhere.detectors.searching import DEFAULT_MIN_SCORE, Search, search_picture
-from whatwhere.detectors.validation import Validation
+from whatwhere.detectors.training.cross_validation import Validation
+from whatwhere.detectors.training.dataset import ENOUGH_SIZE
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
 from whatwhere.image.batch import answer_each
-from whatwhere.image.checks import check_seed
-from whatwhere.image.decoding import Decoder
-from whatwhere.image.notebook import Detections
+from whatwhere.image.draw.notebook import Detections
+from whatwhere.image.io.decoding import Decoder
+from whatwhere.progress import STEPS, Gauge
 from whatwhere.results import Detection, Progress
-from whatwhere.storage.models import Saveable, expect, storable
+from whatwhere.storage.models import Saveable, expect, is_tuple_of, storable
+from whatwhere.validation import check_seed
 
 if TYPE_CHECKING:
     from whatwhere.datasets import BoxSet
@@ -85,8 +84,8 @@ class Detector(Saveable):
             If there is nothing to learn from. Single unreadable pictures are skipped with a warning.
         """
         from whatwhere.datasets import BoxSet, read_boxes  # Detecting needs none of these.
-        from whatwhere.detectors.reading import read_lesson
-        from whatwhere.detectors.training import train
+        from whatwhere.detectors.training.loading import read_lesson
+        from whatwhere.detectors.training.train import train
 
         if method != "auto" and method not in METHODS:
             raise ArgumentError(f"method must be one of {', '.join(['auto', *METHODS])}, got {method!r}")

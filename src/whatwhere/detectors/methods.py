@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from whatwhere.detectors.boosted.channel_windows import ChannelModel
-from whatwhere.detectors.boosted.haar_windows import HaarModel, SpaceTimeModel
-from whatwhere.detectors.gauge import Gauge
-from whatwhere.detectors.hog_windows import HogModel
-from whatwhere.detectors.lessons import Lesson
+from whatwhere.detectors.boosted.acf import ChannelModel
+from whatwhere.detectors.boosted.viola_jones import HaarModel, SpaceTimeModel
 from whatwhere.detectors.parts.constellation import Constellation
 from whatwhere.detectors.parts.implicit_shape import ImplicitShape
 from whatwhere.detectors.parts.learning import PartLearner
 from whatwhere.detectors.protocols import Learner
-from whatwhere.detectors.wavelet_windows import WaveletModel
-from whatwhere.detectors.window_learning import WindowLearner
+from whatwhere.detectors.sliding_window.hog import HogModel
+from whatwhere.detectors.sliding_window.wavelets import WaveletModel
+from whatwhere.detectors.training.dataset import Lesson
+from whatwhere.detectors.training.window_trainer import WindowLearner
+from whatwhere.progress import Gauge
 
 
 class Method(NamedTuple):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 if TYPE_CHECKING:
-    from whatwhere.detectors.gauge import Gauge
-    from whatwhere.detectors.lessons import Lesson, Scene
+    from whatwhere.detectors.training.dataset import Lesson, Scene
+    from whatwhere.progress import Gauge
 
 #: The picture and, for a method on pairs, the frame before it. Both are RGB if `Lesson.colour`, or else grey.
 Frames: TypeAlias = tuple[NDArray[np.uint8], ...]

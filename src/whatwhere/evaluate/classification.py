@@ -14,7 +14,7 @@ from PIL import Image
 
 from whatwhere.evaluate.answers import paired, rounded
 from whatwhere.evaluate.sheets import Exhibit, sheet_of
-from whatwhere.image.notebook import SelfShown
+from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.results import Prediction
 from whatwhere.storage.drawings import DrawingFolder
 

@@ -11,7 +11,7 @@ from PIL import Image
 from whatwhere.datasets import BoxSet, coco_results
 from whatwhere.evaluate.answers import rounded
 from whatwhere.evaluate.sheets import Exhibit, sheet_of
-from whatwhere.image.notebook import SelfShown
+from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.metrics.detection import Curve
 from whatwhere.results import Detection
 from whatwhere.storage.drawings import DrawingFolder

@@ -11,8 +11,8 @@ from matplotlib.text import Text
 from numpy.typing import NDArray
 from PIL import Image
 
+from whatwhere.image.draw.text import legible
 from whatwhere.image.drawing import rendered
-from whatwhere.image.lettering import legible
 
 _LONGEST_NAME = 28
 _LEGEND_ROWS = 22

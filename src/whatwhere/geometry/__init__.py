@@ -7,27 +7,26 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from whatwhere.geometry.hough import strongest_cluster, strongest_clusters
-from whatwhere.geometry.least_squares import fit
-from whatwhere.geometry.outlines import is_plausible, outline
+from whatwhere.geometry.estimation.fit import fit, fit_line, fit_robustly
+from whatwhere.geometry.hough.find_poses import find_poses, refit
+from whatwhere.geometry.hough.voting import strongest_cluster, strongest_clusters
 from whatwhere.geometry.points import transform_points
-from whatwhere.geometry.poses import find_poses, refit
+from whatwhere.geometry.quadrilateral import is_plausible, outline
 from whatwhere.geometry.results import Fit, Line
-from whatwhere.geometry.robust import fit_line, fit_robustly
 
 if TYPE_CHECKING:
-    from whatwhere.geometry.hashing import PatternIndex, PatternMatch
-    from whatwhere.geometry.rectification import Rectification, rectify
-    from whatwhere.geometry.triangulation import triangulate
-    from whatwhere.geometry.two_views import TwoViews, fit_two_views
+    from whatwhere.geometry.hashing.index import PatternIndex, PatternMatch
+    from whatwhere.geometry.multiview.rectification import Rectification, rectify
+    from whatwhere.geometry.multiview.triangulation import triangulate
+    from whatwhere.geometry.multiview.two_view import TwoViews, fit_two_views
 else:  # Finding objects needs none of these.
     __getattr__ = lazy_loader.attach(
         __name__,
         submod_attrs={
-            "hashing": ["PatternIndex", "PatternMatch"],
-            "rectification": ["Rectification", "rectify"],
-            "triangulation": ["triangulate"],
-            "two_views": ["TwoViews", "fit_two_views"],
+            "hashing.index": ["PatternIndex", "PatternMatch"],
+            "multiview.rectification": ["Rectification", "rectify"],
+            "multiview.triangulation": ["triangulate"],
+            "multiview.two_view": ["TwoViews", "fit_two_views"],
         },
     )[0]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.geometry.matrices import project, read_matrix
+from whatwhere.geometry.transforms import project, read_matrix
 from whatwhere.simd import kernel
 
 

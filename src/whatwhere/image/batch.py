@@ -1,15 +1,47 @@
-"""One query for each of many photos, in this process or on an executor's workers."""
+"""One query for each of many photos, in this process or on an executor's workers.
 
+Pictures on their way to a worker, which may be on another machine and share no disk.
+"""
+
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from whatwhere.errors import ImageError, WhatwhereWarning
-from whatwhere.image.parcels import Parcel
-from whatwhere.image.picture import ImageLike
+from whatwhere.image.picture import ImageLike, name_of
 from whatwhere.simd import stream_in_parallel
+
+
+class Parcel(NamedTuple):
+    """A picture that needs no file, and what to call it."""
+
+    name: str
+    content: ImageLike
+
+    @classmethod
+    def of(cls, image: ImageLike) -> "Parcel":
+        name = name_of(image)
+        if not isinstance(image, str | os.PathLike):
+            return cls(name, bytes(image) if isinstance(image, memoryview) else image)
+        try:
+            return cls(name, Path(name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise ImageError(f"{name}: {getattr(error, 'strerror', error)}") from error
+
+    @contextmanager
+    def opened(self) -> Iterator[ImageLike]:
+        """The content, for a block whose errors should name the file rather than its bytes."""
+        try:
+            yield self.content
+        except ImageError as error:
+            cause = str(error).removeprefix(f"{name_of(self.content)}: ")
+            raise ImageError(f"{self.name}: {cause}") from error
+
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

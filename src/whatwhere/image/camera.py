@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL.ExifTags import Base as Tag
 
 from whatwhere.errors import ArgumentError, ImageError
-from whatwhere.image.decoding import Decoder
+from whatwhere.image.io.decoding import Decoder
 from whatwhere.image.picture import ImageLike, Picture, name_of
 
 CameraLike: TypeAlias = Literal["exif"] | float | Sequence[float] | NDArray

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image.decoding import MAX_PIXELS
-from whatwhere.image.lettering import fit_text
-from whatwhere.image.loading import load
+from whatwhere.image.draw.primitives import Colour, stroke
+from whatwhere.image.draw.text import fit_text
+from whatwhere.image.io.decoding import MAX_PIXELS
+from whatwhere.image.io.loading import load
 from whatwhere.image.picture import ImageLike, Picture
-from whatwhere.image.strokes import Colour, stroke
 from whatwhere.results import Detection, Hit, Pose, Track
 
 # All light, so that dark text reads on each.

@@ -1,0 +1,1 @@
+"""Local features: detecting, describing and matching keypoints."""

@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load
-from whatwhere.image.notebook import SHOWN_SIDE, Shown
+from whatwhere.image.draw.notebook import SHOWN_SIDE, Shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Features(Shown):
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def _picture(self, image: ImageLike) -> Image:
-        from whatwhere.image.marks import with_keypoints
+        from whatwhere.image.draw.marks import with_keypoints
 
         picture = load(image, colour=True, max_side=SHOWN_SIDE)
         return with_keypoints(picture, self.points, self.scales, self.angles)

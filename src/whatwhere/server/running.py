@@ -7,7 +7,7 @@ from collections.abc import Callable
 import uvicorn
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.warming import warm_up
+from whatwhere.catalog.warm_up import warm_up
 from whatwhere.errors import WhatwhereError
 from whatwhere.server.app import create_app
 from whatwhere.server.settings import Settings

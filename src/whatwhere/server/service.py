@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.errors import CatalogError, ImageError
-from whatwhere.image.decoding import Decoder
-from whatwhere.image.parcels import Parcel
+from whatwhere.image.batch import Parcel
+from whatwhere.image.io.decoding import Decoder
 from whatwhere.server.answers import Refusal
 from whatwhere.server.settings import Settings
 from whatwhere.server.workers import Workers

@@ -1,7 +1,7 @@
 """Durable files, arrays in them, and saved models."""
 
 from whatwhere.storage.arrays import decode_arrays, encode_arrays
-from whatwhere.storage.files import (
+from whatwhere.storage.atomic import (
     UNFINISHED_SUFFIX,
     Bytes,
     make_folder,

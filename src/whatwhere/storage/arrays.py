@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.storage.files import Bytes
+from whatwhere.storage.atomic import Bytes
 
 _ALIGNMENT = 64
 _LONGEST_HEADER = 2**20

@@ -8,8 +8,8 @@ from pathlib import Path
 from PIL import Image
 
 from whatwhere.image.drawing import SIGNATURE
+from whatwhere.storage.outputs import Sources, is_of_kind
 from whatwhere.storage.pictures import save_picture
-from whatwhere.storage.sparing import Sources, is_of_kind
 
 
 class DrawingFolder:

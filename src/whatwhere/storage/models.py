@@ -1,4 +1,7 @@
-"""Saved models: a tree of dataclasses as JSON and arrays. ``docs/model-format.md`` describes the file."""
+"""Saved models: a tree of dataclasses as JSON and arrays. ``docs/model-format.md`` describes the file.
+
+Tests for the values of a saved detector, in whose place a file may hold anything.
+"""
 
 import json
 import os
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 
 from whatwhere.errors import ModelError
 from whatwhere.storage.arrays import decode_arrays, encode_arrays
-from whatwhere.storage.files import make_folder, write_atomically
+from whatwhere.storage.atomic import make_folder, write_atomically
 
 Class = TypeVar("Class", bound=type)
 
@@ -25,8 +28,8 @@ _FIRST_LINE = 64  # bytes, so that the arrays after it stay aligned
 #: The module of each whole model. It imports all the parts that such a model may have.
 _HOMES = {
     "classifier": "whatwhere.categories.classifier",
-    "block classifier": "whatwhere.categories.blocks",
-    "pixel classifier": "whatwhere.categories.pixels",
+    "block classifier": "whatwhere.categories.segmentation.blocks",
+    "pixel classifier": "whatwhere.categories.segmentation.pixels",
     "detector": "whatwhere.detectors.detector",
 }
 _CASCADES = "whatwhere.detectors.opencv_cascades"
@@ -145,3 +148,29 @@ def _rebuild(node: Any, arrays: dict[str, NDArray]) -> Any:
             expect(name in _classes, f"{name!r} is a known part")
             return _classes[name](**{key: _rebuild(item, arrays) for key, item in given.items()})
     return node
+
+
+#: No weight, vote or margin is larger, so that their sums stay finite in 32 bits.
+STRONGEST = 1e6
+#: Of a window, in cells.
+LONGEST_SIDE = 128
+
+
+def is_whole(value: Any, least: int, most: float) -> bool:
+    return type(value) is int and least <= value <= most
+
+
+def is_number(value: Any, least: float = -STRONGEST, most: float = STRONGEST) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and least <= value <= most
+
+
+def is_pair(values: Any, least: float = -STRONGEST, most: float = STRONGEST) -> bool:
+    return is_tuple_of(values, object) and [is_number(each, least, most) for each in values] == [True] * 2
+
+
+def is_tuple_of(values: Any, kind: type) -> bool:
+    return isinstance(values, tuple) and all(isinstance(each, kind) for each in values)
+
+
+def are_moderate(*arrays: Any) -> bool:
+    return all(abs(array).max(initial=0) <= STRONGEST for array in arrays)

@@ -6,7 +6,7 @@ from typing import Any
 from PIL import Image
 
 from whatwhere.errors import ArgumentError, WhatwhereError
-from whatwhere.storage.files import whole_file
+from whatwhere.storage.atomic import whole_file
 
 #: Marks a panorama or an aligned picture, so that a later one may replace it.
 SIGNATURE = "Made by whatwhere"

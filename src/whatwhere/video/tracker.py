@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.posing import Poser
-from whatwhere.catalog.recognition import Search, detection
-from whatwhere.catalog.trials import Trial
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.camera import CameraLike
-from whatwhere.keypoints.glances import Photo
+from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.recognition.hypothesis import Trial
+from whatwhere.recognition.pipeline import Search, detection
+from whatwhere.recognition.pose import Poser
 from whatwhere.results import Track
-from whatwhere.video.following import Follower, Frame
-from whatwhere.video.rationing import GlimpsedFrame, StudiedFrame
+from whatwhere.video.schedule import GlimpsedFrame, StudiedFrame
+from whatwhere.video.track import Follower, Frame
 
 # In seconds of the video, never of the clock, so that a busy machine gives the same answers.
 _USUAL_FRAME_TIME = 1 / 30

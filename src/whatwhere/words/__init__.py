@@ -16,28 +16,28 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from whatwhere.words.candidates import Candidate
-from whatwhere.words.inverted_file import InvertedFile
-from whatwhere.words.kmeans import Clusters, kmeans
-from whatwhere.words.merging import merge
-from whatwhere.words.segments import Segment
-from whatwhere.words.vocabulary import MAX_SAMPLE, Vocabulary, Words
+from whatwhere.learning.kmeans_uint8 import Clusters, kmeans
+from whatwhere.words.index.inverted_file import InvertedFile
+from whatwhere.words.index.merge import merge
+from whatwhere.words.index.segment import Segment
+from whatwhere.words.index.vocabulary_tree import MAX_SAMPLE, Vocabulary, Words
+from whatwhere.words.index.voting import Candidate
 
 if TYPE_CHECKING:
-    from whatwhere.words.bag import BagCodebook
-    from whatwhere.words.fisher import FisherCodebook
-    from whatwhere.words.sparse_coding import SparseCodebook
-    from whatwhere.words.transformers import BagOfWords, FisherVectors, SparseCoding, Vlad
-    from whatwhere.words.vlad import VladCodebook
+    from whatwhere.words.encoding.bag import BagCodebook
+    from whatwhere.words.encoding.fisher import FisherCodebook
+    from whatwhere.words.encoding.sparse_coding import SparseCodebook
+    from whatwhere.words.encoding.transformers import BagOfWords, FisherVectors, SparseCoding, Vlad
+    from whatwhere.words.encoding.vlad import VladCodebook
 
 __getattr__, *_ = lazy_loader.attach(
     __name__,
     submod_attrs={
-        "bag": ["BagCodebook"],
-        "fisher": ["FisherCodebook"],
-        "sparse_coding": ["SparseCodebook"],
-        "transformers": ["BagOfWords", "FisherVectors", "SparseCoding", "Vlad"],
-        "vlad": ["VladCodebook"],
+        "encoding.bag": ["BagCodebook"],
+        "encoding.fisher": ["FisherCodebook"],
+        "encoding.sparse_coding": ["SparseCodebook"],
+        "encoding.transformers": ["BagOfWords", "FisherVectors", "SparseCoding", "Vlad"],
+        "encoding.vlad": ["VladCodebook"],
     },
 )
 

@@ -8,8 +8,8 @@ from whatwhere.detectors.boosted import splits
 from whatwhere.detectors.boosted.adaboost import Schedule, boost
 from whatwhere.detectors.boosted.byte_windows import transposed
 from whatwhere.detectors.boosted.splits import best_splits
-from whatwhere.detectors.gauge import Gauge
 from whatwhere.detectors.protocols import FLOOR
+from whatwhere.progress import Gauge
 
 
 def squared_error(labels, goes_right):

@@ -18,8 +18,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _short_training(monkeypatch):
-    monkeypatch.setattr("whatwhere.detectors.boosted.channel_windows._TREES", (16, 32, 32, 64))
-    monkeypatch.setattr("whatwhere.detectors.boosted.haar_windows._STUMPS", (16, 32, 32, 32, 64))
+    monkeypatch.setattr("whatwhere.detectors.boosted.acf._TREES", (16, 32, 32, 64))
+    monkeypatch.setattr("whatwhere.detectors.boosted.viola_jones._STUMPS", (16, 32, 32, 32, 64))
     yield
     ww.set_threads(None)
 

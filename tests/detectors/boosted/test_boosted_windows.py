@@ -8,15 +8,15 @@ from pictures import textured
 from scipy import ndimage
 from skimage.color import rgb2luv
 
-from whatwhere.detectors.boosted.channel_windows import ChannelModel
+from whatwhere.detectors.boosted.acf import ChannelModel
 from whatwhere.detectors.boosted.channels import channel_planes
-from whatwhere.detectors.boosted.haar_windows import HaarModel, SpaceTimeModel
-from whatwhere.detectors.boosted.rectangles import Measurer, motion_layers, random_rectangles
-from whatwhere.detectors.gauge import Gauge
+from whatwhere.detectors.boosted.haar_features import Measurer, motion_layers, random_rectangles
+from whatwhere.detectors.boosted.viola_jones import HaarModel, SpaceTimeModel
 from whatwhere.detectors.protocols import FLOOR
 from whatwhere.errors import WhatwhereError
-from whatwhere.image.pooling import Orientations, pool_gradients
-from whatwhere.image.resizing import resize
+from whatwhere.image.filters.orientation_histograms import Orientations, pool_gradients
+from whatwhere.image.resample.resize import resize
+from whatwhere.progress import Gauge
 
 MODELS = [ChannelModel(2), HaarModel(), SpaceTimeModel()]
 SHAPE = 5, 6

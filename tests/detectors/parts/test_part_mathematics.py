@@ -5,8 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from whatwhere.detectors.parts.arrangement import Arrangement
-from whatwhere.detectors.parts.constellation import Constellation
+from whatwhere.detectors.parts.constellation import Arrangement, Constellation
 from whatwhere.detectors.parts.implicit_shape import ImplicitShape
 from whatwhere.detectors.parts.votes import Ballot, Sample, likelihood_ratios
 

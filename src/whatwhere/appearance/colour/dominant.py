@@ -11,10 +11,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
 from whatwhere.image.colour_spaces import colour_planes
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_sum, load, minimum, scratch, splat, store, where
+from whatwhere.validation import check_whole
 
 _SAMPLES = 2048
 _PLACES = (np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)) / _SAMPLES

@@ -13,8 +13,8 @@ from whatwhere.appearance.colour.counting import COPIES, count_boxes, count_byte
 from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
-from whatwhere.image.byte_arrays import SMALLEST_SHARE, in_parts
 from whatwhere.image.colour_spaces import RANGES, Space, recipe
+from whatwhere.image.io.arrays import SMALLEST_SHARE, in_parts
 from whatwhere.simd import in_parallel, shares
 
 Bins: TypeAlias = int | Sequence[int]

@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.appearance.colour.histogram import Binning, Bins, binning, cell_shares
 from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
-from whatwhere.geometry.outlines import outline
+from whatwhere.geometry.quadrilateral import outline
 from whatwhere.image import ImageLike, load, load_masked
-from whatwhere.image.byte_arrays import in_parts
 from whatwhere.image.colour_spaces import Space, load_colours
-from whatwhere.image.integral import integral
-from whatwhere.image.notebook import Detections
+from whatwhere.image.draw.notebook import Detections
+from whatwhere.image.filters.integral import integral
+from whatwhere.image.io.arrays import in_parts
 from whatwhere.results import Detection
 from whatwhere.simd import kernel
 

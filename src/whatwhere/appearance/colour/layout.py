@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
-from whatwhere.image.byte_arrays import in_parts
 from whatwhere.image.colour_spaces import YCBCR, load_colours
+from whatwhere.image.io.arrays import in_parts
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import SHORT_LANES, load, scratch, splat, store
 

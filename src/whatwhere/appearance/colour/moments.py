@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.image import ImageLike
-from whatwhere.image.byte_arrays import SMALLEST_SHARE
 from whatwhere.image.colour_spaces import BLOCK, BLOCK_VALUES, Space, channel, convert_block, recipe
+from whatwhere.image.io.arrays import SMALLEST_SHARE
 from whatwhere.simd import in_parallel, kernel
 from whatwhere.simd.vector import LANES, lane_numbers, lane_sum, last_lane, scratch, splat, where
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError, needs_extra
 from whatwhere.image import ImageLike, load
-from whatwhere.image.checks import check_whole
-from whatwhere.image.resizing import resize
+from whatwhere.image.resample.resize import resize
+from whatwhere.validation import check_whole
 
 _LARGEST_SIDE = 4096
 

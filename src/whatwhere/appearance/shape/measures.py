@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from whatwhere.appearance.runs import ROW, START, STOP
+from whatwhere.appearance.shape.connected_components import ROW, START, STOP
 from whatwhere.appearance.shape.moments import add_moments
 from whatwhere.appearance.shape.silhouette import figure_of
 from whatwhere.image import ImageLike

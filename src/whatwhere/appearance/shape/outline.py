@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from whatwhere.appearance.shape.silhouette import figure_of
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
+from whatwhere.validation import check_whole
 
 _FEWEST_POINTS, _MOST_POINTS = 8, 500
 

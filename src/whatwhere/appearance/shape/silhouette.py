@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from whatwhere.appearance.runs import ROW, START, STOP, Figure, largest_part
+from whatwhere.appearance.shape.connected_components import ROW, START, STOP, Figure, largest_part
 from whatwhere.image import ImageLike, load, load_mask
 
 _MIDDLE_GREY = 127

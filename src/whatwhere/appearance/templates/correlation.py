@@ -15,10 +15,10 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.templates.tile_spectra import SMALLEST_SIDE, TileSpectrum
-from whatwhere.image.buffers import store_in_row
-from whatwhere.image.integral import box_sums, integral, padded
+from whatwhere.appearance.fft.tiles import SMALLEST_SIDE, TileSpectrum
+from whatwhere.image.filters.integral import box_sums, integral, padded
 from whatwhere.simd import in_parallel, kernel, shares
+from whatwhere.simd.buffers import store_in_row
 from whatwhere.simd.vector import LANES, convert, load, minimum, splat, sqrt, where
 
 #: Pixels whose standard deviation is below this many grey levels are flat.

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.appearance.templates.correlation import FLAT, LONGEST_SIDE, Pattern
 from whatwhere.appearance.templates.search import Search
 from whatwhere.errors import ArgumentError, ImageError
-from whatwhere.geometry.turned_boxes import suppress_turned
+from whatwhere.geometry.boxes import suppress_turned
 from whatwhere.image import load, load_masked
-from whatwhere.image.notebook import Detections
+from whatwhere.image.draw.notebook import Detections
 from whatwhere.image.picture import ImageLike, Picture, name_of
-from whatwhere.image.resizing import resized, rotated
+from whatwhere.image.resample.resize import resized, rotated
 from whatwhere.results import Detection
 from whatwhere.simd import in_parallel, kernel
 

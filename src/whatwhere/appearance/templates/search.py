@@ -11,9 +11,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.connected import regions_of
+from whatwhere.appearance.shape.connected_components import regions_of
 from whatwhere.appearance.templates.correlation import Pattern
-from whatwhere.image.resizing import resize
+from whatwhere.image.resample.resize import resize
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_bits, load
 

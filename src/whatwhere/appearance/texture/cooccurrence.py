@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, shares
 from whatwhere.simd.vector import SHORT_LANES, load, maximum, minimum, scratch, store, where
+from whatwhere.validation import check_whole
 
 ANGLES = 0.0, math.pi / 4, math.pi / 2, 3 * math.pi / 4
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance import spectral
+from whatwhere.appearance.fft import spectral
 from whatwhere.appearance.texture.greys import Used, grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from whatwhere.appearance.texture.filter_bank import FilterBank
 from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
+from whatwhere.validation import check_whole
 
 _HIGHEST, _LOWEST = 0.4, 0.05
 _DEVIATIONS = 2.5  # of the widest window, that the kernels reach

@@ -14,13 +14,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.spectral import MAGNITUDE, FilterGroup, memory_for, moments, spectrum_of
+from whatwhere.appearance.fft.spectral import MAGNITUDE, FilterGroup, memory_for, moments, spectrum_of
 from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
-from whatwhere.image.resizing import resize
+from whatwhere.image.resample.resize import resize
 from whatwhere.simd.vector import LANES
+from whatwhere.validation import check_whole
 
 _ORIENTATIONS = 8
 _STEPS = 2, 4, 4, 4  # between the pixels that are averaged, for each scale

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, shares
 from whatwhere.simd.vector import LANES, even_lanes, lane_sum, load, odd_lanes, splat, store
+from whatwhere.validation import check_whole
 
 _RUN = 1024  # squares that are summed in single precision
 

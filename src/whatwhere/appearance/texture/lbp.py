@@ -11,8 +11,8 @@ from whatwhere.appearance.texture.greys import Used, grey_pixels
 from whatwhere.appearance.texture.lbp_circle import Circle
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_whole
 from whatwhere.simd import in_parallel, kernel, stream_in_parallel
+from whatwhere.validation import check_whole
 
 _BAND_PIXELS = 2**16
 _MOST_VALUES, _MOST_CIRCLES = 2**22, 256

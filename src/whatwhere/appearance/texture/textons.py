@@ -21,12 +21,11 @@ from whatwhere.appearance.texture.greys import Used, grey_pixels
 from whatwhere.appearance.texture.leung_malik import leung_malik_bank
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, list_images
-from whatwhere.image.checks import check_seed, check_whole
-from whatwhere.keypoints.neighbours import two_nearest
+from whatwhere.keypoints.match.l2 import two_nearest
+from whatwhere.learning.kmeans_uint8 import LENGTH, kmeans
 from whatwhere.simd import kernel, stream_in_parallel
 from whatwhere.simd.vector import LANES, convert, lane_sum, load, maximum, minimum, splat, store
-from whatwhere.words.blocks import LENGTH
-from whatwhere.words.kmeans import kmeans
+from whatwhere.validation import check_seed, check_whole
 
 _FILTERS = 48
 _FAINT = 0.03

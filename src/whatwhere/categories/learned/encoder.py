@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image import ImageLike, load
-from whatwhere.image.resizing import resize
+from whatwhere.image.resample.resize import resize
 from whatwhere.metrics.distances import similarities
 from whatwhere.storage.models import expect, expect_array, storable
 

@@ -14,9 +14,9 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, softplus
 
-from whatwhere.categories.learned.course import PATCH, SHARD, Course
 from whatwhere.categories.learned.encoder import WIDTHS
 from whatwhere.categories.learned.layers import decoder, encoder
+from whatwhere.categories.learned.trainer import PATCH, SHARD, Course
 
 _DEPTH, _MAP = WIDTHS[-1], PATCH >> len(WIDTHS)  # of the encoder's last layer
 _BOTTLENECK, _NOISE = 32, 0.2

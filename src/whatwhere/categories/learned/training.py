@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.appearance.networks.pretrained import DEFAULT_NETWORK, PretrainedNetwork
+from whatwhere.categories.features.inputs import Lesson
 from whatwhere.categories.learned.encoder import SIDE, Encoder, square
-from whatwhere.categories.lessons import Lesson
 from whatwhere.errors import ArgumentError, needs_extra
 from whatwhere.image import ImageLike
-from whatwhere.image.checks import check_seed, check_whole
 from whatwhere.results import Progress
 from whatwhere.simd import stream_in_parallel
+from whatwhere.validation import check_seed, check_whole
 
 STEPS = {"autoencoder": 200, "gan": 200, "cnn": 250}
 _MOST_STEPS, _MOST_PICTURES = 1_000_000, 2000
@@ -38,7 +38,7 @@ def train(
             raise ArgumentError("cnn needs a label for each picture, and two classes or more")
     with needs_extra("learned", f"the feature {method}"):
         from whatwhere.categories.learned import methods
-        from whatwhere.categories.learned.course import Course
+        from whatwhere.categories.learned.trainer import Course
 
     random = np.random.default_rng(seed)
     kept = _balanced_sample(classes, random)

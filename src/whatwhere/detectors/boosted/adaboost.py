@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.detectors.boosted.splits import best_splits
-from whatwhere.detectors.gauge import Gauge
 from whatwhere.detectors.protocols import FLOOR
+from whatwhere.progress import Gauge
 
 _SMOOTHING = 1e-4  # of all weight, added to a leaf's
 _LEAST_SUM = 1.0  # that counts as a margin of 1, where the classes can hardly be told apart

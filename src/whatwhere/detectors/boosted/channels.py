@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from whatwhere.detectors.boosted.splits import LEVELS
 from whatwhere.image.colour_spaces import colour_planes
-from whatwhere.image.pooling import Orientations, pool_gradients
-from whatwhere.image.resizing import resize
+from whatwhere.image.filters.orientation_histograms import Orientations, pool_gradients
+from whatwhere.image.resample.resize import resize
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, lane_numbers, load, minimum, sqrt, store, where
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from whatwhere.appearance.hog_glyphs import draw_hog
+from whatwhere.appearance.gradient.hog_drawing import draw_hog
 from whatwhere.detectors.boosted.channels import ORIENTATIONS
-from whatwhere.detectors.cascade import HaarTests
+from whatwhere.detectors.cascade.model import HaarTests
 
 _GLYPH, _PIXEL = 16, 8  # drawn pixels for a cell of channels, and for a pixel of a cascade's window
 #: How red, green and blue change with L, u and v.

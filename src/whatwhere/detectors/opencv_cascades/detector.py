@@ -14,16 +14,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.detectors.cascade import Cascade
-from whatwhere.detectors.cascade_scanning import scan
-from whatwhere.detectors.opencv_cascades.grouping import group
-from whatwhere.detectors.opencv_cascades.markup import read_markup
+from whatwhere.detectors.cascade.model import Cascade
+from whatwhere.detectors.cascade.scan import scan
+from whatwhere.detectors.opencv_cascades.group_rectangles import group
+from whatwhere.detectors.opencv_cascades.resize_exact import resize_bilinear
+from whatwhere.detectors.opencv_cascades.xml import read_markup
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.boxes import corners_of
 from whatwhere.image.batch import answer_each
-from whatwhere.image.bilinear import resize_bilinear
-from whatwhere.image.loading import load_masked
-from whatwhere.image.notebook import Detections
+from whatwhere.image.draw.notebook import Detections
+from whatwhere.image.io.loading import load_masked
 from whatwhere.image.picture import ImageLike, Picture
 from whatwhere.results import Detection
 from whatwhere.simd import in_parallel

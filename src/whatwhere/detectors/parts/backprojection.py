@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from whatwhere.detectors.boxes import boxes_around
 from whatwhere.detectors.parts.codebook import CELL, PATCH, RIM, Codebook
 from whatwhere.detectors.parts.examples import picture_size
 from whatwhere.detectors.parts.finder import PartFinder, PartTemplate
 from whatwhere.detectors.parts.implicit_shape import ImplicitShape
 from whatwhere.detectors.parts.votes import votes_in
-from whatwhere.detectors.patches import boxes_around
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load
 from whatwhere.image.drawing import PALETTE
-from whatwhere.image.resizing import cut
+from whatwhere.image.resample.resize import cut
 from whatwhere.results import Detection
 
 _FIGURE = 0.35  # of the vote that a usual cell gives at a margin of 1

@@ -9,12 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from whatwhere.image import load
-from whatwhere.image.planes import to_plane
-from whatwhere.keypoints.dense_sift import sift_on_grid
-from whatwhere.keypoints.neighbours import two_nearest
+from whatwhere.image.filters.gaussian import to_plane
+from whatwhere.keypoints.describe.dense_sift import sift_on_grid
+from whatwhere.keypoints.match.l2 import two_nearest
+from whatwhere.learning.kmeans import MAX_WORDS, find_centres
 from whatwhere.simd import in_parallel
 from whatwhere.storage.models import expect, expect_array, storable
-from whatwhere.words.centres import MAX_WORDS, find_centres
 
 #: Each cell of the grid has the word of the patch that is centred on it, which reaches `RIM` pixels beyond.
 CELL, PATCH, RIM = 4, 16, 6

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.detectors import shapes
-from whatwhere.detectors.gauge import Gauge
-from whatwhere.detectors.lessons import Instance, Lesson, Scene, instances
+from whatwhere.detectors.boxes import boxes_around, centres_of, cut_blurred, sides_of, sizes_of
 from whatwhere.detectors.parts.codebook import CELL, RIM, grey
-from whatwhere.detectors.patches import boxes_around, centres_of, cut_blurred, sides_of, sizes_of
+from whatwhere.detectors.training import aspect_ratios
+from whatwhere.detectors.training.dataset import Instance, Lesson, Scene, instances
+from whatwhere.progress import Gauge
 
 _CELLS_ACROSS = 11, 16
 _MOST_INSTANCES, _ENOUGH_COPIES, _COPIES = 1000, 3500, (2, 40)
@@ -29,7 +29,7 @@ class Examples(NamedTuple):
     """
 
     number: int
-    layout: shapes.Layout
+    layout: aspect_ratios.Layout
     pictures: NDArray[np.uint8]
     misses: NDArray[np.uint8]
     scenes: list[Scene]
@@ -39,13 +39,15 @@ def examples_of(lesson: Lesson, number: int, random: np.random.Generator, gauge:
     """For each aspect ratio that the class needs."""
     found = list(instances(lesson.scenes, number))
     groups = list(
-        shapes.by_aspect([found[at] for at in np.sort(random.permutation(len(found))[:_MOST_INSTANCES])])
+        aspect_ratios.by_aspect(
+            [found[at] for at in np.sort(random.permutation(len(found))[:_MOST_INSTANCES])]
+        )
     )
     cells = float(np.clip(lesson.small_sizes[number] / CELL, *_CELLS_ACROSS))
     for (aspect, own), part in zip(groups, gauge.parts(*[1] * len(groups)), strict=True):
-        (rows, columns), inner = shapes.layout(aspect, cells, with_context=False)
+        (rows, columns), inner = aspect_ratios.layout(aspect, cells, with_context=False)
         ring = -1 if lesson.from_crops[number] else 1  # Patches must not reach far beyond a crop.
-        layout = shapes.Layout((rows + 2 * ring, columns + 2 * ring), inner)
+        layout = aspect_ratios.Layout((rows + 2 * ring, columns + 2 * ring), inner)
         count = int(np.clip(_ENOUGH_COPIES / len(lesson.labels) ** 0.5 / len(own), *_COPIES)) // 2 * 2
         least_detail = min(lesson.sizes_in(own[0][0])[number, 0] / (CELL * cells), 1)
         jobs = list(zip(own, random.spawn(len(own)), strict=True))
@@ -56,13 +58,13 @@ def examples_of(lesson: Lesson, number: int, random: np.random.Generator, gauge:
         yield Examples(number, layout, stacks[0], stacks[1], [scene for scene, _ in own])
 
 
-def picture_size(layout: shapes.Layout) -> tuple[int, int]:
+def picture_size(layout: aspect_ratios.Layout) -> tuple[int, int]:
     """A window's width and height in pixels, with the rim."""
     return layout.shape[1] * CELL + 2 * RIM, layout.shape[0] * CELL + 2 * RIM
 
 
 def _copies_and_misses(
-    layout: shapes.Layout, least_detail: float, count: int, job: tuple[Instance, np.random.Generator]
+    layout: aspect_ratios.Layout, least_detail: float, count: int, job: tuple[Instance, np.random.Generator]
 ) -> tuple[list[NDArray[np.uint8]], ...]:
     (scene, box), random = job
     copies = [_copy(scene, box, layout, least_detail, random) for _ in range(count)]
@@ -70,7 +72,7 @@ def _copies_and_misses(
 
 
 def _copy(
-    scene: Scene, box: NDArray, layout: shapes.Layout, least_detail: float, random: np.random.Generator
+    scene: Scene, box: NDArray, layout: aspect_ratios.Layout, least_detail: float, random: np.random.Generator
 ) -> NDArray[np.uint8]:
     size, jitter = picture_size(layout), random.uniform(-1, 1, 4)
     even = sizes_of(box) / math.sqrt(math.prod(layout.inner))
@@ -82,7 +84,7 @@ def _copy(
 
 
 def _miss(
-    scene: Scene, box: NDArray, layout: shapes.Layout, random: np.random.Generator
+    scene: Scene, box: NDArray, layout: aspect_ratios.Layout, random: np.random.Generator
 ) -> NDArray[np.uint8]:
     share = random.uniform(*_MISSED_SIZES)
     centre = centres_of(box) + random.uniform(-0.5, 0.5, 2) * (1 - share) * sides_of(box)

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from whatwhere.detectors.bounds import is_pair, is_tuple_of, is_whole
 from whatwhere.detectors.parts.codebook import CELL, Codebook, grey
 from whatwhere.detectors.parts.votes import Sample
 from whatwhere.detectors.protocols import Candidates, Frames, Shape
-from whatwhere.detectors.shapes import Layout
-from whatwhere.detectors.windows import Level, candidates, levels
-from whatwhere.storage.models import expect, storable
+from whatwhere.detectors.sliding_window.scan import Level, candidates, levels
+from whatwhere.detectors.training.aspect_ratios import Layout
+from whatwhere.storage.models import expect, is_pair, is_tuple_of, is_whole, storable
 
 STEP = 2 ** (1 / 4)
 _MOST_A_LEVEL = 5000

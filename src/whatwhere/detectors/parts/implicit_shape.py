@@ -20,8 +20,8 @@ from PIL import Image
 from whatwhere.detectors.parts.codebook import CELL, PATCH, RIM, VOID, Codebook
 from whatwhere.detectors.parts.votes import GROUPS, Ballot, Sample, expect_votes, likelihood_ratios, votes_in
 from whatwhere.detectors.protocols import Shape
-from whatwhere.detectors.svm import fit_svm
 from whatwhere.lazy import derived
+from whatwhere.learning.linear_svm import fit_svm
 from whatwhere.storage.models import storable
 
 _SPREAD = 0.5  # cells

@@ -11,16 +11,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from whatwhere.detectors.gauge import Gauge
-from whatwhere.detectors.lessons import Lesson, Scene
-from whatwhere.detectors.mining import MOST_PIXELS, finest_pixels, is_background
+from whatwhere.detectors.boxes import boxes_around
 from whatwhere.detectors.parts.codebook import CELL, PATCH, Codebook, grey
 from whatwhere.detectors.parts.examples import Examples, examples_of
 from whatwhere.detectors.parts.finder import STEP, PartFinder, PartModel, PartTemplate, maxima
 from whatwhere.detectors.parts.votes import GROUPS, Sample
-from whatwhere.detectors.patches import boxes_around
-from whatwhere.detectors.windows import Level, levels
-from whatwhere.image.resizing import cut
+from whatwhere.detectors.sliding_window.scan import Level, levels
+from whatwhere.detectors.training.dataset import Lesson, Scene
+from whatwhere.detectors.training.hard_negatives import MOST_PIXELS, finest_pixels, is_background
+from whatwhere.image.resample.resize import cut
+from whatwhere.progress import Gauge
 from whatwhere.simd import in_parallel
 
 _WORDS, _WORDS_A_ROOT = (256, 768), 36  # Few instances cannot tell where many words belong.

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.detectors.bounds import LONGEST_SIDE, are_moderate
 from whatwhere.detectors.parts.codebook import VOID
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, load, store
-from whatwhere.storage.models import expect, expect_array
+from whatwhere.storage.models import LONGEST_SIDE, are_moderate, expect, expect_array
 
 #: Instances are dealt into so many groups, and each is judged by what the others teach.
 GROUPS = 4

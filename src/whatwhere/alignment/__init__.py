@@ -1,0 +1,1 @@
+"""Aligning and registering two pictures. ``docs/aligning.md`` is the guide."""

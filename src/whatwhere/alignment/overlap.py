@@ -1,0 +1,194 @@
+"""The part that two pictures share under a homography, seen from halfway between their viewpoints.
+
+In either picture's own frame the other bears all the stretching, and is blurred one way and aliased the
+other. Halfway, each bears the square root of it, and the order of the two hardly matters.
+
+One of the two pictures to align, decoded once.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.geometry import outline, transform_points
+from whatwhere.geometry.transforms import jacobian
+from whatwhere.image import ImageLike, Picture, load, load_mask
+from whatwhere.image.filters.gaussian import to_pixels
+from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.keypoints.view_synthesis import Glance, Photo
+from whatwhere.lazy import derived
+from whatwhere.verification.reference_template import Pattern
+
+_LONG_SIDE = 2000  # A larger picture is reduced to between this and twice as much.
+_PATTERN_SIDE = 80
+_CLOSE_UP = 6  # Tiles too small to show in the whole picture do at this magnification.
+
+
+class Side:
+    """A picture's `photo`, in which keypoints are sought, and its pixels, on which poses are tested.
+
+    Attributes
+    ----------
+    size : (width, height)
+        Of the original, whose coordinates all matrices use.
+    view : function
+        `Mipmap.view` of the picture.
+    pixel_size : float
+        How many of the original's pixels make one that was kept.
+    """
+
+    def __init__(
+        self, image: ImageLike, mask: ImageLike | None = None, as_photo: Callable[[Picture], Photo] = Photo
+    ) -> None:
+        picture = load(image, min_side=_LONG_SIDE, max_side=2 * _LONG_SIDE)
+        if mask is not None:
+            picture = replace(picture, mask=load_mask(mask, picture))
+        self.photo, self.size = as_photo(picture), picture.size
+        greys = Mipmap(picture.pixels, picture.to_original, picture.mask)
+        self.view, self.pixel_size = greys.view, greys.pixel_size
+
+    @derived
+    def quick(self) -> Glance:
+        """The first glance at `photo`, which several tests use."""
+        return self.photo.quick()
+
+    def repeats(self, point: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
+        """`Pattern.repeats` of the whole picture, and of a close-up around `point`."""
+        size = np.array(self.size)
+        corner = np.clip(point - size / _CLOSE_UP / 2, 0, size - size / _CLOSE_UP)
+        parts = [(np.zeros(2), size), (corner, size / _CLOSE_UP)]
+        is_small = size.prod() < (2 * _PATTERN_SIDE) ** 2  # The whole then shows all that there is.
+        return [self._repeats_in(*part) for part in parts[: 1 if is_small else 2]]
+
+    def _repeats_in(self, corner: NDArray, extents: NDArray) -> list[NDArray[np.float64]]:
+        step = math.sqrt(extents.prod()) / _PATTERN_SIDE
+        width, height = np.ceil(extents / step).astype(int).tolist()
+        to_original = np.array([[step, 0, corner[0]], [0, step, corner[1]], [0, 0, 1]])
+        plane, inside = self.view(to_original, (width, height))
+        pattern = Pattern(Picture(to_pixels(plane), inside, (width, height), np.eye(3)))
+        return [to_original @ shift @ np.linalg.inv(to_original) for shift in pattern.repeats]
+
+
+_MAX_SQUASH = 30.0  # Two views at 80 degrees, slanted across each other.
+_MAX_DEPTH_RATIO = 20.0
+_LEAST_AREA = 24.0**2  # square pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """What `a` and `b` both show, if `matrix` maps the first to the second.
+
+    Attributes
+    ----------
+    to_a : (3, 3) ndarray
+        From the halfway frame, in which the overlap has an area of 1.
+    low, high : (2,) ndarray
+        The corners of the overlap's box in that frame.
+    side : float
+        That of a square with as many pixels as the overlap has in the coarser picture.
+    shares : (of a, of b)
+        How much of each picture it covers.
+    """
+
+    a: Side
+    b: Side
+    matrix: NDArray[np.float64]
+    to_a: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    side: float
+    shares: tuple[float, float]
+
+    @property
+    def side_in_b(self) -> float:
+        """That of a square as large as the overlap, in original pixels of b."""
+        return math.sqrt(self.shares[1] * math.prod(self.b.size))
+
+    def frame(
+        self, side: float, cell: int = 1, margin: int = 0
+    ) -> tuple[NDArray[np.float64], tuple[int, int]]:
+        """A view of about `side` squared pixels, in whole cells and a margin: its matrix and its size."""
+        size = np.ceil((self.high - self.low) * side / cell).astype(int) * cell + 2 * margin
+        x0, y0 = (self.low + self.high - (size - 1) / side) / 2
+        return np.array([[1 / side, 0, x0], [0, 1 / side, y0], [0, 0, 1]]), tuple(size.tolist())
+
+    def under(self, matrix: NDArray[np.float64] | None) -> "Overlap | None":
+        """The overlap of the same pictures under another matrix."""
+        return None if matrix is None else overlap_of(self.a, self.b, matrix)
+
+    def distance_to(self, matrix: NDArray[np.float64], points_a: NDArray[np.float64]) -> float:
+        """How far from here another matrix takes most of some points, in the halfway frame."""
+        from_b = np.linalg.inv(self.matrix @ self.to_a)
+        here, there = (transform_points(from_b @ to_b, points_a) for to_b in (self.matrix, matrix))
+        return float(np.median(np.hypot(*(there - here).T)))
+
+    def shift_to(self, other: "Overlap") -> float:
+        """The same for the corners of the overlap's box."""
+        (left, top), (right, bottom) = self.low, self.high
+        corners = transform_points(self.to_a, [(left, top), (right, top), (right, bottom), (left, bottom)])
+        return self.distance_to(other.matrix, corners)
+
+
+def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
+    """None if next to nothing is shared, or if no two cameras could see a plane so."""
+    # With a positive determinant, depth is positive just where the map does not mirror.
+    matrix = matrix * np.sign(np.linalg.det(matrix))
+    in_a = outline(np.eye(3), a.size)
+    for edge in _edges(b.size) @ matrix:
+        in_a = _clipped(in_a, edge)
+    if (area_a := _area(in_a)) < _LEAST_AREA:
+        return None
+    depths, in_b = in_a @ matrix[2, :2] + matrix[2, 2], transform_points(matrix, in_a)
+    if depths.max() >= _MAX_DEPTH_RATIO * depths.min() or (area_b := _area(in_b)) < _LEAST_AREA:
+        return None
+    to_a = _halfway(matrix, *in_a.mean(axis=0))
+    if to_a is None:
+        return None
+
+    polygon = transform_points(np.linalg.inv(to_a), in_a)
+    unit = math.sqrt(_area(polygon))
+    return Overlap(
+        a,
+        b,
+        matrix,
+        to_a @ np.diag([unit, unit, 1]),
+        polygon.min(axis=0) / unit,
+        polygon.max(axis=0) / unit,
+        side=min(math.sqrt(area_a) / a.pixel_size, math.sqrt(area_b) / b.pixel_size),
+        shares=(area_a / math.prod(a.size), area_b / math.prod(b.size)),
+    )
+
+
+def _halfway(matrix: NDArray[np.float64], x: float, y: float) -> NDArray[np.float64] | None:
+    """From a frame that has half the squash and half the perspective of `matrix` around ``(x, y)``."""
+    _, (most, least), axes = np.linalg.svd(np.reshape(jacobian(matrix.tolist(), x, y), (2, 2)))
+    if most > _MAX_SQUASH * least:
+        return None
+    stretch, perspective = np.eye(3), np.eye(3)
+    stretch[:2, :2] = axes.T @ np.diag([most**-0.5, least**-0.5]) @ axes
+    perspective[2, :2] = -0.5 * matrix[2, :2] / (matrix[2] @ (x, y, 1))
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ perspective @ stretch
+
+
+def _edges(size: tuple[int, int]) -> NDArray[np.float64]:
+    """The four lines around a picture, each positive on its inner side."""
+    return np.array([[1, 0, 0.5], [0, 1, 0.5], [-1, 0, size[0] - 0.5], [0, -1, size[1] - 0.5]])
+
+
+def _clipped(polygon: NDArray[np.float64], line: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The part of a convex polygon on the positive side of a line (Sutherland and Hodgman, CACM 1974)."""
+    heights, kept = (polygon @ line[:2] + line[2]).tolist(), []
+    for at, (corner, height) in enumerate(zip(polygon, heights, strict=True)):
+        if (height > 0) != (heights[at - 1] > 0):
+            kept.append(corner + (polygon[at - 1] - corner) * height / (height - heights[at - 1]))
+        if height > 0:
+            kept.append(corner)
+    return np.reshape(kept, (-1, 2))
+
+
+def _area(polygon: NDArray[np.float64]) -> float:
+    (x, y), before = polygon.T, np.arange(len(polygon)) - 1
+    return abs(float(x[before] @ y - y[before] @ x)) / 2

@@ -1,0 +1,1 @@
+"""Correlation and filtering by the fast Fourier transform."""

@@ -1,0 +1,1 @@
+"""Histograms of gradient and edge orientations."""

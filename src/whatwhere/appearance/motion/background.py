@@ -1,0 +1,162 @@
+"""Background subtraction for a fixed camera: which pixels of a frame move, and the regions that they form.
+
+`pixel_mixtures` judges each pixel alone. A majority vote among neighbours then removes specks, and a
+closing mends the gaps where an object happens to look like the background or its shadow.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.appearance.motion.gmm import MOVING, SHADOW, PixelMixtures
+from whatwhere.appearance.shape.connected_components import regions_of
+from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.geometry.boxes import corners_of
+from whatwhere.image import load as load_picture
+from whatwhere.image.io.decoding import Decoder
+from whatwhere.image.picture import ImageLike, Picture, name_of
+from whatwhere.results import Detection
+from whatwhere.simd import in_parallel, kernel, shares
+from whatwhere.simd.vector import BYTE_LANES, convert, load, splat, store
+
+_DARKEST_SHADOW = 0.5
+_VOTE_RADIUS, _CLOSING_RADIUS = 1, 2
+_PIXELS_A_THREAD = 2**18
+_MOST_PIXELS = 2**26  # at 60 bytes each
+
+
+@dataclass(frozen=True, eq=False)
+class Foreground:
+    """What moves in one frame.
+
+    Attributes
+    ----------
+    mask, shadows : (H, W) bool ndarray
+        The moving objects, and the background that lies in passing shadow.
+    regions : list of Detection
+        The connected parts of `mask`, largest first. A score is the part of its box that a region fills.
+    """
+
+    mask: NDArray[np.bool_] = field(repr=False)
+    shadows: NDArray[np.bool_] = field(repr=False)
+    regions: list[Detection]
+
+
+class Background:
+    """The scene before a fixed camera, learned from the frames that `update` is given.
+
+    Parameters
+    ----------
+    history : int
+        About how many frames are remembered. What stands still for a tenth of that joins the background.
+    shadows : bool
+        Whether to tell shadows from objects. Without colour, a dark object can pass for a shadow.
+    min_area : int
+        Regions of fewer pixels are dropped.
+    """
+
+    def __init__(self, history: int = 500, *, shadows: bool = True, min_area: int = 16) -> None:
+        for name, value in ("history", history), ("min_area", min_area):
+            if not (isinstance(value, Integral) and value >= 1):
+                raise ArgumentError(f"{name} must be a whole number of at least 1, got {value!r}")
+        self._history, self._min_area = history, min_area
+        self._darkest_shadow = _DARKEST_SHADOW if shadows else 1.0
+        self._mixtures: PixelMixtures | None = None
+        self._shape, self._frames = (0, 0), 0
+
+    def update(self, frame: ImageLike) -> Foreground:
+        """Find what moves in the next frame, and learn from it. Nothing moves in the first.
+
+        Raises
+        ------
+        ImageError
+            If the frame's size is not that of the first. Nothing is then learned.
+        """
+        if self._mixtures is None and _pixel_count(frame) > _MOST_PIXELS:
+            raise ImageError(f"{name_of(frame)}: a frame may have {_MOST_PIXELS:,} pixels at most")
+        picture = load_picture(frame, colour=True, share=True)
+        height, width = shape = picture.pixels.shape[:2]
+        if self._mixtures is None:
+            self._mixtures, self._shape = PixelMixtures(height * width), shape
+        if shape != self._shape:
+            raise ImageError(
+                f"{name_of(frame)}: the frame is {width} x {height}, "
+                f"but those before it were {self._shape[1]} x {self._shape[0]}"
+            )
+        self._frames += 1
+        rate = 1 / min(2 * self._frames, self._history + 1)
+        labels = self._mixtures.update(picture.pixels, rate, self._darkest_shadow).reshape(shape)
+        mask = tidied(labels == MOVING) if self._frames > 1 else np.zeros(shape, bool)
+        regions = _detections(*regions_of(mask, self._min_area), picture.to_original)
+        return Foreground(mask, (labels == SHADOW) > mask, regions)
+
+    def picture(self) -> NDArray[np.uint8]:
+        """The scene without what moves in it, as (H, W, 3) RGB."""
+        if self._mixtures is None:
+            raise ArgumentError("the background has no picture until update has been given a frame")
+        return self._mixtures.likeliest().reshape(*self._shape, 3)
+
+
+def _pixel_count(frame: ImageLike) -> int:
+    """Without decoding."""
+    with Decoder(frame.pixels if isinstance(frame, Picture) else frame) as decoder:
+        return decoder.size[0] * decoder.size[1]
+
+
+def tidied(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`mask` without its specks and narrow gaps."""
+    voters, closers = (2 * _VOTE_RADIUS + 1) ** 2, (2 * _CLOSING_RADIUS + 1) ** 2
+    height, width = mask.shape
+    current, following = np.empty((2, height, width + -width % BYTE_LANES), np.uint8)
+    current[:, :width] = mask
+
+    def vote(radius: int, least: int, band: tuple[int, int]) -> None:
+        columns = np.empty(current.shape[1] + 2 * radius, np.uint8)
+        _vote(current, width, radius, least, *band, columns, following)
+
+    for radius, least in (_VOTE_RADIUS, voters // 2 + 1), (_CLOSING_RADIUS, 1), (_CLOSING_RADIUS, closers):
+        in_parallel(partial(vote, radius, least), shares(height, _PIXELS_A_THREAD // width + 1))
+        current, following = following, current
+    return current[:, :width].view(bool).copy()
+
+
+def _detections(
+    bounds: NDArray[np.int64], areas: NDArray[np.int64], to_original: NDArray[np.float64]
+) -> list[Detection]:
+    fills = (areas / (bounds[:, 2:] - bounds[:, :2]).prod(axis=1)).tolist()
+    corners = corners_of(bounds - 0.5) @ to_original[:2, :2].T + to_original[:2, 2]
+    transforms = np.repeat(np.eye(3)[None], len(areas), axis=0)
+    transforms[:, :2, 2] = corners[:, 0] + 0.5
+    largest_first = np.argsort(-areas, kind="stable").tolist()
+    return [Detection("foreground", fills[each], corners[each], transforms[each]) for each in largest_first]
+
+
+@kernel
+def _vote(
+    mask: NDArray,
+    width: int,
+    radius: int,
+    least: int,
+    top: int,
+    bottom: int,
+    columns: NDArray,
+    result: NDArray,
+) -> None:
+    """Set the pixels with at `least` so many set ones in the square around them. The border continues."""
+    height, pitch = mask.shape
+    for y in range(top, bottom):
+        for x in range(0, pitch, BYTE_LANES):
+            count = splat(np.uint8(0))
+            for row in range(y - radius, y + radius + 1):
+                count += load(mask, min(max(row, 0), height - 1) * pitch + x)
+            store(columns, radius + x, count)
+        for x in range(radius):
+            columns[x], columns[radius + width + x] = columns[radius], columns[radius + width - 1]
+        for x in range(0, pitch, BYTE_LANES):
+            count = splat(np.uint8(0))
+            for column in range(x, x + 2 * radius + 1):
+                count += load(columns, column)
+            store(result, y * pitch + x, convert(count >= least, np.uint8))

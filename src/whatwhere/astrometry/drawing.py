@@ -1,0 +1,48 @@
+"""A star photo with its answer drawn on it."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from whatwhere.astrometry.pointing import Pointing
+from whatwhere.astrometry.star_detection import brightness
+from whatwhere.image import ImageLike
+from whatwhere.image.draw.primitives import stroke
+from whatwhere.image.draw.text import fit_text
+from whatwhere.image.drawing import PALETTE
+
+_LONG_SIDE = 1600
+_MOST_RINGS = 100
+_CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 13)).view(np.float64).reshape(-1, 2)
+
+
+def draw_sky(photo: ImageLike, pointing: Pointing | None) -> Image.Image:
+    """The photo, brightened, with the identified stars ringed, and north and east shown from its middle."""
+    values, _, size = brightness(photo)
+    grey = Image.fromarray(values.astype(np.float32))
+    grey.thumbnail((_LONG_SIDE, _LONG_SIDE), Image.Resampling.BOX)
+    canvas = np.repeat(_stretched(np.asarray(grey))[..., None], 3, axis=2)
+    unit, caption, letters = max(grey.size) / 1000, "no match", {}
+    if pointing is not None:
+        scale = np.divide(grey.size, size)
+        for point in (pointing.points[:_MOST_RINGS] + 0.5) * scale - 0.5:
+            stroke(canvas, point + 10 * unit * _CIRCLE, PALETTE[0], max(1, 1.5 * unit))
+        middle, turn = np.subtract(grey.size, 1) / 2, np.radians(pointing.up_angle_deg)
+        for letter, angle in ("N", turn), ("E", turn - np.pi / 2):
+            arm = 70 * unit * np.array([np.sin(angle) * (-1 if pointing.mirrored else 1), -np.cos(angle)])
+            stroke(canvas, [middle, middle + arm], PALETTE[1], max(1, 2 * unit))
+            letters[letter] = middle + 1.25 * arm
+        caption = f"RA {pointing.ra_deg:.3f}   Dec {pointing.dec_deg:+.3f}   field {pointing.fov_deg:.2f} deg"
+
+    chart = Image.fromarray(canvas)
+    pen = ImageDraw.Draw(chart)
+    caption, font = fit_text(caption, max(11, round(20 * unit)), chart.width)
+    for text, (x, y) in [(caption, (chart.width / 2, chart.height - 24 * unit)), *letters.items()]:
+        pen.text((x, y), text, PALETTE[1], font, anchor="mm")
+    return chart
+
+
+def _stretched(values: NDArray) -> NDArray[np.uint8]:
+    black, sky, white = np.percentile(values, [1, 50, 99.98])
+    span = max(white - black, 6 * (sky - black)) or 1  # The sky itself stays dark.
+    return (255 * ((values - black) / span).clip(0, 1)).astype(np.uint8)

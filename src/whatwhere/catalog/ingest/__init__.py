@@ -1,0 +1,1 @@
+"""Adding pictures to a catalog: labelling, describing and indexing them."""

@@ -1,0 +1,228 @@
+"""Adding pictures: skip the known, describe the new on any workers, and commit them a batch at a time."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
+
+from whatwhere.catalog import objects
+from whatwhere.catalog.ingest import index
+from whatwhere.catalog.ingest.labels import Source
+from whatwhere.catalog.reports import AddReport, Grade, Outcome
+from whatwhere.catalog.snapshot import RecentReferences
+from whatwhere.catalog.store import compaction
+from whatwhere.catalog.store.manifest import ALLOWING_PLAIN_VIEWS, Manifest, to_blob
+from whatwhere.catalog.store.packs import write_pictures
+from whatwhere.catalog.store.transaction import Change, changing
+from whatwhere.errors import CatalogError, ImageError, WhatwhereError
+from whatwhere.image import ImageLike, load, name_of
+from whatwhere.image.batch import Parcel
+from whatwhere.recognition.reference import Reference, prepare
+from whatwhere.results import Progress
+from whatwhere.simd import in_parallel, stream_in_parallel
+
+_BATCH = 256  # what an interruption loses
+_FIRST_BATCH = index.FULL_SAMPLE  # enough to train the last vocabulary, so that none is described twice
+
+
+class _Job(NamedTuple):
+    turn: int  # its place in the order of work
+    digest: bytes
+    picture: Parcel
+    mask: Parcel | None
+
+
+class _Prepared(NamedTuple):
+    turn: int
+    digest: bytes
+    reference: Reference
+
+
+class Addition:
+    """One call of `Catalog.add`. With `gathers`, pictures that share a label are views of one object.
+
+    `grader` takes a view's id, and its reference if that is at hand, as it is with `grades_at_once`.
+    """
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        recent: RecentReferences,
+        sources: list[Source],
+        *,
+        gathers: bool,
+        mask: ImageLike | None,
+        metadata: Mapping[str, Any] | None,
+        executor: Executor | None,
+        progress: Progress | None,
+        grader: Callable[[int, Reference | None], Grade],
+        grades_at_once: bool,
+    ) -> None:
+        self._grader, self._grades_at_once = grader, grades_at_once
+        self._manifest, self._recent, self._gathers = manifest, recent, gathers
+        self._executor, self._progress = executor, progress
+        self._metadata = None if metadata is None else objects.to_json(metadata)
+        self._mask = None if mask is None else Parcel.of(mask)
+        self._mask_digest = b"" if self._mask is None else _digest(self._mask)
+        self._positions = _sample_first(len(sources))
+        self._sources = [sources[position] for position in self._positions]
+        self._rivals = {} if gathers else self._find_rivals()
+        self._outcomes: dict[int, Outcome] = {}
+        self._done = self._added = 0
+
+    def run(self) -> AddReport:
+        for end, batch in groupby(self._prepared(), _end_of_batch):
+            self._commit(list(batch), seen=min(end, len(self._sources)))
+        return AddReport([self._outcomes[position] for position in range(len(self._sources))])
+
+    def _jobs(self) -> Iterator[_Job]:
+        for turn, source in enumerate(self._sources):
+            try:
+                picture = Parcel.of(source.image)
+                digest = _digest(picture, self._mask_digest)
+            except ImageError as error:
+                self._settle(turn, error)
+            else:
+                if self._admit(turn, digest):
+                    yield _Job(turn, digest, picture, self._mask)
+                    continue
+            self._count_one()
+
+    def _prepared(self) -> Iterator[_Prepared]:
+        jobs = self._jobs() if len(self._sources) > 1 else list(self._jobs())  # One job may use all threads.
+        for turn, digest, result in stream_in_parallel(_prepare, jobs, self._executor):
+            self._count_one()
+            if isinstance(result, ImageError):
+                self._settle(turn, result)
+            else:
+                yield _Prepared(turn, digest, result)
+
+    def _commit(self, batch: list[_Prepared], seen: int) -> None:
+        with changing(self._manifest) as change:
+            new = self._enrol(change, batch)
+            self._added += len(new)
+            # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
+            to_come = (len(self._sources) - seen) * self._added // seen
+            features = {view: prepared.reference.features for view, prepared in new.items()}
+            index.extend(change, features, change.state.views + to_come, self._executor)
+        compaction.tidy(self._manifest)
+        self._grade(new)
+
+    def _grade(self, new: dict[int, _Prepared]) -> None:
+        """After the commit, so that the index also knows the twins within the batch."""
+        graders: list[Callable[[], Grade]] = [partial(self._grader, view, None) for view in new]
+        if self._grades_at_once:
+            grades = in_parallel(lambda view: self._grader(view, new[view].reference), list(new))
+            graders = [partial(replace, grade) for grade in grades]
+        for prepared, grader in zip(new.values(), graders, strict=True):
+            position = self._positions[prepared.turn]
+            self._outcomes[position] = replace(self._outcomes[position], _grader=grader)
+
+    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, _Prepared]:
+        """Judge each picture again, now that no other writer can interfere, and store those that pass."""
+        enrolled: dict[str, set[bytes]] = defaultdict(set)
+        new, rows = {}, []
+        for turn, digest, reference in batch:
+            label = self._sources[turn].label
+            if not self._admit(turn, digest, enrolled[label]):
+                continue
+            is_new_object = not (enrolled[label] or objects.exists(self._manifest, label))
+            if is_new_object or self._metadata is not None:
+                change.put("objects", (to_blob(label), self._metadata or "{}"))
+            view, state = change.state.next_view, change.state
+            change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + is_new_object)
+            enrolled[label].add(digest)
+            new[view] = _Prepared(turn, digest, reference)
+            rows.append((view, to_blob(label), digest, reference.stored))
+            self._recent.keep(digest, reference)
+            self._settle(turn, "added")
+        write_pictures(change, rows)
+        _record_plain(change, {view: each.reference for view, each in new.items() if each.reference.is_plain})
+        return new
+
+    def _admit(self, turn: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
+        """Whether a picture is to be stored, beside its label's `uncommitted` ones. If not, it is settled."""
+        image, label = self._sources[turn]
+        if digest in uncommitted or objects.has_view(self._manifest, label, digest):
+            self._settle(turn, "unchanged")
+        elif not self._gathers and (uncommitted or objects.exists(self._manifest, label)):
+            self._settle(turn, _clash(image, label, "belongs to another picture in the catalog: remove that"))
+        elif rivals := [name for other, name in self._rivals.get(label, {}).items() if other != digest]:
+            self._settle(turn, _clash(image, label, f"is also that of {rivals[0]}: rename one"))
+        else:
+            return True
+        return False
+
+    def _find_rivals(self) -> dict[str, dict[bytes, str]]:
+        """For each label that several names give, a name for each digest."""
+        uses = Counter(source.label for source in self._sources)
+        rivals: dict[str, dict[bytes, str]] = defaultdict(dict)
+        for image, label in self._sources:
+            if uses[label] > 1:
+                with suppress(ImageError):  # reported in its turn
+                    rivals[label][_digest(Parcel.of(image), self._mask_digest)] = name_of(image)
+        return rivals
+
+    def _settle(self, turn: int, verdict: Literal["added", "unchanged"] | WhatwhereError) -> None:
+        image, label = self._sources[turn]
+        if isinstance(verdict, WhatwhereError):
+            error = type(verdict)(str(verdict))  # without the traceback, which holds the pixels
+            outcome = Outcome(name_of(image), label, "refused", error)
+        else:
+            outcome = Outcome(name_of(image), label, verdict)
+        self._outcomes[self._positions[turn]] = outcome
+
+    def _count_one(self) -> None:
+        self._done += 1
+        if self._progress is not None:
+            self._progress(self._done, len(self._sources))
+
+
+def _record_plain(change: Change, plain: Mapping[int, Reference]) -> None:
+    for statement in ALLOWING_PLAIN_VIEWS if plain else ():
+        change.execute(statement)
+    for view, reference in plain.items():
+        change.put("plain_views", (view, len(reference.features)))
+
+
+def _end_of_batch(prepared: _Prepared) -> int:
+    return max(_FIRST_BATCH, (prepared.turn // _BATCH + 1) * _BATCH)
+
+
+def _sample_first(count: int) -> list[int]:
+    """An order of work whose first batch, on which a vocabulary may be trained, is spread over all."""
+    stride = max(1, count // _FIRST_BATCH)
+    return sorted(range(count), key=lambda position: position % stride != 0)
+
+
+def _digest(picture: Parcel, mask_digest: bytes = b"") -> bytes:
+    """A hash of a file's bytes, or of the pixels of what is no file."""
+    digest = hashlib.sha256(mask_digest)
+    if isinstance(picture.content, bytes | bytearray):
+        digest.update(picture.content)
+    else:
+        loaded = load(picture.content, colour=True)
+        for part in repr(loaded.size).encode(), loaded.pixels, b"" if loaded.mask is None else loaded.mask:
+            digest.update(bytes(part))
+    return digest.digest()
+
+
+def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:
+    return CatalogError(
+        f"{name_of(image)}: its label {label!r} {problem}, or give the label explicitly to gather views"
+    )
+
+
+def _prepare(job: _Job) -> tuple[int, bytes, Reference | ImageError]:
+    """What a worker does."""
+    try:
+        with job.picture.opened() as image:
+            return job.turn, job.digest, prepare(image, job.mask.content if job.mask else None)
+    except ImageError as error:
+        cause = str(error).replace(name_of(job.mask.content), job.mask.name) if job.mask else str(error)
+        return job.turn, job.digest, ImageError(cause)

@@ -1,0 +1,111 @@
+"""Upkeep after writes: small files become larger ones, and removed views leave the disk."""
+
+import math
+import warnings
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.catalog.ingest.index import MOST_WITHOUT_INDEX, rebuild, write_segment
+from whatwhere.catalog.store.manifest import Manifest, State
+from whatwhere.catalog.store.packs import erase, repack, small_packs
+from whatwhere.catalog.store.records import File, files, read_arrays, removed_ids
+from whatwhere.catalog.store.transaction import Change, changing
+from whatwhere.errors import CatalogError, WhatwhereWarning
+from whatwhere.words import Segment, merge
+
+_Chore: TypeAlias = Callable[[Change], None]
+
+_FAN_IN = 4  # A merge at least quadruples a segment, so a view's postings are rewritten eight times at most.
+_MOST_VIEWS_IN_A_SEGMENT = 2**16  # 1 GB, which bounds the pause and the spare space that a merge takes
+_MOST_REMOVED_SHARE = 0.25
+_MOST_SMALL_PACKS = 64
+
+
+class _Backlog(NamedTuple):
+    """What upkeep works on. Each chore shortens one of these, and lengthens none before that one."""
+
+    removed: list[int]
+    segments: list[File]
+    small_packs: list[int]
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return len(self.removed), len(self.segments), len(self.small_packs)
+
+
+def tidy(manifest: Manifest) -> None:
+    """Do the upkeep that is due. The write before it stands, so a failure is only a warning."""
+    try:
+        _do_chores(manifest, thorough=False)
+    except CatalogError as error:
+        warnings.warn(f"the change is saved, but merging must wait: {error}", WhatwhereWarning, stacklevel=2)
+
+
+def compact(manifest: Manifest) -> None:
+    """Erase every removed view, and merge into as few files as their size allows."""
+    _do_chores(manifest, thorough=True)
+
+
+def _do_chores(manifest: Manifest, thorough: bool) -> None:
+    generation = None  # after the last chore
+    lengths: tuple[int, ...] = ()  # of the backlog before it
+    while _next_chore(*_backlog(manifest), thorough):
+        with changing(manifest) as change:
+            state, backlog = _backlog(manifest)
+            if state.generation == generation and backlog.lengths >= lengths:
+                raise manifest.flaw("merging makes no progress")
+            generation, lengths = state.generation + 1, backlog.lengths
+            if not (chore := _next_chore(state, backlog, thorough)):  # Another writer has done it meanwhile.
+                return
+            chore(change)
+
+
+def _backlog(manifest: Manifest) -> tuple[State, _Backlog]:
+    with manifest.reading():
+        removed = sorted(removed_ids(manifest))
+        return manifest.state(), _Backlog(removed, files(manifest, "segment"), small_packs(manifest))
+
+
+def _next_chore(state: State, backlog: _Backlog, thorough: bool) -> _Chore | None:
+    removed, segments, packs = backlog
+    if state.views <= MOST_WITHOUT_INDEX and (segments or removed):
+        return partial(rebuild, new={}, executor=None)
+    for start, segment in enumerate(segments):
+        run = _longest_run(segments[start:])
+        if len(run) > 1 and (thorough or _FAN_IN * segment.views <= sum(file.views for file in run)):
+            return partial(_merge, run=run, removed=_within(removed, run))
+        if (gone := _within(removed, [segment])) and (
+            thorough or len(gone) >= _MOST_REMOVED_SHARE * segment.views
+        ):
+            return partial(_merge, run=[segment], removed=gone)
+    if len(packs) > (1 if thorough else _MOST_SMALL_PACKS):
+        return partial(repack, packs=packs)
+    return None
+
+
+def _longest_run(segments: list[File]) -> list[File]:
+    """As many of the first segments as fit in one."""
+    totals = accumulate(file.views for file in segments)
+    return segments[: sum(total <= _MOST_VIEWS_IN_A_SEGMENT for total in totals)]
+
+
+def _within(ids: list[int], run: list[File]) -> list[int]:
+    return ids[bisect_left(ids, run[0].first_view) : bisect_left(ids, run[-1].end_view)]
+
+
+def _merge(change: Change, run: list[File], removed: list[int]) -> None:
+    def allocate(_: str, shape: tuple[int, ...], dtype: np.dtype) -> NDArray:
+        return np.ndarray(shape, dtype, change.manifest.store.scratch(math.prod(shape) * dtype.itemsize))
+
+    # Verified, or the merged file would give their damage a valid checksum.
+    segments = [read_arrays(change.manifest, file, Segment, verify=True) for file in run]
+    write_segment(change, merge(segments, removed, allocate))
+    for file in run:
+        change.drop_file(file.number)
+    erase(change, removed)

@@ -1,0 +1,228 @@
+"""The SQLite database that says what a catalog holds, and in which files.
+
+It uses a rollback journal rather than a write-ahead log. Readers then wait out each commit, a few
+milliseconds, but the catalog also works on read-only and network disks, and the fault that the log
+has with two writers (up to SQLite 3.51.2) cannot arise.
+
+What the manifest's columns hold in a sound catalog. SQLite itself lets any column hold anything.
+"""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeAlias
+
+from whatwhere.catalog.store.backends import MANIFEST, Folder, Store, connect_in_memory
+from whatwhere.errors import CatalogError
+
+_BLOBS, _TEXTS = ["label", "digest"], ["kind", "metadata", "name", "integrity_check"]
+_TYPES = dict.fromkeys(_BLOBS, bytes) | dict.fromkeys(_TEXTS, str)  # All others hold counts.
+_POSITIVE = frozenset({"width", "height", "jpeg_bytes"})
+_LARGEST_COUNT = 2**62
+
+
+def impossible_values(column: str, values: Iterable[Any]) -> list[Any]:
+    """Those that only damage can have put in the column of this name."""
+    if kind := _TYPES.get(column):
+        return [value for value in values if type(value) is not kind]
+    given = [value for value in values if value is not None] if column == "removed_in" else values
+    least = column in _POSITIVE
+    return [value for value in given if not (type(value) is int and least <= value <= _LARGEST_COUNT)]
+
+
+#: Raise this whenever an older release would misread what this one writes.
+FORMAT_VERSION = 2
+_FIRST_VERSION = 1  # A catalog stays at it, and so open to older releases, until it gains a plain view.
+_APPLICATION_ID = int.from_bytes(b"WhWh")
+
+# A manifest is held to the very text of these tables.
+SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {_FIRST_VERSION};
+CREATE TABLE state (generation, objects, views, next_view, next_file, description_version, retrain_above);
+INSERT INTO state VALUES (0, 0, 0, 0, 0, 0, 0);
+CREATE TABLE objects (label BLOB PRIMARY KEY, metadata TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE views (
+    id INTEGER PRIMARY KEY, label BLOB NOT NULL, digest BLOB NOT NULL, removed_in,
+    width, height, pack, start, jpeg_bytes, mask_bytes, checksum
+);
+CREATE INDEX views_by_label ON views (label, digest);
+CREATE INDEX views_by_pack ON views (pack);
+CREATE INDEX removed_views ON views (removed_in) WHERE removed_in IS NOT NULL;
+CREATE TABLE files (
+    number INTEGER PRIMARY KEY, kind TEXT NOT NULL, size, checksum, views, first_view, end_view
+);
+CREATE INDEX files_by_kind ON files (kind, size);
+"""
+
+#: The statements that take a catalog to version 2. Repeating them changes nothing.
+ALLOWING_PLAIN_VIEWS = (
+    "PRAGMA user_version = 2",
+    "CREATE TABLE IF NOT EXISTS plain_views (id INTEGER PRIMARY KEY, keypoints)",
+    "CREATE TRIGGER IF NOT EXISTS erase_plain_view AFTER DELETE ON views"
+    " BEGIN DELETE FROM plain_views WHERE id = old.id; END",
+)
+
+Statement: TypeAlias = tuple[str, Sequence[Any]]
+
+_RESTORE = "restore the catalog from a backup"
+# A writer that trusted such counters would overwrite what is stored.
+_COUNTERS_LAG = """
+SELECT 1 FROM state WHERE next_view <= (SELECT max(id) FROM views)
+OR next_file <= (SELECT max(number) FROM files)
+OR generation < (SELECT max(removed_in) FROM views WHERE removed_in IS NOT NULL)
+"""
+
+_in_use = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit a transaction that is half done.
+    os.register_at_fork(
+        before=_in_use.acquire, after_in_parent=_in_use.release, after_in_child=_in_use.release
+    )
+
+
+class State(NamedTuple):
+    """The manifest's one row of counters. Numbers of views and files are never used twice."""
+
+    generation: int  # how many writes there have been
+    objects: int
+    views: int
+    next_view: int
+    next_file: int
+    description_version: int  # of the features in the index
+    retrain_above: int  # how many views the vocabulary is good for, or 0 if there is none
+
+
+class Manifest:
+    """A connection that threads may share. It follows the catalog as that is created or replaced."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.identity: object = None  # of the store, when last read
+        self._connection: sqlite3.Connection | None = None
+        self._process = os.getpid()
+
+    def state(self) -> State:
+        """The counters as they are now, whichever process wrote last."""
+        with self.reading():
+            (version,) = self.column("PRAGMA user_version")
+            if self.column("PRAGMA application_id") != [_APPLICATION_ID]:
+                raise self.damage(MANIFEST, "is not a catalog's manifest")
+            if not _FIRST_VERSION <= version <= FORMAT_VERSION:
+                raise CatalogError(
+                    f"{self.store.name}: the catalog has format version {version}, and this release of "
+                    f"whatwhere reads version {FORMAT_VERSION} and earlier: use the release that wrote it, "
+                    "or a later one"
+                )
+            return self._sound_state(version)
+
+    def _sound_state(self, version: int) -> State:
+        query = "SELECT name, instr(?, sql || ';') FROM sqlite_master WHERE type = 'table'"
+        is_in_schema = dict(self.rows(query, SCHEMA))
+        if not all(map(is_in_schema.get, ("state", "objects", "views", "files"))):
+            raise self.flaw("a table is missing or altered")
+        if ("plain_views" in is_in_schema) != (version > _FIRST_VERSION):
+            raise self.flaw("its version does not fit its tables")
+        if len(states := self.rows("SELECT * FROM state")) != 1 or self.rows(_COUNTERS_LAG):
+            raise self.flaw("its counters are lost or wrong")
+        return State(*states[0])
+
+    def allows_plain_views(self) -> bool:
+        return self.column("PRAGMA user_version") != [_FIRST_VERSION]
+
+    def rows(self, query: str, *values: Any) -> list[Any]:
+        """The answer, in which each named column holds only what it can in a sound catalog."""
+        with self._connected() as connection:
+            cursor = connection.execute(query, values)
+            rows = cursor.fetchall()
+        for (name, *_), column in zip(cursor.description, zip(*rows, strict=True), strict=False):
+            if name.isidentifier() and (wrong := impossible_values(name, column)):
+                raise self.flaw(f"its column {name} holds {wrong[0]!r:.40}")
+        return rows
+
+    def column(self, query: str, *values: Any) -> list[Any]:
+        return [value for (value,) in self.rows(query, *values)]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """All that is read inside sees one state. Writers wait meanwhile, so keep it short."""
+        with self._connected() as connection:
+            if connection.in_transaction:
+                yield
+            else:
+                with connection:
+                    connection.execute("BEGIN")
+                    yield
+
+    def commit(self, statements: Iterable[Statement]) -> None:
+        """Run all the statements or none, durably."""
+        with self._connected() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for statement in statements:
+                connection.execute(*statement)
+
+    def close(self) -> None:
+        """Let go of the file until the next call."""
+        with _in_use:
+            if self._connection is not None and self.identity is not None:
+                self._connection.close()
+                self._connection = None
+
+    def damage(self, file: str, problem: str, remedy: str = _RESTORE) -> CatalogError:
+        return CatalogError(f"{self.store.name}: {file} {problem}: {remedy}")
+
+    def flaw(self, cause: object) -> CatalogError:
+        """Damage to the manifest itself."""
+        return self.damage(MANIFEST, f"is damaged ({' '.join(str(cause).split())})")
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with _in_use:
+                yield self._connect()
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise self.flaw(error) from error
+            raise CatalogError(f"{self.store.name}: {MANIFEST}: {error}") from error
+        except UnicodeDecodeError as error:  # of SQLite's message, which quotes the damage
+            raise self.flaw("its tables cannot be read") from error
+        except OSError as error:
+            raise CatalogError(f"{self.store.name}: {error.strerror}") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is not None and self._connection.in_transaction:
+            return self._connection
+        identity = self.store.identity()
+        is_inherited = identity is not None and self._process != os.getpid()
+        if self._connection is None or identity != self.identity or is_inherited:
+            self.close()
+            if isinstance(self.store, Folder) and identity is not None:
+                connection = self.store.connect()
+                connection.executescript(
+                    "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+                )
+            else:
+                connection = connect_in_memory(SCHEMA)
+            self._connection, self.identity, self._process = connection, identity, os.getpid()
+        return self._connection
+
+
+def to_blob(label: str) -> bytes:
+    """A label as the manifest keeps it. As text, SQLite would refuse the name of an undecodable file."""
+    return label.encode("utf-8", "surrogatepass")
+
+
+def to_label(blob: bytes) -> str:
+    try:
+        return blob.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError as error:
+        raise CatalogError(f"{MANIFEST} is damaged (the label {blob!r} is no text): {_RESTORE}") from error
+
+
+def to_metadata(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(metadata := json.loads(text), dict):
+            return metadata
+    raise CatalogError(f"{MANIFEST} is damaged (the metadata {text!r:.40} is no JSON object): {_RESTORE}")

@@ -1,0 +1,144 @@
+"""The manifest's rows about files and views, and reading the bytes that they point to."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from whatwhere.catalog.store.backends import MANIFEST
+from whatwhere.catalog.store.manifest import Manifest, State
+from whatwhere.errors import CatalogError
+from whatwhere.recognition.reference import StoredPicture
+from whatwhere.storage import decode_arrays
+from whatwhere.words import Segment, Vocabulary
+
+Kind: TypeAlias = Literal["pictures", "vocabulary", "segment"]
+Arrays = TypeVar("Arrays", Vocabulary, Segment)
+
+_REBUILD = "rebuild the index with `whatwhere check --repair`"
+_REMEDIES = {
+    "pictures": "restore it from a backup, or remove the objects that `whatwhere check` names",
+    "vocabulary": _REBUILD,
+    "segment": _REBUILD,
+}
+_PAGE = 1000
+_QUICK_TO_VERIFY = 2**21
+
+
+class File(NamedTuple):
+    """An immutable data file. A segment's `views` have ids in ``range(first_view, end_view)``."""
+
+    number: int
+    kind: Kind
+    size: int
+    checksum: int
+    views: int = 0
+    first_view: int = 0
+    end_view: int = 0
+
+    @property
+    def name(self) -> str:
+        return file_name(self.number, self.kind)
+
+
+class View(NamedTuple):
+    """One picture of an object. Its JPEG, then its mask, lie at `start` in the file numbered `pack`."""
+
+    id: int
+    label: bytes
+    digest: bytes  # of what the user gave
+    removed_in: int | None  # a generation
+    width: int  # of the original
+    height: int
+    pack: int
+    start: int
+    jpeg_bytes: int
+    mask_bytes: int
+    checksum: int
+
+
+def file_name(number: int, kind: str) -> str:
+    """Made of a number and a known word, so that no manifest can point outside its folder."""
+    if kind not in _REMEDIES:
+        raise CatalogError(f"{MANIFEST} is damaged: it lists a file {number!r} of kind {kind!r}")
+    return f"{number:08}.{kind}"
+
+
+def files(manifest: Manifest, kind: Kind) -> list[File]:
+    """The files of one kind. Segments come in the order of their views."""
+    return [
+        File(*row) for row in manifest.rows("SELECT * FROM files WHERE kind = ? ORDER BY first_view", kind)
+    ]
+
+
+def vocabulary_file(manifest: Manifest, state: State) -> File | None:
+    """None if the catalog has no index."""
+    if len(found := files(manifest, "vocabulary")) != (state.retrain_above > 0):
+        raise index_mismatch(manifest)
+    return found[0] if found else None
+
+
+def index_mismatch(manifest: Manifest) -> CatalogError:
+    return manifest.damage("the index", "does not match the views", _REBUILD)
+
+
+def views(manifest: Manifest, condition: str, *values: Any) -> Iterator[View]:
+    """The views that meet an SQL condition, by id, read a page at a time so that writers never wait long."""
+    query = f"SELECT * FROM views WHERE ({condition}) AND id > ? ORDER BY id LIMIT {_PAGE}"
+    last = -1
+    while True:
+        page = manifest.rows(query, *values, last)
+        yield from map(View._make, page)
+        if len(page) < _PAGE:
+            return
+        if page[-1][0] <= last:
+            raise manifest.flaw("its views are out of order")
+        last = page[-1][0]
+
+
+def removed_ids(manifest: Manifest) -> list[int]:
+    """The views that are removed, but not yet erased."""
+    return manifest.column("SELECT id FROM views INDEXED BY removed_views WHERE removed_in IS NOT NULL")
+
+
+def read_arrays(manifest: Manifest, file: File, kind: type[Arrays], *, verify: bool = False) -> Arrays:
+    """Map a vocabulary or a segment. Only with `verify` is a large one read, and held to its checksum."""
+    content = _read(manifest, file.number, file.kind)
+    is_summed = verify or file.size < _QUICK_TO_VERIFY
+    with suppress(ValueError):
+        if len(content) == file.size and not (is_summed and zlib.crc32(content) != file.checksum):
+            arrays = kind.from_arrays(decode_arrays(content))
+            if not isinstance(arrays, Segment) or _fits(arrays, file, verify):
+                return arrays
+    raise manifest.damage(file.name, "is damaged", _REMEDIES[file.kind])
+
+
+def _fits(segment: Segment, file: File, verify: bool) -> bool:
+    """Whether it holds the views that the manifest says. A wrong id would give another object's label."""
+    if verify:
+        segment.check()
+    ids = segment.documents.astype(np.int64)
+    is_in_order = len(ids) == file.views > 0 and (ids[1:] > ids[:-1]).all()
+    return bool(is_in_order and ids[0] == file.first_view and ids[-1] == file.end_view - 1)
+
+
+def read_picture(manifest: Manifest, view: View) -> StoredPicture:
+    """A view's picture, verified."""
+    end = view.start + view.jpeg_bytes + view.mask_bytes
+    content = bytes(_read(manifest, view.pack, "pictures")[view.start : end])
+    if len(content) != end - view.start or zlib.crc32(content) != view.checksum:
+        raise manifest.damage(file_name(view.pack, "pictures"), "is damaged", _REMEDIES["pictures"])
+    jpeg, mask = content[: view.jpeg_bytes], content[view.jpeg_bytes :]
+    return StoredPicture(jpeg, mask or None, (view.width, view.height))
+
+
+def _read(manifest: Manifest, number: int, kind: Kind) -> memoryview:
+    name = file_name(number, kind)
+    try:
+        return manifest.store.read(name)
+    except FileNotFoundError as error:
+        raise manifest.damage(name, "is missing", _REMEDIES[kind]) from error
+    except OSError as error:
+        raise CatalogError(f"{manifest.store.name}: {name}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""The feature extractors that a classifier chooses among."""

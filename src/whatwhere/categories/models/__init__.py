@@ -1,0 +1,1 @@
+"""The statistical models behind a classifier: fitting them, and predicting with them."""

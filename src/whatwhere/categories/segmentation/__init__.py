@@ -1,0 +1,1 @@
+"""Classifiers that label each pixel or block of a picture."""

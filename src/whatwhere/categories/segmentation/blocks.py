@@ -1,0 +1,242 @@
+"""A concept, such as sky, water or grass, for each block of a grid.
+
+J. Vogel and B. Schiele, "Semantic modeling of natural scenes for content-based image retrieval", IJCV 2007.
+As there, each block is classified by itself, from its colour and texture, and how often each concept occurs
+describes the scene.
+
+Cutting pictures into square blocks, to label them or to learn from them.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.categories.classifier import Classifier
+from whatwhere.categories.features.registry import Feature
+from whatwhere.categories.segmentation import blocks as cutting
+from whatwhere.categories.segmentation.drawing import draw_blocks
+from whatwhere.datasets import read_classes
+from whatwhere.datasets.masks import has_masks, pair_masks, read_mask
+from whatwhere.errors import ImageError
+from whatwhere.image import ImageLike, Picture, load
+from whatwhere.image.batch import attempt_each, usable
+from whatwhere.image.draw.notebook import Shown
+from whatwhere.image.io.decoding import upright_size
+from whatwhere.progress import Steps, advancing, halves
+from whatwhere.results import Progress
+from whatwhere.simd.threads import on_one_thread
+from whatwhere.storage.models import Saveable, expect, storable
+from whatwhere.validation import check_seed, check_whole
+
+_WORTH_A_THREAD = 128  # a block's side
+DEFAULT_FEATURES = ("colour_histogram", "colour_moments", "lbp", "haralick", "blemishes")
+
+
+@dataclass(frozen=True, eq=False)
+class BlockMap(Shown):
+    """The concepts in a grid of equal cells that covers a picture.
+
+    Attributes
+    ----------
+    concepts : tuple of str
+    probabilities : (rows, columns, concepts) ndarray
+    size : (width, height)
+        Of the picture.
+    """
+
+    concepts: tuple[str, ...]
+    probabilities: NDArray[np.float64] = field(repr=False)
+    size: tuple[int, int]
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        """The likeliest concept of each cell, as (rows, columns)."""
+        return np.array(self.concepts)[self.probabilities.argmax(axis=2)]
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """The probability of each of the `labels`."""
+        return self.probabilities.max(axis=2)
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """How much of the picture each concept covers, the largest first."""
+        labels = self.labels
+        shares = {concept: float(np.mean(labels == concept)) for concept in self.concepts}
+        return dict(sorted(shares.items(), key=lambda entry: -entry[1]))
+
+    def draw(self, image: ImageLike) -> Image.Image:
+        """The picture with each cell tinted in its concept's colour, above a legend."""
+        return draw_blocks(image, self.probabilities.argmax(axis=2), self.concepts)
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints. Its `label` is the commonest concept, and `score` its share."""
+        shares = {concept: round(share, 4) for concept, share in self.shares.items()}
+        label, score = next(iter(shares.items()))
+        grids = {"labels": self.labels.tolist(), "scores": self.scores.round(4).tolist()}
+        return {"label": label, "score": score, "shares": shares} | grids
+
+    _picture = draw
+
+
+@storable("block classifier")
+@dataclass(frozen=True, eq=False)
+class BlockClassifier(Saveable):
+    """Labels the blocks of a picture. Make one with `train`, or with `whatwhere.load`.
+
+    Attributes
+    ----------
+    classifier : Classifier
+        Of single blocks. Its `labels` are the concepts.
+    block : int
+        A block's side in pixels, once a picture is reduced to 640 at most.
+    """
+
+    classifier: Classifier
+    block: int
+
+    def __post_init__(self) -> None:
+        expect(isinstance(self.classifier, Classifier), "there is a classifier")
+        check_whole("block", self.block, cutting.SMALLEST_BLOCK, cutting.LONGEST_SIDE)
+
+    @classmethod
+    def train(
+        cls,
+        folder: str | os.PathLike,
+        *,
+        block: int | None = None,
+        features: Feature | Sequence[Feature] | None = None,
+        seed: int = 0,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Learn the concepts. A picture or mask that cannot be used is left out, with a warning.
+
+        Parameters
+        ----------
+        folder : path
+            With a subfolder of patches or whole pictures for each concept. Or with ``images/``, and in
+            ``masks/CONCEPT/`` a mask of the same name for each picture that shows the concept.
+        block : int, optional
+            By default a patch's side, or a tenth of a masked picture's, within 16 to 64 pixels.
+        features : name, function, or list of them, optional
+            As for a `Classifier`. The default fuses features of colour, texture and blemishes.
+        """
+        check_seed(seed)
+        marked = cutting.read_concepts(folder)
+        block = cutting.usual_block(marked) if block is None else block
+        check_whole("block", block, cutting.SMALLEST_BLOCK, cutting.LONGEST_SIDE)
+        cut, learned = halves(progress)
+        blocks, concepts = cutting.training_blocks(marked, block, seed, Steps(cut, len(marked)).advance)
+        fused = DEFAULT_FEATURES if features is None else features
+        with _threads_for(block):
+            return cls(Classifier.train(blocks, concepts, features=fused, seed=seed, progress=learned), block)
+
+    def label(self, image: ImageLike) -> BlockMap:
+        """The concept of each block, and how likely it is."""
+        picture, concepts = cutting.working(image), self.classifier.labels
+        grid = cutting.grid_of(picture.pixels.shape, self.block)
+        with _threads_for(self.block):
+            probabilities = self.classifier.probabilities(cutting.cut(picture.pixels, self.block, grid))
+        return BlockMap(concepts, probabilities.reshape(*grid, len(concepts)), picture.size).shown_with(image)
+
+
+def _threads_for(block: int) -> AbstractContextManager[None]:
+    """A small block is mostly Python's work, and threads would spend longer on handing over its lock."""
+    return on_one_thread() if block < _WORTH_A_THREAD else nullcontext()
+
+
+#: Each picture's concepts, with the mask of each, or None if it fills the picture.
+Marked: TypeAlias = Mapping[Path, Mapping[str, Path | None]]
+
+LONGEST_SIDE = 640
+SMALLEST_BLOCK = 8
+
+_BLOCKS_A_CONCEPT, _PICTURES_A_CONCEPT = 160, 400
+_LEAST_COVER = 0.75  # of a block, for a concept to count as its own
+_USUAL_GRID = 10
+_LEAST_CHOSEN, _LARGEST_CHOSEN = 16, 64
+
+
+def working(image: ImageLike) -> Picture:
+    """The picture at the size at which blocks are cut."""
+    return load(image, colour=True, max_side=LONGEST_SIDE, share=True)
+
+
+def grid_of(shape: tuple[int, ...], block: int) -> tuple[int, int]:
+    """The rows and columns of cells of about a block's size."""
+    return max(round(shape[0] / block), 1), max(round(shape[1] / block), 1)
+
+
+def cut(pixels: NDArray, block: int, grid: tuple[int, int]) -> list[NDArray]:
+    """A view of the block about the middle of each cell, in reading order. Nothing is resampled."""
+    tops, lefts = (
+        ((np.arange(cells) + 0.5) * extent / cells - block / 2).round().clip(0, max(extent - block, 0))
+        for extent, cells in zip(pixels.shape, grid, strict=False)
+    )
+    return [pixels[y : y + block, x : x + block] for y in map(int, tops) for x in map(int, lefts)]
+
+
+def read_concepts(folder: str | os.PathLike) -> Marked:
+    """From ``images/`` and ``masks/CONCEPT/``, or else from a folder of pictures a concept."""
+    if has_masks(folder):
+        return pair_masks(folder, by_class=True)
+    return {path: {concept: None} for concept, paths in read_classes(folder).items() for path in paths}
+
+
+def usual_block(marked: Marked) -> int:
+    """A tenth of a masked picture's long side, as in the paper, or else a patch's short side."""
+    sides = []
+    for path in list(marked)[:: -(-len(marked) // 100)]:
+        with suppress(ImageError):  # Cutting names it.
+            short, long = sorted(upright_size(path))
+            sides.append(long // _USUAL_GRID if any(marked[path].values()) else short)
+    return int(np.clip(median(sides or [0]), _LEAST_CHOSEN, _LARGEST_CHOSEN))
+
+
+def training_blocks(
+    marked: Marked, block: int, seed: int, advance: Callable[[], object] = lambda: None
+) -> tuple[list[NDArray[np.uint8]], list[str]]:
+    """A bounded number of each concept's blocks, from as many pictures as possible, and their concepts."""
+    pictures = Counter(concept for concepts in marked.values() for concept in concepts)
+    seen, read = Counter[str](), []
+    for path, concepts in marked.items():
+        seen.update(list(concepts))
+        if any((seen[each] - 1) % -(-pictures[each] // _PICTURES_A_CONCEPT) == 0 for each in concepts):
+            read.append(path)
+
+    def blocks_of(path: Path) -> list[tuple[NDArray[np.uint8], str]]:
+        picture = working(path)
+        shares = {each: -(-_BLOCKS_A_CONCEPT // pictures[each]) for each in marked[path]}
+        return [
+            (pixels.copy(), concept)
+            for concept, mask in marked[path].items()
+            for pixels in _covered(picture, mask, block, seed)[: shares[concept]]
+        ]
+
+    answers = advancing(attempt_each(blocks_of, read), advance)
+    found = [each for _, own in usable(read, answers) for each in own]
+    if missing := sorted(set(pictures) - {concept for _, concept in found}):
+        raise ImageError(
+            f"{missing[0]}: no picture gives a block of {block} pixels of it: try a smaller block"
+        )
+    return [pixels for pixels, _ in found], [concept for _, concept in found]
+
+
+def _covered(picture: Picture, mask: Path | None, block: int, seed: int) -> list[NDArray[np.uint8]]:
+    """The blocks that mostly show the concept, shuffled. Under a mask they overlap, to find small areas."""
+    inside = picture.mask if mask is None else read_mask(mask, picture)
+    grid = grid_of(picture.pixels.shape, block if inside is None else block // 2)
+    blocks = cut(picture.pixels, block, grid)
+    if inside is not None:
+        covers = zip(blocks, cut(inside, block, grid), strict=True)
+        blocks = [pixels for pixels, cover in covers if cover.mean() >= _LEAST_COVER]
+    return [blocks[at] for at in np.random.default_rng(seed).permutation(len(blocks))]

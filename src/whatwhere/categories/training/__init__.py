@@ -1,0 +1,1 @@
+"""Training a classifier: cross-validation, model selection and late fusion."""

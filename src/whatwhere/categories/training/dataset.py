@@ -1,0 +1,157 @@
+"""Labelled pictures made ready to train on: readable, each once, in an order that only their content sets."""
+
+import hashlib
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.categories.features.inputs import prepared
+from whatwhere.datasets.classes import read_classes
+from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
+from whatwhere.image import ImageLike, Picture, name_of
+from whatwhere.image.batch import answer_each, usable
+from whatwhere.progress import advancing
+
+Pictures: TypeAlias = str | os.PathLike | Iterable[ImageLike]
+
+SAMPLE = 2000  # pictures whose vectors are held in memory
+FOLDS = 5
+_LEAST_SAMPLED = 3  # of each class
+_KEPT_DECODED = 600
+_LEAST_CHROMA = 2  # grey levels between channels, on average
+
+
+def labelled(pictures: Pictures, labels: Iterable[object] | None) -> tuple[list[ImageLike], list[str]]:
+    """The pictures of a folder of classes, or of a list, and the label of each."""
+    if isinstance(pictures, str | os.PathLike):
+        if labels is not None:
+            raise ArgumentError(f"{name_of(pictures)}: a folder's subfolders are its labels: give no others")
+        classes = read_classes(pictures)
+        paths: list[ImageLike] = [path for each in classes.values() for path in each]
+        return paths, [name for name, each in classes.items() for _ in each]
+    if not all(
+        isinstance(each, Iterable) and not isinstance(each, str | bytes) for each in (pictures, labels)
+    ):
+        raise ArgumentError("give a folder of classes, or a list of pictures and a list of their labels")
+    images, names = list(pictures), [str(label) for label in labels]  # type: ignore[union-attr]
+    if len(images) != len(names):
+        raise ArgumentError(f"got {len(images)} pictures but {len(names)} labels")
+    if len(set(names)) < 2:
+        found = f"{names[0]!r} is the only class" if names else "there are no pictures"
+        raise ArgumentError(f"{found}: a classifier needs two classes or more")
+    return images, names
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Pictures in order of class.
+
+    Attributes
+    ----------
+    classes : tuple of str
+    counts : (classes,) ndarray
+    sample, labels
+        The pictures that features are chosen on, with their classes as numbers. Large classes give way.
+    folds : (N,) ndarray
+        Of the `sample`. A picture that is alone in its class is never held out, and has -1.
+    rest, rest_labels
+        The other pictures.
+    duplicates, unreadable : int
+        How many were left out.
+    has_colour : bool
+    """
+
+    classes: tuple[str, ...]
+    counts: NDArray[np.intp]
+    sample: list[ImageLike]
+    labels: NDArray[np.intp]
+    folds: NDArray[np.intp]
+    rest: list[ImageLike]
+    rest_labels: NDArray[np.intp]
+    duplicates: int
+    unreadable: int
+    has_colour: bool
+
+    @classmethod
+    def read(
+        cls,
+        images: list[ImageLike],
+        names: list[str],
+        seed: int,
+        executor: Executor | None,
+        advance: Callable[[], object],
+    ) -> Self:
+        """Decode every picture once, and warn of those that fail and of classes of one picture."""
+        distinct: dict[tuple[str, bytes], ImageLike] = {}
+        unreadable, colourful = len(images), 0
+        answers = chain(
+            answer_each(partial(_survey, seed, True), images[:_KEPT_DECODED], executor),
+            answer_each(partial(_survey, seed, False), images[_KEPT_DECODED:], executor),
+        )
+        for (image, name), survey in usable(zip(images, names, strict=True), advancing(answers, advance)):
+            distinct[name, survey.digest] = survey.picture or image
+            unreadable, colourful = unreadable - 1, colourful + survey.is_colourful
+
+        classes, order = tuple(sorted(set(names))), sorted(distinct)
+        counts = _checked_counts(classes, Counter(name for name, _ in order))
+        labels = np.repeat(np.arange(len(classes)), counts)
+        is_sampled = np.arange(len(order)) - (counts.cumsum() - counts)[labels] < _quota(counts)
+        sample, rest = (
+            [distinct[order[at]] for at in np.flatnonzero(each)] for each in (is_sampled, ~is_sampled)
+        )
+        folds = np.where(counts[labels[is_sampled]] > 1, np.arange(len(sample)) % FOLDS, -1)
+        duplicates = len(images) - unreadable - len(order)
+        return cls(
+            classes,
+            counts,
+            sample,
+            labels[is_sampled],
+            folds,
+            rest,
+            labels[~is_sampled],
+            duplicates,
+            unreadable,
+            colourful > 0,
+        )
+
+    def held_out_folds(self) -> list[NDArray[np.bool_]]:
+        """Which of the `sample` each fold holds. Every class has a picture outside each."""
+        return [self.folds == fold for fold in range(FOLDS) if fold in self.folds]
+
+
+class _Survey(NamedTuple):
+    digest: bytes
+    is_colourful: bool
+    picture: Picture | None
+
+
+def _survey(seed: int, keep: bool, image: ImageLike) -> _Survey:
+    picture = prepared(image)
+    digest = hashlib.sha256(f"{seed} {picture.size}".encode() + picture.pixels.tobytes()).digest()
+    chroma = abs(np.diff(picture.pixels[::4, ::4].astype(np.int16))).mean()
+    return _Survey(digest, bool(chroma > _LEAST_CHROMA), picture if keep else None)
+
+
+def _checked_counts(classes: tuple[str, ...], counts: Counter[str]) -> NDArray[np.intp]:
+    for name in classes:
+        if not counts[name]:
+            raise ImageError(f"{name}: none of this class's pictures can be read")
+        if counts[name] == 1:
+            message = f"{name}: this class has only one distinct picture, too few to validate: add more"
+            warnings.warn(message, WhatwhereWarning, stacklevel=5)
+    return np.array([counts[name] for name in classes])
+
+
+def _quota(counts: NDArray[np.intp]) -> int:
+    """The most that each class may give for the sample to stay within its size."""
+    totals = np.minimum.outer(np.arange(1, SAMPLE + 1), counts).sum(axis=1)
+    return max(int(np.searchsorted(totals, SAMPLE, side="right")), _LEAST_SAMPLED)

@@ -1,0 +1,164 @@
+"""``whatwhere add``, ``remove``, ``list``, ``check`` and ``compact``: keeping a stored catalog."""
+
+import json
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import whatwhere as ww
+from whatwhere.cli.inputs import Inputs, open_catalog, open_cluster
+from whatwhere.cli.options import AsJson, CatalogPath, Images, LabelBy, Mask, Scheduler, Threads
+from whatwhere.cli.outputs import check_folder
+from whatwhere.cli.progress import progress_bar
+from whatwhere.cli.records import Record, present, print_json
+from whatwhere.cli.terminal import Row, print_table, say
+
+if TYPE_CHECKING:
+    from whatwhere.catalog.reports import Outcome
+
+_PAGE = 10_000
+
+
+def add(
+    path: CatalogPath,
+    images: Images,
+    label: Annotated[
+        str | None, Option(metavar="TEXT", help="Make all the pictures views of this one object.")
+    ] = None,
+    label_by: LabelBy = "name",
+    mask: Mask = None,
+    metadata: Annotated[
+        str | None, Option(metavar="JSON", help="A JSON object to keep with each object.")
+    ] = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add pictures to a catalog, and create it if need be.
+
+    A picture that is already there changes nothing, so the same command resumes an interrupted run.
+    """
+    ww.set_threads(threads)
+    parsed = None if metadata is None else _parse_metadata(metadata)
+    if not path.exists():
+        check_folder(path.parent)  # Within a new catalog, another writer would take the trial for foreign.
+    inputs, catalog = Inputs(images), ww.Catalog(path)
+    with (
+        open_cluster(scheduler) as executor,
+        progress_bar("Adding") as progress,
+        warnings.catch_warnings(record=True) as warned,
+    ):
+        report = catalog.add(
+            inputs.arguments,
+            label=label,
+            label_by=label_by,
+            mask=mask,
+            metadata=parsed,
+            executor=executor,
+            progress=progress,
+            grade=True,
+        )
+    refusals = {str(outcome.error) for outcome in report.refused}  # These are told in their records.
+    for warning in warned:
+        if str(warning.message) not in refusals:
+            warnings.warn(warning.message, stacklevel=1)
+    present(inputs.in_order(map(_record_of, report.outcomes)), _rows_of_outcome, as_json)
+
+
+def remove(
+    path: CatalogPath,
+    labels: Annotated[list[str], Argument(metavar="LABEL", help="As `list` shows them.")],
+    as_json: AsJson = False,
+) -> None:
+    """Take objects out of a catalog."""
+    catalog = open_catalog(path)
+
+    def remove_one(label: str) -> Record:
+        try:
+            catalog.remove(label)
+        except ww.CatalogError as error:
+            return {"label": label, "error": str(error)}
+        return {"label": label, "status": "removed"}
+
+    present(map(remove_one, labels), lambda record: [record], as_json, len(labels))
+
+
+def list_objects(path: CatalogPath, as_json: AsJson = False) -> None:
+    """List a catalog's objects."""
+    catalog = open_catalog(path)
+    if not catalog:
+        say("The catalog is empty.")
+    present(_objects(catalog), _rows_of_object, as_json)
+
+
+def check(
+    path: CatalogPath,
+    repair: Annotated[bool, Option("--repair", help="Rebuild a damaged index from the pictures.")] = False,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read all of a catalog, and say what is damaged."""
+    ww.set_threads(threads)
+    with progress_bar("Checking"):
+        report = open_catalog(path).check(repair=repair)
+    if as_json:
+        print_json(report.to_json())
+    else:
+        findings = {"repaired": report.repaired, "problem": report.problems, "damaged": report.damaged_labels}
+        findings["ok"] = ["nothing is damaged"] * report.ok
+        rows = [{"kind": kind, "line": line} for kind, lines in findings.items() for line in lines]
+        print_table(rows, headed=False)
+    if not report.ok:
+        raise Exit(1)
+
+
+def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False) -> None:
+    """Erase removed objects from the disk, and merge small files."""
+    ww.set_threads(threads)
+    catalog = open_catalog(path)
+    before = _bytes_in(path)
+    with progress_bar("Compacting"):
+        catalog.compact()
+    record = {"objects": len(catalog), "bytes_before": before, "bytes_after": _bytes_in(path)}
+    present([record], lambda sizes: [{key.replace("_", " "): f"{sizes[key]:,}" for key in sizes}], as_json)
+
+
+def _parse_metadata(text: str) -> Record:
+    try:
+        metadata = json.loads(text)
+    except ValueError as error:
+        raise ww.ArgumentError(f"--metadata is not JSON: {error}") from error
+    if not isinstance(metadata, dict):
+        raise ww.ArgumentError(f'--metadata must be a JSON object such as {{"price": 5}}, got {text}')
+    return metadata
+
+
+def _record_of(outcome: "Outcome") -> Record:
+    return outcome.to_json() | ({"grade": outcome.grade.to_json()} if outcome.grade else {})
+
+
+def _objects(catalog: "ww.Catalog") -> Iterator[Record]:
+    page = catalog.objects(limit=_PAGE)
+    while page:
+        yield from (entry.to_json() for entry in page)
+        page = catalog.objects(after=page[-1].label, limit=_PAGE)
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())
+
+
+def _rows_of_outcome(record: Record) -> list[Row]:
+    if (grade := record.get("grade")) is None:
+        return [record]
+    return [record | {"grade": ": ".join(filter(None, [grade["level"], " ".join(grade["reasons"])]))}]
+
+
+def _rows_of_object(record: Record) -> list[Row]:
+    row = {"label": record["label"], "views": record["views"]}
+    if record["metadata"]:
+        row["metadata"] = json.dumps(record["metadata"], ensure_ascii=False)
+    return [row]

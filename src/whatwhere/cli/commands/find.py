@@ -1,0 +1,155 @@
+"""``whatwhere find``.
+
+What ``whatwhere find`` does with a video.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import whatwhere as ww
+from whatwhere.cli.inputs import Inputs, is_catalog, open_cluster, open_objects
+from whatwhere.cli.options import (
+    AsJson,
+    Camera,
+    Draw,
+    LabelBy,
+    Mask,
+    Photos,
+    Scheduler,
+    Threads,
+    parse_camera,
+    path_argument,
+)
+from whatwhere.cli.outputs import Drawings
+from whatwhere.cli.progress import progress_bar
+from whatwhere.cli.records import Record, detection_rows, present, rows_of_photo
+from whatwhere.cli.terminal import Row, say
+
+
+def watch(
+    catalog: "ww.Catalog", video: Path, drawings: Drawings, options: dict[str, Any]
+) -> "Record | ww.WhatwhereError":
+    """The video's record, or why it has none."""
+    drawing = drawings.files.get(video)
+    try:
+        with progress_bar("Frames") as progress:
+            appearances = ww.track_video(catalog, video, draw=drawing, progress=progress, **options)
+    except (ww.ArgumentError, ww.CatalogError):
+        raise
+    except ww.WhatwhereError as error:
+        return error
+    drawn = {} if drawing is None else {"drawing": str(drawing)}
+    return {"appearances": [appearance.to_json() for appearance in appearances]} | drawn
+
+
+def appearance_cells(appearance: Record) -> Row:
+    return {
+        "label": appearance["label"],
+        "score": f"{appearance['score']:.2f}",
+        "track": appearance["id"],
+        "appears": _clock(appearance["start"]),
+        "leaves": _clock(appearance["end"]),
+    }
+
+
+def _clock(seconds: float) -> str:
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    return f"{minutes}:{hundredths / 100:05.2f}"
+
+
+def find(
+    objects: Annotated[Path, path_argument("OBJECTS", "A catalog, a folder of pictures, or one picture.")],
+    photos: Photos,
+    draw: Draw = None,
+    label_by: LabelBy = "name",
+    mask: Mask = None,
+    mirrored: Annotated[bool, Option("--mirrored", help="Find mirror images too.")] = False,
+    thorough: Annotated[bool, Option("--thorough", help="Keep looking after a sure answer.")] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="For one photo, say and draw why each candidate passed or failed.")
+    ] = False,
+    pose: Annotated[
+        bool, Option("--pose", help="Give each object's rotation and translation. The next two imply it.")
+    ] = False,
+    camera: Camera = None,
+    width: Annotated[
+        float | None, Option(metavar="LENGTH", help="The objects' real width, rather than their metadata's.")
+    ] = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say which objects appear in each photo, and where. Of a video, say when."""
+    from whatwhere.image.io.files import is_video
+
+    ww.set_threads(threads)
+    inputs = Inputs(photos)
+    if explain and (len(inputs) > 1 or scheduler is not None):
+        raise ww.ArgumentError("--explain takes one photo, and no --scheduler")
+    if scheduler is not None and not is_catalog(objects):
+        raise ww.ArgumentError("--scheduler needs OBJECTS to be a catalog; `whatwhere add` makes one")
+    posing = _pose_options(pose, camera, width)
+    if explain and posing:
+        raise ww.ArgumentError("--explain gives no pose")
+    has_videos = any(map(is_video, inputs.paths))
+    if has_videos and (explain or mirrored or thorough or scheduler is not None):
+        raise ww.ArgumentError("--explain, --mirrored, --thorough and --scheduler take no video")
+    if has_videos and posing and camera is None:
+        raise ww.ArgumentError("a video has no EXIF, so a pose needs --camera")
+
+    drawings = Drawings(draw, [objects, mask], inputs.pictures)
+    catalog = open_objects(objects, label_by)
+    options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough}
+    if mask is not None and scheduler is not None:
+        options["mask"] = mask.read_bytes()  # Workers need not share this disk.
+
+    def describe(photo: Path, detections: list[ww.Detection] | Record) -> Record:
+        if isinstance(detections, dict):  # a video's record, which is complete
+            return detections
+        drawn = drawings.save(photo, lambda: ww.draw_detections(photo, detections))
+        return {"detections": [detection.to_json() for detection in detections]} | drawn
+
+    answers: Iterator[list[ww.Detection] | Record | ww.WhatwhereError]
+    with open_cluster(scheduler) as executor:
+        if explain:
+            names = [(photo, f"{name}.explained") for photo, name in inputs.pictures]
+            answers = _explain(catalog, inputs, options, Drawings(draw or Path(), [objects, mask], names))
+        else:
+            stills = [path for path in inputs.paths if not is_video(path)]
+            found = catalog.find_many(stills, executor, **options, **posing)
+            answers = (
+                watch(catalog, path, drawings, {"mask": mask} | posing) if is_video(path) else next(found)
+                for path in inputs.paths
+            )
+        # A video has a progress bar of its own.
+        present(inputs.records(answers, describe), _rows, as_json, 0 if has_videos else len(inputs))
+
+
+def _pose_options(pose: bool, camera: str | None, width: float | None) -> dict[str, Any]:
+    if camera is None:
+        return {"camera": "exif", "width": width} if pose or width is not None else {}
+    return {"camera": parse_camera(camera), "width": width}
+
+
+def _explain(
+    catalog: "ww.Catalog", inputs: Inputs, options: dict[str, Any], drawings: Drawings
+) -> "Iterator[list[ww.Detection] | ww.ImageError]":
+    for photo in inputs.paths:
+        try:
+            explanation = catalog.explain(photo, **options)
+        except ww.ImageError as error:
+            yield error
+        else:
+            for line in explanation.lines:
+                say(line)
+            say(f"Drawn in {drawings.save(photo, explanation.picture)['drawing']}")
+            yield explanation.detections
+
+
+def _rows(record: Record) -> list[Row]:
+    if "appearances" in record:
+        return rows_of_photo(record, map(appearance_cells, record["appearances"]))
+    return detection_rows(record)

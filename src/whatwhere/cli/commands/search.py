@@ -1,0 +1,165 @@
+"""``whatwhere search``, ``cluster`` and ``duplicates``: which of a collection's pictures are alike."""
+
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import whatwhere as ww
+from whatwhere.cli.inputs import Inputs, is_catalog, open_catalog, open_objects
+from whatwhere.cli.options import (
+    AsJson,
+    Collection,
+    Draw,
+    Photos,
+    Seed,
+    Threads,
+    Top,
+    features_option,
+    path_argument,
+)
+from whatwhere.cli.outputs import Drawings
+from whatwhere.cli.progress import progress_bar
+from whatwhere.cli.records import Record, present, rows_of_photo
+from whatwhere.cli.terminal import Row, say
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from whatwhere.categories.sources import Album
+
+_BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
+_ON_A_SHEET, _THUMBNAIL = 100, 160
+
+
+def search(
+    collection: Collection,
+    photos: Photos,
+    top: Top = 10,
+    region: Annotated[
+        str | None, Option(metavar="X0,Y0,X1,Y1", help="Search for this part of each photo, in pixels.")
+    ] = None,
+    by: Annotated[str | None, features_option(f"Rank by look, not by object: {_BY}", "--by")] = None,
+    draw: Draw = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank a catalog's pictures by their likeness to each photo."""
+    from whatwhere.simd import stream_in_parallel
+
+    ww.set_threads(threads)
+    box = None if region is None else _parse_region(region)
+    inputs = Inputs(photos)
+    drawings = Drawings(draw, [collection], inputs.pictures)
+    catalog = open_objects(collection) if by is None else _gallery(collection, by)
+
+    def ask(photo: Path) -> list[ww.Hit] | ww.WhatwhereError:
+        try:
+            return catalog.search(photo, top, region=box)
+        except (ww.ImageError, ww.ArgumentError) as error:  # The region may lie outside this photo only.
+            return error
+
+    def describe(photo: Path, hits: list[ww.Hit]) -> Record:
+        drawn = drawings.save(photo, lambda: _contact_sheet(catalog, photo, hits))
+        return {"hits": [hit.to_json() for hit in hits]} | drawn
+
+    answers = stream_in_parallel(ask, inputs.paths)
+    present(inputs.records(answers, describe), _rows_of_hits, as_json, len(inputs))
+
+
+def cluster(
+    collection: Annotated[Path, path_argument("FOLDER", "A folder of pictures, or a catalog.")],
+    by: Annotated[str | None, features_option(f"Group by {_BY}", "--by")] = None,
+    groups: Annotated[
+        int | None, Option(metavar="K", min=1, help="Make K groups, rather than choose.")
+    ] = None,
+    seed: Seed = 0,
+    draw: Draw = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sort pictures into groups that look alike, without labels. Nothing is moved.
+
+    --draw saves a contact sheet of each group.
+    """
+    ww.set_threads(threads)
+    album, drawings = _album(collection), Drawings(draw, [collection])
+    with progress_bar("Describing") as progress:
+        found = ww.cluster(album, by, groups, seed=seed, progress=progress)
+    places = {label: place for place, label in reversed(list(enumerate(album.labels)))}
+
+    def record(number: int, labels: list[str]) -> Record:
+        members = [places[label] for label in labels]
+        files = {} if is_catalog(collection) else {"images": [str(album.sources[at]) for at in members]}
+        name = f"group-{number:0{len(str(len(found)))}}"
+        drawn = drawings.save_as(name, lambda: _group_sheet(album, members))
+        return {"group": number, "labels": labels} | files | drawn
+
+    present(map(record, count(1), found), _rows_of_group, as_json, len(found))
+
+
+def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson = False) -> None:
+    """List the groups of pictures that are copies of one another.
+
+    Copies may be resized, cropped, recompressed or mirrored. Nothing is deleted.
+    """
+    ww.set_threads(threads)
+    catalog = open_objects(collection)
+    with progress_bar("Comparing") as progress:
+        groups = catalog.duplicates(progress=progress)
+    if not groups:
+        say("No duplicates.")
+    records = ({"group": number, "labels": labels} for number, labels in enumerate(groups, 1))
+    present(records, _rows_of_group, as_json)
+
+
+def _album(collection: Path) -> "Album":
+    """A folder is read as it is: a catalog would refuse its plain pictures."""
+    from whatwhere.categories.sources import Album
+
+    return Album(
+        open_catalog(collection) if is_catalog(collection) or collection.suffix == ".ww" else collection
+    )
+
+
+def _gallery(collection: Path, by: str) -> "ww.Gallery":
+    with progress_bar("Describing") as progress:
+        return ww.Gallery(_album(collection), by, progress=progress)
+
+
+def _parse_region(text: str) -> tuple[float, float, float, float]:
+    with suppress(ValueError):
+        x0, y0, x1, y1 = map(float, text.split(","))
+        if x0 < x1 and y0 < y1:
+            return x0, y0, x1, y1
+    raise ww.ArgumentError(f"--region must be X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1, got {text!r}")
+
+
+def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[ww.Hit]") -> "Image":
+    from whatwhere.image.drawing import draw_hits
+
+    return draw_hits(photo, hits, catalog.image, f"Query: {photo.name}")
+
+
+def _group_sheet(album: "Album", members: list[int]) -> "Image":
+    """Of a large group, pictures at even steps from the most typical to the least."""
+    from whatwhere.image.drawing import contact_sheet
+
+    total = min(len(members), _ON_A_SHEET)
+    shown = [members[step * len(members) // total] for step in range(total)]
+    captions = [album.labels[at] for at in shown]
+    return contact_sheet([album.image(at) for at in shown], captions, side=_THUMBNAIL)
+
+
+def _rows_of_hits(record: Record) -> list[Row]:
+    hits = enumerate(record["hits"], 1)
+    return rows_of_photo(
+        record, ({"rank": rank, "label": hit["label"], "score": f"{hit['score']:.3f}"} for rank, hit in hits)
+    )
+
+
+def _rows_of_group(record: Record) -> list[Row]:
+    drawing = {"drawing": record["drawing"]} if "drawing" in record else {}
+    return [{"group": record["group"], "label": label, **drawing} for label in record["labels"]]

@@ -1,0 +1,124 @@
+"""What an annotation file says of one picture, in any format, and how that is checked against the picture."""
+
+import math
+import unicodedata
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from whatwhere.datasets.box_sets import UNNAMED, BoxedPicture
+from whatwhere.datasets.tables import DatasetError, number
+from whatwhere.errors import WhatwhereWarning
+from whatwhere.image.io.decoding import upright_size
+
+Edges: TypeAlias = tuple[float, float, float, float]
+
+_YES = frozenset({"1", "1.0", "true", "yes"})
+
+
+class DatasetWarning(WhatwhereWarning):
+    """An annotation has a flaw that was mended. No picture was lost, so a command still ends with 0."""
+
+
+class Box(NamedTuple):
+    """`edges` are left, top, right and bottom, measured from the picture's top-left corner."""
+
+    label: str
+    edges: Edges
+    difficult: bool = False
+    crowd: bool = False
+
+
+@dataclass(eq=False)
+class Entry:
+    """One picture of the file `source`.
+
+    Attributes
+    ----------
+    names : list of str
+        Paths that may lead to the picture, the most trusted first.
+    stated_size : (width, height)
+        0 where it is not given.
+    in_fractions : bool
+        Whether edges are fractions of the picture's size, rather than pixels.
+    stands_alone : bool
+        Whether the format has a file a picture, so that a picture without one is background.
+    """
+
+    source: Path
+    names: list[str]
+    boxes: list[Box] = field(default_factory=list)
+    stated_size: tuple[float, float] = (0, 0)
+    in_fractions: bool = False
+    stands_alone: bool = False
+    id: int | str | None = None
+    category_ids: dict[str, int | str] = field(default_factory=dict)
+
+    def checked(self, path: Path) -> BoxedPicture:
+        """The picture at `path` with its boxes, clipped to it. Those of which nothing is left are skipped."""
+        size = upright_size(path)
+        if all(self.stated_size) and self.stated_size != size:
+            stated = "{:g} x {:g}".format(*self.stated_size)
+            self._warn(f"{path.name} is {size[0]} x {size[1]}, not {stated}: check that its boxes fit")
+        (width, height), kept, edges = size, [], []
+        across, down = size if self.in_fractions else (1, 1)
+        for box in self.boxes:
+            left, top, right, bottom = box.edges
+            left, right = max(left * across, 0), min(right * across, width)
+            top, bottom = max(top * down, 0), min(bottom * down, height)
+            if right > left and bottom > top:
+                kept.append(box)
+                edges.append((left - 0.5, top - 0.5, right - 0.5, bottom - 0.5))
+        if skipped := len(self.boxes) - len(kept):
+            self._warn(f"skipped boxes that are empty, inside out or outside {path.name}: {skipped}")
+        ignored = np.array([box.difficult or box.crowd for box in kept], bool)
+        crowds = np.array([box.crowd for box in kept], bool)
+        labels = tuple(box.label for box in kept)
+        return BoxedPicture(path, size, np.array(edges).reshape(-1, 4), labels, ignored, crowds, self.id)
+
+    def _warn(self, message: str) -> None:
+        warnings.warn(f"{self.source}: {message}", DatasetWarning, stacklevel=1)
+
+
+def class_name(written: object) -> str:
+    """The same with the separate accents of macOS, spaces that do not break, and spaces around it."""
+    name = unicodedata.normalize("NFC", "" if written is None else str(written))
+    return name.replace("\xa0", " ").strip() or UNNAMED
+
+
+def stated_size(width: object, height: object) -> tuple[float, float]:
+    """Zeros for what is no size, as only the picture's own counts."""
+    try:
+        return number(width, "width"), number(height, "height")
+    except DatasetError:
+        return 0, 0
+
+
+def is_set(flag: object) -> bool:
+    """Absence and words such as ``Unspecified`` mean no."""
+    return bool(flag) and str(flag).strip().lower() in _YES
+
+
+def turned(edges: Edges, degrees: object) -> Edges:
+    """The box around one that is turned about its centre. CVAT gives that angle as an attribute."""
+    left, top, right, bottom = edges
+    try:
+        angle = math.radians(number(degrees or 0, "rotation"))
+    except DatasetError:  # Users may give an attribute of their own that name.
+        return edges
+    if not angle or right <= left or bottom <= top:
+        return edges
+    width, height, cosine, sine = right - left, bottom - top, abs(math.cos(angle)), abs(math.sin(angle))
+    wider, taller = (
+        (width * cosine + height * sine - width) / 2,
+        (width * sine + height * cosine - height) / 2,
+    )
+    return left - wider, top - taller, right + wider, bottom + taller
+
+
+def around(polygon: list[float]) -> Edges:
+    """The edges of the box around ``x, y, x, y, ...``."""
+    return min(polygon[::2]), min(polygon[1::2]), max(polygon[::2]), max(polygon[1::2])

@@ -1,0 +1,117 @@
+"""COCO's JSON: one file of images, categories and boxes ``[left, top, width, height]``; and its results."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from whatwhere.datasets.annotations import Box, Edges, Entry, around, class_name, is_set, stated_size, turned
+from whatwhere.datasets.box_sets import BoxSet
+from whatwhere.datasets.tables import DatasetError, number
+from whatwhere.errors import ArgumentError
+from whatwhere.results import Detection
+
+
+def read_coco(path: Path) -> list[Entry]:
+    """An entry for each image. None, if this is some other JSON."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DatasetError(f"{path}: this is not valid JSON: {error}") from error
+    if not (isinstance(content, dict) and "images" in content and "categories" in content):
+        return []
+    try:
+        return _entries(path, content)
+    except KeyError as error:
+        raise DatasetError(f"{path}: an image, category or annotation has no {error}") from error
+    except (AttributeError, TypeError) as error:
+        raise DatasetError(f"{path}: images, categories and annotations must be lists of objects") from error
+
+
+def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
+    categories = _by_id(path, content["categories"], "categories")
+    names = {key: class_name(category["name"]) for key, category in categories.items()}
+    entries = {}
+    for key, image in _by_id(path, content["images"], "images").items():
+        name, size = image["file_name"], stated_size(image.get("width"), image.get("height"))
+        if not (isinstance(name, str) and type(image["id"]) in (int, float, str)):
+            raise DatasetError(
+                f"{path}: image {key} needs a file_name in text, and a number or text as its id"
+            )
+        entries[key] = Entry(path, [name.strip(), unquote(name)], stated_size=size, id=image["id"])
+
+    used = set()
+    for count, annotation in enumerate(content.get("annotations") or [], 1):
+        place = f"{path}, annotation {count}:"
+        image_id, category = _key(annotation["image_id"]), _key(annotation["category_id"])
+        for kind, key, known in ("image", image_id, entries), ("category", category, names):
+            if key not in known:
+                raise DatasetError(f"{place} no {kind} has the id {key}")
+        difficult = is_set(annotation.get("ignore")) or is_set(annotation.get("difficult"))
+        box = Box(names[category], _edges(annotation, place), difficult, is_set(annotation.get("iscrowd")))
+        entries[image_id].boxes.append(box)
+        used.add(category)
+
+    # Roboflow adds an unused parent category, often of the same name as a used one, which must win.
+    category_ids = {names[key]: categories[key]["id"] for key in sorted(names, key=used.__contains__)}
+    for entry in entries.values():
+        entry.category_ids = category_ids
+    return list(entries.values())
+
+
+def _key(identity: object) -> str:
+    """The same for 1, 1.0 and "1"."""
+    return str(identity).removesuffix(".0")
+
+
+def _by_id(path: Path, items: list[dict[str, Any]], kind: str) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for item in items:
+        if found.setdefault(_key(item["id"]), item) != item:
+            raise DatasetError(f"{path}: two {kind} have the id {item['id']}")
+    return found
+
+
+def _edges(annotation: dict[str, Any], place: str) -> Edges:
+    box, attributes = annotation.get("bbox"), annotation.get("attributes")
+    if isinstance(box, list) and len(box) == 4:
+        within = f"{place} bbox"
+        left, top, width, height = [number(value, within) for value in box]
+        edges = left, top, left + width, top + height
+        return turned(edges, attributes.get("rotation")) if isinstance(attributes, dict) else edges
+    match annotation.get("segmentation"):
+        case [[_, _, *_], *_] as polygons if not box:
+            return around([number(value, f"{place} segmentation") for part in polygons for value in part])
+    raise DatasetError(f"{place} bbox must be [left, top, width, height]")
+
+
+def coco_results(box_set: BoxSet, detections: Iterable[Sequence[Detection] | None]) -> list[dict[str, Any]]:
+    """Detections as COCO's tools read them, ready for `json.dump`.
+
+    Ids are those of the set's COCO file. Other formats number pictures and classes from 1, in order.
+
+    Parameters
+    ----------
+    detections : iterable
+        Those of each of ``box_set.pictures``. A label that the set lacks has no id, and is left out.
+    """
+    answers = list(detections)
+    if len(answers) != len(box_set.pictures):
+        raise ArgumentError(f"need detections for {len(box_set.pictures)} pictures, got {len(answers)}")
+    categories = box_set.category_ids or {label: at for at, label in enumerate(box_set.classes, 1)}
+    last_id = max((picture.id for picture in box_set.pictures if isinstance(picture.id, int)), default=0)
+    results = []
+    for picture, found in zip(box_set.pictures, answers, strict=True):
+        last_id += picture.id is None
+        for detection in found or ():
+            x0, y0, x1, y1 = detection.box
+            result = {
+                "image_id": last_id if picture.id is None else picture.id,
+                "category_id": categories.get(detection.label),
+                "bbox": [round(value, 4) for value in (x0 + 0.5, y0 + 0.5, x1 - x0, y1 - y0)],
+                "score": float(detection.score),
+            }
+            if detection.label in categories:
+                results.append(result)
+    return results

@@ -1,0 +1,150 @@
+"""A data set's folder: its files, and the picture that a path written on another machine means."""
+
+import os
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from whatwhere.datasets.names import Namesakes, spelling
+from whatwhere.datasets.tables import DatasetError
+from whatwhere.image.io.files import SUFFIXES, files_below
+
+_SPLIT_BY_WORD = {
+    **dict.fromkeys(["train", "training", "trainval", "trainset"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "valset"], "val"),
+    **dict.fromkeys(["test", "testing", "testset"], "test"),
+}
+
+
+def split_named(name: str) -> str | None:
+    """The split of ``valid``, ``obj_train_data`` or ``instances_test2017``. None for none or several."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    splits = {_SPLIT_BY_WORD[word.lower()] for word in words if word.lower() in _SPLIT_BY_WORD}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def parts_of(name: str) -> tuple[str, ...]:
+    """The parts of a path of any system, spelled alike."""
+    return tuple(part for part in spelling(name).casefold().split("/") if part not in ("", ".", ".."))
+
+
+class _Way(NamedTuple):
+    """From a set's folder to another: as written, in parts, and the splits that they name."""
+
+    written: str
+    parts: tuple[str, ...]
+    splits: tuple[str, ...]
+
+
+class Folder:
+    """The files at any depth below `path`, less hidden ones and those of the system."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._way_to = cache(partial(_way, path))  # A large set has many files, but few folders.
+        self._namesakes: dict[tuple[str, str | None], Namesakes] = {}
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return list(files_below(self.path))
+
+    @cached_property
+    def pictures(self) -> list[Path]:
+        return [file for file in self.files if file.suffix.lower() in SUFFIXES]
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        """The files that end so, in any case."""
+        return [file for file in self.files if file.suffix.lower() in suffixes]
+
+    def below(self, parts: tuple[str, ...]) -> list[Path]:
+        """The files at or below the path of these `parts`."""
+        start, end = (bisect_left(self._by_parts, (each,)) for each in (parts, (*parts, "\U0010ffff")))
+        return [file for _, file in self._by_parts[start:end]]
+
+    def name_of(self, file: Path) -> str:
+        """The way from this folder to `file`, spelled alike on every system."""
+        parent, name = os.path.split(file)
+        return self._way_to(parent).written + spelling(name)
+
+    def parts(self, file: Path) -> tuple[str, ...]:
+        """Those of that way, in lower case."""
+        parent, name = os.path.split(file)
+        return (*self._way_to(parent).parts, spelling(name).casefold())
+
+    def parts_to(self, place: Path) -> tuple[str, ...]:
+        """The same for what may be a folder, even this one."""
+        return self._way_to(str(place)).parts
+
+    def splits_above(self, file: Path) -> tuple[str, ...]:
+        """Those that the folders on the way to `file` name, the outermost first."""
+        return self._way_to(os.path.split(file)[0]).splits
+
+    def split_of(self, file: Path) -> str | None:
+        """The outermost of `splits_above`."""
+        return next(iter(self.splits_above(file)), None)
+
+    def has_picture(self, name: str) -> bool:
+        """Whether any picture has this file name, or would have but for the suffix."""
+        return _stem(spelling(name).casefold()) in self._by_stem
+
+    def find_picture(self, name: str, source: Path) -> Path | None:
+        """The picture that the file `source` calls `name`, whose start may be stale and its suffix wrong."""
+        written, wanted, direct = name.replace("\\", "/"), parts_of(name), None
+        if wanted and _stem(wanted[-1]) != wanted[-1]:
+            beside = os.path.normpath(os.path.join(os.path.split(source)[0], written))  # noqa: PTH118 (speed)
+            direct = Path(beside) if os.path.isfile(beside) else None  # noqa: PTH113 (never raises)
+        # An absolute path may lead to where this is a copy of.
+        if not wanted or (direct and not os.path.isabs(written)):  # noqa: PTH117
+            return direct
+        namesakes = self._called(_stem(wanted[-1]), self.split_of(source))
+        candidates = list(namesakes.nearest(wanted, self.parts(source)[:-1]).pictures)
+        if len(candidates) > 1:
+            fits = {picture: self._fit(picture, source) for picture in candidates}
+            best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
+            if fits[best] == fits[second]:
+                raise DatasetError(f"{source}: {Path(written).name!r} could be {best} or {second}")
+            return best
+        return candidates[0] if candidates else direct
+
+    @cached_property
+    def _by_parts(self) -> list[tuple[tuple[str, ...], Path]]:
+        return sorted((self.parts(file), file) for file in self.files)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, dict[Path, tuple[str, ...]]]:
+        by_stem: dict[str, dict[Path, tuple[str, ...]]] = defaultdict(dict)
+        for picture in self.pictures:
+            parts = self.parts(picture)
+            by_stem[_stem(parts[-1])][picture] = parts
+        return by_stem
+
+    def _called(self, stem: str, split: str | None) -> Namesakes:
+        """The pictures of this stem, less those of other splits."""
+        if (stem, split) not in self._namesakes:
+            pictures = self._by_stem.get(stem, {})
+            if split:
+                pictures = {each: at for each, at in pictures.items() if self.split_of(each) in (split, None)}
+            self._namesakes[stem, split] = Namesakes(pictures)
+        return self._namesakes[stem, split]
+
+    def _fit(self, picture: Path, source: Path) -> tuple[bool, ...]:
+        """What decides between pictures whose paths fit equally well."""
+        return (
+            self.split_of(picture) == (self.split_of(source) or split_named(source.stem)),
+            not {"images", "jpegimages"}.isdisjoint(self.parts(picture)),  # rather than a mask of its name
+            picture.parent == source.parent,
+        )
+
+
+def _way(start: Path, end: str) -> _Way:
+    way = Path(os.path.relpath(end or ".", start))
+    written = "".join(f"{spelling(name)}/" for name in way.parts)
+    return _Way(written, parts_of(written), tuple(filter(None, map(split_named, way.parts))))
+
+
+def _stem(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix in SUFFIXES else name

@@ -1,0 +1,1 @@
+"""Linear classifiers that slide over a feature pyramid."""

@@ -1,0 +1,108 @@
+"""HOG with a linear SVM (Dalal and Triggs, CVPR 2005), on Felzenszwalb's 31 values a cell.
+
+In colour, a cell has four more: how red, green, yellow and blue it is, whatever its brightness.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.appearance.gradient.hog import FELZENSZWALB_VALUES, felzenszwalb_planes
+from whatwhere.appearance.gradient.hog_drawing import draw_hog
+from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
+from whatwhere.detectors.size_prior import BELOW_BOXES
+from whatwhere.detectors.sliding_window.linear import (
+    LinearWindow,
+    Planes,
+    cell_means,
+    fit_linear,
+    linear_windows,
+)
+from whatwhere.detectors.sliding_window.prefilter import Sketch
+from whatwhere.detectors.training.dataset import Lesson
+from whatwhere.progress import Gauge
+from whatwhere.simd import kernel
+from whatwhere.storage.models import expect, is_whole, storable
+
+_COST = 0.006
+#: Cells across an object, and the fewest pixels in one. Crops have no surroundings, so they afford more.
+_FOR_BOXES, _FOR_CROPS = (9, 4), (12, 3)
+_LARGEST_CELL = 8
+_HUES = np.array([[1, -1, 0], [-1, 1, 0], [0.5, 0.5, -1], [-0.5, -0.5, 1]], np.float32)
+_HUE_GAIN, _STRONGEST_HUE, _DARK = 3.0, 0.4, 60.0
+
+
+@storable("hog window")
+@dataclass(frozen=True, eq=False)
+class HogWindow(LinearWindow):
+    def draw(self) -> Image.Image:
+        """The edges that speak for the object, over the colours that do."""
+        edges, hues = np.split(np.moveaxis(self.weights, 0, 2), [FELZENSZWALB_VALUES], axis=2)
+        strokes = draw_hog(edges.clip(0), glyph=24)
+        if not hues.size:
+            return strokes
+        tints = (hues @ _HUES * (60 / max(float(abs(self.weights).max()), 1e-9)) + 30).clip(0, 120)
+        return Image.fromarray(
+            np.maximum(np.asarray(strokes), tints.astype(np.uint8).repeat(24, 0).repeat(24, 1))
+        )
+
+
+@storable("hog model")
+@dataclass(frozen=True)
+class HogModel:
+    cell: int
+    most_cells: int = _FOR_BOXES[0]
+
+    rounds: ClassVar[int] = 2
+    most_negatives: ClassVar[int] = 5000
+    most_positives: ClassVar[int] = 5000
+
+    def __post_init__(self) -> None:
+        expect(is_whole(self.cell, 2, 32), "a cell has 2 to 32 pixels")
+
+    @classmethod
+    def suited_to(cls, lesson: Lesson) -> Self:
+        """Smaller cells are as good as an enlarged picture, and cost fewer pixels."""
+        (cells, finest), share = (_FOR_CROPS, 1) if all(lesson.from_crops) else (_FOR_BOXES, BELOW_BOXES)
+        return cls(int(np.clip(round(share * min(lesson.small_sizes) / cells), finest, _LARGEST_CELL)), cells)
+
+    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+        channels = FELZENSZWALB_VALUES + colour * len(_HUES)
+        return isinstance(classifier, HogWindow) and len(classifier.weights) == channels
+
+    def cells_across(self, size: float) -> float:
+        return float(np.clip(size / self.cell, self.most_cells - 1, self.most_cells))
+
+    def planes(self, frames: Frames, margin: int) -> Planes:
+        gradients = felzenszwalb_planes(frames[0], self.cell, margin)
+        return (gradients,) if frames[0].ndim == 2 else (gradients, _hue_planes(frames[0], self.cell, margin))
+
+    def windows(self, planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
+        return linear_windows(planes, rows, columns, shape)
+
+    def fit(
+        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int, gauge: Gauge
+    ) -> HogWindow:
+        weights, bias = fit_linear(positives, negatives, shape, _COST, seed)
+        return HogWindow(weights, bias, Sketch.of(weights, positives, negatives))
+
+
+def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np.float32]:
+    means = cell_means(pixels, cell)
+    planes = np.zeros((len(_HUES), means.shape[1] + 2 * margin, means.shape[2] + 2 * margin), np.float32)
+    _hues(means, margin, planes)
+    return planes
+
+
+@kernel
+def _hues(means: NDArray, margin: int, planes: NDArray) -> None:
+    for y in range(means.shape[1]):
+        for x in range(means.shape[2]):
+            red, green, blue = means[0, y, x], means[1, y, x], means[2, y, x]
+            gain = _HUE_GAIN / (red + green + blue + _DARK)
+            for axis, value in enumerate(((red - green) * gain, ((red + green) / 2 - blue) * gain)):
+                planes[2 * axis, y + margin, x + margin] = min(max(value, 0.0), _STRONGEST_HUE)
+                planes[2 * axis + 1, y + margin, x + margin] = min(max(-value, 0.0), _STRONGEST_HUE)

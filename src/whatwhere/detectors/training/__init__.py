@@ -1,0 +1,1 @@
+"""Training a detector: sampling, hard negative mining and cross-validation."""

@@ -1,0 +1,1 @@
+"""Fitting planar models to matches, by least squares and by LO-RANSAC with MSAC scoring."""

@@ -1,0 +1,1 @@
+"""Geometric hashing of point patterns."""

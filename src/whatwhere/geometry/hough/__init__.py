@@ -1,0 +1,1 @@
+"""Pose clustering: matches vote for poses, and each peak is optimised locally."""

@@ -1,0 +1,1 @@
+"""Camera geometry: two views, triangulation, rectification and PnP."""

@@ -1,0 +1,1 @@
+"""The text and shapes that drawings are made of, and showing results in a notebook."""

@@ -1,0 +1,1 @@
+"""Blurs, gradients, edges and integral images."""

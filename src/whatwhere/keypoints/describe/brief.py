@@ -1,0 +1,63 @@
+"""BRIEF: comparisons between random places, drawn from a Gaussian around the keypoint (the paper's G II).
+
+Unlike in the paper, the pattern grows with the keypoint's scale, and each field serves four of the 256
+pairs, which takes a quarter of the reads.
+
+M. Calonder, V. Lepetit, C. Strecha and P. Fua, "BRIEF: binary robust independent elementary features",
+ECCV 2010.
+"""
+
+from functools import cache
+from random import Random
+from statistics import NormalDist
+
+import numpy as np
+
+from whatwhere.image import ImageLike
+from whatwhere.keypoints.describe.binary import Pattern, binary_features
+from whatwhere.keypoints.describe.orb import CENTROID
+from whatwhere.keypoints.features import BinaryFeatures
+from whatwhere.keypoints.inputs import Keypoints
+
+_SIDE = 24.0  # of the patch
+_REACH = 1.75
+_FIELDS = 128
+
+
+def brief(
+    image: ImageLike,
+    max_features: int | None = 2000,
+    *,
+    keypoints: Keypoints | None = None,
+    orient: bool = False,
+    mask: ImageLike | None = None,
+) -> BinaryFeatures:
+    """Detect and describe keypoints with BRIEF's 256 bits, which are upright unless told otherwise.
+
+    Parameters
+    ----------
+    image : path, bytes, Pillow image or array
+    max_features : int or None
+        How many FAST corners to take, over all scales. None keeps every one.
+    keypoints : Features or (N, 2) array_like, optional
+        Describe these instead, row for row. `max_features` and `mask` then do not apply.
+    orient : bool
+        Measure each angle as ORB does. Otherwise the given angles hold, or else zero.
+    mask : picture of the same size, optional
+        Corners lie only where it is not zero.
+
+    Returns
+    -------
+    BinaryFeatures
+        Best first, with (N, 32) uint8 descriptors.
+    """
+    return binary_features(_pattern(), image, max_features, keypoints, orient, mask)
+
+
+@cache
+def _pattern() -> Pattern:
+    draw = Random(0).random  # Python promises this sequence for all its versions, and NumPy does not.
+    centres = np.reshape([NormalDist(0, _SIDE / 5).inv_cdf(draw()) for _ in range(2 * _FIELDS)], (-1, 2))
+    fields = np.column_stack([centres.clip(-_SIDE / 2, _SIDE / 2), np.full(_FIELDS, _REACH)])
+    pairs = [(first, (first + step) % _FIELDS) for step in (1, 11) for first in range(_FIELDS)]
+    return Pattern(fields.astype(np.float32), np.array(pairs, np.uint8), CENTROID)

@@ -1,0 +1,60 @@
+"""BRISK: 60 fields on rings. Near pairs give the bits, and the gradients between far pairs give the angle.
+
+A field's size follows the distance to its neighbours on the ring, so that fields barely overlap.
+
+S. Leutenegger, M. Chli and R. Siegwart, "BRISK: binary robust invariant scalable keypoints", ICCV 2011.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from whatwhere.image import ImageLike
+from whatwhere.keypoints.describe.binary import Pattern, all_pairs, binary_features, gradient_compass, rings
+from whatwhere.keypoints.features import BinaryFeatures
+from whatwhere.keypoints.inputs import Keypoints
+
+_RADIUS = 9.0
+_COUNTS = 1, 8, 13, 17, 21
+_BITS = 512
+
+
+def brisk(
+    image: ImageLike,
+    max_features: int | None = 2000,
+    *,
+    keypoints: Keypoints | None = None,
+    orient: bool = True,
+    mask: ImageLike | None = None,
+) -> BinaryFeatures:
+    """Detect and describe keypoints with BRISK's 512 bits.
+
+    Parameters
+    ----------
+    image : path, bytes, Pillow image or array
+    max_features : int or None
+        How many FAST corners to take, over all scales. None keeps every one.
+    keypoints : Features or (N, 2) array_like, optional
+        Describe these instead, row for row. `max_features` and `mask` then do not apply.
+    orient : bool
+        Measure each angle from far pairs of fields. Otherwise the given angles hold, or else zero.
+    mask : picture of the same size, optional
+        Corners lie only where it is not zero.
+
+    Returns
+    -------
+    BinaryFeatures
+        Best first, with (N, 64) uint8 descriptors.
+    """
+    return binary_features(_pattern(), image, max_features, keypoints, orient, mask)
+
+
+@cache
+def _pattern() -> Pattern:
+    radii = _RADIUS * np.linspace(0, 1, len(_COUNTS)) ** 1.1
+    reaches = 1.3 * radii * np.sin(np.pi / np.array(_COUNTS))
+    reaches[0] = reaches[1]
+    fields = rings(radii, _COUNTS, reaches)
+    pairs, lengths = all_pairs(fields)
+    nearest = pairs[np.argsort(lengths, kind="stable")[:_BITS]]
+    return Pattern(fields, nearest, gradient_compass(fields, pairs[lengths > np.median(lengths)], power=2))

@@ -1,0 +1,195 @@
+"""Ways of looking at a photo, from quick to thorough: whole, sharper, in tiles, and with a slant undone.
+
+Each gives a `Glance`. A search takes the next only while its answer is in doubt.
+
+Slants follow Morel and Yu, "ASIFT: a new framework for fully affine invariant image comparison", SIAM
+Journal on Imaging Sciences 2(2), 2009: SIFT bears a squash of about 1.8, so a few simulated views
+cover the rest.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image import ImageLike, Picture, load, load_mask
+from whatwhere.image.filters.gaussian import blurred
+from whatwhere.image.resample.mipmap import Mipmap, channels_of
+from whatwhere.image.resample.warp import warp
+from whatwhere.keypoints.describe.sift import best_features
+from whatwhere.keypoints.detect.scale_space import ScaleSpace
+from whatwhere.keypoints.features import Features
+from whatwhere.lazy import derived
+
+# The long side of the picture that each level of effort loads: at least, and at most.
+_WORKING, _SHARPER, _SHARPEST = (600, 1200), (1500, 2400), (3200, 6400)
+_SMALL_PHOTO = 250_000  # pixels, below which doubling costs little and is always needed
+_QUICK_BUDGET, _SHARP_BUDGET, _TILE_BUDGET, _SLANT_BUDGET = 1200, 3000, 4000, 1000
+_RECTIFIED_BUDGET = 1500
+_TILE_SIDE, _TILE_OVERLAP = 800, 24
+_SLANT_PIXELS, _SLANT_OVERLAP = 300_000, 16
+_SLANT_BLUR = 0.3  # of the longer step, which would otherwise alias
+
+
+class Glance(NamedTuple):
+    """Features in a frame of their own, and the map from there to the photo's original pixels."""
+
+    features: Features
+    to_photo: NDArray[np.float64]
+
+
+LazyGlance = Callable[[], Glance]
+
+
+class Photo:
+    """A picture to search, loaded at higher resolutions only as they are needed.
+
+    Attributes
+    ----------
+    size : (width, height)
+        Of the original.
+    greys : Mipmap
+        Of the sharpest picture loaded so far.
+    """
+
+    def __init__(self, image: ImageLike, mask: ImageLike | None = None, is_mirrored: bool = False) -> None:
+        self._image, self._mask, self.is_mirrored = image, mask, is_mirrored
+        self._colours: dict[tuple[int, int], list[Mipmap]] = {}
+        self._picture = self._load_greys(_WORKING)
+        self.size = self._picture.size
+        self.is_reduced = self._picture.to_original[0, 0] >= 1.5
+
+    def mirrored(self) -> "Photo":
+        """The photo flipped left to right."""
+        return Photo(self._image, self._mask, not self.is_mirrored)
+
+    @property
+    def colours(self) -> list[Mipmap]:
+        """Red, green and blue. They follow `greys` one step up in sharpness, which is enough for hues."""
+        sides = min(self._sides, _SHARPER)
+        if sides not in self._colours:
+            self._colours[sides] = channels_of(self._load(sides, colour=True))
+        return self._colours[sides]
+
+    def picture(self, side: int) -> Picture:
+        """The photo in colour, about `side` pixels long."""
+        return self._load((side // 2, side), colour=True)
+
+    def quick(self) -> Glance:
+        """The whole photo at about 800 pixels."""
+        if self._picture.pixels.size < _SMALL_PHOTO:
+            self._space.double()
+        return _glance(self._space, _QUICK_BUDGET, self._picture)
+
+    def sharp(self) -> Glance:
+        """The whole photo at about twice that, with more keypoints."""
+        if self.is_reduced:
+            picture = self._load_greys(_SHARPER)
+            return _glance(ScaleSpace(picture.pixels, may_double=False), _SHARP_BUDGET, picture)
+        self._space.double()
+        return _glance(self._space, _SHARP_BUDGET, self._picture)
+
+    def tiles(self) -> list[LazyGlance]:
+        """A large photo in full detail, part by part. For any other, `sharp` has shown all there is."""
+        if not self.is_reduced:
+            return []
+        picture = self._load_greys(_SHARPEST)
+        rows, columns = map(_overlapping_spans, picture.pixels.shape)
+        return [partial(_tile, picture, *spans) for spans in product(rows, columns)]
+
+    def slants(self, squash: float, directions: int) -> list[LazyGlance]:
+        """Views that undo a foreshortening by `squash`, in evenly spread directions."""
+        zoom = min(math.sqrt(_SLANT_PIXELS / self._picture.pixels.size), 1.5)
+        steps = 1 / (zoom * math.sqrt(squash)), math.sqrt(squash) / zoom  # pixels for one of the view
+        softened = blurred(self._space.plane, _SLANT_BLUR * steps[1])
+        return [
+            partial(_slant, self._picture, softened, steps, math.pi * turn / directions)
+            for turn in range(directions)
+        ]
+
+    def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> Glance:
+        """What a homography maps a picture of `size` to, as that picture would show it."""
+        plane, inside = self.greys.view(to_photo, size)
+        space = ScaleSpace(plane, may_double=plane.size < _SMALL_PHOTO / 2)
+        space.double()
+        return Glance(best_features(space, _RECTIFIED_BUDGET, inside), to_photo)
+
+    @derived
+    def _space(self) -> ScaleSpace:
+        return ScaleSpace(self._picture.pixels, may_double=not self.is_reduced)
+
+    def _load_greys(self, sides: tuple[int, int]) -> Picture:
+        picture = self._load(sides, colour=False)
+        if self._mask is not None:
+            upright = _flipped(picture) if self.is_mirrored else picture
+            mask = load_mask(self._mask, upright)
+            picture = replace(picture, mask=mask[:, ::-1] if self.is_mirrored else mask)
+        self._sides, self.greys = sides, Mipmap(picture.pixels, picture.to_original, picture.mask)
+        return picture
+
+    def _load(self, sides: tuple[int, int], colour: bool) -> Picture:
+        picture = load(self._image, colour=colour, min_side=sides[0], max_side=sides[1])
+        return _flipped(picture) if self.is_mirrored else picture
+
+
+def mirror(width: float) -> NDArray[np.float64]:
+    """The matrix that flips a picture of this width left to right, and back."""
+    return np.array([[-1, 0, width - 1], [0, 1, 0], [0, 0, 1]], np.float64)
+
+
+def _flipped(picture: Picture) -> Picture:
+    to_original = mirror(picture.size[0]) @ picture.to_original @ mirror(picture.pixels.shape[1])
+    mask = None if picture.mask is None else picture.mask[:, ::-1]
+    return Picture(np.ascontiguousarray(picture.pixels[:, ::-1]), mask, picture.size, to_original)
+
+
+def _glance(space: ScaleSpace, budget: int, picture: Picture) -> Glance:
+    return Glance(best_features(space, budget, picture.mask), picture.to_original)
+
+
+def _slant(
+    picture: Picture, softened: NDArray[np.int16], steps: tuple[float, float], direction: float
+) -> Glance:
+    """The view whose pixels are `steps` apart in the picture, along `direction` and across it.
+
+    Of all such views, which differ by a turn, it is the one that keeps rows level: a parallelogram. What
+    sticks out of that at one side is fitted in at the other, so that no pixel is wasted on empty corners.
+    """
+    height, width = picture.pixels.shape
+    (along, across), cos, sin = steps, math.cos(direction), math.sin(direction)
+    down = math.hypot(along * sin, across * cos)
+    right, shear = along * across / down, (along**2 - across**2) * cos * sin / down
+    size = math.ceil(width / right) + _SLANT_OVERLAP, math.ceil(height / down)
+    drift = shear * size[1]
+    start = width * math.ceil(max(-drift, 0) / width)
+    copies = math.ceil((start + max(drift, 0) + right * size[0]) / width)
+    to_copies = np.array([[right, shear, start], [0, down, 0], [0, 0, 1]])
+    plane, _ = warp(np.tile(softened, copies), to_copies, size)
+
+    features = best_features(ScaleSpace(plane, may_double=False), _SLANT_BUDGET)
+    copy, x = np.divmod(features.points @ (right, shear) + (start + 0.5), width)
+    features.points[:, 0] -= copy * (width / right)
+    if picture.mask is not None:
+        y = np.minimum(features.points[:, 1] * down + 0.5, height - 1)
+        features = features[picture.mask[y.astype(int), np.minimum(x, width - 1).astype(int)]]
+    return Glance(features, picture.to_original @ to_copies)
+
+
+def _overlapping_spans(extent: int) -> list[slice]:
+    edges = np.linspace(0, extent, math.ceil(extent / _TILE_SIDE) + 1).astype(int).tolist()
+    return [slice(max(start - _TILE_OVERLAP, 0), stop + _TILE_OVERLAP) for start, stop in pairwise(edges)]
+
+
+def _tile(picture: Picture, rows: slice, columns: slice) -> Glance:
+    # Beyond 16 megapixels a picture has no detail left that doubling could bring out in reasonable time.
+    space = ScaleSpace(picture.pixels[rows, columns], may_double=picture.pixels.size <= 16_000_000)
+    space.double()
+    features = best_features(
+        space, _TILE_BUDGET, None if picture.mask is None else picture.mask[rows, columns]
+    )
+    return Glance(features, picture.to_original @ [[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])

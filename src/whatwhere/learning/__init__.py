@@ -1,0 +1,1 @@
+"""General learning algorithms: clustering, mixtures, sparse codes, linear models and calibration."""

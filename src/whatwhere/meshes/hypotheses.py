@@ -1,0 +1,217 @@
+"""Poses from three corners of a model and three of a photo, each tried on the model's other edges.
+
+Under weak perspective three pairs of points give two poses in closed form. Newton's method then makes each
+exact for the true perspective. A lane takes one triple of the model.
+
+D. Huttenlocher and S. Ullman, "Recognizing solid objects by alignment with an image", IJCV 5(2), 1990.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.geometry.rotations import unit
+from whatwhere.meshes.corners import joined_triples
+from whatwhere.meshes.edge_likelihood import BINS, GAIN_UNIT, LONGEST_WITNESS, MISS, EdgePicture
+from whatwhere.meshes.surface import Surface
+from whatwhere.simd import in_parallel, inline, kernel, shares
+from whatwhere.simd.vector import (
+    LANES,
+    Vector,
+    convert,
+    gather,
+    lane_bits,
+    lane_max,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    scratch,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+
+Triple: TypeAlias = tuple  # x, y and z, as vectors or numbers
+
+_MOST_EDGES, _MOST_TRIPLES, _PROBES = 48, 160, 4
+_RESULTS = 13  # a score, the rotation by columns, and the translation
+_ROOM = _RESULTS * LANES
+
+
+def corner_triples(surface: Surface) -> NDArray[np.float64]:
+    """(N, 3, 3): a corner and the far ends of two of its sharp edges, in both orders. The largest first."""
+    ends = surface.creases.ends[: 20 * _MOST_EDGES]
+    starts, stops = np.concatenate([ends, ends[:, ::-1]]).T
+    first, second = np.nonzero(starts[:, None] == starts)
+    triples = surface.vertices[np.column_stack([starts[first], stops[first], stops[second]])]
+    sides = triples[:, 1:] - triples[:, :1]
+    is_corner = abs(np.vecdot(*unit(sides).swapaxes(0, 1))) < 0.85
+    areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)[is_corner]
+    return triples[is_corner][np.argsort(-areas, kind="stable")[:_MOST_TRIPLES]]
+
+
+def propose(
+    surface: Surface, corners: NDArray, edges: EdgePicture, camera: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The rotation and translation that suit each of the photo's triples best, the likeliest first.
+
+    `corners` are the surface's `corner_triples`.
+    """
+    triples = (corners - surface.centre) / surface.size
+    triples = np.resize(triples, (-(-len(triples) // LANES) * LANES, 3, 3))
+    model = np.ascontiguousarray(triples.reshape(-1, 9).T, np.float32)
+    ends, normals = surface.creases.ends[:_MOST_EDGES], surface.creases.normals[:_MOST_EDGES]
+    lines = np.concatenate(
+        [(surface.vertices[ends] - surface.centre) / surface.size, normals], 1, dtype=np.float32
+    )
+
+    lens = camera[[0, 1, 0, 1], [0, 1, 2, 2]].astype(np.float32)
+    seen = (joined_triples(edges) - lens[2:]) / lens[:2]
+    rays = unit(np.dstack([seen, np.ones(seen.shape[:2])])).astype(np.float32)
+    best = np.zeros((len(rays), _RESULTS), np.float32)
+    in_parallel(
+        lambda part: _align(rays, *part, model, lines, lens, edges.loose, best), shares(len(rays), 50)
+    )
+
+    best = best[np.argsort(-best[:, 0], kind="stable")[: np.count_nonzero(best[:, 0])]].astype(np.float64)
+    left, _, right = np.linalg.svd(best[:, 1:10].reshape(-1, 3, 3).swapaxes(1, 2))
+    return left @ right, best[:, 10:] * surface.size - left @ right @ surface.centre
+
+
+@inline
+def _dot(a: Triple, b: Triple) -> Vector:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def _times(a: Triple, factor: Vector) -> Triple:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@inline
+def _minus(a: Triple, b: Triple) -> Triple:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inline
+def _mix(columns: tuple, weights: Triple) -> Triple:
+    """A matrix times a vector."""
+    a, b, c = columns
+    return (
+        _dot((a[0], b[0], c[0]), weights),
+        _dot((a[1], b[1], c[1]), weights),
+        _dot((a[2], b[2], c[2]), weights),
+    )
+
+
+@inline
+def _row(rows: NDArray, number: int) -> Triple:
+    return rows[number, 0], rows[number, 1], rows[number, 2]
+
+
+@inline
+def _frame(first: Triple, second: Triple) -> tuple:
+    """Right-handed unit axes, the first two in the plane of two vectors."""
+    x = _times(first, 1 / sqrt(_dot(first, first)))
+    rest = _minus(second, _times(x, _dot(x, second)))
+    y = _times(rest, 1 / sqrt(_dot(rest, rest)))
+    return x, y, (x[1] * y[2] - x[2] * y[1], x[2] * y[0] - x[0] * y[2], x[0] * y[1] - x[1] * y[0])
+
+
+@inline
+def _depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Triple:
+    """How far along three rays the points lie whose offsets from the first point are as given."""
+    apex, one, other = _row(rays, 0), _row(rays, 1), _row(rays, 2)
+    near_one, near_other, between = _dot(apex, one), _dot(apex, other), _dot(one, other)
+    u, v = _minus(_times(one, 1 / near_one), apex), _minus(_times(other, 1 / near_other), apex)
+    uu, vv, uv = _dot(u, u), _dot(v, v), _dot(u, v)
+    aa, bb, ab = _dot(first, first), _dot(second, second), _dot(first, second)
+    linear, constant = aa * vv + bb * uu - ab * (2 * uv), aa * bb - ab * ab
+    square = (
+        constant * 2 / (linear + sqrt(maximum(linear * linear - constant * (4 * (uu * vv - uv * uv)), 0)))
+    )
+    rise, other_rise = sqrt(maximum(aa - square * uu, 0)) * tilt, sqrt(maximum(bb - square * vv, 0)) * tilt
+    p = sqrt(square)
+    q, r = (p + rise) / near_one, (p + where(ab < square * uv, -other_rise, other_rise)) / near_other
+    for _ in range(3):  # on the law of cosines for each side, whose derivatives are pq, qp and so on
+        pq, qp, pr, rp = p - q * near_one, q - p * near_one, p - r * near_other, r - p * near_other
+        qr, rq = q - r * between, r - q * between
+        e, f, g = p * pq + q * qp - aa, p * pr + r * rp - bb, q * qr + r * rq - (aa + bb - ab * 2)
+        scale = 0.5 / (pq * rp * qr + qp * pr * rq)
+        p -= (e * rp * qr + f * qp * rq - g * qp * rp) * scale
+        q -= (e * pr * rq - f * pq * rq + g * pq * rp) * scale
+        r -= (f * pq * qr - e * pr * qr + g * qp * pr) * scale
+    return p, q, r
+
+
+@inline
+def _project(columns: tuple, shift: Triple, point: Triple, lens: NDArray) -> tuple[Vector, Vector]:
+    x, y, z = _mix(columns, point)
+    nearness = 1 / (z + shift[2])
+    return (x + shift[0]) * nearness * lens[0] + lens[2], (y + shift[1]) * nearness * lens[1] + lens[3]
+
+
+@inline
+def _support(columns: tuple, shift: Triple, lines: NDArray, lens: NDArray, words: NDArray) -> Vector:
+    """The evidence on the edges that have a face towards the camera."""
+    eye = -_dot(columns[0], shift), -_dot(columns[1], shift), -_dot(columns[2], shift)
+    total, (height, width) = splat(np.float32(0)), words.shape
+    for line in lines:
+        sight = _minus(eye, _row(line, 0))
+        shows = maximum(_dot(sight, _row(line, 2)), _dot(sight, _row(line, 3))) > 0
+        x, y = _project(columns, shift, _row(line, 0), lens)
+        far_x, far_y = _project(columns, shift, _row(line, 1), lens)
+        dx, dy, found = far_x - x, far_y - y, splat(np.float32(0))
+        rise = maximum(where(dx < 0, -dy, dy) / (abs(dx) + abs(dy)), -1)
+        direction = convert((rise + 1) * (BINS / 2), np.int32) & (BINS - 1)
+        for probe in range(_PROBES):
+            share = (probe + 0.5) / _PROBES
+            column, row = x + dx * share + 0.5, y + dy * share + 0.5
+            inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+            at = convert(where(inside, row, 0), np.int32) * width + convert(
+                where(inside, column, 0), np.int32
+            )
+            word = where(inside, gather(words, at), 0)
+            found += where(word >> direction & 1 != 0, convert(word >> BINS, np.float32) * GAIN_UNIT, MISS)
+        total += where(shows, found * minimum(sqrt(dx * dx + dy * dy), LONGEST_WITNESS), 0)
+    return total
+
+
+@kernel
+def _align(
+    rays: NDArray,
+    start: int,
+    stop: int,
+    model: NDArray,
+    lines: NDArray,
+    lens: NDArray,
+    words: NDArray,
+    best: NDArray,
+) -> None:
+    results = scratch(_ROOM, np.float32)
+    for seen in range(start, stop):
+        for turn in range(2 * model.shape[1] // LANES):
+            at = turn // 2 * LANES
+            apex = load(model[0], at), load(model[1], at), load(model[2], at)
+            first = _minus((load(model[3], at), load(model[4], at), load(model[5], at)), apex)
+            second = _minus((load(model[6], at), load(model[7], at), load(model[8], at)), apex)
+            p, q, r = _depths(rays[seen], first, second, turn % 2 * 2.0 - 1)
+            place = _times(_row(rays[seen], 0), p)
+            one, other = _times(_row(rays[seen], 1), q), _times(_row(rays[seen], 2), r)
+            after, (x, y, z) = _frame(_minus(one, place), _minus(other, place)), _frame(first, second)
+            columns = (
+                _mix(after, (x[0], y[0], z[0])),
+                _mix(after, (x[1], y[1], z[1])),
+                _mix(after, (x[2], y[2], z[2])),
+            )
+            shift = _minus(place, _mix(columns, apex))
+            scores = where(shift[2] > 0.55, maximum(_support(columns, shift, lines, lens, words), 0), 0)
+            if lane_max(scores) > best[seen, 0]:
+                values = (scores, *columns[0], *columns[1], *columns[2], *shift)
+                lane = lowest_bit(lane_bits(scores == lane_max(scores)))
+                for number in range(_RESULTS):
+                    store(results, number * LANES, values[number])
+                    best[seen, number] = results[number * LANES + lane]

@@ -1,0 +1,1 @@
+"""Finding textureless objects by their outlines: voting, edge alignment and scoring."""

@@ -1,0 +1,147 @@
+"""One view of an object: what a catalog keeps of it, and what recognition derives from that."""
+
+import io
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.errors import ImageError
+from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
+from whatwhere.image.filters.foreground import Figure, figure_of, has_plain_ground
+from whatwhere.image.resample.mipmap import Mipmap, channels_of
+from whatwhere.keypoints.describe.sift import best_features
+from whatwhere.keypoints.detect.scale_space import ScaleSpace
+from whatwhere.keypoints.features import Features
+from whatwhere.lazy import derived
+from whatwhere.verification.reference_template import Pattern
+
+if TYPE_CHECKING:
+    from whatwhere.outlines.model import Shape
+
+#: Raise this whenever `Reference.features` changes. Catalogs then index their pictures again.
+DESCRIPTION_VERSION = 1
+
+WORKING_SIDE = 640
+MAX_FEATURES = 1000
+_PATTERN_SIDE, _COLOUR_SIDE = 250, 100
+_LEAST_FEATURES = 10
+_FEW_BLURS, _BLUR_SCALE = 60, 6  # So few keypoints, none finer than so many pixels, are haze.
+_ENOUGH_WITHOUT_DOUBLING = 500
+# With fewer features than the first of a pair, a picture that is as plain as the second counts as plain.
+_PLAINNESS = (40, 0.7), (100, 0.8), (500, 0.95)
+_LEAST_CONTRAST, _LEAST_EXTENT, _LEAST_SHARPNESS, _LEAST_TURNING = 24, 20, 0.11, 0.2
+_LEAST_SIDE = 8
+_TOO_LITTLE = "it is blank, faint, blurred or tiny"
+
+
+class StoredPicture(NamedTuple):
+    """A view at working size, from which all else can be rebuilt."""
+
+    jpeg: bytes
+    mask: bytes | None  # a 1-bit PNG of the same size, white on the object
+    size: tuple[int, int]  # of the original
+
+
+class Reference:
+    """A stored picture, and what is derived from it as it is first needed, in its pixels."""
+
+    def __init__(self, stored: StoredPicture) -> None:
+        self.stored = stored
+        #: Whether it is to be found by its outline. `prepare` decides that once, and the catalog records it.
+        self.is_plain = False
+
+    @derived
+    def features(self) -> Features:
+        picture = self._load()
+        space = ScaleSpace(picture.pixels)
+        if len(space.extrema) < _ENOUGH_WITHOUT_DOUBLING:
+            space.double()
+        return best_features(space, MAX_FEATURES, picture.mask)
+
+    @derived
+    def pattern(self) -> Pattern:
+        return Pattern(self._load(_PATTERN_SIDE))
+
+    @derived
+    def colours(self) -> list[Mipmap]:
+        """Red, green and blue."""
+        return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
+
+    @property
+    def figure(self) -> Figure:
+        """Of a plain view only."""
+        return figure_of(self._load(colour=True))
+
+    @derived
+    def shape(self) -> "Shape":
+        """Of a plain view only."""
+        from whatwhere.outlines.model import Shape  # Other catalogs never load it.
+
+        return Shape(self.figure)
+
+    @derived
+    def size(self) -> tuple[int, int]:
+        return Image.open(io.BytesIO(self.stored.jpeg)).size
+
+    @property
+    def from_original(self) -> NDArray[np.float64]:
+        """Maps pixels of the original to the stored picture."""
+        x, y = np.divide(self.size, self.stored.size)
+        return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+    def _load(self, min_side: int = WORKING_SIDE, colour: bool = False) -> Picture:
+        picture = load(self.stored.jpeg, colour=colour, min_side=min_side, max_side=WORKING_SIDE)
+        return (
+            picture
+            if self.stored.mask is None
+            else replace(picture, mask=load_mask(self.stored.mask, picture))
+        )
+
+
+def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = None) -> Reference:
+    """Make a reference of a picture, or raise `ImageError` if it could never be recognised.
+
+    It is described from its stored form, so that describing it again later gives the same.
+    """
+    picture = load(image, colour=True, max_side=WORKING_SIDE)
+    picture = picture if mask is None else replace(picture, mask=load_mask(mask, picture))
+    reference = Reference(_compress(picture))
+    count, obstacle = len(reference.features), _obstacle_to_outline(reference, picture)
+    reference.is_plain = obstacle is None
+    if obstacle and count < _LEAST_FEATURES:
+        raise ImageError(
+            f"{name or name_of(image)}: too little detail to be recognised ({count} keypoints, and "
+            f"{_LEAST_FEATURES} are needed): {obstacle}"
+        )
+    if obstacle and count < _FEW_BLURS and reference.features.scales.min() > _BLUR_SCALE:
+        raise ImageError(f"{name or name_of(image)}: too little detail to be recognised: it is all blurred")
+    return reference
+
+
+def _obstacle_to_outline(reference: Reference, picture: Picture) -> str | None:
+    """Why it cannot be found by its outline, if so. The cheap tests, which texture fails, come first."""
+    least = next((share for count, share in _PLAINNESS if len(reference.features) < count), None)
+    if least is None or min(picture.pixels.shape[:2]) < _LEAST_SIDE or not has_plain_ground(picture):
+        return _TOO_LITTLE
+    figure = figure_of(picture)
+    if figure.plainness < least or figure.contrast < _LEAST_CONTRAST or figure.extent < _LEAST_EXTENT:
+        return _TOO_LITTLE
+    if not reference.shape.sketches or reference.shape.sharpness < _LEAST_SHARPNESS:
+        return _TOO_LITTLE
+    if reference.shape.turning < _LEAST_TURNING:
+        return "its outline has no corner or tight bend, so it could not be told from chance"
+    return None
+
+
+def _compress(picture: Picture) -> StoredPicture:
+    jpeg, mask = _encode(picture.pixels, format="JPEG", quality=85), picture.mask
+    return StoredPicture(jpeg, None if mask is None else _encode(mask, format="PNG"), picture.size)
+
+
+def _encode(pixels: NDArray, **options: Any) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, **options)
+    return file.getvalue()

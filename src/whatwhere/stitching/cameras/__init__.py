@@ -1,0 +1,1 @@
+"""Estimating each picture's camera, by bundle adjustment."""

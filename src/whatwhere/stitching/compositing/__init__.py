@@ -1,0 +1,1 @@
+"""Rendering the panorama: warping, exposure compensation, seams and multi-band blending."""

@@ -1,0 +1,47 @@
+"""Full-size photos for the renderer: each decoded when it is due, and dropped when it is done with."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from whatwhere.image import Picture, load
+from whatwhere.simd import in_parallel, thread_count
+from whatwhere.stitching.compositing.watershed import filled
+from whatwhere.stitching.inputs import Photo
+
+_LARGEST_SHRINK = 1.3  # that interpolation alone does without aliasing
+_DECODING_BYTES = 10  # a pixel, for a moment
+
+
+def supply(photos: list[Photo], scales: Sequence[float], order: list[int], room: float) -> Iterator[Picture]:
+    """Yield the photos in `order`, at their `scales` or a little above, holding about `room` bytes at most.
+
+    The order is known, so room is made by dropping the photo that is needed last (Belady's rule).
+    """
+    turns: list[list[int]] = [[] for _ in photos]
+    for turn, number in enumerate(order):
+        turns[number].append(turn)
+    areas = [
+        math.prod(photo.size) * min(scale * _LARGEST_SHRINK, 1) ** 2
+        for photo, scale in zip(photos, scales, strict=True)
+    ]
+    at_once = min(thread_count(), max(int(room / 2 / (_DECODING_BYTES * max(areas))), 1))
+    held: dict[int, Picture] = {}
+    for turn, number in enumerate(order):
+        if number not in held:
+            upcoming = dict.fromkeys(order[turn : turn + 16 * at_once])
+            due = [each for each in upcoming if each not in held][:at_once]
+            needed = sum(_DECODING_BYTES * areas[each] for each in due)
+            while held and needed + sum(picture.pixels.nbytes for picture in held.values()) > room:
+                del held[max(held, key=lambda each: turns[each][bisect_left(turns[each], turn)])]
+            held.update(
+                zip(due, in_parallel(lambda each: _load(photos[each], scales[each]), due), strict=True)
+            )
+        yield held.pop(number) if turn == turns[number][-1] else held[number]
+
+
+def _load(photo: Photo, scale: float) -> Picture:
+    side = math.ceil(max(photo.size) * scale)
+    sides = {"min_side": side, "max_side": math.ceil(side * _LARGEST_SHRINK)}
+    picture = load(photo.whole or photo.image, colour=True, share=True, **sides)
+    return picture if photo.whole else filled(picture)

@@ -1,0 +1,1 @@
+"""Which pictures overlap: choosing pairs, verifying them, and their connected components."""

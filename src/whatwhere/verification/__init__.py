@@ -1,0 +1,1 @@
+"""Photometric verification: comparing a reference with a photo at a pose, and scoring that pose."""

@@ -1,0 +1,38 @@
+"""Comparing the colours and tones of aligned pictures, whatever the light.
+
+In logarithms, exposure and white balance only add a constant to each channel, so removing the mean
+removes them. Blocks are large, so that a bent or solid object still lines up.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image.filters.gaussian import GREY_STEP
+from whatwhere.image.resample.mipmap import Mipmap
+
+_BLACK = 25  # grey levels added before the logarithm, as the hue of a dark pixel is noise
+_FAINT = 0.03  # a difference in logarithms that means nothing
+_FROM_RGB = np.array([[1 / 3, 1 / 3, 1 / 3], [0.9, -0.9, 0], [-0.35, -0.35, 0.7]], np.float32)
+
+
+def block_colours(
+    channels: list[Mipmap], to_picture: NDArray, counted: NDArray[np.bool_], block: int
+) -> NDArray[np.float32]:
+    """The log tone, red-green and blue-yellow (3, N) of each block of a view whose middle is `counted`."""
+    middles = counted[block // 2 :: block, block // 2 :: block]
+    from_blocks = to_picture @ [[block, 0, block // 2], [0, block, block // 2], [0, 0, 1]]
+    rgb = np.array(
+        [channel.view(from_blocks, middles.shape[::-1])[0][middles] for channel in channels], np.float32
+    )
+    return _FROM_RGB @ np.log(rgb / GREY_STEP + (128 + _BLACK))
+
+
+def correlation(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
+    """Of two sets of `block_colours` rows, in -1..1. Near 0 if either hardly varies, as grey does in hue."""
+    if not a.size:
+        return 0.0
+    a, b = (each - np.add.reduce(each, 1, keepdims=True) / each.shape[1] for each in (a, b))
+    both, of_a, of_b = (float(np.vdot(one, other)) / a.size for one, other in ((a, b), (a, a), (b, b)))
+    return both / math.sqrt((of_a + _FAINT**2) * (of_b + _FAINT**2))

@@ -1,0 +1,156 @@
+"""A reference picture, made ready to be compared with a photo at any pose."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.image import Picture
+from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.lazy import derived
+from whatwhere.verification.edge_cells import MARGIN, edge_field
+
+#: The sizes at which pictures are compared: the side of a square of equal area, and that of a cell.
+CELL_SIDES = {120: 12, 80: 10, 54: 9, 36: 7}
+
+_BACKDROP_TOLERANCE = 8  # grey levels
+_SELF_LIKENESS = 0.75
+
+
+class Template(NamedTuple):
+    """The pattern at one size. It is a whole number of cells, and a margin around them."""
+
+    to_reference: NDArray[np.float64]
+    edges: NDArray[np.float32]
+    belongs: NDArray[np.bool_]  # the pixels of the object, but for its rim, where the background shows
+    cell_side: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.belongs.shape[1], self.belongs.shape[0]
+
+
+class Pattern:
+    """What a reference looks like. Coordinates are those of the grey `picture`'s original.
+
+    The object is what the picture's mask marks. Without a mask it is all but a plain backdrop.
+
+    Attributes
+    ----------
+    box : (left, top, right, bottom)
+        Around the object.
+    """
+
+    def __init__(self, picture: Picture) -> None:
+        self.size = picture.size
+        mask = _object_mask(picture)
+        self._greys = Mipmap(picture.pixels, picture.to_original, mask)
+        self._templates: dict[int, Template] = {}
+        self.box = -0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5
+        if mask is not None:
+            columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+            ends = [[columns[0] - 0.5, columns[-1] + 0.5], [rows[0] - 0.5, rows[-1] + 0.5], [1, 1]]
+            (left, right), (top, bottom), _ = (picture.to_original @ ends).tolist()
+            self.box = left, top, right, bottom
+
+    @property
+    def corners(self) -> NDArray[np.float64]:
+        left, top, right, bottom = self.box
+        return np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+
+    @property
+    def side(self) -> float:
+        """That of a square as large as `box`."""
+        left, top, right, bottom = self.box
+        return math.sqrt((right - left) * (bottom - top))
+
+    def template(self, side: int) -> Template:
+        """The pattern at one of the sizes of `CELL_SIDES`."""
+        if side not in self._templates:
+            self._templates[side] = self.draw(side, CELL_SIDES[side])
+        return self._templates[side]
+
+    def draw(self, side: float, cell_side: int) -> Template:
+        """The pattern at any size."""
+        left, top, right, bottom = self.box
+        extents = np.array([right - left, bottom - top])
+        inner = np.rint(extents * side / self.side / cell_side).clip(2, 4 * side // cell_side) * cell_side
+        step = extents / inner
+        x0, y0 = (left, top) + step * (0.5 - MARGIN)
+        to_reference = np.array([[step[0], 0, x0], [0, step[1], y0], [0, 0, 1]])
+        width, height = (inner + 2 * MARGIN).astype(int).tolist()
+
+        return Template(to_reference, *self.edges(to_reference, (width, height)), cell_side)
+
+    def edges(
+        self, to_reference: NDArray, size: tuple[int, int]
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """The edge field of any view of the pattern, and which of its pixels belong to the object."""
+        plane, belongs = self._greys.view(to_reference, size)
+        return edge_field(plane), _eroded(belongs)
+
+    @derived
+    def repeats(self) -> list[NDArray[np.float64]]:
+        """The shortest shifts that lay the pattern onto itself, as (3, 3) matrices. Most have none."""
+        template = self.template(80)
+        height, width = template.belongs.shape
+        edges = template.edges[:, :height] * template.belongs
+        shape = 2 * height, 2 * width
+        spectra = np.fft.rfft2([*edges, template.belongs.astype(np.float32)], shape)
+        power = spectra.real**2 + spectra.imag**2
+        products, overlaps = np.fft.irfft2([power[0] + power[1], power[2]], shape)
+        likeness = products / np.maximum(overlaps, 1) * overlaps[0, 0] / max(products[0, 0], 1e-9)
+        ys, xs = np.nonzero((likeness > _SELF_LIKENESS) & (overlaps > 0.45 * overlaps[0, 0]))
+        around = [likeness[(ys + dy - 1) % shape[0], (xs + dx - 1) % shape[1]] for dy, dx in np.ndindex(3, 3)]
+        peaks = (likeness[ys, xs] >= np.max(around, axis=0)) & (ys + xs > 0)
+        shifts = (np.column_stack([xs, ys])[peaks] + (width, height)) % shape[::-1] - (width, height)
+        shortest = (
+            shifts[np.argsort(np.hypot(*shifts.T), kind="stable")[:8]] * template.to_reference.diagonal()[:2]
+        )
+        return [np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) for x, y in shortest]
+
+
+def _object_mask(picture: Picture) -> NDArray[np.bool_] | None:
+    """The pixels to compare. Of a plain shape or a logo, the rim is all there is to see, so it is added."""
+    mask = _foreground(picture.pixels) if picture.mask is None or not picture.mask.any() else picture.mask
+    if mask is None:
+        return None
+    greys = picture.pixels.astype(np.int16)
+    edges = (
+        abs(greys[1:, 1:] - greys[1:, :-1]) + abs(greys[1:, 1:] - greys[:-1, 1:]) > 2 * _BACKDROP_TOLERANCE
+    )
+    inner = _eroded(mask)
+    widened = ~_eroded(_eroded(_eroded(np.pad(~mask, 6, constant_values=True))))[6:-6, 6:-6]
+    return widened if (edges & inner[1:, 1:]).sum() < 0.5 * (edges & widened[1:, 1:]).sum() else mask
+
+
+def _foreground(pixels: NDArray[np.uint8]) -> NDArray[np.bool_] | None:
+    """What stands on a plain backdrop, as in a shop's picture, with its hollows filled. None without one."""
+    borders = pixels[:, [0, -1]], pixels[[0, -1]]  # A picture padded to a square has it on two sides only.
+    backdrop = next((grey for grey in map(_plain_grey, borders) if grey is not None), None)
+    if backdrop is None:
+        return None
+    differs = (pixels < max(backdrop - _BACKDROP_TOLERANCE, 0)) | (
+        pixels > min(backdrop + _BACKDROP_TOLERANCE, 255)
+    )
+    foreground = _between_first_and_last(differs) & _between_first_and_last(differs.T).T
+    return foreground if foreground.mean() > 0.02 else None
+
+
+def _plain_grey(pixels: NDArray[np.uint8]) -> int | None:
+    greys = np.sort(pixels, axis=None)
+    darkest, middle, lightest = greys[[len(greys) // 12, len(greys) // 2, -1 - len(greys) // 12]].tolist()
+    return middle if lightest - darkest <= _BACKDROP_TOLERANCE // 2 else None
+
+
+def _between_first_and_last(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    columns = np.arange(marks.shape[1])
+    first, from_the_end = marks.argmax(axis=1)[:, None], marks[:, ::-1].argmax(axis=1)[:, None]
+    return (columns >= first) & (columns[::-1] >= from_the_end) & marks.any(axis=1, keepdims=True)
+
+
+def _eroded(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    inner = np.zeros_like(mask)
+    inner[2:-2, 2:-2] = mask[2:-2, 2:-2] & mask[:-4, 2:-2] & mask[4:, 2:-2] & mask[2:-2, :-4] & mask[2:-2, 4:]
+    return inner

@@ -1,0 +1,210 @@
+"""Following one object from frame to frame.
+
+Each frame is compared with the object's reference, never with the frame before, so errors cannot add up.
+
+Following a plain object on its edges, since its greys are mostly those of what lies behind it.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.geometry import fit_robustly, transform_points
+from whatwhere.image import ImageLike, Picture, load
+from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.lazy import derived
+from whatwhere.outlines.edge_alignment import ROUGH, levels_of, linear_parts
+from whatwhere.outlines.ranking import best_guesses
+from whatwhere.outlines.selection import Placement, placements_of
+from whatwhere.outlines.voting import Guesses
+from whatwhere.recognition.hypothesis import Trial
+from whatwhere.recognition.outline_source import ShapeTrial
+from whatwhere.verification.comparison import Comparison, compare
+from whatwhere.verification.refine import Polisher, verify
+from whatwhere.verification.score import ACCEPTED
+
+if TYPE_CHECKING:
+    from whatwhere.recognition.outline_source import ShapeTrial
+
+_SURE, _PARTLY_HIDDEN = 0.6, 0.33  # shares of the object's detail that agree
+_LEAST_SEEN = 0.15  # the same, counting what is outside the frame too
+_LEAST_SUPPORT = 4
+_LONGEST_DOUBT = 2.0  # seconds: what agrees in part only may be another thing with the same logo
+_STEADY = 0.9  # the share of an agreement that is as good as all of it
+_AGILITY = 0.7  # the weight of the latest step in the velocity
+_SAME_PLACE, _FITS = 0.15, 0.015  # of the object's side
+
+
+class Frame:
+    """One picture of a video. Only a plain object has its colours read."""
+
+    def __init__(self, image: ImageLike) -> None:
+        self._image, picture = image, load(image)
+        self.greys, self.size = Mipmap(picture.pixels, picture.to_original), picture.size
+
+    @derived
+    def colours(self) -> Picture:
+        return load(self._image, colour=True, share=True)
+
+
+class Follower:
+    """One instance: its last `trial`, which it passed at the time `seen_at`, and how it moves."""
+
+    def __init__(self, identity: int, trial: Trial, time: float) -> None:
+        self.id, self.trial, self.seen_at, self.is_visible = identity, trial, time, True
+        self._sure_at = time
+        self._velocity = np.zeros(2)
+        self._polisher: Polisher | None = None
+
+    def follow(self, frame: Frame, time: float, others: Iterable["Follower"] = ()) -> None:
+        """Seek it on the pixels of the next frame, in any place that none of the `others` holds."""
+        seek = self._on_edges if self.trial.is_outline else self._on_greys
+        trial = seek(frame, time, self._velocity * (time - self.seen_at))
+        self.is_visible = False
+        if trial is not None and not any(other.is_at(trial) for other in others):
+            self._move(trial, time)
+
+    def confirm(self, trial: Trial, time: float) -> None:
+        """Take a search's word that it is there. A place that was followed well is the steadier one."""
+        is_steady = self.is_visible and self.trial.agreement > _STEADY * trial.agreement
+        self._move(replace(self.trial, score=trial.score) if is_steady else self._in_own_shape(trial), time)
+        self._sure_at = time
+
+    def is_at(self, trial: Trial) -> bool:
+        """Whether it shows with much the same outline as `trial`, or as the same object on its pixels."""
+        if not (self.is_visible and self.trial.touches(trial.box)):
+            return False
+        gaps = np.linalg.norm(self.trial.corners[:, None] - trial.corners, axis=2).min(axis=1)
+        shared = self.trial.comparison.explains(trial.comparison.agreeing_points())
+        return bool(
+            gaps.mean() < _SAME_PLACE * math.sqrt(trial.area)
+            or (trial.label == self.trial.label and 2 * shared.sum() > len(shared))
+        )
+
+    def distance(self, trial: Trial, time: float) -> float:
+        """From its way since it was last seen to `trial`, in sides of the object."""
+        way, offset = self._velocity * (time - self.seen_at), _middle(trial) - _middle(self.trial)
+        along = np.clip(offset @ way / (way @ way + 1e-9), 0, 1)  # It may have stopped meanwhile.
+        return float(np.linalg.norm(offset - along * way)) / math.sqrt(self.trial.area)
+
+    def has_left(self, size: tuple[int, int]) -> bool:
+        """Whether it was lost on its way out of a frame of this size, rather than behind something."""
+        middle = _middle(self.trial)
+        is_leaving = ((middle < 0) & (self._velocity < 0)) | ((middle > size) & (self._velocity > 0))
+        return not self.is_visible and bool(is_leaving.any())
+
+    def _in_own_shape(self, trial: Trial) -> Trial:
+        """A search guesses the hidden part of an outline. The shape last seen is better, if it still fits."""
+        if trial.agreement >= _SURE or trial.is_outline or trial.view != self.trial.view:
+            return trial
+        last, tolerance = self.trial.comparison.matrix, _FITS * math.sqrt(trial.area)
+        expected = transform_points(last, trial.reference_points)
+        move = fit_robustly("similarity", expected, trial.photo_points, threshold=tolerance, max_trials=50)
+        if move is None or move.inliers.mean() < _SURE:
+            return trial
+        return replace(trial, comparison=replace(trial.comparison, matrix=move.matrix @ last))
+
+    def _on_greys(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
+        expected = [[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]] @ self.trial.comparison.matrix
+        comparison = self._in_plain_view(frame.greys, expected)
+        if comparison is not None:
+            self._sure_at = time
+        elif self._may_be_doubted(time):
+            comparison = self._partly_hidden(frame.greys, expected)
+        if comparison is None or not _shows_enough(comparison):
+            return None
+        return replace(self.trial, comparison=replace(comparison, matrix=self._polish(comparison)))
+
+    def _on_edges(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
+
+        trial = cast("ShapeTrial", self.trial)
+        placement = placement_near(trial, frame.colours, shift)
+        if placement is None:
+            return None
+        if placement.score >= ACCEPTED:
+            self._sure_at = time
+        elif not self._may_be_doubted(time):
+            return None
+        return trial.moved_to(placement, frame.greys)
+
+    def _may_be_doubted(self, time: float) -> bool:
+        return self.is_visible and time - self._sure_at < _LONGEST_DOUBT
+
+    def _in_plain_view(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison | None:
+        """Look where it should be, then more coarsely around there, and then where it was."""
+        last, attempts = self.trial.comparison, []
+        for matrix, is_rough in (expected, False), (expected, True), (last.matrix, True):
+            attempts.append(verify(self.trial.reference.pattern, greys, matrix, is_rough))
+            if attempts[-1].agreement > max(_STEADY * last.agreement, _SURE):
+                break
+        best = max(attempts, key=lambda attempt: attempt.support)
+        return best if best.agreement >= _SURE else None
+
+    def _partly_hidden(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison:
+        """It keeps its shape here, since verification would stretch it to suit whatever hides it."""
+        template = self.trial.comparison.template
+        return compare(template, greys, self._polish(compare(template, greys, expected)))
+
+    def _polish(self, comparison: Comparison) -> NDArray[np.float64]:
+        """Verification bears an error of a pixel or two, which would show as jitter."""
+        if self._polisher is None or self._polisher.template is not comparison.template:
+            self._polisher = Polisher(self.trial.reference.pattern, comparison.template)
+        return self._polisher.polish(comparison)
+
+    def _move(self, trial: Trial, time: float) -> None:
+        if time > self.seen_at:
+            velocity = (_middle(trial) - _middle(self.trial)) / (time - self.seen_at)
+            self._velocity += _AGILITY * (velocity - self._velocity)
+        self.trial, self.seen_at, self.is_visible = trial, time, True
+
+
+def _shows_enough(comparison: Comparison) -> bool:
+    return (
+        comparison.agreement >= _PARTLY_HIDDEN
+        and comparison.agreement * comparison.visible >= _LEAST_SEEN
+        and comparison.support >= _LEAST_SUPPORT
+    )
+
+
+def _middle(trial: Trial) -> NDArray[np.float64]:
+    return trial.corners.mean(axis=0)
+
+
+_WINDOW = 2.0  # radii of the shape, on each side of its middle
+_ENOUGH_RADIUS = 80  # pixels
+_JERKS = np.outer((0.12, 0.26), np.exp(2j * np.pi * np.arange(8) / 8)).ravel()  # in radii
+_FINALISTS = 3
+_MOST_UNEVENNESS = -1.0  # a third of its inside
+
+
+def placement_near(trial: ShapeTrial, frame: Picture, shift: NDArray[np.float64]) -> Placement | None:
+    """Where it lies in an RGB frame at full size, if that is where it was or about a `shift` from there."""
+    last, way = trial.placement.matrix / trial.placement.matrix[2, 2], complex(*shift)
+    radius = float(abs(linear_parts(last)[0]))
+    starts = last[:2, 2], last[:2, 2] + shift
+    low = np.clip(np.min(starts, axis=0) - _WINDOW * radius, 0, frame.size).astype(int)
+    high = np.clip(np.max(starts, axis=0) + _WINDOW * radius, 0, frame.size).astype(int)
+    if (high <= low).any():
+        return None
+    step = max(int(radius / _ENOUGH_RADIUS), 1)
+    window = Image.fromarray(frame.pixels[low[1] : high[1], low[0] : high[0]]).reduce(step)
+    to_frame = np.diag([step, step, 1.0])
+    to_frame[:2, 2] = low + (step - 1) / 2
+
+    moves = np.concatenate([[way, 0], way + radius * _JERKS])
+    shifts = np.tile(np.eye(3), (len(moves), 1, 1))
+    shifts[:, 0, 2], shifts[:, 1, 2] = moves.real, moves.imag
+    shapes, foci = np.full(len(moves), trial.placement.shape), np.zeros(len(moves), np.complex64)
+    guesses, levels = (
+        Guesses(shapes, np.linalg.inv(to_frame) @ shifts @ last, foci),
+        levels_of(np.asarray(window)),
+    )
+    guesses = best_guesses(trial.index, levels, guesses, ROUGH, _FINALISTS)
+    placements = placements_of(trial.index, levels, guesses, to_frame)
+    plain = [each for each in placements if each.evidence.unevenness < _MOST_UNEVENNESS]
+    return max(plain, key=lambda each: each.merit, default=None)

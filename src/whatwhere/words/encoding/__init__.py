@@ -1,0 +1,1 @@
+"""Encodings of a picture's local descriptors as one vector."""

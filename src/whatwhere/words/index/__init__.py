@@ -1,0 +1,1 @@
+"""Retrieval by visual words: a vocabulary tree and an inverted file."""

@@ -1,0 +1,181 @@
+"""The kernels of a query. They trust nothing that a segment holds.
+
+A vote is a query feature and a posting that have one word and similar signatures. A segment's votes are
+in the order of their features, so a document's weights are summed in the same order in any segment.
+
+From the votes of a query to its best documents, each with its matches.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.keypoints.features import Features
+from whatwhere.simd import kernel
+from whatwhere.simd.vector import count_bits
+from whatwhere.words.index.frames import unpack_frames
+from whatwhere.words.index.segment import Segment, stable_order
+
+#: `posting` counts within a segment, and `owner` across the documents of all.
+VOTE = np.dtype(
+    [("posting", np.int64), ("owner", np.uint32), ("feature", np.uint32), ("weight", np.float32)], align=True
+)
+
+_FIXED_POINT = 2.0**24  # Sums across segments are integers, which do not depend on the order.
+
+
+@kernel
+def find_lists(
+    query_words: NDArray, order: NDArray, words: NDArray, offsets: NDArray, posting_count: int, lists: NDArray
+) -> int:
+    """Set ``(start, stop)`` in `lists` for each query word that occurs, and return their total length.
+
+    `order` sorts the query words, so that each search gallops on from the last.
+    """
+    at = total = 0
+    for query in order:
+        word, step = query_words[query], 1
+        while at + step < len(words) and words[at + step] <= word:
+            at, step = at + step, 2 * step
+        while step > 1:
+            step >>= 1
+            at += step * (at + step < len(words) and words[at + step] <= word)
+        if at < len(words) and words[at] == word and 0 <= offsets[at] <= offsets[at + 1] <= posting_count:
+            lists[query, 0], lists[query, 1] = offsets[at], offsets[at + 1]
+            total += offsets[at + 1] - offsets[at]
+    return total
+
+
+@kernel
+def count_documents(lists: NDArray, order: NDArray, owners: NDArray, live: NDArray, counts: NDArray) -> None:
+    """Add the number of live documents in each list to `counts`. `order` is that of memory."""
+    for at in order:
+        previous, count = -1, 0
+        for owner in owners[lists[at, 0] : lists[at, 1]]:
+            count += owner < len(live) and live[owner] & (owner != previous)
+            previous = owner
+        counts[at] += count
+
+
+@kernel
+def cast_votes(
+    query_signatures: NDArray,
+    word_weights: NDArray,
+    closeness: NDArray,
+    lists: NDArray,
+    signatures: NDArray,
+    owners: NDArray,
+    live: NDArray,
+    first_owner: int,
+    votes: NDArray,
+) -> int:
+    """Vote for each live posting whose Hamming distance has a weight in `closeness`.
+
+    Returns the number of votes, even if `votes` had no room for them all.
+    """
+    count = 0
+    for feature in range(len(query_signatures)):
+        for choice, signature in enumerate(query_signatures[feature]):
+            at = feature * query_signatures.shape[1] + choice
+            for posting in range(np.uint64(lists[at, 0]), np.uint64(lists[at, 1])):
+                distance = count_bits(signature ^ signatures[posting])
+                if distance < len(closeness) and owners[posting] < len(live) and live[owners[posting]]:
+                    if count < len(votes):
+                        vote = votes[count]
+                        vote.posting, vote.owner = posting, first_owner + owners[posting]
+                        vote.feature, vote.weight = feature, closeness[distance] * word_weights[at]
+                    count += 1
+    return count
+
+
+@kernel
+def damp_bursts(votes: NDArray, owner_totals: NDArray, feature_totals: NDArray) -> None:
+    """Weaken each vote by its feature's total: first for the same document, then for all.
+
+    Both totals start at zero.
+    """
+    start = 0
+    while start < len(votes):
+        stop, feature = start, votes[start].feature
+        while stop < len(votes) and votes[stop].feature == feature:
+            owner_totals[votes[stop].owner] += votes[stop].weight
+            stop += 1
+        for at in range(start, stop):
+            vote = votes[at]
+            vote.weight *= math.sqrt(vote.weight / owner_totals[vote.owner])
+            feature_totals[feature] += np.int64(vote.weight * _FIXED_POINT) + 1
+        for at in range(start, stop):
+            owner_totals[votes[at].owner] = 0
+        start = stop
+    for at in range(len(votes)):
+        vote = votes[at]
+        vote.weight *= math.sqrt(vote.weight * _FIXED_POINT / feature_totals[vote.feature])
+
+
+@kernel
+def tally(votes: NDArray, sums: NDArray) -> None:
+    """Add each vote's weight to its owner's sum."""
+    for at in range(len(votes)):
+        sums[votes[at].owner] += votes[at].weight
+
+
+@kernel
+def add_squared_lengths(lists: NDArray, word_weights: NDArray, owners: NDArray, sums: NDArray) -> None:
+    """Add ``tf**2 * weight`` for each word of each document, as the sum of the first `tf` odd numbers."""
+    for word in range(len(lists)):
+        previous, odd = -1, 1
+        for owner in owners[lists[word, 0] : lists[word, 1]]:
+            previous, odd = owner, odd + 2 if owner == previous else 1
+            if owner < len(sums):
+                sums[owner] += odd * word_weights[word]
+
+
+class Candidate(NamedTuple):
+    """A ranked document with its tentative matches, strongest first.
+
+    ``query[query_indices]`` and `keypoints` are the two sides of the matches, row by row. A feature of
+    either side may be in several.
+    """
+
+    document: int
+    score: float
+    query_indices: NDArray[np.uint32]
+    keypoints: Features  # the document's, to half a pixel, 5% of scale and 3 degrees; no descriptors
+    weights: NDArray[np.float32]
+
+
+def best_owners(scores: NDArray, documents: NDArray, top: int) -> NDArray[np.intp]:
+    """Where the `top` positive scores are, best first. Ties go to the lower document id."""
+    owners = np.flatnonzero(scores > 0)
+    if 0 < top < len(owners):
+        owners = np.flatnonzero(scores >= np.partition(scores[owners], -top)[-top])
+    return owners[np.lexsort((documents[owners], -scores[owners]))[:top]]
+
+
+def matches_of(
+    owners: NDArray, segments: Sequence[Segment], owner_count: int, ballots: Sequence[NDArray]
+) -> list[tuple[NDArray, Features, NDArray]]:
+    """The last three fields of a `Candidate` for each of `owners`, which lies in that of `segments`."""
+    if not len(owners):
+        return []
+    places = np.full(owner_count, len(owners), np.uint32)
+    places[owners] = np.arange(len(owners))
+    votes = np.concatenate([each.compress(places.take(each["owner"]) < len(owners)) for each in ballots])
+    # Positive floats are in the order of their bits.
+    votes = votes.take(stable_order(~votes["weight"].view(np.uint32)))
+    vote_places = places.take(votes["owner"])
+    votes = votes.take(stable_order(vote_places))
+
+    spans = [slice(*span) for span in pairwise([0, *np.bincount(vote_places).cumsum().tolist()])]
+    postings, features, weights = (votes[name].copy() for name in ("posting", "feature", "weight"))
+    frames = [segment.frames[postings[span]] for segment, span in zip(segments, spans, strict=True)]
+    points, scales, angles = unpack_frames(np.concatenate(frames))
+    blank = np.empty((len(votes), 0), np.uint8)
+    return [
+        (features[span], Features(points[span], scales[span], angles[span], blank[span]), weights[span])
+        for span in spans
+    ]
