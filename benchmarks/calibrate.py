@@ -16,11 +16,11 @@ from sklearn.linear_model import LogisticRegression
 
 import whatwhere as ww
 from whatwhere.geometry import transform_points
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.hypothesis import with_colours
 from whatwhere.recognition.pipeline import Search
 from whatwhere.simd import stream_in_parallel
-from whatwhere.verification.score import HOPELESS
+from whatwhere.verification.score import MIN_LOGIT_FOR_COLOUR
 
 SIZES = (640, 480), (450, 640), (400, 400), (150, 300), (240, 200)
 PHOTO_SIZE = 720, 540
@@ -64,7 +64,7 @@ def tested_poses(seed, objects, photos):
         random = np.random.default_rng([seed, photo])
         number, is_sibling = random.integers(objects), int(random.random() < 0.4)
         pixels, truth = photograph(random, pairs[number][is_sibling])
-        search, poses = Search(catalog.snapshot(), Photo(pixels)), []
+        search, poses = Search(catalog.snapshot(), QueryImage(pixels)), []
         search.run()
         for trial in search.trials:
             is_right = not is_sibling and trial.label == str(number)
@@ -84,7 +84,7 @@ def fit():
     _, evidence, right = zip(*tested_poses(1, 100, 800), *tested_poses(2, 100, 700), strict=True)
     evidence, right = np.array(evidence), np.array(right)
     edges = LogisticRegression(C=10, max_iter=5000).fit(evidence[:, :-2], right)
-    hopeful = edges.decision_function(evidence[:, :-2]) > HOPELESS
+    hopeful = edges.decision_function(evidence[:, :-2]) > MIN_LOGIT_FOR_COLOUR
     colours = LogisticRegression(C=10, max_iter=5000).fit(evidence[hopeful], right[hopeful])
     for name, model in ("FROM_EDGES", edges), ("WITH_COLOURS", colours):
         print(f"{name} = {model.intercept_[0]:.2f}, Evidence{tuple(model.coef_[0].round(2).tolist())}")

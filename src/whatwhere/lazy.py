@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 Value = TypeVar("Value")
 
 
-class derived(Generic[Value]):
+class cached_property(Generic[Value]):
     """As `functools.cached_property`, whose one lock for all instances stalls threads in Python 3.11."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:

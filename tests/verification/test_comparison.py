@@ -6,7 +6,7 @@ import pytest
 from whatwhere.geometry import transform_points
 from whatwhere.verification.comparison import Comparison
 from whatwhere.verification.edge_cells import MARGIN, Cells
-from whatwhere.verification.reference_template import Template
+from whatwhere.verification.reference_template import ScaledTemplate
 from whatwhere.verification.score import evidence_of
 
 SIDE = 10
@@ -18,12 +18,12 @@ TO_REFERENCE = np.array([[2, 0, -7], [0, 3, -11], [0, 0, 1.0]])
 def comparison(request):
     measures = np.random.default_rng(0).random((8, *request.param), np.float32)
     measures[6:] *= 3
-    belongs = np.ones(np.multiply(request.param, SIDE) + 2 * MARGIN, bool)
-    return Comparison(POSE, Template(TO_REFERENCE, None, belongs, SIDE), Cells(*measures))
+    mask = np.ones(np.multiply(request.param, SIDE) + 2 * MARGIN, bool)
+    return Comparison(POSE, ScaledTemplate(TO_REFERENCE, None, mask, SIDE), Cells(*measures))
 
 
 def has_company(cells):
-    shifts = np.where(cells.best_likeness > 0.45, cells.shift_x + 1j * cells.shift_y, np.nan)
+    shifts = np.where(cells.best_similarity > 0.45, cells.shift_x + 1j * cells.shift_y, np.nan)
     around = np.pad(shifts, 1, constant_values=np.nan)
     neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
     return (abs(shifts - neighbours) < 1.2).any(axis=0)
@@ -32,19 +32,19 @@ def has_company(cells):
 def test_cells_are_weighed_and_summed(comparison):
     cells = comparison.cells
     weights = cells.seen * (cells.detail / 0.3).clip(0, 1) * (0.25 + 1.5 * cells.variety).clip(0, 1)
-    votes, loose = np.interp([cells.likeness, cells.best_likeness], [0.25, 0.65], [0, 1])
+    votes, loose = np.interp([cells.similarity, cells.best_similarity], [0.25, 0.65], [0, 1])
     assert comparison.agreement == pytest.approx(np.average(votes, weights=weights), abs=1e-4)
     assert comparison.loose_agreement == pytest.approx(np.average(loose, weights=weights), abs=1e-4)
-    coherent = weights * has_company(cells) * np.interp(cells.best_likeness, [0.45, 0.75], [0, 1])
+    coherent = weights * has_company(cells) * np.interp(cells.best_similarity, [0.45, 0.75], [0, 1])
     np.testing.assert_allclose(comparison.coherent_support, coherent, atol=1e-6)
 
-    for lone_too, chosen in (True, cells.best_likeness > 0.45), (False, has_company(cells)):
-        guides, chosen = comparison.guides(lone_too), chosen & (weights > 0.2)
+    for lone_too, chosen in (True, cells.best_similarity > 0.45), (False, has_company(cells)):
+        correspondences, chosen = comparison.correspondences(lone_too), chosen & (weights > 0.2)
         np.testing.assert_allclose(
-            guides[:, :2], np.argwhere(chosen)[:, ::-1] * SIDE + (SIDE - 1) / 2 + MARGIN
+            correspondences[:, :2], np.argwhere(chosen)[:, ::-1] * SIDE + (SIDE - 1) / 2 + MARGIN
         )
         shifts = np.dstack([cells.shift_x, cells.shift_y])[chosen]
-        np.testing.assert_allclose(guides[:, 2:] - guides[:, :2], shifts, atol=1e-6)
+        np.testing.assert_allclose(correspondences[:, 2:] - correspondences[:, :2], shifts, atol=1e-6)
 
 
 def test_points_are_looked_up_in_their_cells(comparison):
@@ -70,6 +70,6 @@ def test_breadth_leaves_out_the_best_logo_band_or_border(comparison):
 def test_a_case_with_its_banner_leaves_nothing():
     measures = np.ones((8, 11, 9), np.float32)
     measures[4:6, 2:-1, 1:-1] = 0
-    template = Template(TO_REFERENCE, None, np.ones((118, 98), bool), SIDE)
+    template = ScaledTemplate(TO_REFERENCE, None, np.ones((118, 98), bool), SIDE)
     evidence = evidence_of(Comparison(POSE, template, Cells(*measures)), 30)
     assert (evidence.breadth**2, evidence.remainder) == pytest.approx((7, 0))

@@ -10,7 +10,7 @@ from whatwhere.alignment.overlap import Overlap, Side, overlap_of
 from whatwhere.alignment.proposals import Proposal, closer_proposal
 from whatwhere.alignment.symmetric_comparison import Overlay, settled
 from whatwhere.geometry import fit_robustly, transform_points
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 # Shares of the overlap's detail that agree: more than chance gives, most, and more than a watermark covers.
 _PARTIAL, _CLEAR, _BEYOND_A_STAMP = 0.3, 0.6, 0.75
@@ -77,7 +77,7 @@ class Trial:
         is_large = max(overlay.overlap.shares) >= _LEAST_SHARE and overlay.support >= _LEAST_SUPPORT
         return is_large and overlay.breadth >= _LEAST_BREADTH
 
-    @derived
+    @cached_property
     def is_upright(self) -> bool:
         """Whether what agrees is only scaled and shifted, as a watermark, caption or logo is."""
         overlap, in_a = self.overlay.overlap, self.overlay.agreeing_points()

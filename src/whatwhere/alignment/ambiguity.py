@@ -37,7 +37,7 @@ def is_mirror_image(trial: Trial) -> bool:
     """Whether the pictures match far better flipped. What agreed is then only something symmetric."""
     overlap, count = trial.overlay.overlap, trial.proposal.count
     explained = trial.overlay.agreement * max(overlap.shares) if count >= _MANY_MATCHES else 0
-    if _MIRROR_LEAD * explained > 1 or _MIRROR_LEAD * count >= len(overlap.a.quick.features):
+    if _MIRROR_LEAD * explained > 1 or _MIRROR_LEAD * count >= len(overlap.a.coarse.features):
         return False  # Too little is left for anything to match far better.
     return mirrored_matches(overlap.a, overlap.b) > _MIRROR_LEAD * count
 

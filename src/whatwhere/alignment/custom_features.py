@@ -1,4 +1,4 @@
-"""Looking at a photo through any features, in the same steps as `Photo` takes with SIFT."""
+"""Looking at a photo through any features, in the same steps as `QueryImage` takes with SIFT."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.image import Picture
 from whatwhere.image.filters.gaussian import to_pixels
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.view_synthesis import Glance, LazyGlance, Photo
+from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage, QueryView
 
 Describer: TypeAlias = Callable[[NDArray[np.uint8]], Features]
 
@@ -25,15 +25,15 @@ _TILES_A_SIDE = 3
 _TILE_OVERLAP = 0.1
 
 
-def photo_maker(features: str | Describer) -> Callable[[Picture], Photo]:
-    """What makes a `Photo` that these features describe."""
+def photo_maker(features: str | Describer) -> Callable[[Picture], QueryImage]:
+    """What makes a `QueryImage` that these features describe."""
     if not (callable(features) or features in get_args(FeatureName)):
         names = ", ".join(get_args(FeatureName))
         raise ArgumentError(f"features must be a function or one of {names}, got {features!r}")
-    return Photo if features == "sift" else partial(DescribedPhoto, features=features)
+    return QueryImage if features == "sift" else partial(DescribedPhoto, features=features)
 
 
-class DescribedPhoto(Photo):
+class DescribedPhoto(QueryImage):
     """Each glance draws a view of the photo, and hands that to the features."""
 
     def __init__(self, picture: Picture, features: str | Describer, is_mirrored: bool = False) -> None:
@@ -44,29 +44,29 @@ class DescribedPhoto(Photo):
     def mirrored(self) -> "DescribedPhoto":
         return DescribedPhoto(self._whole, self._features, not self.is_mirrored)
 
-    def quick(self) -> Glance:
+    def coarse(self) -> QueryView:
         return self._look(np.eye(2), (0, 0), self.size, _QUICK_PIXELS, 1, _QUICK_BUDGET)
 
-    def sharp(self) -> Glance:
+    def fine(self) -> QueryView:
         return self._look(np.eye(2), (0, 0), self.size, _SHARP_PIXELS, 2, _SHARP_BUDGET)
 
-    def tiles(self) -> list[LazyGlance]:
+    def tiles(self) -> list[LazyQueryView]:
         if not self.is_reduced:
             return []
         extents = np.divide(self.size, _TILES_A_SIDE - _TILE_OVERLAP * (_TILES_A_SIDE - 1))
         corners = np.array(list(product(range(_TILES_A_SIDE), repeat=2))) * extents * (1 - _TILE_OVERLAP)
         return [partial(self._look, np.eye(2), at, extents, _SHARP_PIXELS, 1, _TILE_BUDGET) for at in corners]
 
-    def slants(self, squash: float, directions: int) -> list[LazyGlance]:
-        return [partial(self._slant, squash, math.pi * turn / directions) for turn in range(directions)]
+    def affine_views(self, tilt: float, directions: int) -> list[LazyQueryView]:
+        return [partial(self._slant, tilt, math.pi * turn / directions) for turn in range(directions)]
 
-    def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> Glance:
+    def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> QueryView:
         return self._glance(to_photo, size, _QUICK_BUDGET)
 
-    def _slant(self, squash: float, direction: float) -> Glance:
+    def _slant(self, tilt: float, direction: float) -> QueryView:
         """Stretched along `direction` but not turned, so that upright descriptors still match."""
         axis = np.array([math.cos(direction), math.sin(direction)])
-        stretch = (np.eye(2) + (squash - 1) * np.outer(axis, axis)) / math.sqrt(squash)
+        stretch = (np.eye(2) + (tilt - 1) * np.outer(axis, axis)) / math.sqrt(tilt)
         return self._look(stretch, (0, 0), self.size, _SLANT_PIXELS, 2, _SLANT_BUDGET)
 
     def _look(
@@ -77,7 +77,7 @@ class DescribedPhoto(Photo):
         pixels: int,
         most_zoom: float,
         budget: int,
-    ) -> Glance:
+    ) -> QueryView:
         """Describe a rectangle of the photo under a linear map, drawn with at most about so many pixels."""
         spans = np.abs(stretch) @ extents
         zoom = min(math.sqrt(pixels / spans.prod()), most_zoom / self.greys.pixel_size)
@@ -88,9 +88,9 @@ class DescribedPhoto(Photo):
         to_photo[:2, 2] = centre - to_photo[:2, :2] @ ((width - 1) / 2, (height - 1) / 2)
         return self._glance(to_photo, (width, height), budget)
 
-    def _glance(self, to_photo: NDArray[np.float64], size: tuple[int, int], budget: int) -> Glance:
+    def _glance(self, to_photo: NDArray[np.float64], size: tuple[int, int], budget: int) -> QueryView:
         plane, inside = self.greys.view(to_photo, size)
-        return Glance(_described(self._features, to_pixels(plane), inside, budget), to_photo)
+        return QueryView(_described(self._features, to_pixels(plane), inside, budget), to_photo)
 
 
 def _described(features: str | Describer, pixels: NDArray, inside: NDArray, budget: int) -> Features:

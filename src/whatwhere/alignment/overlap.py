@@ -18,9 +18,9 @@ from whatwhere.geometry.transforms import jacobian
 from whatwhere.image import ImageLike, Picture, load, load_mask
 from whatwhere.image.filters.gaussian import to_pixels
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.keypoints.view_synthesis import Glance, Photo
-from whatwhere.lazy import derived
-from whatwhere.verification.reference_template import Pattern
+from whatwhere.keypoints.view_synthesis import QueryImage, QueryView
+from whatwhere.lazy import cached_property
+from whatwhere.verification.reference_template import ReferenceTemplate
 
 _LONG_SIDE = 2000  # A larger picture is reduced to between this and twice as much.
 _PATTERN_SIDE = 80
@@ -41,7 +41,10 @@ class Side:
     """
 
     def __init__(
-        self, image: ImageLike, mask: ImageLike | None = None, as_photo: Callable[[Picture], Photo] = Photo
+        self,
+        image: ImageLike,
+        mask: ImageLike | None = None,
+        as_photo: Callable[[Picture], QueryImage] = QueryImage,
     ) -> None:
         picture = load(image, min_side=_LONG_SIDE, max_side=2 * _LONG_SIDE)
         if mask is not None:
@@ -50,13 +53,13 @@ class Side:
         greys = Mipmap(picture.pixels, picture.to_original, picture.mask)
         self.view, self.pixel_size = greys.view, greys.pixel_size
 
-    @derived
-    def quick(self) -> Glance:
+    @cached_property
+    def coarse(self) -> QueryView:
         """The first glance at `photo`, which several tests use."""
-        return self.photo.quick()
+        return self.photo.coarse()
 
     def repeats(self, point: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
-        """`Pattern.repeats` of the whole picture, and of a close-up around `point`."""
+        """`ReferenceTemplate.repeats` of the whole picture, and of a close-up around `point`."""
         size = np.array(self.size)
         corner = np.clip(point - size / _CLOSE_UP / 2, 0, size - size / _CLOSE_UP)
         parts = [(np.zeros(2), size), (corner, size / _CLOSE_UP)]
@@ -68,7 +71,7 @@ class Side:
         width, height = np.ceil(extents / step).astype(int).tolist()
         to_original = np.array([[step, 0, corner[0]], [0, step, corner[1]], [0, 0, 1]])
         plane, inside = self.view(to_original, (width, height))
-        pattern = Pattern(Picture(to_pixels(plane), inside, (width, height), np.eye(3)))
+        pattern = ReferenceTemplate(Picture(to_pixels(plane), inside, (width, height), np.eye(3)))
         return [to_original @ shift @ np.linalg.inv(to_original) for shift in pattern.repeats]
 
 

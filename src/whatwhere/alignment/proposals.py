@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from whatwhere.alignment.overlap import Overlap, Side
 from whatwhere.geometry import find_poses, transform_points
 from whatwhere.keypoints.match.ratio_test import match
-from whatwhere.keypoints.view_synthesis import Glance, LazyGlance
+from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryView
 from whatwhere.simd import in_parallel
 
 _FEWEST_MATCHES = 4
@@ -44,9 +44,9 @@ class Proposal:
 
 def rounds_of_proposals(a: Side, b: Side) -> Iterator[list[Proposal]]:
     """Each round takes more effort than the last."""
-    quick_a, quick_b = in_parallel(lambda side: side.quick, [a, b])
+    quick_a, quick_b = in_parallel(lambda side: side.coarse, [a, b])
     yield from _each_way([quick_a], [quick_b])
-    sharp_a, sharp_b = _taken([a.photo.sharp, b.photo.sharp])
+    sharp_a, sharp_b = _taken([a.photo.fine, b.photo.fine])
     yield from _each_way([sharp_a], [sharp_b])
 
     if math.prod(a.size) >= _FAR_LARGER * math.prod(b.size):
@@ -56,7 +56,7 @@ def rounds_of_proposals(a: Side, b: Side) -> Iterator[list[Proposal]]:
 
     seen_a, seen_b = [quick_a], [quick_b]
     for slant in _SLANTS:
-        new_a, new_b = (_taken(side.photo.slants(*slant), _SLANT_FEATURES) for side in (a, b))
+        new_a, new_b = (_taken(side.photo.affine_views(*slant), _SLANT_FEATURES) for side in (a, b))
         yield _between(new_a, seen_b + new_b) + _between(seen_a, new_b)
         seen_a, seen_b = seen_a + new_a, seen_b + new_b
 
@@ -72,32 +72,32 @@ def closer_proposal(overlap: Overlap) -> Proposal | None:
 
 def self_proposals(side: Side) -> list[Proposal]:
     """Poses that lay a picture onto itself, from matching half of its keypoints with the others."""
-    features, to_photo = side.quick
-    return _proposals(Glance(features[::2], to_photo), Glance(features[1::2], to_photo), ratio=None)
+    features, to_photo = side.coarse
+    return _proposals(QueryView(features[::2], to_photo), QueryView(features[1::2], to_photo), ratio=None)
 
 
 def mirrored_matches(a: Side, b: Side) -> int:
     """How many matches agree on one pose at a quick glance, once `b` is flipped."""
-    return max((proposal.count for proposal in _proposals(a.quick, b.photo.mirrored().quick())), default=0)
+    return max((proposal.count for proposal in _proposals(a.coarse, b.photo.mirrored().coarse())), default=0)
 
 
-def _taken(glances: Sequence[LazyGlance], most_features: int | None = None) -> list[Glance]:
+def _taken(glances: Sequence[LazyQueryView], most_features: int | None = None) -> list[QueryView]:
     taken = in_parallel(lambda take: take(), glances)
-    return [Glance(glance.features[:most_features], glance.to_photo) for glance in taken]
+    return [QueryView(glance.features[:most_features], glance.to_photo) for glance in taken]
 
 
-def _each_way(of_a: list[Glance], of_b: list[Glance]) -> Iterator[list[Proposal]]:
+def _each_way(of_a: list[QueryView], of_b: list[QueryView]) -> Iterator[list[Proposal]]:
     """A pose is sought for all of its source, which suits an object better than the scene around it."""
     yield _between(of_a, of_b)
     yield [proposal.reversed() for proposal in _between(of_b, of_a)]
 
 
-def _between(of_a: list[Glance], of_b: list[Glance]) -> list[Proposal]:
+def _between(of_a: list[QueryView], of_b: list[QueryView]) -> list[Proposal]:
     found = in_parallel(lambda pair: _proposals(*pair), list(product(of_a, of_b)))
     return [proposal for proposals in found for proposal in proposals]
 
 
-def _proposals(a: Glance, b: Glance, ratio: float | None = _RATIO) -> list[Proposal]:
+def _proposals(a: QueryView, b: QueryView, ratio: float | None = _RATIO) -> list[Proposal]:
     in_a, in_b = match(a.features, b.features, ratio=ratio).T
     if len(in_a) < _FEWEST_MATCHES:
         return []

@@ -18,7 +18,7 @@ from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.image.filters.gaussian import blurred
 from whatwhere.verification.comparison import Comparison
 from whatwhere.verification.edge_cells import MARGIN, compare_cells, edge_field
-from whatwhere.verification.reference_template import Template
+from whatwhere.verification.reference_template import ScaledTemplate
 
 _BLURS = 0.7, 1.0, 1.4, 2.0, 2.8, 4.0  # pixels
 _SAMPLED_ROWS = 40
@@ -115,7 +115,7 @@ class Overlay:
         forth, back = self._forth.cells, self._back.cells
         is_guide = (
             self._is_telling()
-            & (np.minimum(forth.best_likeness, back.best_likeness) > _GUIDING_LIKENESS)
+            & (np.minimum(forth.best_similarity, back.best_similarity) > _GUIDING_LIKENESS)
             & (np.hypot(forth.shift_x + back.shift_x, forth.shift_y + back.shift_y) < _TOLERANCE)
         )
         if np.count_nonzero(is_guide) < _FEWEST_GUIDES:
@@ -131,7 +131,7 @@ class Overlay:
 
     def _compare(self, edges: NDArray, other_edges: NDArray, shared: NDArray[np.bool_]) -> Comparison:
         cells = compare_cells(edges, other_edges, shared, self._cell_side)
-        return Comparison(np.eye(3), Template(self._to_a, edges, shared, self._cell_side), cells)
+        return Comparison(np.eye(3), ScaledTemplate(self._to_a, edges, shared, self._cell_side), cells)
 
     def _is_telling(self) -> NDArray[np.bool_]:
         return np.minimum(self._forth.weights, self._back.weights) > _GUIDING_WEIGHT

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from whatwhere.errors import WhatwhereError
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 #: What lowers a grade, and to which level.
 Fault: TypeAlias = tuple[Literal["fair", "poor"], str]
@@ -36,7 +36,7 @@ class Outcome:
     error: WhatwhereError | None = None
     _grader: Callable[[], Grade] | None = field(default=None, repr=False, compare=False)
 
-    @derived
+    @cached_property
     def grade(self) -> Grade | None:
         """That of a picture that was added. Unless `add` was told to grade, it is worked out when read."""
         return None if self._grader is None else self._grader()

@@ -24,7 +24,7 @@ from whatwhere.catalog.store.records import (
 )
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.features import Features
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
@@ -138,7 +138,7 @@ class Snapshot:
         """The views most like a photo, each as a candidate's `document`. None if there is no index."""
         return None if self._index is None else self._index.rank(features.descriptors, top)
 
-    @derived
+    @cached_property
     def shape_index(self) -> "ShapeIndex":
         """Of the `plain_views`, in their order. There must be one."""
         from whatwhere.outlines.voting import ShapeIndex  # Other catalogs never load it.
@@ -160,7 +160,7 @@ class Snapshot:
     def _moment(self) -> tuple[int, int]:
         return self._state.next_view, self._state.generation
 
-    @derived
+    @cached_property
     def _view_ids(self) -> tuple[int, ...]:
         return tuple(self.each_view())
 

@@ -1,6 +1,6 @@
 """Ways of looking at a photo, from quick to thorough: whole, sharper, in tiles, and with a slant undone.
 
-Each gives a `Glance`. A search takes the next only while its answer is in doubt.
+Each gives a `QueryView`. A search takes the next only while its answer is in doubt.
 
 Slants follow Morel and Yu, "ASIFT: a new framework for fully affine invariant image comparison", SIAM
 Journal on Imaging Sciences 2(2), 2009: SIFT bears a squash of about 1.8, so a few simulated views
@@ -24,7 +24,7 @@ from whatwhere.image.resample.warp import warp
 from whatwhere.keypoints.describe.sift import best_features
 from whatwhere.keypoints.detect.scale_space import ScaleSpace
 from whatwhere.keypoints.features import Features
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 # The long side of the picture that each level of effort loads: at least, and at most.
 _WORKING, _SHARPER, _SHARPEST = (600, 1200), (1500, 2400), (3200, 6400)
@@ -36,17 +36,17 @@ _SLANT_PIXELS, _SLANT_OVERLAP = 300_000, 16
 _SLANT_BLUR = 0.3  # of the longer step, which would otherwise alias
 
 
-class Glance(NamedTuple):
+class QueryView(NamedTuple):
     """Features in a frame of their own, and the map from there to the photo's original pixels."""
 
     features: Features
     to_photo: NDArray[np.float64]
 
 
-LazyGlance = Callable[[], Glance]
+LazyQueryView = Callable[[], QueryView]
 
 
-class Photo:
+class QueryImage:
     """A picture to search, loaded at higher resolutions only as they are needed.
 
     Attributes
@@ -64,9 +64,9 @@ class Photo:
         self.size = self._picture.size
         self.is_reduced = self._picture.to_original[0, 0] >= 1.5
 
-    def mirrored(self) -> "Photo":
+    def mirrored(self) -> "QueryImage":
         """The photo flipped left to right."""
-        return Photo(self._image, self._mask, not self.is_mirrored)
+        return QueryImage(self._image, self._mask, not self.is_mirrored)
 
     @property
     def colours(self) -> list[Mipmap]:
@@ -80,13 +80,13 @@ class Photo:
         """The photo in colour, about `side` pixels long."""
         return self._load((side // 2, side), colour=True)
 
-    def quick(self) -> Glance:
+    def coarse(self) -> QueryView:
         """The whole photo at about 800 pixels."""
         if self._picture.pixels.size < _SMALL_PHOTO:
             self._space.double()
         return _glance(self._space, _QUICK_BUDGET, self._picture)
 
-    def sharp(self) -> Glance:
+    def fine(self) -> QueryView:
         """The whole photo at about twice that, with more keypoints."""
         if self.is_reduced:
             picture = self._load_greys(_SHARPER)
@@ -94,32 +94,32 @@ class Photo:
         self._space.double()
         return _glance(self._space, _SHARP_BUDGET, self._picture)
 
-    def tiles(self) -> list[LazyGlance]:
-        """A large photo in full detail, part by part. For any other, `sharp` has shown all there is."""
+    def tiles(self) -> list[LazyQueryView]:
+        """A large photo in full detail, part by part. For any other, `fine` has shown all there is."""
         if not self.is_reduced:
             return []
         picture = self._load_greys(_SHARPEST)
         rows, columns = map(_overlapping_spans, picture.pixels.shape)
         return [partial(_tile, picture, *spans) for spans in product(rows, columns)]
 
-    def slants(self, squash: float, directions: int) -> list[LazyGlance]:
-        """Views that undo a foreshortening by `squash`, in evenly spread directions."""
+    def affine_views(self, tilt: float, directions: int) -> list[LazyQueryView]:
+        """Views that undo a foreshortening by `tilt`, in evenly spread directions."""
         zoom = min(math.sqrt(_SLANT_PIXELS / self._picture.pixels.size), 1.5)
-        steps = 1 / (zoom * math.sqrt(squash)), math.sqrt(squash) / zoom  # pixels for one of the view
+        steps = 1 / (zoom * math.sqrt(tilt)), math.sqrt(tilt) / zoom  # pixels for one of the view
         softened = blurred(self._space.plane, _SLANT_BLUR * steps[1])
         return [
             partial(_slant, self._picture, softened, steps, math.pi * turn / directions)
             for turn in range(directions)
         ]
 
-    def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> Glance:
+    def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> QueryView:
         """What a homography maps a picture of `size` to, as that picture would show it."""
         plane, inside = self.greys.view(to_photo, size)
         space = ScaleSpace(plane, may_double=plane.size < _SMALL_PHOTO / 2)
         space.double()
-        return Glance(best_features(space, _RECTIFIED_BUDGET, inside), to_photo)
+        return QueryView(best_features(space, _RECTIFIED_BUDGET, inside), to_photo)
 
-    @derived
+    @cached_property
     def _space(self) -> ScaleSpace:
         return ScaleSpace(self._picture.pixels, may_double=not self.is_reduced)
 
@@ -148,13 +148,13 @@ def _flipped(picture: Picture) -> Picture:
     return Picture(np.ascontiguousarray(picture.pixels[:, ::-1]), mask, picture.size, to_original)
 
 
-def _glance(space: ScaleSpace, budget: int, picture: Picture) -> Glance:
-    return Glance(best_features(space, budget, picture.mask), picture.to_original)
+def _glance(space: ScaleSpace, budget: int, picture: Picture) -> QueryView:
+    return QueryView(best_features(space, budget, picture.mask), picture.to_original)
 
 
 def _slant(
     picture: Picture, softened: NDArray[np.int16], steps: tuple[float, float], direction: float
-) -> Glance:
+) -> QueryView:
     """The view whose pixels are `steps` apart in the picture, along `direction` and across it.
 
     Of all such views, which differ by a turn, it is the one that keeps rows level: a parallelogram. What
@@ -177,7 +177,7 @@ def _slant(
     if picture.mask is not None:
         y = np.minimum(features.points[:, 1] * down + 0.5, height - 1)
         features = features[picture.mask[y.astype(int), np.minimum(x, width - 1).astype(int)]]
-    return Glance(features, picture.to_original @ to_copies)
+    return QueryView(features, picture.to_original @ to_copies)
 
 
 def _overlapping_spans(extent: int) -> list[slice]:
@@ -185,11 +185,11 @@ def _overlapping_spans(extent: int) -> list[slice]:
     return [slice(max(start - _TILE_OVERLAP, 0), stop + _TILE_OVERLAP) for start, stop in pairwise(edges)]
 
 
-def _tile(picture: Picture, rows: slice, columns: slice) -> Glance:
+def _tile(picture: Picture, rows: slice, columns: slice) -> QueryView:
     # Beyond 16 megapixels a picture has no detail left that doubling could bring out in reasonable time.
     space = ScaleSpace(picture.pixels[rows, columns], may_double=picture.pixels.size <= 16_000_000)
     space.double()
     features = best_features(
         space, _TILE_BUDGET, None if picture.mask is None else picture.mask[rows, columns]
     )
-    return Glance(features, picture.to_original @ [[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])
+    return QueryView(features, picture.to_original @ [[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.assignment import NEVER, Codes, summed
 from whatwhere.learning.kmeans import Centres, find_centres, growing_samples
 from whatwhere.learning.matmul import Affine
@@ -71,7 +71,7 @@ class Mixture:
         """Each component's share of each point, given its powers."""
         return Codes.soft(self._log_likelihoods(powers), _LEAST_POSTERIOR)
 
-    @derived
+    @cached_property
     def _log_likelihoods(self) -> Affine:
         means, variances = self.means.astype(np.float64), self.variances.astype(np.float64)
         offset = np.log(self.weights) - (np.square(means) / variances + np.log(variances)).sum(axis=1) / 2

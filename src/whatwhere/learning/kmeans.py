@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.keypoints.match.l2 import two_nearest
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.assignment import NEVER, Codes, summed
 from whatwhere.learning.matmul import Affine
 from whatwhere.storage.models import expect, expect_array
@@ -26,7 +26,7 @@ class Centres:
     def __init__(self, centres: NDArray) -> None:
         self._centres = centres
 
-    @derived
+    @cached_property
     def closeness(self) -> Affine:
         """``2 x.c - |c|^2``, which is ``-|x - c|^2`` but for a constant of each descriptor."""
         centres = self._centres.astype(np.float64)

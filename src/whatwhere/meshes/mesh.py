@@ -17,7 +17,7 @@ from whatwhere.image import ImageLike, load
 from whatwhere.image.camera import CameraLike, camera_matrix
 from whatwhere.image.draw.primitives import stroke
 from whatwhere.image.drawing import PALETTE, from_original
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.meshes.marching_cubes import Slices, surface_of
 from whatwhere.meshes.surface import Surface
 from whatwhere.meshes.visibility import visible_edges
@@ -156,7 +156,7 @@ class Mesh(Surface):
     def __repr__(self) -> str:
         return f"Mesh({len(self.vertices)} vertices, {len(self.faces)} faces)"
 
-    @derived
+    @cached_property
     def _index(self) -> "SurfaceIndex":
         from whatwhere.meshes.icp import SurfaceIndex
 

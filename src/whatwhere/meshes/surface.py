@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.points import as_points
 from whatwhere.geometry.rotations import unit
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 _SHARP = math.cos(math.radians(25))
 _STRAIGHT = math.cos(math.radians(2))
@@ -43,34 +43,34 @@ class Surface:
         object.__setattr__(self, "vertices", points)
         object.__setattr__(self, "faces", indices.astype(np.intp))
 
-    @derived
+    @cached_property
     def triangles(self) -> NDArray[np.float64]:
         """The (F, 3, 3) corners of each face."""
         return self.vertices[self.faces]
 
-    @derived
+    @cached_property
     def centre(self) -> NDArray[np.float64]:
         """The middle of the box around it."""
         return (self.triangles.min(axis=(0, 1)) + self.triangles.max(axis=(0, 1))) / 2
 
-    @derived
+    @cached_property
     def size(self) -> float:
         """The diagonal of the box around it."""
         return float(np.linalg.norm(np.ptp(self.triangles, axis=(0, 1))))
 
-    @derived
+    @cached_property
     def area_vectors(self) -> NDArray[np.float64]:
         """Each face's normal times its area, turned outwards if the mesh is inside out."""
         first, second, third = (self.triangles - self.centre).transpose(1, 0, 2)
         vectors = np.cross(second - first, third - first) / 2
         return vectors if np.vdot(vectors, first) >= 0 else -vectors
 
-    @derived
+    @cached_property
     def normals(self) -> NDArray[np.float64]:
         """Each face's outward unit normal."""
         return unit(self.area_vectors)
 
-    @derived
+    @cached_property
     def edges(self) -> Edges:
         """An edge of one face alone is sharp, and has that face's normal and its opposite."""
         # STL files repeat a vertex for every face that has it.
@@ -84,7 +84,7 @@ class Surface:
         normals[counts == 1, 1] *= -1
         return Edges(sides[order[starts]], normals, np.vecdot(normals[:, 0], normals[:, 1]) < _SHARP)
 
-    @derived
+    @cached_property
     def creases(self) -> Edges:
         """The sharp edges, longest first. Those that continue one another in a straight line are one."""
         from scipy.sparse import coo_array, csgraph

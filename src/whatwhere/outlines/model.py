@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from whatwhere.image.filters.edges import SLOPE, Edgels
 from whatwhere.image.filters.foreground import Figure, colour_distance
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.outlines.edge_linking import chains_of
 from whatwhere.outlines.fragments import Fragments, fragments_of, joined
 
@@ -89,7 +89,7 @@ class Shape:
         self.sharpness = steepest / figure.contrast
         self.fragments: Fragments = joined(parts)
 
-    @derived
+    @cached_property
     def turning(self) -> float:
         """Its corners and sharp bends added up, in whole turns: 0 for a disc, and nearly 1 for a square."""
         return float(self.sketches[2].turns.sum()) / math.tau

@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.hypothesis import Trial
 from whatwhere.verification.colour import block_colours
 from whatwhere.verification.edge_cells import compare_cells, edge_field
-from whatwhere.verification.score import ACCEPTED, ceiling
+from whatwhere.verification.score import SCORE_THRESHOLD, ceiling
 
 _LEAST_SCORE = 0.05  # of a rival
 _SMALLEST_SIDE, _LARGEST_SIDE, _CELL_SIDE, _BLOCK_SIDE = 48, 240, 8, 4
@@ -22,13 +22,13 @@ _OTHER_HUE = 0.15  # a distance between logarithms
 _EDGE_WEIGHT, _SCORE_WEIGHT = 2.0, 0.06  # beside colour's 1
 
 
-def winners(trials: list[Trial], photo: Photo) -> list[Trial]:
+def winners(trials: list[Trial], photo: QueryImage) -> list[Trial]:
     """One trial for each place where an object was accepted, best first. It takes the place's best score."""
     waiting = sorted(
         (trial for trial in trials if trial.score >= _LEAST_SCORE), key=lambda trial: -trial.score
     )
     found: list[Trial] = []
-    while waiting and waiting[0].score >= ACCEPTED:
+    while waiting and waiting[0].score >= SCORE_THRESHOLD:
         first = waiting.pop(0)
         rivals = [trial for trial in waiting if claim_one_place(first, trial)]
         best, *others = _best_of_each_label([first, *rivals])
@@ -64,16 +64,16 @@ def _best_of_each_label(trials: list[Trial]) -> list[Trial]:
     return list(best.values())
 
 
-def _lead(a: Trial, b: Trial, photo: Photo) -> float:
+def _lead(a: Trial, b: Trial, photo: QueryImage) -> float:
     """Positive if the photo shows `a` rather than `b`."""
-    pattern = a.reference.pattern
+    pattern = a.reference.template
     side = min(math.sqrt(a.area) / photo.greys.pixel_size, pattern.side, _LARGEST_SIDE)
     frame = pattern.draw(max(side, _SMALLEST_SIDE), _CELL_SIDE)
     to_photo = a.comparison.matrix @ frame.to_reference
     to_b = np.linalg.solve(b.comparison.matrix, to_photo)
-    b_edges, in_b = b.reference.pattern.edges(to_b, frame.size)
+    b_edges, in_b = b.reference.template.edges(to_b, frame.size)
     plane, in_photo = photo.greys.view(to_photo, frame.size)
-    counted = frame.belongs & in_b & in_photo
+    counted = frame.mask & in_b & in_photo
 
     views = (a.reference.colours, frame.to_reference), (b.reference.colours, to_b), (photo.colours, to_photo)
     hues = [block_colours(channels, matrix, counted, _BLOCK_SIDE)[1:] for channels, matrix in views]
@@ -88,10 +88,10 @@ def _lead(a: Trial, b: Trial, photo: Photo) -> float:
 def _lead_in_edges(a: NDArray, b: NDArray, photo: NDArray, counted: NDArray[np.bool_]) -> float:
     between = compare_cells(a, b, counted, _CELL_SIDE)
     detail = np.minimum(np.maximum(between.detail, between.photo_detail) / 0.3, 1)
-    weights = between.seen * detail * (1 - between.best_likeness).clip(0.1, 1) ** 2
+    weights = between.seen * detail * (1 - between.best_similarity).clip(0.1, 1) ** 2
     # Below 0.3 a likeness is chance, as under glare or a finger, and favours neither.
     of_a, of_b = (
-        compare_cells(edges, photo, counted, _CELL_SIDE).best_likeness.clip(0.3) for edges in (a, b)
+        compare_cells(edges, photo, counted, _CELL_SIDE).best_similarity.clip(0.3) for edges in (a, b)
     )
     return float((weights * (of_a - of_b)).sum() / (weights.sum() + 2))
 

@@ -15,7 +15,7 @@ from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import outline, transform_points
 from whatwhere.image import load
 from whatwhere.keypoints.describe.sift import mirrored_sift, sift
-from whatwhere.keypoints.view_synthesis import Photo, mirror
+from whatwhere.keypoints.view_synthesis import QueryImage, mirror
 from whatwhere.recognition.shortlist import poses_of, shortlist
 from whatwhere.results import Progress
 from whatwhere.simd import stream_in_parallel
@@ -75,7 +75,7 @@ def _scaling(source: NDArray, target: NDArray) -> NDArray[np.float64] | None:
 
 def _is_copy(jpeg_a: bytes, jpeg_b: bytes, a_to_b: NDArray[np.float64], flip: NDArray[np.float64]) -> bool:
     """`a_to_b` leads to the second picture as `flip` shows it."""
-    a, b = Photo(jpeg_a), Photo(jpeg_b)
+    a, b = QueryImage(jpeg_a), QueryImage(jpeg_b)
     scales, (first, _, last, _) = a_to_b.diagonal()[:2], outline(a_to_b, a.size)
     start = np.maximum(first, 0)
     overlap = (np.minimum(last, np.subtract(b.size, 1)) - start).clip(0)  # in the pixels of b
@@ -104,7 +104,7 @@ def _is_nudged(overhangs: NDArray[np.float64], side: int) -> bool:
 def _agree(cells: Cells) -> bool:
     """Whether nearly all the detail of either picture is in both, but for one band that may be a caption."""
     weights = np.maximum(cells.detail, cells.photo_detail)
-    totals, misses = weights.sum(axis=1), (weights * (cells.likeness < _ALIKE)).sum(axis=1)
+    totals, misses = weights.sum(axis=1), (weights * (cells.similarity < _ALIKE)).sum(axis=1)
     band = np.ones(math.ceil(_CAPTION_HEIGHT * len(weights)))
     totals_beside, misses_beside = (rows.sum() - np.convolve(rows, band) for rows in (totals, misses))
     is_enough = totals_beside > 0.5 * totals.sum()

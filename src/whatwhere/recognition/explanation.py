@@ -10,12 +10,12 @@ from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.image import ImageLike, Picture
 from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.image.drawing import contact_sheet, draw_matches
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.conflicts import claim_one_place
 from whatwhere.recognition.hypothesis import Trial
 from whatwhere.recognition.pipeline import Search, detections_of, run_searches
 from whatwhere.results import Detection
-from whatwhere.verification.score import ACCEPTED
+from whatwhere.verification.score import SCORE_THRESHOLD
 
 _MOST_FAILURES = 6
 _MOST_PANELS = 12
@@ -66,7 +66,7 @@ def explain(
     thorough: bool = False,
 ) -> Explanation:
     """See `Catalog.explain`."""
-    searches = run_searches(snapshot, Photo(image, mask), mirrored, thorough)
+    searches = run_searches(snapshot, QueryImage(image, mask), mirrored, thorough)
     lines, panels = [], []
     for search, winners in searches.items():
         verdicts, shown = _verdicts(snapshot, search, winners), search.photo.picture(2 * _PANEL_SIDE)
@@ -123,7 +123,7 @@ def _failure(trial: Trial, winners: list[Trial]) -> tuple[str, str]:
         return trial.flaw, "its pattern repeats, and fits as well one tile further"
     if trial.flaw:
         return "agrees in a small part only", trial.measures
-    if trial.score >= ACCEPTED:
+    if trial.score >= SCORE_THRESHOLD:
         rivals = [winner.label for winner in winners if claim_one_place(winner, trial)]
         return f"lost to {rivals[0] if rivals else 'a look-alike'}", "that fits better where the two differ"
     return f"{trial.evidence.weakest}, score {trial.score:.2f}", trial.measures

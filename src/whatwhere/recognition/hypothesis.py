@@ -11,14 +11,14 @@ from whatwhere.geometry import Fit, transform_points
 from whatwhere.geometry.multiview.epipolar_inliers import rigid_inliers
 from whatwhere.geometry.points import box_of
 from whatwhere.geometry.quadrilateral import area_of
-from whatwhere.keypoints.view_synthesis import Glance, Photo
-from whatwhere.lazy import derived
+from whatwhere.keypoints.view_synthesis import QueryImage, QueryView
+from whatwhere.lazy import cached_property
 from whatwhere.recognition.reference import Reference
 from whatwhere.recognition.shortlist import Lead
 from whatwhere.verification.colour import block_colours, correlation
 from whatwhere.verification.comparison import Comparison
 from whatwhere.verification.refine import best_of_repeats, verify
-from whatwhere.verification.score import ACCEPTED, Evidence, evidence_of, is_trademark
+from whatwhere.verification.score import SCORE_THRESHOLD, Evidence, evidence_of, is_trademark
 
 if TYPE_CHECKING:
     from whatwhere.outlines.score import ShapeEvidence
@@ -54,16 +54,16 @@ class Trial:
     def agreement(self) -> float:
         return self.comparison.agreement
 
-    @derived
+    @cached_property
     def corners(self) -> NDArray[np.float64]:
         """Of the object's box, in the photo."""
-        return transform_points(self.comparison.matrix, self.reference.pattern.corners)
+        return transform_points(self.comparison.matrix, self.reference.template.corners)
 
-    @derived
+    @cached_property
     def area(self) -> float:
         return area_of(self.corners)
 
-    @derived
+    @cached_property
     def box(self) -> tuple[float, float, float, float]:
         return box_of(self.corners)
 
@@ -90,12 +90,12 @@ class Trial:
         return left <= box[2] and box[0] <= right and top <= box[3] and box[1] <= bottom
 
 
-def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: Photo) -> Trial:
+def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: QueryView, photo: QueryImage) -> Trial:
     """Correct a pose on the pixels, gather the evidence for it, and score it."""
     reference, inliers = snapshot.reference(lead.view), pose.inliers
     on_plane = int(np.count_nonzero(inliers))
     is_rough = on_plane < _FIRM_INLIERS
-    comparison = verify(reference.pattern, photo.greys, glance.to_photo @ pose.matrix, is_rough)
+    comparison = verify(reference.template, photo.greys, glance.to_photo @ pose.matrix, is_rough)
     if lead.is_exact and comparison.agreement < _FLAT:
         inliers = rigid_inliers(lead.in_reference, lead.in_glance, reference.size, pose)
     reference_points = lead.in_reference.points[inliers]
@@ -105,8 +105,8 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
     if evidence.needs_colours:
         evidence = with_colours(evidence, comparison, reference, photo)
     flaw = None
-    if evidence.score >= ACCEPTED:
-        placed = best_of_repeats(reference.pattern, photo.greys, comparison)
+    if evidence.score >= SCORE_THRESHOLD:
+        placed = best_of_repeats(reference.template, photo.greys, comparison)
         if placed is None:
             flaw = "ambiguous"
         elif is_trademark(comparison, evidence, on_plane, off_plane):
@@ -126,11 +126,13 @@ def try_pose(snapshot: Snapshot, lead: Lead, pose: Fit, glance: Glance, photo: P
     )
 
 
-def with_colours(evidence: Evidence, comparison: Comparison, reference: Reference, photo: Photo) -> Evidence:
+def with_colours(
+    evidence: Evidence, comparison: Comparison, reference: Reference, photo: QueryImage
+) -> Evidence:
     """`evidence` with its measures of colour, for which both pictures are decoded again."""
     template = comparison.template
     to_photo = comparison.matrix @ template.to_reference
-    counted, block = template.belongs & photo.greys.view(to_photo, template.size)[1], template.cell_side // 2
+    counted, block = template.mask & photo.greys.view(to_photo, template.size)[1], template.cell_side // 2
     known = block_colours(reference.colours, template.to_reference, counted, block)
     seen = block_colours(photo.colours, to_photo, counted, block)
     return evidence._replace(tone=correlation(known[:1], seen[:1]), hue=correlation(known[1:], seen[1:]))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import transform_points
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.outlines.search import place_shapes
 from whatwhere.outlines.selection import Placement, victors
 from whatwhere.outlines.voting import ShapeIndex
@@ -63,7 +63,7 @@ class ShapeTrial(Trial):
 class ShapeSearch:
     """The search of one photo for the plain views. It keeps every placement, failed ones too."""
 
-    def __init__(self, snapshot: Snapshot, photo: Photo) -> None:
+    def __init__(self, snapshot: Snapshot, photo: QueryImage) -> None:
         self._snapshot, self._photo = snapshot, photo
         self._views: Mapping[int, int] = snapshot.plain_views
         self._ids = list(self._views)
@@ -122,7 +122,7 @@ def _pose_fields(
     return {
         "reference_points": transform_points(to_reference, _pairs(placement.in_shape)).astype(np.float32),
         "photo_points": _pairs(placement.in_photo),
-        "comparison": compare(reference.pattern.template(_TEMPLATE_SIDE), greys, matrix),
+        "comparison": compare(reference.template.scaled(_TEMPLATE_SIDE), greys, matrix),
         "evidence": placement.evidence,
         "placement": placement,
     }

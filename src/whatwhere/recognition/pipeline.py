@@ -19,13 +19,13 @@ from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.points import box_of
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.view_synthesis import Glance, LazyGlance, Photo, mirror
+from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage, QueryView, mirror
 from whatwhere.recognition.conflicts import winners
 from whatwhere.recognition.hypothesis import Trial, try_pose
 from whatwhere.recognition.shortlist import Lead, exact_lead, guided_lead, poses_of, shortlist, worth_matching
 from whatwhere.results import Detection, Matches
 from whatwhere.simd import in_parallel
-from whatwhere.verification.score import ACCEPTED
+from whatwhere.verification.score import SCORE_THRESHOLD
 
 if TYPE_CHECKING:
     from whatwhere.recognition.outline_source import ShapeSearch
@@ -67,7 +67,7 @@ class Look(NamedTuple):
 class Search:
     """The search of one photo. It keeps every look, and every trial, failed ones too."""
 
-    def __init__(self, snapshot: Snapshot, photo: Photo) -> None:
+    def __init__(self, snapshot: Snapshot, photo: QueryImage) -> None:
         self._snapshot, self.photo = snapshot, photo
         self.looks: list[Look] = []
         self.trials: list[Trial] = []
@@ -92,11 +92,11 @@ class Search:
     def _by_keypoints(self, thorough: bool, shows_shape: bool = False) -> list[Trial]:
         photo = self.photo
         if len(self._snapshot):
-            self._look(_QUICK, [photo.quick])
+            self._look(_QUICK, [photo.coarse])
             if thorough or not self._is_portrait():
-                self._look(_SHARP, [photo.sharp])
+                self._look(_SHARP, [photo.fine])
                 if thorough or not (self._accepted() or shows_shape):
-                    self._look(_SLANTED, photo.slants(squash=3, directions=7))
+                    self._look(_SLANTED, photo.affine_views(tilt=3, directions=7))
                 if thorough or self._may_hold_small_objects():
                     self._look(_TILED, photo.tiles())
         return winners(self.trials, photo)
@@ -113,13 +113,13 @@ class Search:
         )
 
     def _accepted(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.score >= ACCEPTED]
+        return [trial for trial in self.trials if trial.score >= SCORE_THRESHOLD]
 
     def _may_hold_small_objects(self) -> bool:
         smallest = min((trial.area for trial in self._accepted()), default=0)
         return smallest < _SMALL * math.prod(self.photo.size)
 
-    def _look(self, effort: Effort, glances: Sequence[LazyGlance]) -> None:
+    def _look(self, effort: Effort, glances: Sequence[LazyQueryView]) -> None:
         """Examine glances, and then look again at the poses that they leave in doubt."""
         if glances:
             self._record(lambda take: self._examine(effort, take()), glances)
@@ -150,7 +150,7 @@ class Search:
     def _look_again(self, suspect: Trial) -> Look:
         """Undo a doubtful pose, so that far more keypoints match if it is right."""
         reference = suspect.reference
-        zoom = min(2 * math.sqrt(suspect.area) / self.photo.greys.pixel_size / reference.pattern.side, 1)
+        zoom = min(2 * math.sqrt(suspect.area) / self.photo.greys.pixel_size / reference.template.side, 1)
         width, height = (max(round(side * zoom), 1) for side in reference.size)
         glance = self.photo.rectified(
             suspect.comparison.matrix @ np.diag([1 / zoom, 1 / zoom, 1]), (width, height)
@@ -159,13 +159,13 @@ class Search:
         self._follow(
             guided_lead(self._snapshot, suspect.view, glance.features, zoom), glance, _RECTIFIED, trials
         )
-        if any(trial.score >= ACCEPTED for trial in trials):  # Its look-alikes deserve the same view.
+        if any(trial.score >= SCORE_THRESHOLD for trial in trials):  # Its look-alikes deserve the same view.
             for lead in shortlist(self._snapshot, glance.features):
                 if lead.view != suspect.view and lead.support >= _STRONG_SUPPORT / 3:
                     self._follow(lead, glance, _RECTIFIED, trials)
         return Look(_RECTIFIED.name, len(glance.features), [], trials)
 
-    def _examine(self, effort: Effort, glance: Glance) -> Look:
+    def _examine(self, effort: Effort, glance: QueryView) -> Look:
         """Follow the leads of a glance, and again among the keypoints left over, while that finds more."""
         look = Look(effort.name, len(glance.features), [], [])
         points = transform_points(glance.to_photo, glance.features.points)
@@ -189,7 +189,7 @@ class Search:
             is_open &= ~newly_explained
         return look
 
-    def _follow(self, lead: Lead, glance: Glance, effort: Effort, trials: list[Trial]) -> None:
+    def _follow(self, lead: Lead, glance: QueryView, effort: Effort, trials: list[Trial]) -> None:
         """Try a lead's poses, and add them to `trials`."""
         failures = 0
         least_area = (_SMALLEST_SIDE * self.photo.greys.pixel_size) ** 2
@@ -202,7 +202,7 @@ class Search:
             if any(trial.touches(box) and _settles(trial, *matches) for trial in (*self.trials, *trials)):
                 continue
             trials.append(try_pose(self._snapshot, lead, pose, glance, self.photo))
-            failures = 0 if trials[-1].score >= ACCEPTED else failures + 1
+            failures = 0 if trials[-1].score >= SCORE_THRESHOLD else failures + 1
             if failures == effort.patience:
                 break
 
@@ -246,11 +246,11 @@ def find(
     thorough: bool = False,
 ) -> list[Detection]:
     """See `Catalog.find`."""
-    return detections_of(run_searches(snapshot, Photo(image, mask), mirrored, thorough))
+    return detections_of(run_searches(snapshot, QueryImage(image, mask), mirrored, thorough))
 
 
 def run_searches(
-    snapshot: Snapshot, photo: Photo, mirrored: bool, thorough: bool
+    snapshot: Snapshot, photo: QueryImage, mirrored: bool, thorough: bool
 ) -> dict[Search, list[Trial]]:
     """The search of a photo, then that of its mirror image if asked for, each with what it found."""
     searches = [Search(snapshot, each) for each in ([photo, photo.mirrored()] if mirrored else [photo])]
@@ -263,7 +263,7 @@ def detections_of(searches: dict[Search, list[Trial]]) -> list[Detection]:
     return _with_mirrored(plain, [trial for _, found in others for trial in found], search.photo)
 
 
-def _with_mirrored(plain: list[Trial], mirrored: list[Trial], photo: Photo) -> list[Detection]:
+def _with_mirrored(plain: list[Trial], mirrored: list[Trial], photo: QueryImage) -> list[Detection]:
     """Join what a photo and its mirror image show. A symmetric object counts once, as not mirrored."""
     flip, plain, detections = mirror(photo.size[0]), list(plain), []
     for trial in mirrored:

@@ -22,7 +22,7 @@ from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.recognition.reference import Reference
 from whatwhere.results import Detection, Pose
 from whatwhere.verification.comparison import compare
-from whatwhere.verification.refine import Polisher
+from whatwhere.verification.refine import SubpixelRefiner
 
 _SIDES, _CELL_SIDE = (48, 240), 12  # of the template
 _SHARPEST = 3200, 6400
@@ -58,13 +58,13 @@ class Poser:
         if found.mirrored or (width := self._width or self._stored_width(found.label)) is None:
             return None
 
-        pattern, matrix = reference.pattern, found.transform @ np.linalg.inv(reference.from_original)
+        pattern, matrix = reference.template, found.transform @ np.linalg.inv(reference.from_original)
         side_in_photo = math.sqrt(area_of(transform_points(matrix, pattern.corners)))
         side = float(np.clip(side_in_photo / greys.pixel_size, *_SIDES))
         template = pattern.draw(side, _CELL_SIDE)
-        polisher = Polisher(pattern, template)
-        matrix = polisher.polish(compare(template, greys, matrix))
-        in_reference, in_photo = polisher.matches(greys, matrix)
+        refiner = SubpixelRefiner(pattern, template)
+        matrix = refiner.refine(compare(template, greys, matrix))
+        in_reference, in_photo = refiner.matches(greys, matrix)
         if len(in_photo) < _FEWEST_MATCHES:
             in_reference, in_photo = pattern.corners, transform_points(matrix, pattern.corners)
 
@@ -97,6 +97,6 @@ def _view_shown(snapshot: Snapshot, found: Detection, greys: Mipmap) -> Referenc
 
     def support(view: Reference) -> float:
         matrix = found.transform @ np.linalg.inv(view.from_original)
-        return compare(view.pattern.template(80), greys, matrix).support
+        return compare(view.template.scaled(80), greys, matrix).support
 
     return max(map(snapshot.reference, snapshot.views_of(found.label)), key=support)

@@ -12,7 +12,7 @@ from whatwhere.catalog.reports import Fault, Grade
 from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.l2 import two_nearest
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.reference import Reference
 from whatwhere.recognition.shortlist import poses_of, shortlist
 from whatwhere.verification.refine import verify
@@ -78,7 +78,7 @@ def _bunching(reference: Reference) -> Iterator[Fault]:
 def _repetition(reference: Reference, sample: Features) -> Iterator[Fault]:
     _, _, next_nearest = two_nearest(sample.descriptors, reference.features.descriptors)
     echoes = np.mean(next_nearest < _ECHO_DISTANCE**2)
-    if echoes > 0.3 and reference.pattern.repeats:
+    if echoes > 0.3 and reference.template.repeats:
         yield "poor", "Its pattern repeats, which hides its position: include a part that occurs only once."
     elif echoes > 0.5:
         yield "fair", "Most of its details repeat: include more parts that occur only once."
@@ -90,8 +90,8 @@ def _twin(snapshot: Snapshot, label: str, reference: Reference, sample: Features
         if lead.cluster < _TWIN_MATCHES or (other := snapshot.label(lead.view)) == label:
             continue
         for pose in poses_of(snapshot, lead, _TWIN_MATCHES // 2)[:1]:
-            pattern = snapshot.reference(lead.view).pattern
-            comparison = verify(pattern, Photo(reference.stored.jpeg).greys, pose.matrix, is_rough=False)
+            pattern = snapshot.reference(lead.view).template
+            comparison = verify(pattern, QueryImage(reference.stored.jpeg).greys, pose.matrix, is_rough=False)
             shared = comparison.covers(reference.features.points).mean()
             if comparison.agreement > _TWIN_AGREEMENT and min(shared, comparison.visible) > _TWIN_AREA:
                 yield "fair", f"It is a near twin of {other!r}: merge the two, or show where they differ."

@@ -15,8 +15,8 @@ from whatwhere.image.resample.mipmap import Mipmap, channels_of
 from whatwhere.keypoints.describe.sift import best_features
 from whatwhere.keypoints.detect.scale_space import ScaleSpace
 from whatwhere.keypoints.features import Features
-from whatwhere.lazy import derived
-from whatwhere.verification.reference_template import Pattern
+from whatwhere.lazy import cached_property
+from whatwhere.verification.reference_template import ReferenceTemplate
 
 if TYPE_CHECKING:
     from whatwhere.outlines.model import Shape
@@ -53,7 +53,7 @@ class Reference:
         #: Whether it is to be found by its outline. `prepare` decides that once, and the catalog records it.
         self.is_plain = False
 
-    @derived
+    @cached_property
     def features(self) -> Features:
         picture = self._load()
         space = ScaleSpace(picture.pixels)
@@ -61,11 +61,11 @@ class Reference:
             space.double()
         return best_features(space, MAX_FEATURES, picture.mask)
 
-    @derived
-    def pattern(self) -> Pattern:
-        return Pattern(self._load(_PATTERN_SIDE))
+    @cached_property
+    def template(self) -> ReferenceTemplate:
+        return ReferenceTemplate(self._load(_PATTERN_SIDE))
 
-    @derived
+    @cached_property
     def colours(self) -> list[Mipmap]:
         """Red, green and blue."""
         return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
@@ -75,14 +75,14 @@ class Reference:
         """Of a plain view only."""
         return figure_of(self._load(colour=True))
 
-    @derived
+    @cached_property
     def shape(self) -> "Shape":
         """Of a plain view only."""
         from whatwhere.outlines.model import Shape  # Other catalogs never load it.
 
         return Shape(self.figure)
 
-    @derived
+    @cached_property
     def size(self) -> tuple[int, int]:
         return Image.open(io.BytesIO(self.stored.jpeg)).size
 

@@ -27,7 +27,7 @@ from whatwhere.geometry import transform_points
 from whatwhere.image import ImageLike
 from whatwhere.image.io.loading import cut_out
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.shortlist import Lead, poses_of, shortlist
 from whatwhere.results import Hit
 
@@ -40,8 +40,8 @@ _LENT_FEATURES = 500
 def search(snapshot: Snapshot, image: ImageLike, top: int, region: Sequence[float] | None) -> list[Hit]:
     if not isinstance(top, Integral) or top < 1:
         raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
-    photo = Photo(image if region is None else cut_out(image, region))
-    features, by_outline = photo.quick().features, _support_of_outlines(snapshot, photo)
+    photo = QueryImage(image if region is None else cut_out(image, region))
+    features, by_outline = photo.coarse().features, _support_of_outlines(snapshot, photo)
     depth = top + _SPARE_VIEWS
     while True:
         support = _support(snapshot, features, depth, top)
@@ -78,7 +78,7 @@ def _support(snapshot: Snapshot, features: Features, depth: int, top: int) -> di
     return support
 
 
-def _support_of_outlines(snapshot: Snapshot, photo: Photo) -> dict[int, float]:
+def _support_of_outlines(snapshot: Snapshot, photo: QueryImage) -> dict[int, float]:
     """For the plain views that come near to fitting, a support that ranks them by how well they do."""
     if not snapshot.plain_views:
         return {}

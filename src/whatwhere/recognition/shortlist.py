@@ -10,7 +10,7 @@ from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import Fit, find_poses, strongest_clusters
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.ratio_test import match
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 _SHORTLIST = 30
 _CHANCE = 0.25
@@ -33,11 +33,11 @@ class Lead:
     cluster: int = 0  # how many of them vote for one pose
     is_guided: bool = False  # They were sought only near where a pose expects them.
 
-    @derived
+    @cached_property
     def in_reference(self) -> Features:
         return self.sides[0][self.rows]
 
-    @derived
+    @cached_property
     def in_glance(self) -> Features:
         return self.sides[1][self.rows]
 

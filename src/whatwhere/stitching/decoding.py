@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from whatwhere.image import Picture, load
 from whatwhere.simd import in_parallel, thread_count
 from whatwhere.stitching.compositing.watershed import filled
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 _LARGEST_SHRINK = 1.3  # that interpolation alone does without aliasing
 _DECODING_BYTES = 10  # a pixel, for a moment
 
 
-def supply(photos: list[Photo], scales: Sequence[float], order: list[int], room: float) -> Iterator[Picture]:
+def supply(
+    photos: list[InputImage], scales: Sequence[float], order: list[int], room: float
+) -> Iterator[Picture]:
     """Yield the photos in `order`, at their `scales` or a little above, holding about `room` bytes at most.
 
     The order is known, so room is made by dropping the photo that is needed last (Belady's rule).
@@ -40,7 +42,7 @@ def supply(photos: list[Photo], scales: Sequence[float], order: list[int], room:
         yield held.pop(number) if turn == turns[number][-1] else held[number]
 
 
-def _load(photo: Photo, scale: float) -> Picture:
+def _load(photo: InputImage, scale: float) -> Picture:
     side = math.ceil(max(photo.size) * scale)
     sides = {"min_side": side, "max_side": math.ceil(side * _LARGEST_SHRINK)}
     picture = load(photo.whole or photo.image, colour=True, share=True, **sides)

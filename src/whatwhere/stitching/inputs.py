@@ -37,7 +37,7 @@ _CLOSE_KEYPOINTS, _CLOSE_CONTRAST = 4000, 0.006
 
 
 @dataclass(frozen=True, eq=False)
-class Photo:
+class InputImage:
     """One readable input. `whole` is its full-size picture, where that is small enough to keep."""
 
     image: ImageLike
@@ -81,7 +81,7 @@ def listed(photos: ImageLike | Iterable[ImageLike]) -> list[ImageLike]:
     return found
 
 
-def read(image: ImageLike, keep: bool) -> Photo:
+def read(image: ImageLike, keep: bool) -> InputImage:
     """Describe one input. If it is small, `keep` saves decoding it again."""
     picture = _working(image)
     is_whole = picture.pixels.shape[1::-1] == picture.size
@@ -92,10 +92,10 @@ def read(image: ImageLike, keep: bool) -> Photo:
     features = _features(grey, count, _CONTRAST, _FEW_EXTREMA)
     digest = zlib.crc32(picture.pixels.data) << 32 | zlib.crc32(repr(picture.size).encode())
     whole, icon = picture if keep and is_whole else None, _shrunk(thumbnail, _ICON_SIDE)
-    return Photo(image, whole, thumbnail, icon, features, _focal_length(image, picture.size), digest)
+    return InputImage(image, whole, thumbnail, icon, features, _focal_length(image, picture.size), digest)
 
 
-def closer(photo: Photo) -> Photo:
+def closer(photo: InputImage) -> InputImage:
     """With its small and faint keypoints too, which take several times as long."""
     picture = load(photo.whole or _working(photo.image))
     return replace(photo, features=_features(picture, _CLOSE_KEYPOINTS, _CLOSE_CONTRAST, _CLOSE_KEYPOINTS))

@@ -20,7 +20,7 @@ from whatwhere.stitching.compositing.render import render
 from whatwhere.stitching.compositing.seams import Seams
 from whatwhere.stitching.compositing.warping import View
 from whatwhere.stitching.graph.components import largest_group
-from whatwhere.stitching.inputs import Photo, centring, listed, read
+from whatwhere.stitching.inputs import InputImage, centring, listed, read
 from whatwhere.stitching.panorama import Camera, Panorama
 
 _MODELS, _PROJECTIONS = ("auto", "rotation", "flat"), ("auto", "plane", "cylinder", "sphere")
@@ -78,7 +78,7 @@ def stitch(
     report, memory = progress or (lambda done, total: None), max_memory * 1e6
     images = listed(photos)
     readings = _read_all(images, _WORKING_SHARE * memory, report)
-    distinct = {each.digest: each for each in readings if isinstance(each, Photo)}
+    distinct = {each.digest: each for each in readings if isinstance(each, InputImage)}
     is_curved = projection in ("cylinder", "sphere")
     group = largest_group(
         [distinct[digest] for digest in sorted(distinct)], "rotation" if is_curved else model
@@ -104,12 +104,12 @@ def stitch(
     }
     panorama = Panorama(rgba, [], [], [], [], name, canvas.projection, canvas.wraps, canvas.scale)
     for image, reading in zip(images, readings, strict=True):
-        if isinstance(reading, Photo) and reading.digest in placed:
+        if isinstance(reading, InputImage) and reading.digest in placed:
             panorama.used.append(image)
             panorama.cameras.append(placed[reading.digest])
             continue
         panorama.left_out.append(image)
-        if isinstance(reading, Photo):
+        if isinstance(reading, InputImage):
             panorama.reasons.append(f"{name_of(image)}: {group.reasons[reading.digest]}")
             logging.getLogger("whatwhere").warning("left out %s", panorama.reasons[-1])
         else:
@@ -132,7 +132,7 @@ def _check(model: str, projection: str, scale: float, max_side: int | None, max_
         raise ArgumentError(f"max_memory must be at least {_LEAST_MEMORY} megabytes, got {max_memory!r}")
 
 
-def _read_all(images: list[ImageLike], room: float, progress: Progress) -> list[Photo | ImageError]:
+def _read_all(images: list[ImageLike], room: float, progress: Progress) -> list[InputImage | ImageError]:
     if not images:
         raise ArgumentError("there are no photos to stitch")
     keep, readings = len(images) * _SMALL_PHOTO < room / 2, []
@@ -149,7 +149,7 @@ def _read_all(images: list[ImageLike], room: float, progress: Progress) -> list[
     return readings
 
 
-def _camera(photo: Photo, view: View, canvas: Canvas, rotates: bool) -> Camera:
+def _camera(photo: InputImage, view: View, canvas: Canvas, rotates: bool) -> Camera:
     lengths, transform = np.linalg.norm(view.to_scene, axis=0), None
     if canvas.projection == "plane":
         to_canvas = np.diag([canvas.density, canvas.density, 1])

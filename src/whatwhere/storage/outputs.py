@@ -11,7 +11,7 @@ from pathlib import Path
 
 from whatwhere.errors import ImageError
 from whatwhere.image.io.files import list_images
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 _END_BYTES = 512
 
@@ -25,7 +25,7 @@ class Sources:
     def __contains__(self, file: Path) -> bool:
         return (identity := _identity(file)) is not None and identity in self._identities
 
-    @derived
+    @cached_property
     def _identities(self) -> set[tuple[int, int] | None]:
         identities = set()
         for path in self._paths:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from whatwhere.geometry.points import transform_points
 from whatwhere.geometry.transforms import adjugate, project, read_matrix
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.simd import inline, kernel
 from whatwhere.verification.edge_cells import MARGIN, Cells, compare_cells, edge_field
-from whatwhere.verification.reference_template import Template
+from whatwhere.verification.reference_template import ScaledTemplate
 
 _BY_CHANCE, _CLEARLY = 0.25, 0.65  # the likeness that unrelated cells reach, and that few of them do
 _FULL_DETAIL = 0.3
@@ -38,7 +38,7 @@ class Comparison:
     """A reference beside the part of a photo that `matrix` maps it to."""
 
     matrix: NDArray[np.float64]
-    template: Template
+    template: ScaledTemplate
     cells: Cells
 
     @property
@@ -80,9 +80,9 @@ class Comparison:
     def visible(self) -> float:
         """The share of the object that lies within the photo."""
         pixels = self._verdict.seen * self.template.cell_side**2
-        return pixels / max(int(np.count_nonzero(self.template.belongs)), 1)
+        return pixels / max(int(np.count_nonzero(self.template.mask)), 1)
 
-    def guides(self, lone_too: bool) -> NDArray[np.float64]:
+    def correspondences(self, lone_too: bool) -> NDArray[np.float64]:
         """(N, 4): the middle of each telling cell in the template, and where it fits best.
 
         Without `lone_too`, only those count that have a neighbour which fits at nearly the same shift.
@@ -107,11 +107,11 @@ class Comparison:
         """The middle of each cell that agrees, in the photo."""
         return transform_points(self._from_template, self._verdict.moves[self.votes > 0.5, :2])
 
-    @derived
+    @cached_property
     def _from_template(self) -> NDArray[np.float64]:
         return self.matrix.dot(self.template.to_reference)
 
-    @derived
+    @cached_property
     def _verdict(self) -> _Verdict:
         shape = self.cells.seen.shape
         maps, moves, totals = np.empty((4, *shape), np.float32), np.empty((*shape, 4)), np.empty(4)
@@ -124,10 +124,10 @@ class Comparison:
         return marks
 
 
-def compare(template: Template, photo: Mipmap, matrix: NDArray[np.float64]) -> Comparison:
+def compare(template: ScaledTemplate, photo: Mipmap, matrix: NDArray[np.float64]) -> Comparison:
     """Compare at one pose, which maps the reference to the photo."""
     plane, inside = photo.view(matrix.dot(template.to_reference), template.size)
-    cells = compare_cells(template.edges, edge_field(plane), template.belongs & inside, template.cell_side)
+    cells = compare_cells(template.edges, edge_field(plane), template.mask & inside, template.cell_side)
     return Comparison(matrix, template, cells)
 
 
@@ -143,8 +143,8 @@ def _judge(
     detail: NDArray,
     variety: NDArray,
     _: NDArray,
-    likeness: NDArray,
-    best_likeness: NDArray,
+    similarity: NDArray,
+    best_similarity: NDArray,
     shift_x: NDArray,
     shift_y: NDArray,
     side: int,
@@ -158,20 +158,20 @@ def _judge(
     for row in range(rows):
         for column in range(columns):
             cell, guidance = (row, column), 0
-            if best_likeness[cell] > _GUIDING_LIKENESS:
+            if best_similarity[cell] > _GUIDING_LIKENESS:
                 guidance = _LONE
                 for down, across in (-1, 0), (1, 0), (0, -1), (0, 1):
                     other = row + down, column + across
                     if (
                         0 <= other[0] < rows
                         and 0 <= other[1] < columns
-                        and best_likeness[other] > _GUIDING_LIKENESS
+                        and best_similarity[other] > _GUIDING_LIKENESS
                     ):
                         x, y = shift_x[other] - shift_x[cell], shift_y[other] - shift_y[cell]
                         guidance = _IN_COMPANY if x * x + y * y < _SAME_SHIFT * _SAME_SHIFT else guidance
 
             weight = seen[cell] * min(detail[cell] / _FULL_DETAIL, 1.0) * min(0.25 + 1.5 * variety[cell], 1.0)
-            vote, best = _ramp(1.0 * likeness[cell], _BY_CHANCE, _CLEARLY), 1.0 * best_likeness[cell]
+            vote, best = _ramp(1.0 * similarity[cell], _BY_CHANCE, _CLEARLY), 1.0 * best_similarity[cell]
             maps[0, row, column], maps[1, row, column] = weight, vote
             maps[2, row, column] = weight * (guidance == _IN_COMPANY) * _ramp(best, 0.45, 0.75)
             maps[3, row, column] = guidance * (weight > _GUIDING_WEIGHT)

@@ -38,8 +38,8 @@ class Cells(NamedTuple):
     detail: NDArray[np.float32]  # the mean squared edge vector of the reference there, 0..1
     variety: NDArray[np.float32]  # 0 where the reference's edges all run one way, 1 where they run every way
     photo_detail: NDArray[np.float32]
-    likeness: NDArray[np.float32]  # the correlation, within a pixel of where the cell lies
-    best_likeness: NDArray[np.float32]  # and at the best shift
+    similarity: NDArray[np.float32]  # the correlation, within a pixel of where the cell lies
+    best_similarity: NDArray[np.float32]  # and at the best shift
     shift_x: NDArray[np.float32]
     shift_y: NDArray[np.float32]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from whatwhere.image import Picture
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.verification.edge_cells import MARGIN, edge_field
 
 #: The sizes at which pictures are compared: the side of a square of equal area, and that of a cell.
@@ -18,20 +18,20 @@ _BACKDROP_TOLERANCE = 8  # grey levels
 _SELF_LIKENESS = 0.75
 
 
-class Template(NamedTuple):
+class ScaledTemplate(NamedTuple):
     """The pattern at one size. It is a whole number of cells, and a margin around them."""
 
     to_reference: NDArray[np.float64]
     edges: NDArray[np.float32]
-    belongs: NDArray[np.bool_]  # the pixels of the object, but for its rim, where the background shows
+    mask: NDArray[np.bool_]  # the pixels of the object, but for its rim, where the background shows
     cell_side: int
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.belongs.shape[1], self.belongs.shape[0]
+        return self.mask.shape[1], self.mask.shape[0]
 
 
-class Pattern:
+class ReferenceTemplate:
     """What a reference looks like. Coordinates are those of the grey `picture`'s original.
 
     The object is what the picture's mask marks. Without a mask it is all but a plain backdrop.
@@ -46,7 +46,7 @@ class Pattern:
         self.size = picture.size
         mask = _object_mask(picture)
         self._greys = Mipmap(picture.pixels, picture.to_original, mask)
-        self._templates: dict[int, Template] = {}
+        self._templates: dict[int, ScaledTemplate] = {}
         self.box = -0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5
         if mask is not None:
             columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
@@ -65,13 +65,13 @@ class Pattern:
         left, top, right, bottom = self.box
         return math.sqrt((right - left) * (bottom - top))
 
-    def template(self, side: int) -> Template:
+    def scaled(self, side: int) -> ScaledTemplate:
         """The pattern at one of the sizes of `CELL_SIDES`."""
         if side not in self._templates:
             self._templates[side] = self.draw(side, CELL_SIDES[side])
         return self._templates[side]
 
-    def draw(self, side: float, cell_side: int) -> Template:
+    def draw(self, side: float, cell_side: int) -> ScaledTemplate:
         """The pattern at any size."""
         left, top, right, bottom = self.box
         extents = np.array([right - left, bottom - top])
@@ -81,7 +81,7 @@ class Pattern:
         to_reference = np.array([[step[0], 0, x0], [0, step[1], y0], [0, 0, 1]])
         width, height = (inner + 2 * MARGIN).astype(int).tolist()
 
-        return Template(to_reference, *self.edges(to_reference, (width, height)), cell_side)
+        return ScaledTemplate(to_reference, *self.edges(to_reference, (width, height)), cell_side)
 
     def edges(
         self, to_reference: NDArray, size: tuple[int, int]
@@ -90,20 +90,22 @@ class Pattern:
         plane, belongs = self._greys.view(to_reference, size)
         return edge_field(plane), _eroded(belongs)
 
-    @derived
+    @cached_property
     def repeats(self) -> list[NDArray[np.float64]]:
         """The shortest shifts that lay the pattern onto itself, as (3, 3) matrices. Most have none."""
-        template = self.template(80)
-        height, width = template.belongs.shape
-        edges = template.edges[:, :height] * template.belongs
+        template = self.scaled(80)
+        height, width = template.mask.shape
+        edges = template.edges[:, :height] * template.mask
         shape = 2 * height, 2 * width
-        spectra = np.fft.rfft2([*edges, template.belongs.astype(np.float32)], shape)
+        spectra = np.fft.rfft2([*edges, template.mask.astype(np.float32)], shape)
         power = spectra.real**2 + spectra.imag**2
         products, overlaps = np.fft.irfft2([power[0] + power[1], power[2]], shape)
-        likeness = products / np.maximum(overlaps, 1) * overlaps[0, 0] / max(products[0, 0], 1e-9)
-        ys, xs = np.nonzero((likeness > _SELF_LIKENESS) & (overlaps > 0.45 * overlaps[0, 0]))
-        around = [likeness[(ys + dy - 1) % shape[0], (xs + dx - 1) % shape[1]] for dy, dx in np.ndindex(3, 3)]
-        peaks = (likeness[ys, xs] >= np.max(around, axis=0)) & (ys + xs > 0)
+        similarity = products / np.maximum(overlaps, 1) * overlaps[0, 0] / max(products[0, 0], 1e-9)
+        ys, xs = np.nonzero((similarity > _SELF_LIKENESS) & (overlaps > 0.45 * overlaps[0, 0]))
+        around = [
+            similarity[(ys + dy - 1) % shape[0], (xs + dx - 1) % shape[1]] for dy, dx in np.ndindex(3, 3)
+        ]
+        peaks = (similarity[ys, xs] >= np.max(around, axis=0)) & (ys + xs > 0)
         shifts = (np.column_stack([xs, ys])[peaks] + (width, height)) % shape[::-1] - (width, height)
         shortest = (
             shifts[np.argsort(np.hypot(*shifts.T), kind="stable")[:8]] * template.to_reference.diagonal()[:2]

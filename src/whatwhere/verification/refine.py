@@ -19,25 +19,27 @@ from whatwhere.geometry.transforms import jacobian
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.verification.comparison import Comparison, compare
 from whatwhere.verification.edge_cells import MARGIN, compare_cells
-from whatwhere.verification.reference_template import CELL_SIDES, Pattern, Template
+from whatwhere.verification.reference_template import CELL_SIDES, ReferenceTemplate, ScaledTemplate
 
 _MAX_CORRECTIONS = 5
 _WORTHWHILE_GAIN = 0.015
 _CLEAR_LEAD = 0.03
 
 
-def verify(pattern: Pattern, photo: Mipmap, matrix: NDArray[np.float64], is_rough: bool) -> Comparison:
+def verify(
+    pattern: ReferenceTemplate, photo: Mipmap, matrix: NDArray[np.float64], is_rough: bool
+) -> Comparison:
     """Correct a pose on the pixels, and compare there. A rough one is first corrected at a small size."""
     left, top, right, bottom = pattern.box
     a, b, c, d = jacobian(matrix.tolist(), (left + right) / 2, (top + bottom) / 2)
     side_in_photo = pattern.side * math.sqrt(abs(a * d - b * c)) / photo.pixel_size
     sides = [side for side in CELL_SIDES if side <= min(side_in_photo, pattern.side)] or [min(CELL_SIDES)]
     if is_rough and len(sides) > 2:
-        matrix = _settle(pattern, pattern.template(sides[2]), photo, matrix).matrix
-    return _settle(pattern, pattern.template(sides[0]), photo, matrix, is_rough)
+        matrix = _settle(pattern, pattern.scaled(sides[2]), photo, matrix).matrix
+    return _settle(pattern, pattern.scaled(sides[0]), photo, matrix, is_rough)
 
 
-def best_of_repeats(pattern: Pattern, photo: Mipmap, comparison: Comparison) -> Comparison | None:
+def best_of_repeats(pattern: ReferenceTemplate, photo: Mipmap, comparison: Comparison) -> Comparison | None:
     """On a pattern that repeats, move by whole tiles to the best place. None if no place stands out."""
     while pattern.repeats:
         others = [
@@ -53,7 +55,11 @@ def best_of_repeats(pattern: Pattern, photo: Mipmap, comparison: Comparison) -> 
 
 
 def _settle(
-    pattern: Pattern, template: Template, photo: Mipmap, matrix: NDArray[np.float64], is_rough: bool = True
+    pattern: ReferenceTemplate,
+    template: ScaledTemplate,
+    photo: Mipmap,
+    matrix: NDArray[np.float64],
+    is_rough: bool = True,
 ) -> Comparison:
     best = compare(template, photo, matrix)
     for _ in range(_MAX_CORRECTIONS):
@@ -74,8 +80,8 @@ def _settle(
 def _corrected(comparison: Comparison, is_rough: bool) -> NDArray[np.float64] | None:
     """The pose that takes each telling cell to where it fits best."""
     # A rough pose needs every hint. A firm one must not be drawn off by lone cells on what hides the object.
-    guides = comparison.guides(lone_too=is_rough)
-    correction = small_correction(guides[:, :2], guides[:, 2:], comparison.template.size)
+    correspondences = comparison.correspondences(lone_too=is_rough)
+    correction = small_correction(correspondences[:, :2], correspondences[:, 2:], comparison.template.size)
     return None if correction is None else comparison.corrected_by(correction)
 
 
@@ -86,13 +92,13 @@ _ENOUGH_FOR_PERSPECTIVE = 0.6  # of the object
 _TOLERANCE = 0.7  # pixels of the template
 
 
-class Polisher:
+class SubpixelRefiner:
     """Matches the cells of one `template` of a pattern with photos."""
 
-    def __init__(self, pattern: Pattern, template: Template) -> None:
+    def __init__(self, pattern: ReferenceTemplate, template: ScaledTemplate) -> None:
         self._size, self.template = pattern.size, template
         # Edges cross a cell's border, so even against itself its likeness peaks a little off centre.
-        itself = compare_cells(template.edges, template.edges, template.belongs, template.cell_side)
+        itself = compare_cells(template.edges, template.edges, template.mask, template.cell_side)
         rows, columns = np.indices(itself.seen.shape)
         self._middles = (np.dstack([columns, rows]) + 0.5) * template.cell_side + (MARGIN - 0.5)
         self._peaks = self._middles + np.dstack([itself.shift_x, itself.shift_y])
@@ -103,7 +109,7 @@ class Polisher:
         to_reference = self.template.to_reference
         return transform_points(to_reference, source), transform_points(matrix @ to_reference, target)
 
-    def polish(self, comparison: Comparison) -> NDArray[np.float64]:
+    def refine(self, comparison: Comparison) -> NDArray[np.float64]:
         """A better matrix than that of a comparison with this template, or the same if few cells tell."""
         source, target = self._shifts(comparison)
         # Perspective that is fitted to a small part throws the far corners about.
@@ -120,5 +126,5 @@ class Polisher:
 
     def _shifts(self, comparison: Comparison) -> tuple[NDArray, NDArray]:
         cells = comparison.cells
-        telling = (cells.best_likeness > _LEAST_LIKENESS) & (comparison.weights > _LEAST_WEIGHT)
+        telling = (cells.best_similarity > _LEAST_LIKENESS) & (comparison.weights > _LEAST_WEIGHT)
         return self._peaks[telling], (self._middles + np.dstack([cells.shift_x, cells.shift_y]))[telling]

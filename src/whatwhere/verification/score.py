@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 from whatwhere.simd import inline, kernel
 from whatwhere.verification.comparison import Comparison
 
-ACCEPTED = 0.5
+SCORE_THRESHOLD = 0.5
 
 _ENOUGH_MATCHES = 30  # More do not tell an object from its logo.
 _LOGO = (0.45, 0.45)  # of the object's sides
 _LARGE_LOGOS = (0.55, 0.55), (0.72, 0.42), (0.42, 0.72)
 _INSETS = 1 + np.eye(5, 4, -1, np.int64)  # cells from the top, left, bottom and right: a border, then cases
 _ENOUGH_REMAINDER = 1.5
-HOPELESS, _CERTAIN = -7.0, 4.0  # log odds from edges alone, beyond which colours need not be looked at
+MIN_LOGIT_FOR_COLOUR, _CERTAIN = (
+    -7.0,
+    4.0,
+)  # log odds from edges alone, beyond which colours need not be looked at
 
 
 class Evidence(NamedTuple):
@@ -48,7 +51,7 @@ class Evidence(NamedTuple):
 
     @property
     def needs_colours(self) -> bool:
-        return self.hue is None and HOPELESS < self.log_odds < _CERTAIN
+        return self.hue is None and MIN_LOGIT_FOR_COLOUR < self.log_odds < _CERTAIN
 
     @property
     def weakest(self) -> str:

@@ -17,7 +17,7 @@ from PIL import Image
 from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.outlines.edge_alignment import ROUGH, levels_of, linear_parts
 from whatwhere.outlines.ranking import best_guesses
 from whatwhere.outlines.selection import Placement, placements_of
@@ -25,8 +25,8 @@ from whatwhere.outlines.voting import Guesses
 from whatwhere.recognition.hypothesis import Trial
 from whatwhere.recognition.outline_source import ShapeTrial
 from whatwhere.verification.comparison import Comparison, compare
-from whatwhere.verification.refine import Polisher, verify
-from whatwhere.verification.score import ACCEPTED
+from whatwhere.verification.refine import SubpixelRefiner, verify
+from whatwhere.verification.score import SCORE_THRESHOLD
 
 if TYPE_CHECKING:
     from whatwhere.recognition.outline_source import ShapeTrial
@@ -47,7 +47,7 @@ class Frame:
         self._image, picture = image, load(image)
         self.greys, self.size = Mipmap(picture.pixels, picture.to_original), picture.size
 
-    @derived
+    @cached_property
     def colours(self) -> Picture:
         return load(self._image, colour=True, share=True)
 
@@ -59,7 +59,7 @@ class Follower:
         self.id, self.trial, self.seen_at, self.is_visible = identity, trial, time, True
         self._sure_at = time
         self._velocity = np.zeros(2)
-        self._polisher: Polisher | None = None
+        self._refiner: SubpixelRefiner | None = None
 
     def follow(self, frame: Frame, time: float, others: Iterable["Follower"] = ()) -> None:
         """Seek it on the pixels of the next frame, in any place that none of the `others` holds."""
@@ -118,7 +118,7 @@ class Follower:
             comparison = self._partly_hidden(frame.greys, expected)
         if comparison is None or not _shows_enough(comparison):
             return None
-        return replace(self.trial, comparison=replace(comparison, matrix=self._polish(comparison)))
+        return replace(self.trial, comparison=replace(comparison, matrix=self._refine(comparison)))
 
     def _on_edges(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
 
@@ -126,7 +126,7 @@ class Follower:
         placement = placement_near(trial, frame.colours, shift)
         if placement is None:
             return None
-        if placement.score >= ACCEPTED:
+        if placement.score >= SCORE_THRESHOLD:
             self._sure_at = time
         elif not self._may_be_doubted(time):
             return None
@@ -139,7 +139,7 @@ class Follower:
         """Look where it should be, then more coarsely around there, and then where it was."""
         last, attempts = self.trial.comparison, []
         for matrix, is_rough in (expected, False), (expected, True), (last.matrix, True):
-            attempts.append(verify(self.trial.reference.pattern, greys, matrix, is_rough))
+            attempts.append(verify(self.trial.reference.template, greys, matrix, is_rough))
             if attempts[-1].agreement > max(_STEADY * last.agreement, _SURE):
                 break
         best = max(attempts, key=lambda attempt: attempt.support)
@@ -148,13 +148,13 @@ class Follower:
     def _partly_hidden(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison:
         """It keeps its shape here, since verification would stretch it to suit whatever hides it."""
         template = self.trial.comparison.template
-        return compare(template, greys, self._polish(compare(template, greys, expected)))
+        return compare(template, greys, self._refine(compare(template, greys, expected)))
 
-    def _polish(self, comparison: Comparison) -> NDArray[np.float64]:
+    def _refine(self, comparison: Comparison) -> NDArray[np.float64]:
         """Verification bears an error of a pixel or two, which would show as jitter."""
-        if self._polisher is None or self._polisher.template is not comparison.template:
-            self._polisher = Polisher(self.trial.reference.pattern, comparison.template)
-        return self._polisher.polish(comparison)
+        if self._refiner is None or self._refiner.template is not comparison.template:
+            self._refiner = SubpixelRefiner(self.trial.reference.template, comparison.template)
+        return self._refiner.refine(comparison)
 
     def _move(self, trial: Trial, time: float) -> None:
         if time > self.seen_at:

@@ -13,7 +13,7 @@ from whatwhere.catalog.catalog import Catalog
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.camera import CameraLike
-from whatwhere.keypoints.view_synthesis import Photo
+from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.hypothesis import Trial
 from whatwhere.recognition.pipeline import Search, detection
 from whatwhere.recognition.pose import Poser
@@ -132,7 +132,7 @@ class Tracker:
     def _search(self, frame: ImageLike, time: float, closely: bool) -> None:
         is_first = self._searched_at == -math.inf
         if is_first:
-            photo = Photo(frame, self._mask)
+            photo = QueryImage(frame, self._mask)
         elif closely:
             photo = StudiedFrame(frame, self._mask, next(self._turns))
         else:

@@ -23,17 +23,17 @@ def check(manifest: Manifest, repair: bool) -> CheckReport:
         with store.lock(SCHEMA) if store.is_writable() else nullcontext():
             _check_manifest(manifest)
             lost, labels = _check_pictures(manifest)
-            derived = _check_index(manifest)
+            cached_property = _check_index(manifest)
     except CatalogError as error:
         return CheckReport([str(error)])
     except OSError as error:
         raise CatalogError(f"{store.name}: cannot lock the catalog: {error.strerror}") from error
-    if repair and derived and not lost:
+    if repair and cached_property and not lost:
         with changing(manifest) as change:
             rebuild(change, {}, None)
         tidy(manifest)
-        return CheckReport([], repaired=derived)
-    return CheckReport(lost + derived, labels)
+        return CheckReport([], repaired=cached_property)
+    return CheckReport(lost + cached_property, labels)
 
 
 def _check_manifest(manifest: Manifest) -> None:

@@ -9,7 +9,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.metrics.distances import METRICS, distances, similarities
 from whatwhere.storage.models import expect, expect_array, storable
 
@@ -92,7 +92,7 @@ class KernelMachine:
     def __call__(self, rows: NDArray) -> NDArray[np.float32]:
         return self.mix(self.kernel(rows, self._basis))
 
-    @derived
+    @cached_property
     def _basis(self) -> NDArray[np.float32]:
         return self.basis.astype(np.float32)
 
@@ -131,7 +131,7 @@ class Neighbours:
         votes = np.array([np.bincount(each, minlength=len(starts)) for each in voters], np.float32)
         return votes - nearest / (1 + nearest)
 
-    @derived
+    @cached_property
     def _examples(self) -> NDArray[np.float32]:
         return self.examples.astype(np.float32)
 

@@ -27,7 +27,7 @@ from whatwhere.appearance.colour.histogram import binning, cell_shares
 from whatwhere.image import load
 from whatwhere.image.filters.gaussian import GREY_STEP, blurred, to_plane
 from whatwhere.image.resample.resize import resize
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 Terms: TypeAlias = list[NDArray[np.float32]]
 
@@ -126,23 +126,23 @@ class Evidence:
         plane = (table * _PLANE_STEP).astype(np.int16).take(self._cells)
         return blurred(plane, 2) * np.float32(1 / _PLANE_STEP)
 
-    @derived
+    @cached_property
     def _small(self) -> NDArray[np.uint8]:
         return resize(self._pixels, self.map_size)
 
-    @derived
+    @cached_property
     def _cells(self) -> NDArray[np.intp]:
         return cells_of(self._small).astype(np.intp)
 
-    @derived
+    @cached_property
     def _anywhere(self) -> NDArray[np.float32]:
         return _spread(self._cells[::2, ::2].ravel()) + np.float32(1e-5)
 
-    @derived
+    @cached_property
     def _grey(self) -> NDArray[np.int16]:
         return to_plane(load(self._small, share=True).pixels)
 
-    @derived
+    @cached_property
     def _roughness(self) -> NDArray[np.float32]:
         return blurred(abs(self._grey - blurred(self._grey, 0.8)) >> 1, 2) * np.float32(2 / GREY_STEP)
 

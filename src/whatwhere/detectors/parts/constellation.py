@@ -31,7 +31,7 @@ from PIL import Image, ImageDraw
 from whatwhere.detectors.parts.codebook import CELL, RIM, Codebook
 from whatwhere.detectors.parts.votes import GROUPS, Ballot, Sample, expect_votes, likelihood_ratios, votes_in
 from whatwhere.detectors.protocols import Shape
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.storage.models import LONGEST_SIDE, expect, expect_array, is_whole, storable
 
 #: How many cells a part is sought from its home in training, and from where the factors put it in a search.
@@ -196,7 +196,7 @@ class Constellation:
     def word_count(self) -> int:
         return self.appearances.shape[1]
 
-    @derived
+    @cached_property
     def _ballots(self) -> list[Ballot]:
         return [Ballot(votes) for votes in self.appearances]
 

@@ -20,7 +20,7 @@ from PIL import Image
 from whatwhere.detectors.parts.codebook import CELL, PATCH, RIM, VOID, Codebook
 from whatwhere.detectors.parts.votes import GROUPS, Ballot, Sample, expect_votes, likelihood_ratios, votes_in
 from whatwhere.detectors.protocols import Shape
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.linear_svm import fit_svm
 from whatwhere.storage.models import storable
 
@@ -61,7 +61,7 @@ class ImplicitShape:
     def word_count(self) -> int:
         return len(self.votes)
 
-    @derived
+    @cached_property
     def _ballot(self) -> Ballot:
         return Ballot(self.votes)
 

@@ -19,7 +19,7 @@ from whatwhere.detectors.sliding_window.correlation import (
 )
 from whatwhere.detectors.sliding_window.prefilter import Sketch
 from whatwhere.errors import ModelError
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.linear_svm import fit_svm
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import (
@@ -63,7 +63,7 @@ class LinearWindow:
     def shape(self) -> Shape:
         return self.weights.shape[1], self.weights.shape[2]
 
-    @derived
+    @cached_property
     def _padded(self) -> NDArray[np.float32]:
         return padded(self.weights)
 

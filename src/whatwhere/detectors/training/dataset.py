@@ -11,7 +11,7 @@ from whatwhere.detectors.boxes import sizes_of
 from whatwhere.detectors.protocols import Frames
 from whatwhere.detectors.size_prior import Extent
 from whatwhere.detectors.training.symmetry import is_mirror_symmetric
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 
 #: Pictures are reduced as far as leaves the smallest objects this size.
 ENOUGH_SIZE = 80
@@ -72,29 +72,29 @@ class Lesson:
     colour: bool
     seed: int = 0
 
-    @derived
+    @cached_property
     def from_crops(self) -> list[bool]:
         """For each class, whether it has crops."""
         on_sheets = {number for scene in self.scenes if scene.is_sheet for number in scene.classes.tolist()}
         return [number in on_sheets for number in range(len(self.labels))]
 
-    @derived
+    @cached_property
     def mirrored(self) -> list[bool]:
         """For each class, whether the mirror image of an instance is an instance too."""
         return [bool(is_mirror_symmetric(self.scenes, number, 1)) for number in range(len(self.labels))]
 
-    @derived
+    @cached_property
     def upright(self) -> list[bool]:
         """For each class, whether an instance that is upside down is surely none."""
         return [is_mirror_symmetric(self.scenes, number, 0) is False for number in range(len(self.labels))]
 
-    @derived
+    @cached_property
     def small_sizes(self) -> list[float]:
         """For each class, the size of its smaller instances in the scenes' pixels."""
         by_class = ([box for _, box in instances(self.scenes, number)] for number in range(len(self.labels)))
         return [float(np.quantile(sizes_of(np.array(boxes)), 0.1)) for boxes in by_class]
 
-    @derived
+    @cached_property
     def extents(self) -> list[Extent]:
         return [Extent.of(self.scenes, number, crops) for number, crops in enumerate(self.from_crops)]
 

@@ -17,7 +17,7 @@ from whatwhere.stitching.cameras.rotation_model import (
 )
 from whatwhere.stitching.graph.pair_verification import Link
 from whatwhere.stitching.graph.spanning_tree import spanning_tree
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 ModelName: TypeAlias = Literal["rotation", "flat"]
 
@@ -40,7 +40,7 @@ class Placement(NamedTuple):
     error: float
 
 
-def place(photos: list[Photo], links: list[Link], model: str) -> Placement:
+def place(photos: list[InputImage], links: list[Link], model: str) -> Placement:
     """Place connected photos by the `model` of that name, or by the simplest that fits if it is "auto"."""
     if not links:
         name: ModelName = "rotation" if model == "rotation" else "flat"
@@ -55,7 +55,7 @@ def place(photos: list[Photo], links: list[Link], model: str) -> Placement:
     return best._replace(cameras=level)
 
 
-def _unless_flat(photos: list[Photo], turning: Placement, links: list[Link]) -> Placement:
+def _unless_flat(photos: list[InputImage], turning: Placement, links: list[Link]) -> Placement:
     """Homographies also absorb parallax. So the wider the lens seems, the greater a lead they need."""
     fitted = float(np.median(focal_lengths(turning.cameras)))
     told = float(np.median([photo.focal_length or 0 for photo in photos]))
@@ -78,13 +78,13 @@ def _error_apart(links: list[Link]) -> float:
     return _overall(bundle, bundle.medians(transfer.squares))
 
 
-def _flat(photos: list[Photo], rigid: Placement, links: list[Link]) -> Placement:
+def _flat(photos: list[InputImage], rigid: Placement, links: list[Link]) -> Placement:
     supple = _solve(Flat(photos, rigid=False), photos, links, rigid.cameras)
     return rigid if rigid.error < _AS_GOOD * supple.error else supple
 
 
 def _solve(
-    model: Rotating | Flat, photos: list[Photo], links: list[Link], start: Cameras | None = None
+    model: Rotating | Flat, photos: list[InputImage], links: list[Link], start: Cameras | None = None
 ) -> Placement:
     cameras, everything = start or model.first_guess(links), Bundle(links)
     radii = np.array([photo.radius for photo in photos])

@@ -14,7 +14,7 @@ from whatwhere.stitching.cameras.camera import Cameras
 from whatwhere.stitching.cameras.rotation_model import LENS_STIFFNESS
 from whatwhere.stitching.graph.pair_verification import Link
 from whatwhere.stitching.graph.spanning_tree import outward
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 _GENERATORS = np.array(
     [
@@ -37,7 +37,7 @@ _RIGID, _SUPPLE, _SCALE_STIFFNESS = 1e9, 400.0, 60.0
 class Flat:
     """The `Model` of a mosaic. If it is `rigid`, photos only shift, turn and scale, as scans do."""
 
-    def __init__(self, photos: list[Photo], rigid: bool) -> None:
+    def __init__(self, photos: list[InputImage], rigid: bool) -> None:
         usual_size = Counter(photo.radius for photo in photos).most_common(1)[0][0]
         shape = _RIGID if rigid else _SUPPLE
         self._stiffness = np.tile([0, 0, 0, 0, *[shape] * 4, LENS_STIFFNESS / len(photos)], (len(photos), 1))
@@ -70,7 +70,7 @@ class Flat:
         return Belief(deviations, slopes, self._stiffness)
 
 
-def squared_up(cameras: Cameras, photos: list[Photo]) -> Cameras:
+def squared_up(cameras: Cameras, photos: list[InputImage]) -> Cameras:
     """With the scene in the pixels of the most typical photo, which thus stays upright and sharp."""
     radii = np.array([photo.radius for photo in photos])
     turns = _turns(cameras.to_scene)[0] / radii

@@ -8,7 +8,7 @@ from whatwhere.stitching.cameras.bundle_adjustment import Belief
 from whatwhere.stitching.cameras.camera import Cameras
 from whatwhere.stitching.graph.pair_verification import Link
 from whatwhere.stitching.graph.spanning_tree import outward
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 FOCAL_LENGTH = 3  # its place among the parameters
 LENS_STIFFNESS = 3000.0
@@ -24,7 +24,7 @@ _UPRIGHTNESS, _USUAL_ROLL = 0.004, 0.15
 class Rotating:
     """The `Model` of a panorama."""
 
-    def __init__(self, photos: list[Photo]) -> None:
+    def __init__(self, photos: list[InputImage]) -> None:
         self._expected = np.log([photo.focal_length or USUAL_FOCAL_LENGTH for photo in photos])
         trust = (_EXIF_STIFFNESS if photo.focal_length else _GUESS_STIFFNESS for photo in photos)
         self._stiffness = np.array([[0, 0, 0, each, LENS_STIFFNESS] for each in trust]) / len(photos)

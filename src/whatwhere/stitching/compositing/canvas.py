@@ -13,7 +13,7 @@ from whatwhere.geometry.rotations import unit
 from whatwhere.stitching.cameras.camera import Cameras
 from whatwhere.stitching.cameras.initialisation import Placement
 from whatwhere.stitching.cameras.rotation_model import focal_lengths, turned
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 ProjectionName: TypeAlias = Literal["plane", "cylinder", "sphere"]
 
@@ -95,7 +95,7 @@ class Limits(NamedTuple):
 
 
 def lay_out(
-    photos: list[Photo], placement: Placement, projection: str, limits: Limits
+    photos: list[InputImage], placement: Placement, projection: str, limits: Limits
 ) -> tuple[Canvas, Cameras, list[Box]]:
     """The canvas, the cameras as it sees them, and each photo's box. Where it wraps, those may overhang."""
     cameras, density = placement.cameras, 1.0
@@ -126,7 +126,7 @@ def lay_out(
     return canvas, cameras, [Box(*each) for each in np.floor(edges).astype(int).tolist()]
 
 
-def _outlines(photos: list[Photo], cameras: Cameras) -> NDArray[np.float64]:
+def _outlines(photos: list[InputImage], cameras: Cameras) -> NDArray[np.float64]:
     """(N, M, 3) rays around each photo, in order."""
     along, ones = np.linspace(-1, 1, _OUTLINE_STEPS, endpoint=False), np.ones(_OUTLINE_STEPS)
     square = np.c_[np.r_[along, ones, -along, -ones], np.r_[-ones, along, ones, -along]]
@@ -141,13 +141,13 @@ def _on_surface(projection: str, rays: NDArray) -> NDArray[np.float64]:
     return np.stack([np.arctan2(x, z), down if projection == "sphere" else np.tan(down)], axis=-1)
 
 
-def _poles(photos: list[Photo], cameras: Cameras) -> NDArray[np.bool_]:
+def _poles(photos: list[InputImage], cameras: Cameras) -> NDArray[np.bool_]:
     """(N, 2): whether each photo shows the zenith, and the nadir."""
     points = cameras.points(np.array([[[0, -1, 0], [0, 1, 0]]]))
     return (abs(points) / np.array([photo.corner for photo in photos])[:, None]).max(axis=-1) < 1
 
 
-def _facing(photos: list[Photo], cameras: Cameras, asked: str) -> tuple[ProjectionName, Cameras]:
+def _facing(photos: list[InputImage], cameras: Cameras, asked: str) -> tuple[ProjectionName, Cameras]:
     """The flattest projection that stretches nothing much. A plane faces the middle of the views."""
     rays = unit(_outlines(photos, cameras))
     middle = unit(rays.mean(axis=(0, 1)) + np.array([0, 0, 1e-9]))
@@ -161,7 +161,7 @@ def _facing(photos: list[Photo], cameras: Cameras, asked: str) -> tuple[Projecti
     return "cylinder" if asked == "cylinder" or (asked == "auto" and is_low) else "sphere", cameras
 
 
-def _extents(photos: list[Photo], cameras: Cameras, projection: str) -> tuple[NDArray, NDArray, bool]:
+def _extents(photos: list[InputImage], cameras: Cameras, projection: str) -> tuple[NDArray, NDArray, bool]:
     """The (N, 2) least and greatest surface coordinates of the photos, and whether they close a circle."""
     rays = _outlines(photos, cameras)
     if projection == "plane":

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry.rotations import unit
 from whatwhere.stitching.cameras.camera import Cameras
 from whatwhere.stitching.cameras.initialisation import Placement
-from whatwhere.stitching.inputs import Photo, centring
+from whatwhere.stitching.inputs import InputImage, centring
 
 GRID = 20  # points along each side of a photo
 _MOST_PARTNERS = 10
@@ -32,14 +32,14 @@ class Overlap(NamedTuple):
     in_b: NDArray[np.float64]
 
 
-def grids(photos: list[Photo], side: int) -> NDArray[np.float64]:
+def grids(photos: list[InputImage], side: int) -> NDArray[np.float64]:
     """(N, side * side, 2) centred points, evenly over each photo."""
     steps = (np.arange(side) + 0.5) * 2 / side - 1
     corners = np.array([photo.corner for photo in photos])
     return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * corners[:, None]
 
 
-def overlaps(photos: list[Photo], cameras: Cameras) -> list[Overlap]:
+def overlaps(photos: list[InputImage], cameras: Cameras) -> list[Overlap]:
     """Each photo's with the others. Of very many, it takes an even choice from the least to the largest."""
     corners, own = np.array([photo.corner for photo in photos])[:, None], grids(photos, GRID)
     found = []
@@ -74,7 +74,7 @@ class Exposure(NamedTuple):
     shoulder: float
 
 
-def match_exposures(photos: list[Photo], placement: Placement, overlaps: list[Overlap]) -> Exposure:
+def match_exposures(photos: list[InputImage], placement: Placement, overlaps: list[Overlap]) -> Exposure:
     """On average the panorama stays as bright as the photos are."""
     if not overlaps:
         return Exposure(np.zeros((len(photos), 3, TERMS)), 0.0)
@@ -140,7 +140,7 @@ def _fit(rows: NDArray, trust: NDArray, pairs: NDArray, starts: NDArray, count: 
     return solution.reshape(count, TERMS, 3).mT
 
 
-def _without_trend(gains: NDArray, photos: list[Photo], placement: Placement) -> NDArray[np.float64]:
+def _without_trend(gains: NDArray, photos: list[InputImage], placement: Placement) -> NDArray[np.float64]:
     """One exposure cannot hold both the sunny and the shady side of a scene.
 
     So where the gains are large over a wide region, most of them is given back. That is one smooth function
@@ -163,7 +163,7 @@ def _without_trend(gains: NDArray, photos: list[Photo], placement: Placement) ->
     return gains
 
 
-def _colours(photo: Photo, points: NDArray) -> NDArray[np.float64]:
+def _colours(photo: InputImage, points: NDArray) -> NDArray[np.float64]:
     """In 0..1, interpolated in the icon. Transparent places come out black, and are thus ignored."""
     icon, matrix = photo.icon, centring(photo.icon)
     last = np.array(icon.pixels.shape[1::-1]) - 1

@@ -23,7 +23,7 @@ from whatwhere.stitching.compositing.multiband import (
 from whatwhere.stitching.compositing.seams import Seams
 from whatwhere.stitching.compositing.warping import View, draw
 from whatwhere.stitching.decoding import supply
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 _TILE_MARGIN, _PHOTO_MARGIN = 3, 1  # in pixels of the coarsest band
 _LARGEST_TILE, _SMALLEST_TILE = 2560, 256
@@ -32,7 +32,7 @@ _TILE_SHARE = 0.4  # of the room
 
 
 def render(
-    photos: list[Photo], views: list[View], canvas: Canvas, seams: Seams, room: float, progress: Progress
+    photos: list[InputImage], views: list[View], canvas: Canvas, seams: Seams, room: float, progress: Progress
 ) -> NDArray[np.uint8]:
     """The (H, W, 4) RGBA pixels. Beside them, about `room` bytes are used."""
     grain, (width, height) = 2**canvas.levels, canvas.size
@@ -93,7 +93,7 @@ def _layers(canvas: Canvas, seams: Seams, frame: Box) -> Iterator[tuple[int, Box
         yield from ((number, part) for copy in copies if (part := copy.within(frame)))
 
 
-def _scale(photo: Photo, view: View, canvas: Canvas) -> float:
+def _scale(photo: InputImage, view: View, canvas: Canvas) -> float:
     """Pixels of the canvas to one of the photo, at its middle."""
     depth = view.to_scene[2, 2] if canvas.projection == "plane" else np.linalg.norm(view.to_scene[:, 2])
     return float(canvas.density * math.sqrt(abs(np.linalg.det(view.to_scene) / depth**3)) / photo.radius)

@@ -14,7 +14,7 @@ from whatwhere.stitching.compositing.canvas import Box, Canvas
 from whatwhere.stitching.compositing.multiband import FULL_WEIGHT, STEP, WEIGHT, Workspace
 from whatwhere.stitching.compositing.warping import View, draw
 from whatwhere.stitching.compositing.watershed import OPEN, WALL, flood
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 _BLUR, _WIDE_BLUR = 1.0, 3.0  # cells
 _BORDER_COST = 24  # grey levels, for a seam along a photo's border, where blending has no room
@@ -30,7 +30,7 @@ class Seams:
         Around the pixels that each photo shows, if any.
     """
 
-    def __init__(self, photos: list[Photo], views: list[View], canvas: Canvas, boxes: list[Box]) -> None:
+    def __init__(self, photos: list[InputImage], views: list[View], canvas: Canvas, boxes: list[Box]) -> None:
         self._canvas, cell = canvas, 2**canvas.seam_level
         width, height = (-(-side // cell) for side in canvas.size)
         self._owners = np.full((height, width), OPEN, np.int32)
@@ -63,7 +63,7 @@ class Seams:
         top = min(max(box.top, 0), height - 1)
         return Box(left, top, max(right, left + 1), max(min(box.bottom, height), top + 1))
 
-    def _lay(self, number: int, photo: Photo, view: View, area: Box) -> None:
+    def _lay(self, number: int, photo: InputImage, view: View, area: Box) -> None:
         (planes,) = Workspace(area.shape, 0).pyramid(area.shape)
         planes.values[WEIGHT] = FULL_WEIGHT
         draw(photo.thumbnail, view, self._canvas, area, self._canvas.seam_level, planes, ramp=0.5)

@@ -10,7 +10,7 @@ from whatwhere.stitching.compositing.exposure import GRID, Overlap, overlaps
 from whatwhere.stitching.graph.pair_selection import Pair, Pairing
 from whatwhere.stitching.graph.pair_verification import Link
 from whatwhere.stitching.graph.spanning_tree import groups_of
-from whatwhere.stitching.inputs import Photo
+from whatwhere.stitching.inputs import InputImage
 
 _BARE = 30  # keypoints
 _WORTH_COMPARING = 0.05 * GRID**2
@@ -20,13 +20,13 @@ _MOST_NAMED = 4
 class Group(NamedTuple):
     """Placed photos, and the reason for each of the rest by its digest."""
 
-    photos: list[Photo]
+    photos: list[InputImage]
     placement: Placement
     overlaps: list[Overlap]
     reasons: dict[int, str]
 
 
-def largest_group(photos: list[Photo], model: str) -> Group:
+def largest_group(photos: list[InputImage], model: str) -> Group:
     """Place the most photos that hang together. They are distinct, and their order settles all ties."""
     pairing = Pairing(photos)
     groups = groups_of(len(photos), pairing.links)
@@ -77,13 +77,13 @@ def _unlinked(shared: list[Overlap], members: list[int], links: list[Link], hops
     return list(partners.items())
 
 
-def _reason(photo: Photo, group_size: int) -> str:
+def _reason(photo: InputImage, group_size: int) -> str:
     if group_size > 1:
         return f"belongs to another set of {group_size} photos, which does not overlap this one"
     return "has too little detail to be placed" if len(photo.features) < _BARE else "overlaps no other photo"
 
 
-def _no_overlap(photos: list[Photo]) -> str:
+def _no_overlap(photos: list[InputImage]) -> str:
     names = sorted(name_of(photo.image) for photo in photos)
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     return (

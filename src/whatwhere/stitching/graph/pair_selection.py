@@ -14,7 +14,7 @@ import numpy as np
 from whatwhere.simd import in_parallel
 from whatwhere.stitching.graph.pair_verification import Link, link
 from whatwhere.stitching.graph.spanning_tree import groups_of
-from whatwhere.stitching.inputs import Photo, closer
+from whatwhere.stitching.inputs import InputImage, closer
 
 _HANDFUL = 7
 _NEIGHBOURS = 5
@@ -29,10 +29,10 @@ Pair: TypeAlias = tuple[int, int]
 class Pairing:
     """The `links` found among some photos so far. No pair is compared twice in the same way."""
 
-    def __init__(self, photos: list[Photo]) -> None:
+    def __init__(self, photos: list[InputImage]) -> None:
         self.links: list[Link] = []
         self._photos = photos
-        self._closer: dict[int, Photo] = {}
+        self._closer: dict[int, InputImage] = {}
         self._tried: set[Pair] = set()
         is_few = len(photos) <= _HANDFUL
         self._rankings = [list(range(len(photos)))] * len(photos) if is_few else _rankings(photos)
@@ -82,7 +82,7 @@ def _ordered(pair: Pair) -> Pair:
     return min(pair), max(pair)
 
 
-def _rankings(photos: list[Photo]) -> list[list[int]]:
+def _rankings(photos: list[InputImage]) -> list[list[int]]:
     """For each photo those that look like it, the likeliest first."""
     from whatwhere.words import InvertedFile, Segment, Vocabulary
 

@@ -13,7 +13,7 @@ from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.image import Picture
 from whatwhere.image.resample.warp import warp
 from whatwhere.keypoints.match.l2 import two_nearest
-from whatwhere.stitching.inputs import PIXELS, Photo, centring
+from whatwhere.stitching.inputs import PIXELS, InputImage, centring
 
 _MOST_MATCHES, _FINE_SCALE = 256, 3.0
 _FEWEST_MATCHES, _MANY_MATCHES = 6, 20
@@ -46,7 +46,7 @@ class _Guess(NamedTuple):
     support: int
 
 
-def link(photos: list[Photo], a: int, b: int) -> Link | None:
+def link(photos: list[InputImage], a: int, b: int) -> Link | None:
     """None if the two have nothing in common, or leave their position open."""
     first, second = photos[a].features, photos[b].features
     if min(len(first), len(second)) < _FEWEST_MATCHES:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.assignment import Codes, summed
 from whatwhere.learning.kmeans import MAX_WORDS, Centres, expect_centres, find_centres
 from whatwhere.simd import in_parallel
@@ -104,7 +104,7 @@ class BagCodebook:
             return Codes.soft(self._words.closeness(rows), _LEAST_SHARE, self.softness)
         return self._words.nearest(rows)
 
-    @derived
+    @cached_property
     def _words(self) -> Centres:
         return Centres(self.centres)
 

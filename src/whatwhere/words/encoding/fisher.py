@@ -16,7 +16,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.assignment import summed
 from whatwhere.learning.blas import serial_blas
 from whatwhere.learning.gmm import Mixture, complete_powers, powers_width, split_moments
@@ -135,7 +135,7 @@ class FisherCodebook:
         both = offsets / np.sqrt(weights * variances), spreads / (np.sqrt(2 * weights) * variances)
         return np.concatenate(both, axis=1).reshape(len(sizes), -1)
 
-    @derived
+    @cached_property
     def _project(self) -> Affine:
         return Affine(self.projection, -np.einsum("i,ij", self.mean, self.projection, dtype=np.float64))
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.assignment import in_batches, summed
 from whatwhere.learning.kmeans import find_centres
 from whatwhere.learning.lasso import Lasso
@@ -100,7 +100,7 @@ class SparseCodebook:
             pooled /= np.maximum(all_cells(np.bincount(cells, minlength=4**self.levels), self.levels), 1)
         return unit_length(pooled.ravel())
 
-    @derived
+    @cached_property
     def _lasso(self) -> Lasso:
         return Lasso(self.atoms, self.penalty)
 

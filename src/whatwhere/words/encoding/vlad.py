@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.learning.kmeans import MAX_WORDS, Centres, expect_centres, find_centres
 from whatwhere.storage.models import expect, storable
 from whatwhere.validation import check_whole
@@ -92,6 +92,6 @@ class VladCodebook:
         offsets = unit_length(offsets) if self.intra else offsets
         return unit_length(unit_length(offsets.reshape(len(offsets), -1)).ravel())
 
-    @derived
+    @cached_property
     def _words(self) -> Centres:
         return Centres(self.centres)

@@ -27,7 +27,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.lazy import derived
+from whatwhere.lazy import cached_property
 from whatwhere.simd import in_parallel, shares
 from whatwhere.words.index.segment import Segment, stable_order
 from whatwhere.words.index.vocabulary_tree import BITS, Vocabulary
@@ -166,7 +166,7 @@ class InvertedFile:
         words, counts = np.unique(self._vocabulary.quantise(descriptors).words, return_counts=True)
         return math.sqrt(np.sum(np.square(counts) * self._look_up(words).weights)) or 1
 
-    @derived
+    @cached_property
     def _tf_idf_lengths(self) -> NDArray[np.float64]:
         lookup = self._look_up(np.arange(len(self._vocabulary), dtype=np.uint32))
         squares = [np.zeros(len(segment)) for segment in self._segments]
