@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import llvmlite
 import numpy as np
 import platformdirs
 
@@ -19,9 +22,9 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def fingerprint(function: Callable, helpers: Iterable[Callable]) -> str:
-    """Changes with the code of `function`, the helpers and constants that it uses, and the CPU.
+    """A hash of the code of `function`, the helpers and constants that it uses, the compiler and the CPU.
 
-    Numba's own cache overlooks a change in another file.
+    Numba's own cache is not used, because it overlooks a change in another file.
     """
     digest = _compiler_digest().copy()
     for part in _ingredients(function, {function, *helpers}):
@@ -31,7 +34,12 @@ def fingerprint(function: Callable, helpers: Iterable[Callable]) -> str:
 
 @cache
 def _compiler_digest() -> Any:
-    digest = hashlib.sha256(repr((TARGET, CHECKS_BOUNDS, object.__basicsize__)).encode())
+    digest = hashlib.sha256(
+        repr((TARGET, CHECKS_BOUNDS, object.__basicsize__, llvmlite.__version__)).encode()
+    )
+    # Importing Numba, or even importlib.metadata, to ask for the version would slow every start.
+    if (numba := find_spec("numba")) and numba.origin:
+        digest.update(Path(numba.origin).with_name("_version.py").read_bytes())
     for module in "compiler", "entry", "instructions", "linking", "lowering", "target", "vector":
         digest.update(Path(__file__).with_name(f"{module}.py").read_bytes())
     return digest
@@ -68,21 +76,34 @@ def cached(name: str, build: Callable[[], bytes]) -> bytes:
         if code := _read(folder / name):
             return code
 
-    from filelock import FileLock
-
     for folder in folders:
-        with suppress(OSError):  # read-only: try the next
+        with suppress(OSError):  # If this folder is read-only, the next may serve.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if _is_trusted(folder):
-                with FileLock(folder / f"{name}.lock"):
+                with _locked(folder / f"{name}.lock"):
                     return _read(folder / name) or _write(folder / name, build())
     return build()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Save other processes from compiling the same kernel. The checksum keeps the cache sound without it.
+
+    filelock would deadlock here: its fork hook blocks a release while the fork waits for the compilation.
+    """
+    with path.open("ab") as file:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def _folders() -> list[Path]:
     folders = [Path(os.environ.get("WHATWHERE_CACHE") or platformdirs.user_cache_dir("whatwhere"))]
     if hasattr(os, "getuid"):
-        with suppress(OSError):  # no temporary folder is writable either
+        with suppress(OSError):  # There may be no writable temporary folder.
             folders.append(Path(tempfile.gettempdir(), f"whatwhere-{os.getuid()}"))
     return folders
 

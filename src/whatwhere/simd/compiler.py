@@ -1,4 +1,4 @@
-"""From a Python function to an object file that stands alone.
+"""Compiles a Python function to an object file that runs without Numba.
 
 Numba does the typing and optimisation. Its LLVM module then gets an entry point that Python can
 call, and becomes machine code for the chosen CPU.
@@ -12,13 +12,14 @@ from llvmlite import binding
 from numba.extending import register_jitable
 
 from whatwhere.simd import lowering  # noqa: F401 (registers the vector operations)
+from whatwhere.simd.convention import check_convention
 from whatwhere.simd.entry import entry_point
-from whatwhere.simd.instructions import DISGUISE
+from whatwhere.simd.instructions import INTRINSIC_PREFIX
 from whatwhere.simd.linking import ENTRY, PYTHON_CALLS, Signature
 from whatwhere.simd.target import CHECKS_BOUNDS, TARGET
 
 _OPTIONS = {
-    "_nrt": False,  # no allocation, so no reference counts and no need of Numba's runtime
+    "_nrt": False,  # Kernels never allocate, so they need neither reference counts nor Numba's runtime.
     "boundscheck": CHECKS_BOUNDS,
     "error_model": "numpy",
     "fastmath": {"contract"},
@@ -37,8 +38,11 @@ def compile_kernel(function: Callable, signature: Signature, helpers: Iterable[C
 
     arguments = tuple(map(_numba_type, signature.arguments))
     dispatcher = numba.njit(_SCALARS[signature.result](*arguments), **_OPTIONS)(function)
-    module = binding.parse_assembly(dispatcher.inspect_llvm(arguments).replace(f"@{DISGUISE}", "@"))
-    module.link_in(entry_point(dispatcher.overloads[arguments].fndesc.llvm_func_name, signature))
+    module = binding.parse_assembly(dispatcher.inspect_llvm(arguments).replace(f"@{INTRINSIC_PREFIX}", "@"))
+    name = dispatcher.overloads[arguments].fndesc.llvm_func_name
+    entry = entry_point(name, signature)
+    check_convention(module.get_function(name), entry.get_function(name))
+    module.link_in(entry)
 
     machine = TARGET.machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)

@@ -1,4 +1,7 @@
-"""A kernel's entry point: a built-in function of Python's, which costs a tenth of a call through `ctypes`."""
+"""Generates a kernel's entry point as a built-in function, whose call costs a tenth of one through `ctypes`.
+
+`whatwhere.simd.convention` checks what this module assumes about Numba and NumPy.
+"""
 
 import ctypes
 from typing import Any
@@ -9,19 +12,22 @@ from whatwhere.simd.instructions import I8, I32, I64
 from whatwhere.simd.linking import ENTRY, Signature
 
 _POINTER, _DOUBLE = I8.as_pointer(), ir.DoubleType()
-_FINISHED = 0, -2  # Numba's statuses for a return with a value, and without
+#: The statuses that a Numba function returns when it ends with a value, and without one.
+FINISHED = 0, -2
+#: Numba passes an array as these fields, in this order.
+ARRAY_FIELDS = "meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"
 
-# Offsets of the fields of any object, a tuple and NumPy's ``PyArrayObject``, all part of their ABI.
+# These offsets into an object, a tuple and NumPy's ``PyArrayObject`` are part of their ABI.
 _HEADER = object.__basicsize__
-_TYPE, _ITEMS = _HEADER - ctypes.sizeof(ctypes.c_void_p), tuple.__basicsize__
-_DATA, _DIMENSIONS, _EXTENTS, _DTYPE, _FLAGS = (_HEADER + offset for offset in (0, 8, 16, 40, 48))
-_C_CONTIGUOUS = 1
+TYPE, ITEMS = _HEADER - ctypes.sizeof(ctypes.c_void_p), tuple.__basicsize__
+DATA, DIMENSIONS, EXTENTS, DTYPE, FLAGS = (_HEADER + offset for offset in (0, 8, 16, 40, 48))
+C_CONTIGUOUS = 1
 
 
 def entry_point(name: str, signature: Signature) -> binding.ModuleRef:
     """``entry(constants, arguments, count)``, which calls the kernel `name` without the interpreter lock.
 
-    `constants` is the tuple ``(None, misfit, failure, ndarray, *dtypes)``. It returns `misfit` for other
+    `constants` is the tuple ``(None, mismatch, failure, ndarray, *dtypes)``. It returns `mismatch` for other
     arguments than the kernel was compiled for, and `failure` if the kernel went out of bounds.
     """
     module = ir.Module()
@@ -29,16 +35,16 @@ def entry_point(name: str, signature: Signature) -> binding.ModuleRef:
     constants, given, count = entry.args
     code = _Writer(entry.append_basic_block())
     result, exception = code.alloca(I64), code.alloca(_POINTER)
-    none, misfit, failure, ndarray = (code.read(constants, _ITEMS + 8 * at) for at in range(4))
+    none, mismatch, failure, ndarray = (code.read(constants, ITEMS + 8 * at) for at in range(4))
 
-    code.give_unless(code.icmp_signed("==", count, I64(len(signature.arguments))), misfit)
+    code.give_unless(code.icmp_signed("==", count, I64(len(signature.arguments))), mismatch)
     values, arrays = [code.bitcast(result, _POINTER), exception], 0
     for position, kind in enumerate(signature.arguments):
         argument = code.read(given, 8 * position)
         if isinstance(kind, tuple):
-            dtype, arrays = code.read(constants, _ITEMS + 8 * (4 + arrays)), arrays + 1
-            code.give_unless(code.icmp_unsigned("==", code.read(argument, _TYPE), ndarray), misfit)
-            code.give_unless(code.is_laid_out(argument, dtype, kind[1]), misfit)
+            dtype, arrays = code.read(constants, ITEMS + 8 * (4 + arrays)), arrays + 1
+            code.give_unless(code.icmp_unsigned("==", code.read(argument, TYPE), ndarray), mismatch)
+            code.give_unless(code.is_laid_out(argument, dtype, kind[1]), mismatch)
             values += code.array_fields(argument, *kind)
         else:
             values.append(code.scalar(argument, kind))
@@ -50,7 +56,7 @@ def entry_point(name: str, signature: Signature) -> binding.ModuleRef:
         ir.Function(module, ir.FunctionType(I32, [each.type for each in values]), name), values
     )
     code.python("PyEval_RestoreThread", ir.VoidType(), thread)
-    code.give_unless(code.or_(*(code.icmp_signed("==", status, I32(each)) for each in _FINISHED)), failure)
+    code.give_unless(code.or_(*(code.icmp_signed("==", status, I32(each)) for each in FINISHED)), failure)
     if signature.result is None:
         code.give(none)
     else:
@@ -75,20 +81,20 @@ class _Writer(ir.IRBuilder):  # type: ignore[misc]
             self.give(constant)
 
     def is_laid_out(self, array: ir.Value, dtype: ir.Value, dimensions: int) -> ir.Value:
-        has_dtype = self.icmp_unsigned("==", self.read(array, _DTYPE), dtype)
-        has_dimensions = self.icmp_signed("==", self.read(array, _DIMENSIONS, I32), I32(dimensions))
-        order = self.and_(self.read(array, _FLAGS, I32), I32(_C_CONTIGUOUS))
+        has_dtype = self.icmp_unsigned("==", self.read(array, DTYPE), dtype)
+        has_dimensions = self.icmp_signed("==", self.read(array, DIMENSIONS, I32), I32(dimensions))
+        order = self.and_(self.read(array, FLAGS, I32), I32(C_CONTIGUOUS))
         return self.and_(self.and_(has_dtype, has_dimensions), self.icmp_signed("!=", order, I32(0)))
 
     def array_fields(self, array: ir.Value, dtype: Any, dimensions: int) -> list[ir.Value]:
-        """Numba's calling convention for an array."""
-        shape = [self.read(self.read(array, _EXTENTS), 8 * axis, I64) for axis in range(dimensions)]
+        """The values of `ARRAY_FIELDS`, with one value an axis for the shape and the strides."""
+        shape = [self.read(self.read(array, EXTENTS), 8 * axis, I64) for axis in range(dimensions)]
         size, strides = I64(1), list[ir.Value]()
         for extent in reversed(shape):
             strides.insert(0, self.mul(size, I64(dtype.itemsize)))
             size = self.mul(size, extent)
-        nothing = _POINTER(None)
-        return [nothing, nothing, size, I64(dtype.itemsize), self.read(array, _DATA), *shape, *strides]
+        null = _POINTER(None)
+        return [null, null, size, I64(dtype.itemsize), self.read(array, DATA), *shape, *strides]
 
     def scalar(self, number: ir.Value, kind: type) -> ir.Value:
         if kind is bool:

@@ -1,4 +1,4 @@
-"""The operations whose best instruction has to be asked for by name, with a branch for each CPU."""
+"""The operations that need a CPU's own intrinsic, because portable LLVM gives slower instructions."""
 
 from llvmlite import binding, ir
 
@@ -8,8 +8,9 @@ from whatwhere.simd.vector import WIDE_DOT
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 #: Numba also compiles each kernel for the CPU that it detects, and LLVM aborts on an instruction that
-#: this CPU lacks. So Numba sees such instructions as plain functions, under this prefix.
-DISGUISE = "disguised."
+#: this CPU lacks. So Numba sees such intrinsics as plain functions under this prefix, which `compiler`
+#: removes afterwards.
+INTRINSIC_PREFIX = "intrinsic."
 
 
 def call_intrinsic(builder: ir.IRBuilder, name: str, result: ir.Type, operands: list[ir.Value]) -> ir.Value:
@@ -20,10 +21,10 @@ def call_intrinsic(builder: ir.IRBuilder, name: str, result: ir.Type, operands: 
 
 
 def _instruction(builder: ir.IRBuilder, name: str, result: ir.Type, operands: list[ir.Value]) -> ir.Value:
-    function = _declare(builder, DISGUISE + name, result, operands)
+    function = _declare(builder, INTRINSIC_PREFIX + name, result, operands)
     function.attributes.add("readnone")
     function.attributes.add("nounwind")
-    binding.add_symbol(function.name, 1)  # Numba links its copy, which never runs.
+    binding.add_symbol(function.name, 1)  # Numba's own copy never runs, so any address lets it link.
     return builder.call(function, operands)
 
 

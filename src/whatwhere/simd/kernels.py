@@ -11,7 +11,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from whatwhere.simd.cache import cached, fingerprint
-from whatwhere.simd.linking import FAILURE, MISFIT, Signature, link
+from whatwhere.simd.linking import FAILURE, TYPE_MISMATCH, Signature, link
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -20,6 +20,7 @@ _helpers: list[Callable] = []
 _DTYPES = {
     dtype: dtype for dtype in map(np.dtype, ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
 }
+# A fork waits for this lock, so its holder must not use anything that has a fork hook, such as filelock.
 _compiling = threading.Lock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit a compilation that is half done.
     os.register_at_fork(
@@ -49,11 +50,11 @@ class kernel(Generic[Parameters, Result]):
         self._annotations = [function.__annotations__.get(name) for name in names]
         self._arrays = [at for at, kind in enumerate(self._annotations) if kind not in (bool, int, float)]
         self.compiled: dict[tuple, Callable] = {}
-        self._latest: Callable = lambda *_: MISFIT
+        self._latest: Callable = lambda *_: TYPE_MISMATCH
 
     def __call__(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Result:
         result = self._latest(*arguments)
-        if result is MISFIT:
+        if result is TYPE_MISMATCH:
             result = self._dispatch(list(arguments))
         if result is FAILURE:
             raise IndexError(f"kernel {self._function.__name__} went out of bounds")
@@ -65,7 +66,7 @@ class kernel(Generic[Parameters, Result]):
 
         def build() -> bytes:
             _explain_the_wait()
-            from whatwhere.simd.compiler import compile_kernel  # imports Numba, which takes a while
+            from whatwhere.simd.compiler import compile_kernel  # It imports Numba, which is slow.
 
             return compile_kernel(self._function, signature, _helpers)
 

@@ -11,8 +11,9 @@ from whatwhere.errors import ArgumentError
 from whatwhere.simd.target import HOST, TARGET, can_run
 
 ENTRY = "entry"
-#: What an entry point returns for other arguments than it was compiled for, and after a failed bounds check.
-MISFIT, FAILURE = object(), object()
+#: An entry point returns the first for types that it was not compiled for, and the second after a failed
+#: bounds check.
+TYPE_MISMATCH, FAILURE = object(), object()
 PYTHON_CALLS = {
     "PyBool_FromLong",
     "PyErr_Occurred",
@@ -60,5 +61,5 @@ def link(name: str, code: bytes, signature: Signature) -> Callable:
     definition = _MethodDefinition(name.encode(), engine.get_function_address(ENTRY), _METH_FASTCALL, None)
     dtypes = [argument[0] for argument in signature.arguments if isinstance(argument, tuple)]
     # The function holds this tuple, and so keeps its own code and definition alive.
-    constants = None, MISFIT, FAILURE, np.ndarray, *dtypes, engine, definition
+    constants = None, TYPE_MISMATCH, FAILURE, np.ndarray, *dtypes, engine, definition
     return _new_builtin(ctypes.addressof(definition), constants, None)

@@ -144,7 +144,7 @@ def _store(call: _Call) -> ir.Value:
 
 @_operation(vector.gather, lambda array, at, dtype=None: VectorType((dtype or array).dtype, at.lanes))
 def _gather(call: _Call) -> ir.Value:
-    # Plain loads: gather instructions are no faster, and far slower on AMD and on patched Intel CPUs.
+    # Gather instructions are no faster than plain loads, and far slower on AMD and on patched Intel CPUs.
     builder, element = call.builder, call.result.llvm.element
     reach = max(1, call.result.dtype.bitwidth // call.types[0].dtype.bitwidth)
     gathered = call.result.llvm(None)
@@ -263,7 +263,7 @@ def _running_sum(call: _Call) -> ir.Value:
 def _arithmetic(name: str, **instruction_by_kind: str) -> None:
     def emit(call: _Call) -> ir.Value:
         instruction = getattr(call.builder, instruction_by_kind[call.result.kind])
-        flags = ["contract"] if call.result.kind == "f" else []  # allows fused multiply-add, and no more
+        flags = ["contract"] if call.result.kind == "f" else []  # This allows only fused multiply-add.
         return instruction(call.vector(0, call.result), call.vector(1, call.result), flags=flags)
 
     for function in getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__"):

@@ -26,7 +26,7 @@ class Target:
         return f"+{feature}" in self.features.split(",")
 
     def machine(self) -> llvm.TargetMachine:
-        if self.triple == llvm.get_process_triple():  # The others would map 8 MB more of LLVM.
+        if self.triple == llvm.get_process_triple():  # Loading every target would map 8 MB more of LLVM.
             llvm.initialize_native_target()
             llvm.initialize_native_asmprinter()
         else:
@@ -49,7 +49,7 @@ def _host() -> Target:
     triple, cpu, features = llvm.get_process_triple(), llvm.get_host_cpu_name(), _host_features()
     offered = set(features.split(","))
     if triple.startswith(("aarch64", "arm64")):
-        from numpy._core._multiarray_umath import __cpu_features__  # LLVM does not report this one.
+        from numpy._core._multiarray_umath import __cpu_features__  # LLVM does not report dotprod.
 
         wanted = filter(None, [features, "+neon", "+dotprod" * __cpu_features__["ASIMDDP"]])
         return Target("neon", triple, cpu, ",".join(wanted))
@@ -70,7 +70,7 @@ PRESETS = {
     "neondot": Target("neon", "aarch64-unknown-linux-gnu", "neoverse-n1", "+dotprod"),
     "neon": Target("neon", "aarch64-unknown-linux-gnu", "generic", ""),
     "generic": Target("generic", HOST.triple, "generic", ""),
-    # As many lanes as AVX-512 has, on any CPU: for testing.
+    # This has as many lanes as AVX-512 and runs on any CPU, so that tests can try that width.
     "generic64": Target("generic64", HOST.triple, "generic", ""),
 }
 
@@ -93,5 +93,5 @@ def _chosen() -> Target:
 
 TARGET = _chosen()
 
-#: Numba's own switch, which here covers vector loads, stores and gathers too.
+#: This is Numba's own switch, and here it covers vector loads, stores and gathers too.
 CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"

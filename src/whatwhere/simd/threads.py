@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 from whatwhere.errors import ArgumentError
+from whatwhere.simd.cpus import usable_cpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,7 +28,7 @@ _this_thread = _ThreadState()
 def set_threads(count: int | None) -> None:
     """Use at most `count` threads. None restores the default: ``WHATWHERE_THREADS``, or every usable core.
 
-    Results do not depend on the number.
+    A container's CPU quota limits the usable cores. Results do not depend on the number.
     """
     global _chosen_count
     _chosen_count = None if count is None else _valid_count(count, "the number of threads")
@@ -58,7 +59,7 @@ def _valid_count(count: Any, name: str) -> int:
 def _default_count() -> int:
     if setting := os.environ.get("WHATWHERE_THREADS"):
         return _valid_count(setting, "WHATWHERE_THREADS")
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_cpus()
 
 
 @cache
@@ -109,7 +110,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:
-        helper.result()  # raises what the helper raised
+        helper.result()  # This raises what the helper raised.
     return results
 
 
