@@ -21,7 +21,7 @@ from whatwhere.geometry import least_squares, ransac
 from whatwhere.geometry.models import model_named
 from whatwhere.simd import kernel
 
-NEED_EXTRAS = ("whatwhere.categories.learned.",)
+NEED_EXTRAS = "whatwhere.appearance.networks.", "whatwhere.categories.learned."
 AREAS = [each.name for each in pkgutil.iter_modules(workloads.__path__)]
 DRAWS = 24
 TOLERANCE = 0.3

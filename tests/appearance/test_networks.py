@@ -19,6 +19,7 @@ from whatwhere.appearance.networks.pretrained import PretrainedNetwork, pretrain
 from whatwhere.categories.classifier import Classifier
 from whatwhere.categories.learned import Pretrained
 
+pytestmark = pytest.mark.learned
 needs = partial(pytest.importorskip, reason="needs whatwhere[learned]")
 torch, hub, transformers = needs("torch"), needs("huggingface_hub"), needs("transformers")
 

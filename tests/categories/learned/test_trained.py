@@ -19,6 +19,7 @@ from whatwhere.categories.learned import Autoencoder, Cnn, Gan, TorchFeature, tr
 from whatwhere.categories.learned.encoder import centred, square
 from whatwhere.categories.looks import Look
 
+pytestmark = pytest.mark.learned
 torch = pytest.importorskip("torch", reason="needs whatwhere[learned]")
 
 from devices import devices_used  # noqa: E402
