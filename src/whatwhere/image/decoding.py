@@ -85,6 +85,11 @@ class Decoder:
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
             raise ImageError(f"{name_of(self._image)}: {' '.join(cause.split())}") from error
 
+    @property
+    def format(self) -> str | None:
+        """Pillow's name for the file's format. An array has none."""
+        return getattr(self._raster, "format", None)
+
     def decode(self, *, colour: bool = True, reduction: int = 1) -> tuple[Raster, int, int]:
         """The pixels, the part of `reduction` that is already applied to them, and their EXIF orientation."""
         raster, applied = self._raster, 1
