@@ -149,7 +149,12 @@ def follow(tmp_path, monkeypatch, capsys):
     ww.set_threads(None)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def marked(page):
+    needs_torch = any("torch" in code for _, code in BLOCK.findall(page.read_text("utf-8")))
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.learned] * needs_torch)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES])
 def test_the_examples_run(page, follow):
     follow(page)
 
