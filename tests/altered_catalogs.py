@@ -64,7 +64,7 @@ def alter_schema(path, random):
 
 
 def alter_array(path, random):
-    """With its checksum repaired, which is how a query meets a file too large to sum."""
+    """With its checksum repaired, as a faulty writer would leave it."""
     file = pick(random, sorted([*path.glob("*.segment"), *path.glob("*.vocabulary")]))
     arrays = decode_arrays(file.read_bytes())
     array = arrays[name := pick(random, list(arrays))].copy()

@@ -138,5 +138,17 @@ def test_files_reach_the_disk_before_the_manifest_names_them(tmp_path, monkeypat
     before_each_call(monkeypatch, Manifest, "commit", lambda *_: events.append("commit"))
     catalog = Catalog(tmp_path / "shop.ww")
     catalog.add(covers)
-    assert events == ["sync folder", *["sync file", "rename", "sync folder"] * 4, "commit"]
+    assert events == ["sync folder", *["sync file", "rename", "sync folder"] * 4, "commit", "sync folder"]
     assert catalog._manifest.column("PRAGMA synchronous") == [3]
+
+
+@pytest.mark.parametrize("code", [errno.EINVAL, errno.ENOTSUP])
+def test_a_disk_that_cannot_sync_a_folder_holds_a_catalog(tmp_path, monkeypatch, code):
+    def refuse_folders(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(code, os.strerror(code))
+
+    before_each_call(monkeypatch, os, "fsync", refuse_folders)
+    catalog = catalog_of(range(2), tmp_path / "new/shop.ww")
+    assert catalog._manifest.column("PRAGMA synchronous") == [2]  # At 3, SQLite itself would fail.
+    assert_sound(catalog.path, {"00", "01"})

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import whatwhere as ww
-from whatwhere.storage.files import UNFINISHED_SUFFIX
 
 #: Each command that writes one file: its line up to the file's name, and the suffixes that it takes.
 FILES = {
@@ -80,10 +79,9 @@ def test_a_file_replaces_an_empty_or_earlier_one(command, line):
     for suffix in FILES[line].split():
         output = Path(f"new/out{suffix}")
         output.touch()
-        Path(f"{output}{UNFINISHED_SUFFIX}").symlink_to("../truth.csv")
         for _ in range(1 if line.startswith("train") else 2):  # Trainers get an earlier model below.
             assert command(f"{line} {output}").status == 0 and output.stat().st_size
-    assert len([*Path("new").iterdir()]) == len(FILES[line].split()) and Path("truth.csv").stat().st_size < 20
+    assert len([*Path("new").iterdir()]) == len(FILES[line].split())
 
 
 def test_a_model_may_replace_one_in_its_training_folder(command):

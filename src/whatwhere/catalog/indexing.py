@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
+from whatwhere.catalog.checksums import with_checksums
 from whatwhere.catalog.manifest import State
 from whatwhere.catalog.packs import batched, erase
 from whatwhere.catalog.records import read_arrays, read_picture, removed_ids, views, vocabulary_file
@@ -61,7 +62,9 @@ def rebuild(change: Change, new: Mapping[int, Features], executor: Executor | No
 def write_segment(change: Change, segment: Segment) -> None:
     if len(segment):
         first, last = segment.documents[[0, -1]].tolist()
-        change.write_file("segment", encode_arrays(segment.to_arrays()), len(segment), range(first, last + 1))
+        change.write_file(
+            "segment", encode_arrays(with_checksums(segment)), len(segment), range(first, last + 1)
+        )
 
 
 def _features(

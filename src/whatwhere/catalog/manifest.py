@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from whatwhere.catalog.columns import impossible_values
-from whatwhere.catalog.stores import MANIFEST, Folder, Store, connect_in_memory
+from whatwhere.catalog.stores import JOURNAL, MANIFEST, Folder, Store, connect_in_memory
 from whatwhere.errors import CatalogError
 
 #: Raise this whenever an older release would misread what this one writes.
@@ -53,6 +53,9 @@ ALLOWING_PLAIN_VIEWS = (
 Statement: TypeAlias = tuple[str, Sequence[Any]]
 
 _RESTORE = "restore the catalog from a backup"
+_ROLL_BACK = "keep that file, and run `whatwhere check` once with write access, or on a writable copy"
+# The manifest, its journal or their folder is read-only.
+_CANNOT_ROLL_BACK = ("SQLITE_READONLY_ROLLBACK", "SQLITE_CANTOPEN", "SQLITE_IOERR_DELETE")
 # A writer that trusted such counters would overwrite what is stored.
 _COUNTERS_LAG = """
 SELECT 1 FROM state WHERE next_view <= (SELECT max(id) FROM views)
@@ -142,10 +145,18 @@ class Manifest:
 
     def commit(self, statements: Iterable[Statement]) -> None:
         """Run all the statements or none, durably."""
-        with self._connected() as connection, connection:
+        with self._writing() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             for statement in statements:
                 connection.execute(*statement)
+
+    def has_free_pages(self) -> bool:
+        return self.column("PRAGMA freelist_count") != [0]
+
+    def vacuum(self) -> None:
+        """Give the space of deleted rows back to the disk."""
+        with self._writing() as connection:
+            connection.execute("VACUUM")
 
     def close(self) -> None:
         """Let go of the file until the next call."""
@@ -162,13 +173,25 @@ class Manifest:
         return self.damage(MANIFEST, f"is damaged ({' '.join(str(cause).split())})")
 
     @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        # EXTRA also syncs the folder, and fails where the disk cannot.
+        level = "EXTRA" if self.store.can_sync() else "FULL"
+        with self._connected() as connection:
+            connection.execute(f"PRAGMA synchronous = {level}")
+            yield connection
+
+    @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
             with _in_use:
                 yield self._connect()
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            code = getattr(error, "sqlite_errorname", "")
+            if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 raise self.flaw(error) from error
+            if code in _CANNOT_ROLL_BACK and self.store.has_journal():
+                problem = "holds an interrupted write, which cannot be undone while the catalog is read-only"
+                raise self.damage(JOURNAL, problem, _ROLL_BACK) from error
             raise CatalogError(f"{self.store.name}: {MANIFEST}: {error}") from error
         except UnicodeDecodeError as error:  # of SQLite's message, which quotes the damage
             raise self.flaw("its tables cannot be read") from error
@@ -184,9 +207,7 @@ class Manifest:
             self.close()
             if isinstance(self.store, Folder) and identity is not None:
                 connection = self.store.connect()
-                connection.executescript(
-                    "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
-                )
+                connection.executescript("PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
             else:
                 connection = connect_in_memory(SCHEMA)
             self._connection, self.identity, self._process = connection, identity, os.getpid()
@@ -207,6 +228,16 @@ def to_label(blob: bytes) -> str:
 
 def to_metadata(text: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(metadata := json.loads(text), dict):
+        if isinstance(metadata := _parse(text), dict):
             return metadata
     raise CatalogError(f"{MANIFEST} is damaged (the metadata {text!r:.40} is no JSON object): {_RESTORE}")
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:  # Version 0.2.0 stored any depth that its stack allowed. A new thread's is empty.
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(json.loads, text).result()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from whatwhere.catalog.indexing import MOST_WITHOUT_INDEX, rebuild, write_segment
 from whatwhere.catalog.manifest import Manifest, State
 from whatwhere.catalog.packs import erase, repack, small_packs
-from whatwhere.catalog.records import File, files, read_arrays, removed_ids
+from whatwhere.catalog.records import File, files, is_slow_to_open, read_arrays, removed_ids
 from whatwhere.catalog.writing import Change, changing
 from whatwhere.errors import CatalogError, WhatwhereWarning
 from whatwhere.words import Segment, merge
@@ -48,8 +48,17 @@ def tidy(manifest: Manifest) -> None:
 
 
 def compact(manifest: Manifest) -> None:
-    """Erase every removed view, and merge into as few files as their size allows."""
+    """Erase every removed view, merge into as few files as their size allows, and shrink the manifest."""
     _do_chores(manifest, thorough=True)
+    with manifest.reading():
+        slow = [file for file in files(manifest, "segment") if is_slow_to_open(manifest, file)]
+    for file in slow:
+        with changing(manifest) as change:
+            if file in files(manifest, "segment"):  # Another writer may have merged it meanwhile.
+                _merge(change, [file], [])
+    if manifest.has_free_pages():
+        with changing(manifest):
+            manifest.vacuum()
 
 
 def _do_chores(manifest: Manifest, thorough: bool) -> None:

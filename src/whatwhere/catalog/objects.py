@@ -11,6 +11,7 @@ from whatwhere.catalog.reports import CatalogObject
 from whatwhere.catalog.writing import changing
 from whatwhere.errors import ArgumentError, CatalogError
 
+_DEEPEST_METADATA = 100  # Readers of JSON recurse, and some give up at 128 levels.
 _ITS_VIEWS = "label = ? AND removed_in IS NULL"
 _OBJECTS = """
 SELECT label, (SELECT count(*) FROM views WHERE label = objects.label AND removed_in IS NULL), metadata
@@ -81,9 +82,20 @@ def to_json(metadata: Mapping[str, Any]) -> str:
     if not isinstance(metadata, Mapping):
         raise ArgumentError(f"metadata must be a dictionary, got {type(metadata).__name__}")
     try:
-        return json.dumps(dict(metadata), allow_nan=False)
+        text = json.dumps(dict(metadata), allow_nan=False)
+        if _depth(json.loads(text)) <= _DEEPEST_METADATA:
+            return text
     except (TypeError, ValueError) as error:
         raise ArgumentError(f"metadata must be JSON: {error}") from error
+    except RecursionError:
+        pass
+    raise ArgumentError(f"metadata must be nested at most {_DEEPEST_METADATA} deep")
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _select(manifest: Manifest, condition: str, *values: Any) -> list[CatalogObject]:

@@ -3,10 +3,11 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from whatwhere.catalog.checksums import CheckedSegment, has_checksums
 from whatwhere.catalog.manifest import Manifest, State
 from whatwhere.catalog.references import StoredPicture
 from whatwhere.catalog.stores import MANIFEST
@@ -104,15 +105,28 @@ def removed_ids(manifest: Manifest) -> list[int]:
 
 
 def read_arrays(manifest: Manifest, file: File, kind: type[Arrays], *, verify: bool = False) -> Arrays:
-    """Map a vocabulary or a segment. Only with `verify` is a large one read, and held to its checksum."""
+    """Map a vocabulary or a segment, verified.
+
+    Without `verify`, a large segment is verified only as it is read, if it has checksums for its blocks.
+    """
     content = _read(manifest, file.number, file.kind)
-    is_summed = verify or file.size < _QUICK_TO_VERIFY
+    damage = manifest.damage(file.name, "is damaged", _REMEDIES[file.kind])
     with suppress(ValueError):
-        if len(content) == file.size and not (is_summed and zlib.crc32(content) != file.checksum):
-            arrays = kind.from_arrays(decode_arrays(content))
-            if not isinstance(arrays, Segment) or _fits(arrays, file, verify):
-                return arrays
-    raise manifest.damage(file.name, "is damaged", _REMEDIES[file.kind])
+        named = decode_arrays(content)
+        arrays = kind.from_arrays(named)
+        if not verify and file.size >= _QUICK_TO_VERIFY and has_checksums(named):
+            arrays = cast(Arrays, CheckedSegment.open(named, str(damage)))
+        elif zlib.crc32(content) != file.checksum:
+            raise damage
+        if len(content) == file.size and (not isinstance(arrays, Segment) or _fits(arrays, file, verify)):
+            return arrays
+    raise damage
+
+
+def is_slow_to_open(manifest: Manifest, segment: File) -> bool:
+    """Whether it is large and lacks checksums for its blocks, as those of version 0.2.0 do."""
+    is_large = segment.size >= _QUICK_TO_VERIFY
+    return is_large and not isinstance(read_arrays(manifest, segment, Segment), CheckedSegment)
 
 
 def _fits(segment: Segment, file: File, verify: bool) -> bool:

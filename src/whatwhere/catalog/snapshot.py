@@ -48,7 +48,7 @@ class Snapshot:
         self._manifest, self._recent = manifest, recent
         self._views: dict[int, View] = {}
         self._nths: dict[int, int] = {}
-        self._mapped: dict[File, Vocabulary | Segment] = {}
+        self._mapped: dict[tuple[File, object], Vocabulary | Segment] = {}  # by file and its stamp
         with manifest.reading():  # No writer can delete a file before it is mapped.
             self._state, self._identity = manifest.state(), manifest.identity
             self._index = self._open_index(previous._mapped if previous else {})
@@ -65,6 +65,8 @@ class Snapshot:
         return (
             self._manifest.rows("SELECT * FROM state") == [self._state]
             and self._manifest.identity == self._identity
+            # A block is verified once, so a file that has changed since must be opened anew.
+            and all(self._manifest.store.stamp(file.name) == stamp for file, stamp in self._mapped)
         )
 
     def view_ids(self) -> tuple[int, ...]:
@@ -150,10 +152,10 @@ class Snapshot:
     def _erased(self, view_id: int) -> ViewErased:
         return ViewErased(f"{self._manifest.store.name}: view {view_id} is no longer in the catalog")
 
-    def _open_index(self, mapped: dict[File, Vocabulary | Segment]) -> InvertedFile | None:
+    def _open_index(self, mapped: dict[tuple[File, object], Vocabulary | Segment]) -> InvertedFile | None:
         def opened(file: File, kind: type[Arrays]) -> Arrays:
-            known = mapped.get(file)
-            arrays = self._mapped[file] = (
+            known = mapped.get(key := (file, self._manifest.store.stamp(file.name)))
+            arrays = self._mapped[key] = (
                 known if isinstance(known, kind) else read_arrays(self._manifest, file, kind)
             )
             return arrays

@@ -10,9 +10,18 @@ from pathlib import Path
 from typing import TypeAlias
 
 from whatwhere.errors import CatalogError
-from whatwhere.storage import UNFINISHED_SUFFIX, Bytes, make_folder, map_file, map_scratch, write_atomically
+from whatwhere.storage import (
+    UNFINISHED_SUFFIX,
+    Bytes,
+    make_folder,
+    map_file,
+    map_scratch,
+    sync_folder,
+    write_atomically,
+)
 
 MANIFEST = "manifest.sqlite"
+JOURNAL = f"{MANIFEST}-journal"
 _LOCK = "writer.lock"
 _DATA_FILE = re.compile(rf"\d{{8,}}\.(pictures|vocabulary|segment)({re.escape(UNFINISHED_SUFFIX)})?")
 _LEFT_BY_A_FIRST_WRITE = frozenset({_LOCK, MANIFEST + UNFINISHED_SUFFIX})
@@ -61,11 +70,26 @@ class Folder:
         """The data files that are here, whether or not the manifest knows them."""
         return [name for name in os.listdir(self.path) if _DATA_FILE.fullmatch(name)]  # noqa: PTH208 (speed)
 
+    def can_sync(self) -> bool:
+        """Whether the disk can sync the folder itself."""
+        return sync_folder(self.path)
+
+    def has_journal(self) -> bool:
+        return (self.path / JOURNAL).exists()
+
+    def stamp(self, name: str) -> object:
+        """It changes when a data file is written to, replaced or deleted."""
+        try:
+            status = os.stat(f"{self.path}/{name}")  # noqa: PTH116 (speed)
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
     def read(self, name: str) -> memoryview:
         return map_file(self.path / name)
 
     def write(self, name: str, chunks: Iterable[Bytes]) -> None:
-        write_atomically(self.path / name, chunks)
+        write_atomically(self.path / name, chunks, locked=True)
 
     def delete(self, name: str) -> None:
         with suppress(OSError):  # Windows keeps a file that a reader maps. The next write tries again.
@@ -113,6 +137,15 @@ class Memory:
 
     def names(self) -> list[str]:
         return list(self._files)
+
+    def can_sync(self) -> bool:
+        return False
+
+    def has_journal(self) -> bool:
+        return False
+
+    def stamp(self, name: str) -> object:
+        return None
 
     def read(self, name: str) -> memoryview:
         try:

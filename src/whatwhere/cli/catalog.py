@@ -130,7 +130,7 @@ def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False)
 def _parse_metadata(text: str) -> Record:
     try:
         metadata = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ww.ArgumentError(f"--metadata is not JSON: {error}") from error
     if not isinstance(metadata, dict):
         raise ww.ArgumentError(f'--metadata must be a JSON object such as {{"price": 5}}, got {text}')

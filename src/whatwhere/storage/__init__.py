@@ -7,6 +7,7 @@ from whatwhere.storage.files import (
     make_folder,
     map_file,
     map_scratch,
+    sync_folder,
     whole_file,
     write_atomically,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "make_folder",
     "map_file",
     "map_scratch",
+    "sync_folder",
     "whole_file",
     "write_atomically",
 ]

@@ -1,9 +1,9 @@
 """Files that survive a crash, and files that can be used without being read."""
 
+import errno
 import mmap
 import os
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,15 +14,20 @@ Bytes: TypeAlias = bytes | memoryview
 UNFINISHED_SUFFIX = ".unfinished"
 
 _LONGEST_NAME = 255  # bytes, on the usual disks
+_CANNOT_SYNC_FOLDERS = frozenset({errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF, errno.EACCES})
 _unfinished: set[Path] = set()
 
 
 @contextmanager
-def whole_file(path: Path, *, sync: bool = True) -> Iterator[BinaryIO]:
-    """A file to write, which reaches `path` whole or not at all, and with `sync` survives a power loss."""
-    name = os.fsencode(path.name + UNFINISHED_SUFFIX)
-    stem = path.name if len(name) <= _LONGEST_NAME else str(zlib.crc32(name))
-    unfinished = path.with_name(stem + UNFINISHED_SUFFIX)
+def whole_file(path: Path, *, sync: bool = True, locked: bool = False) -> Iterator[BinaryIO]:
+    """A file to write, which reaches `path` whole or not at all, and with `sync` survives a power loss.
+
+    Each writer has its own temporary name, and the last to finish wins. One that has `locked` the others
+    out uses a fixed name, and so replaces what a crash left.
+    """
+    ending = UNFINISHED_SUFFIX if locked else f".{os.urandom(6).hex()}{UNFINISHED_SUFFIX}"
+    fits = len(os.fsencode(path.name + ending)) <= _LONGEST_NAME
+    unfinished = path.with_name(path.name + ending if fits else ending)
     try:
         _unfinished.add(unfinished)
         unfinished.unlink(missing_ok=True)  # A crash may have left one, and it may be a link.
@@ -39,7 +44,7 @@ def whole_file(path: Path, *, sync: bool = True) -> Iterator[BinaryIO]:
     finally:
         _discard(unfinished)
     if sync:
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
 def discard_unfinished() -> None:
@@ -54,9 +59,9 @@ def _discard(unfinished: Path) -> None:
     _unfinished.discard(unfinished)
 
 
-def write_atomically(path: Path, chunks: Iterable[Bytes]) -> None:
+def write_atomically(path: Path, chunks: Iterable[Bytes], *, locked: bool = False) -> None:
     """Write a `whole_file`."""
-    with whole_file(path) as file:
+    with whole_file(path, locked=locked) as file:
         file.writelines(chunks)
 
 
@@ -65,7 +70,7 @@ def make_folder(path: Path) -> None:
     if not path.is_dir():
         make_folder(path.parent)
         path.mkdir(exist_ok=True)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
 def map_file(path: Path) -> memoryview:
@@ -96,10 +101,18 @@ def _sync(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
-def _sync_folder(path: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder, and journals its entries anyway.
+def sync_folder(path: Path) -> bool:
+    """Make a folder's entries survive a power loss. False if it cannot be asked to, as on some shares."""
+    if os.name != "posix":  # Windows cannot open a folder, and journals its entries anyway.
+        return False
+    try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             _sync(descriptor)
         finally:
             os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC_FOLDERS:
+            raise
+        return False
+    return True

@@ -50,7 +50,10 @@ def matches_of(
 
     spans = [slice(*span) for span in pairwise([0, *np.bincount(vote_places).cumsum().tolist()])]
     postings, features, weights = (votes[name].copy() for name in ("posting", "feature", "weight"))
-    frames = [segment.frames[postings[span]] for segment, span in zip(segments, spans, strict=True)]
+    frames, singles = [], np.column_stack([postings, postings + 1])
+    for segment, span in zip(segments, spans, strict=True):
+        segment._verify("frames", singles[span])
+        frames.append(segment.frames[postings[span]])
     points, scales, angles = unpack_frames(np.concatenate(frames))
     blank = np.empty((len(votes), 0), np.uint8)
     return [

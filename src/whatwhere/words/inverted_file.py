@@ -156,6 +156,8 @@ class InvertedFile:
         for segment, live, found in zip(self._segments, self._lives, lists, strict=True):
             owners = segment.owners
             posting_count += find_lists(words, order, segment.words, segment.offsets, len(owners), found)
+            segment._verify("owners", found)
+            segment._verify("signatures", found)
             count_documents(found, order, owners, live, frequencies)
         # Only damage puts a word in more documents than there are.
         idf = np.log((len(self) + 1) / frequencies.clip(1, max(len(self), 1)))

@@ -113,6 +113,9 @@ class Segment(NamedArrays):
         if self.sizes.sum() != postings or (postings and self.owners.max() >= len(self)):
             raise ArgumentError("the segment's postings do not belong to its documents")
 
+    def _verify(self, name: str, spans: NDArray[np.int64]) -> None:
+        """A query calls this before it reads each ``(start, stop)`` of an array. A stored one may raise."""
+
 
 def stable_order(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """A stable `argsort`, several times faster: NumPy sorts plain values with vector instructions."""
