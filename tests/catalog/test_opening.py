@@ -69,7 +69,8 @@ def test_a_catalog_of_the_first_format_still_works(tmp_path):
     assert catalog.labels == ["00", "01", "02", "03", "Käse"]
     assert catalog.metadata("Käse") == {"price": 3.5}
     assert [found(catalog, seed) for seed in (0, 4, 5, 6)] == [["00"], [], ["Käse"], ["Käse"]]
-    assert catalog.add(cover(0), label="00").unchanged == ["00"]
+    # The very file that was added, since each Pillow may encode `cover(0)` differently.
+    assert catalog.add(FIXTURE.with_name("00.png"), label="00").unchanged == ["00"]
 
 
 def test_another_format_is_refused_with_both_versions(tmp_path):

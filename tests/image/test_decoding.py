@@ -4,12 +4,14 @@ import io
 import struct
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pillow_heif
 import pytest
 from pictures import encoded, textured
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from whatwhere.errors import ImageError
 from whatwhere.image import load
@@ -99,13 +101,42 @@ def test_damaged_exif_is_ignored():
     assert difference(load(encoded(RGB, "JPEG", quality=95, dpi=(72, 72), exif=b"Exif\0\0nonsense"))) < 3
 
 
-@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "TIFF", "AVIF", "BMP", "JPEG2000"])
 def test_pillows_pixel_limit_neither_applies_nor_changes(file_format, monkeypatch):
     file = encoded(RGB, file_format)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
     with warnings.catch_warnings(action="error"):
         assert load(file).size == (160, 96)
     assert Image.MAX_IMAGE_PIXELS == 1000
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(file))
+
+
+@pytest.mark.filterwarnings("error")
+def test_pillows_pixel_limit_does_not_apply_to_bands(monkeypatch):
+    file = encoded(np.full((1500, 1500), 9, np.uint16))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert (load(file, max_side=100).pixels == 9).all()
+
+
+def test_pillows_pixel_limit_guards_other_threads_meanwhile(monkeypatch):
+    file, outcomes, read = encoded(RGB), [], JpegImageFile._open
+
+    def read_while_another_thread_opens(self):
+        with ThreadPoolExecutor(1) as pool:
+            outcomes.append(pool.submit(Image.open, io.BytesIO(file), formats=["PNG"]).exception())
+        read(self)
+
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    monkeypatch.setattr(JpegImageFile, "_open", read_while_another_thread_opens)
+    load(encoded(RGB, "JPEG"))
+    assert list(map(type, outcomes)) == [Image.DecompressionBombError]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_phones_largest_photo_loads_quietly():
+    file = encoded(Image.new("L", (16320, 12240), 90), "JPEG")
+    assert load(file, max_side=1024, min_side=640).size == (16320, 12240)
 
 
 def test_our_pixel_limit_is_checked_before_decoding():

@@ -176,20 +176,26 @@ def test_a_mask_of_another_size_is_refused():
 @pytest.mark.parametrize(
     "part", [np.s_[:], np.s_[..., ::-1], np.s_[5:40:2, 3:], np.s_[..., 0], np.s_[:1, :2]]
 )
-def test_an_array_of_bytes_loads_as_pillow_converts_it(part, colour):
+def test_an_array_of_bytes_loads_as_its_file_does(part, colour):
     array = textured(0)[part]
-    expected = Image.fromarray(array).convert("RGB" if colour else "L")
-    np.testing.assert_array_equal(load(array, colour=colour).pixels, expected)
+    expected = load(encoded(array), colour=colour).pixels
+    np.testing.assert_allclose(load(array, colour=colour).pixels, expected, atol=0 if colour else 1)
 
 
 @pytest.mark.parametrize("colour", [False, True])
 @pytest.mark.parametrize("factor", [2, 3, 4, 6, 8, 12, 40])
 @pytest.mark.parametrize("part", [np.s_[:], np.s_[:, :720, ::-1], np.s_[..., 0], np.s_[:, :1], np.s_[:1]])
-def test_an_array_of_bytes_is_reduced_as_pillow_reduces_it(part, factor, colour):
+def test_an_array_of_bytes_is_reduced_to_the_means_of_its_blocks(part, factor, colour):
     array = np.random.default_rng(0).integers(0, 256, (733, 811, 3), dtype=np.uint8)[part]
-    expected = Image.fromarray(array).convert("RGB" if colour else "L").reduce(factor)
-    side = max(expected.size)
-    np.testing.assert_array_equal(load(array, colour=colour, max_side=side, min_side=side).pixels, expected)
+    means = load(array, colour=colour).pixels.astype(float)
+    for _ in "yx":
+        starts = np.arange(0, len(means), factor)
+        means = (np.add.reduceat(means, starts).T / np.diff(starts, append=len(means))).T.swapaxes(0, 1)
+    side = max(means.shape[:2])
+    reduced = load(array, colour=colour, max_side=side, min_side=side).pixels
+    np.testing.assert_allclose(
+        reduced, means, rtol=0, atol=0.7
+    )  # Rounding takes a half, and fixed point the rest.
 
 
 def test_an_array_is_shared_only_on_request():

@@ -56,7 +56,7 @@ def ready_pixels(array: NDArray[np.uint8], colour: bool, share: bool) -> NDArray
 
 
 def reduced_pixels(array: NDArray[np.uint8], colour: bool, factor: int) -> NDArray[np.uint8]:
-    """The means of `ready_pixels` in squares of side `factor`, rounded as Pillow's ``reduce`` does."""
+    """The means of `ready_pixels` in squares of side `factor`, rounded in fixed point."""
     (height, width), channels = array.shape[:2], 3 if colour else 1
     means = np.empty((-(-height // factor), -(-width // factor), channels), np.uint8)
     rows = _BAND_PIXELS // (width * factor) + 1
@@ -111,7 +111,7 @@ def _times(channel: Vector, weight: int) -> Vector:
 
 @inline
 def _mean(total: Vector, count: int) -> Vector:
-    return (total + count // 2) * np.int64(np.float32(2**32) / np.float32(256 * count)) >> 24
+    return (total + count // 2) * np.int64(2**24 // count) >> 24
 
 
 @kernel

@@ -1,15 +1,13 @@
 """From a path, bytes, a Pillow image or an array to stored pixels, or to a clear error.
 
-Files go to Pillow's reader classes directly. ``Image.open`` would apply Pillow's pixel limit, which can
-only be raised for the whole process, and would try formats that start other programs (EPS).
+Files go to Pillow's reader classes directly, as ``Image.open`` would try formats that start other programs.
 """
 
 import io
 import math
 import os
 import re
-import struct
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
@@ -18,6 +16,9 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, features
 
 from whatwhere.errors import ImageError, needs_extra
+from whatwhere.image import pillow_limit, tiff
+from whatwhere.image.deep_colour import deep_colours, high_bytes_suffice, is_deep_colour
+from whatwhere.image.orientation import EXIF_ERRORS, exif_orientation
 from whatwhere.image.picture import ImageLike, name_of
 
 MAX_PIXELS = 1_000_000_000
@@ -25,6 +26,7 @@ LARGEST_JPEG_REDUCTION = 8
 _LONGEST_STORED_SIDE = 1_000_000  # as in libpng. Pillow spends eight bytes on each row.
 # Pillow fills all the memory that a header asks for before it reads a pixel. No PNG is packed more densely.
 _TRUSTED_PIXELS, _MOST_PIXELS_A_BYTE = 100_000_000, 10_000
+_SMALLEST_AV1_LIMIT = 2**24  # An AVIF's coded frames may be larger than its header says, but not by much.
 
 Raster: TypeAlias = Image.Image | np.ndarray
 """Pixels as stored: any mode or number type, not yet upright. An array has shape (H, W, channels)."""
@@ -50,7 +52,7 @@ _FORMATS = (
     _Format("JPEG 2000", rb"\xff\x4f\xff\x51|....jP  ", "PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
 )
 _SIGNATURE_BYTES = 48
-_EXIF_ERRORS = SyntaxError, ValueError, TypeError, struct.error
+_ALLOCATED_ON_OPENING = "WebP", "GIF"  # That is before our limits are checked, so Pillow's stays.
 
 
 class Decoder:
@@ -61,7 +63,7 @@ class Decoder:
     Attributes
     ----------
     size : (width, height)
-        As stored, before any EXIF orientation.
+        As stored, before any EXIF orientation that `decode` leaves to the caller.
     """
 
     def __init__(self, image: ImageLike) -> None:
@@ -90,22 +92,31 @@ class Decoder:
         """Pillow's name for the file's format. An array has none."""
         return getattr(self._raster, "format", None)
 
-    def decode(self, *, colour: bool = True, reduction: int = 1) -> tuple[Raster, int, int]:
-        """The pixels, the part of `reduction` that is already applied to them, and their EXIF orientation."""
+    @pillow_limit.lifted()
+    def decode(
+        self, *, colour: bool = True, reduction: int = 1, full_depth: bool = True
+    ) -> tuple[Raster, int, int]:
+        """The pixels, the part of `reduction` that is already applied to them, and their EXIF orientation.
+
+        Without `full_depth`, 16-bit colour comes as 8-bit where that looks the same, which is quicker.
+        """
         raster, applied = self._raster, 1
         if isinstance(raster, np.ndarray):
             return raster, applied, 1
-        if self._file is not None:  # a caller's Pillow image is not ours to draft
+        if self._file is not None:  # a caller's Pillow image is not ours to draft or to read again
             if raster.format == "JPEG":
                 applied = _draft(raster, colour, math.gcd(reduction, LARGEST_JPEG_REDUCTION))
-            elif raster.format == "TIFF":
-                _allocate_tiff(raster)
+            elif is_deep_colour(raster) and (full_depth or not high_bytes_suffice(raster)):
+                raster = self._raster = _read_header(self._file)  # This frees the high bytes.
+                values = deep_colours(self._file, _read_header)
+                self.size = size_of(values)
+                return values, applied, 1
         raster.load()
-        return raster, applied, _orientation(raster)
+        return raster, applied, exif_orientation(raster)
 
     def camera_tags(self) -> dict[int, Any]:
         """What EXIF says of the camera and its settings. Empty if it is absent or damaged."""
-        with suppress(*_EXIF_ERRORS):
+        with suppress(*EXIF_ERRORS):
             if isinstance(self._raster, Image.Image):
                 return self._raster.getexif().get_ifd(ExifTags.IFD.Exif)
         return {}
@@ -122,10 +133,11 @@ class Decoder:
                 self._file = io.BytesIO(image)
             case _:
                 raise TypeError("an image is a path, bytes, a Pillow image or a NumPy array")
-        file = self._file if self._file.seekable() else io.BytesIO(self._file.read())
-        length = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        header = _read_header(file)
+        if not self._file.seekable():
+            with self._file as pipe:
+                self._file = io.BytesIO(pipe.read())
+        length = self._file.seek(0, os.SEEK_END)
+        header = _read_header(self._file)
         _check_claim(header, length)
         return header
 
@@ -149,6 +161,8 @@ def _check_claim(header: Image.Image, length: int) -> None:
         raise ValueError(
             f"{width:,} x {height:,} is over the limit of {_LONGEST_STORED_SIDE:,} pixels a side"
         )
+    if header.format == "TIFF" and tiff.tile_pixels(header) > max(_TRUSTED_PIXELS, 2 * width * height):
+        raise ValueError(f"damaged: its tiles are far larger than its {width:,} x {height:,} pixels")
     is_bilevel = header.mode == "1"  # A mask in a fax coding is that dense.
     if not is_bilevel and width * height > max(_TRUSTED_PIXELS, _MOST_PIXELS_A_BYTE * length):
         raise ValueError(f"damaged or blank: {length:,} bytes are too few for {width:,} x {height:,} pixels")
@@ -163,18 +177,31 @@ def _with_channels(array: np.ndarray) -> np.ndarray:
 
 
 def _read_header(file: IO[bytes]) -> ImageFile.ImageFile:
+    file.seek(0)
     start = file.read(_SIGNATURE_BYTES)
     file.seek(0)
     if not start:
         raise ValueError("the file is empty")
     for known in _FORMATS:
         if re.match(known.signature, start, re.DOTALL):
-            reader = _reader_for(known)
-            try:
-                return reader(file)
-            except (SyntaxError, OSError, ValueError) as error:
-                raise ValueError(f"damaged or unsupported {known.name} file ({error})") from error
+            with nullcontext() if known.name in _ALLOCATED_ON_OPENING else pillow_limit.lifted():
+                return _opened(known, file)
     raise ValueError(f"not a picture in a known format ({', '.join(known.name for known in _FORMATS)})")
+
+
+def _opened(known: _Format, file: IO[bytes]) -> ImageFile.ImageFile:
+    reader = _reader_for(known)
+    try:
+        header: Any = reader(file)
+    except (SyntaxError, OSError, ValueError) as error:
+        raise ValueError(f"damaged or unsupported {known.name} file ({error})") from error
+    if known.name == "TIFF":
+        tiff.skip_previews(header)
+    elif known.name == "AVIF":
+        header._decoder = pillow_limit.AvifDecoder(
+            header._decoder, max(_SMALLEST_AV1_LIMIT, 2 * math.prod(header.size))
+        )
+    return header
 
 
 def _reader_for(known: _Format) -> type[ImageFile.ImageFile]:
@@ -189,19 +216,3 @@ def _draft(jpeg: Image.Image, colour: bool, reduction: int) -> int:
     width, height = jpeg.size
     drafted = jpeg.draft(None if colour else "L", (max(1, width // reduction), max(1, height // reduction)))
     return round(width / drafted[1][2]) if drafted else 1
-
-
-def _allocate_tiff(tiff: Image.Image) -> None:
-    """The TIFF reader applies Pillow's pixel limit as it allocates, so give it the memory beforehand."""
-    tags = tiff.getexif()
-    stored_size = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-    tiff.im = Image.new(tiff.mode, stored_size, None).im
-
-
-def _orientation(decoded: Image.Image) -> int:
-    """Read after decoding, because the TIFF reader turns the picture itself and then drops the tag."""
-    with suppress(*_EXIF_ERRORS):  # damaged EXIF leaves the pixels good
-        orientation = decoded.getexif().get(ExifTags.Base.Orientation, 1)
-        if orientation in range(1, 9):
-            return int(orientation)
-    return 1

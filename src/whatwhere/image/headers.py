@@ -5,7 +5,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from whatwhere.image.decoding import Decoder, _orientation
+from whatwhere.image.decoding import Decoder
+from whatwhere.image.orientation import exif_orientation
 
 _TRAILER_BYTES = 2**16 + 64  # The largest EXIF block that a camera writes, and the chunk after it.
 
@@ -20,7 +21,7 @@ class _Header(Decoder):
             self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - _TRAILER_BYTES))
             if b"eXIf" not in self._file.read():
                 self._raster.info.setdefault("exif", None)
-        return _orientation(self._raster) >= 5
+        return exif_orientation(self._raster) >= 5
 
 
 def upright_size(path: Path) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,31 +11,12 @@ from PIL import Image
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image.byte_arrays import is_ready, ready_pixels, reduced_pixels
 from whatwhere.image.decoding import LARGEST_JPEG_REDUCTION, Decoder, Raster, size_of
+from whatwhere.image.orientation import TURN_BY_EXIF_ORIENTATION
 from whatwhere.image.picture import ImageLike, Picture, name_of
 from whatwhere.image.tones import eight_bit_bands, flatten, non_zero
 
 _UNMOVED = np.eye(3)
 _UNMOVED.flags.writeable = False
-
-
-class _Turn(NamedTuple):
-    """What sets a picture upright: the axes may swap, and then each may run backwards."""
-
-    method: Image.Transpose | None
-    swaps: bool
-    reverses: tuple[bool, bool]
-
-
-_TURN_BY_EXIF_ORIENTATION = {
-    1: _Turn(None, False, (False, False)),
-    2: _Turn(Image.Transpose.FLIP_LEFT_RIGHT, False, (True, False)),
-    3: _Turn(Image.Transpose.ROTATE_180, False, (True, True)),
-    4: _Turn(Image.Transpose.FLIP_TOP_BOTTOM, False, (False, True)),
-    5: _Turn(Image.Transpose.TRANSPOSE, True, (False, False)),
-    6: _Turn(Image.Transpose.ROTATE_270, True, (True, False)),
-    7: _Turn(Image.Transpose.TRANSVERSE, True, (True, True)),
-    8: _Turn(Image.Transpose.ROTATE_90, True, (False, True)),
-}
 
 
 def load(
@@ -85,7 +65,7 @@ def load(
 
     with Decoder(image) as decoder:
         reduction, resampled_side = _plan(max(decoder.size), max_side, min_side)
-        raster, applied, orientation = decoder.decode(colour=colour, reduction=reduction)
+        raster, applied, orientation = decoder.decode(colour=colour, reduction=reduction, full_depth=False)
         small = _reduce(raster, colour, reduction // applied)
 
     size, step = np.array(decoder.size), np.full(2, float(reduction))
@@ -96,9 +76,8 @@ def load(
         small = small.resize((width, height), Image.Resampling.BICUBIC, box=(0, 0, right, bottom))
         step = size / (width, height)
 
-    turn = _TURN_BY_EXIF_ORIENTATION[orientation]
-    if turn.method is not None:
-        small = small.transpose(turn.method)
+    turn = TURN_BY_EXIF_ORIENTATION[orientation]
+    small = turn.apply(small)
     if turn.swaps:
         size, step = size[::-1], step[::-1]
     overhang = step * small.size - size
@@ -214,8 +193,7 @@ def _non_zero(mask: ImageLike) -> NDArray[np.bool_]:
     with Decoder(mask) as decoder:
         raster, _, orientation = decoder.decode()
         used = non_zero(raster)
-    method = _TURN_BY_EXIF_ORIENTATION[orientation].method
-    return np.asarray(used if method is None else used.transpose(method)).view(np.bool_)
+    return np.asarray(TURN_BY_EXIF_ORIENTATION[orientation].apply(used)).view(np.bool_)
 
 
 def _sample(

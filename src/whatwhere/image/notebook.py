@@ -18,6 +18,7 @@ from PIL import Image
 
 from whatwhere.errors import WhatwhereError
 from whatwhere.image.picture import ImageLike
+from whatwhere.image.thumbnails import thumbnail
 from whatwhere.results import Detection, Hit
 
 SHOWN_SIDE = 900
@@ -47,7 +48,7 @@ class Shown:
             return None
         with suppress(WhatwhereError):  # The file has gone: the notebook then shows the text.
             picture, file = self._picture(*sources), io.BytesIO()
-            picture.thumbnail((2 * SHOWN_SIDE, SHOWN_SIDE))
+            picture = thumbnail(picture, (2 * SHOWN_SIDE, SHOWN_SIDE), Image.Resampling.BICUBIC)
             picture.save(file, "PNG", compress_level=3)
             return file.getvalue()
         return None

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from whatwhere.image import pillow_limit
 from whatwhere.image.decoding import Raster, size_of
+from whatwhere.image.tiff import is_negative
 
 _BAND_PIXELS = 1 << 21
 _INTEGER_WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
@@ -28,6 +30,7 @@ def eight_bit_bands(raster: Raster, colour: bool, rows_multiple: int) -> Iterato
     for band in _bands(raster, rows_multiple):
         if ranges is not None:
             band = _quantise(np.atleast_3d(np.asarray(band)), *ranges)
+            band = ~band if is_negative(raster) else band
         yield _in_working_mode(band if isinstance(band, Image.Image) else _as_pillow(band), colour)
 
 
@@ -49,7 +52,7 @@ def flatten(image: Image.Image) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | 
 def non_zero(raster: Raster) -> Image.Image:
     """Where `raster` is neither black, transparent nor NaN, as an image of 0 and 1."""
     bands = []
-    for band in _bands(raster, 1):
+    for band in eight_bit_bands(raster, False, 1) if is_negative(raster) else _bands(raster, 1):
         if isinstance(band, Image.Image) and not _is_deep(band):
             band = _in_working_mode(band, colour=True)
         values, alpha = _split_alpha(np.atleast_3d(np.asarray(band)))
@@ -66,7 +69,11 @@ def _bands(raster: Raster, rows_multiple: int) -> Iterator[Raster]:
         return
     for top in range(0, height, rows):
         bottom = min(top + rows, height)
-        yield raster.crop((0, top, width, bottom)) if isinstance(raster, Image.Image) else raster[top:bottom]
+        with pillow_limit.lifted():
+            band = (
+                raster[top:bottom] if isinstance(raster, np.ndarray) else raster.crop((0, top, width, bottom))
+            )
+        yield band
 
 
 def _is_deep(raster: Raster) -> bool:

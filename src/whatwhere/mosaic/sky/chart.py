@@ -8,6 +8,7 @@ from whatwhere.image import ImageLike
 from whatwhere.image.drawing import PALETTE
 from whatwhere.image.lettering import fit_text
 from whatwhere.image.strokes import stroke
+from whatwhere.image.thumbnails import thumbnail
 from whatwhere.mosaic.sky.extraction import brightness
 from whatwhere.mosaic.sky.pointing import Pointing
 
@@ -20,7 +21,7 @@ def draw_sky(photo: ImageLike, pointing: Pointing | None) -> Image.Image:
     """The photo, brightened, with the identified stars ringed, and north and east shown from its middle."""
     values, _, size = brightness(photo)
     grey = Image.fromarray(values.astype(np.float32))
-    grey.thumbnail((_LONG_SIDE, _LONG_SIDE), Image.Resampling.BOX)
+    grey = thumbnail(grey, (_LONG_SIDE, _LONG_SIDE), Image.Resampling.BOX)
     canvas = np.repeat(_stretched(np.asarray(grey))[..., None], 3, axis=2)
     unit, caption, letters = max(grey.size) / 1000, "no match", {}
     if pointing is not None:

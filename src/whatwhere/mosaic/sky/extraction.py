@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.decoding import Decoder
+from whatwhere.image.tiff import is_negative
 from whatwhere.simd import kernel
 from whatwhere.simd import vector as v
 from whatwhere.simd.vector import LANES
@@ -63,7 +64,7 @@ def brightness(photo: ImageLike) -> tuple[NDArray, NDArray, tuple[int, int]]:
     if not isinstance(photo, Picture):
         with Decoder(photo) as decoder:
             raster = photo if isinstance(photo, np.ndarray) else decoder.decode()[0]
-        if isinstance(raster, Image.Image) and raster.mode.startswith(("I", "F")):
+        if isinstance(raster, Image.Image) and raster.mode.startswith(("I", "F")) and not is_negative(raster):
             raster = np.asarray(ImageOps.exif_transpose(raster))
         if isinstance(raster, np.ndarray) and raster.dtype.itemsize > 1:
             channels = np.atleast_3d(raster)
