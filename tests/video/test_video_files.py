@@ -28,6 +28,35 @@ def test_times_and_places_are_those_that_a_player_shows(tmp_path, name, degrees)
     np.testing.assert_allclose(appearance.sightings[0].track.corners, corners_at(206, 120), atol=2)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_each_display_matrix_is_applied(tmp_path, quarters, mirrored):
+    """In a track's header (ISO 14496-12), the matrix shows (x, y) at (a x + c y, b x + d y)."""
+    path = write_clip(tmp_path / "clip.mp4", [frame_with(("a", 200, 120))], [0])
+    (stored,) = (frame.pixels for frame in read_frames(path))
+    matrix = np.linalg.matrix_power([[0, 1], [-1, 0]], quarters) * [-1 if mirrored else 1, 1]
+    before, name, after = path.read_bytes().rpartition(b"tkhd")
+    entries = np.pad(matrix << 16, [(0, 0), (0, 1)]).astype(">i4").tobytes()
+    path.write_bytes(before + name + after[:40] + entries + after[64:])
+
+    places = np.dstack(np.indices(stored.shape[:2])[::-1]) @ matrix
+    x, y = np.moveaxis(places - places.min(axis=(0, 1)), 2, 0)
+    expected = np.empty((y.max() + 1, x.max() + 1, 3), np.uint8)
+    expected[y, x] = stored
+    (shown,) = read_frames(path)
+    np.testing.assert_array_equal(shown.pixels, expected)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+def test_side_data_that_pyav_cannot_name_leaves_the_rotation(tmp_path, degrees, monkeypatch):
+    path = write_clip(tmp_path / "clip.mp4", [frame_with(("a", 200, 120))], [0], degrees)
+    (expected,) = read_frames(path)
+    sidedata = sys.modules["av.sidedata.sidedata"]
+    monkeypatch.setattr(sidedata, "SideDataContainer", lambda frame: int("an unknown type"))
+    (shown,) = read_frames(path)
+    np.testing.assert_array_equal(shown.pixels, expected.pixels)
+
+
 def test_an_appearance_begins_before_the_search_that_finds_it(tmp_path):
     frames = [frame_with(("a", 200 + 2 * step, 120)) if step >= 3 else frame_with() for step in range(10)]
     (appearance,) = ww.track_video(two_covers(), write_clip(tmp_path / "clip.mp4", frames, range(0, 400, 40)))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.errors import ImageError, WhatwhereError, needs_extra
+from whatwhere.image.orientation import nearest_turn
 from whatwhere.storage import whole_file
 
 _TICK = Fraction(1, 60_000)  # seconds
@@ -47,7 +48,7 @@ def read_frames(path: Path) -> Generator[Frame, None, None]:
                 time = stamp if time is None or stamp > time else time + 1 / rate
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
                 pixels = converter.reformat(frame, width, frame.height, "rgb24").to_ndarray()
-                yield Frame(_upright(pixels, frame.rotation), time, total)
+                yield Frame(_upright(pixels, frame), time, total)
     except av.FFmpegError as error:
         cause = error.strerror if isinstance(error, OSError) else f"damaged, or no video ({error.strerror})"
         raise ImageError(f"{path}: {cause}") from error
@@ -81,10 +82,18 @@ def writing(path: Path, comment: str = "") -> Iterator[Callable[[Image.Image, fl
         raise WhatwhereError(f"{path}: cannot save the video: {error.strerror}") from error
 
 
-def _upright(pixels: NDArray[np.uint8], degrees: int) -> NDArray[np.uint8]:
-    """Pillow turns a colour picture faster than NumPy copies a turned view."""
-    turn = 90 * round(degrees / 90) % 360
-    return np.asarray(Image.fromarray(pixels).rotate(turn, expand=True)) if turn else pixels
+def _upright(pixels: NDArray[np.uint8], frame: Any) -> NDArray[np.uint8]:
+    """By the frame's display matrix, as its `rotation` cannot tell a mirror image from a turn."""
+    try:
+        # The frame's own `side_data` would tie it into a cycle, and so keep its pixels in memory.
+        matrix = _av().sidedata.sidedata.SideDataContainer(frame).get("DISPLAYMATRIX")
+        entries = (1, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].tolist()
+    except ValueError:  # PyAV lists none of a frame's side data if one kind is newer than itself.
+        cosine, sine = np.cos(np.radians(frame.rotation)), np.sin(np.radians(frame.rotation))
+        entries = cosine, -sine, sine, cosine
+    turn = nearest_turn(*entries)
+    # Pillow turns a colour picture faster than NumPy copies a turned view.
+    return pixels if turn.method is None else np.asarray(turn.apply(Image.fromarray(pixels)))
 
 
 def _av() -> Any:
