@@ -38,6 +38,15 @@ def test_the_list_needs_no_picture(command):
     assert {"sift", "haralick", "chain_code"} < {row[0] for row in command("describe --list").table}
 
 
+@pytest.mark.parametrize("options", ["--list --json", "--json --list"])
+def test_the_list_as_json(command, options):
+    records = command(f"describe {options}").records
+    assert [each["feature"] for each in records] == [row[0] for row in command("describe --list").table][
+        -len(records) :
+    ]
+    assert len(records) > 30 and all(each.keys() == {"feature", "family", "use"} for each in records)
+
+
 def test_options_a_grid_and_a_drawing(command):
     line = "describe photos/a.png --feature colour_histogram --set space=rgb --set joint=False --set bins=4"
     (record,) = command(f"{line} --grid 2x3 --draw out --json").records

@@ -12,10 +12,10 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
-from whatwhere.cli.options import AsJson, Draw, Images, Mask, Threads, output_option
+from whatwhere.cli.options import JSON_HELP, Draw, Images, Mask, Threads, output_option
 from whatwhere.cli.outputs import Drawings, prepare_output
-from whatwhere.cli.records import Presenter, Record
-from whatwhere.cli.terminal import Row, print_table
+from whatwhere.cli.records import Presenter, Record, present
+from whatwhere.cli.terminal import Row
 from whatwhere.descriptions.names import FAMILIES
 
 if TYPE_CHECKING:
@@ -26,13 +26,17 @@ if TYPE_CHECKING:
 _VALUES_SHOWN = 9
 
 
-def _list_features(asked: bool) -> None:
+def _list_features(context: typer.Context, asked: bool) -> None:
+    """Options that are given are read before missing ones are refused, and the eager ``--json`` first."""
     if asked:
         members = [(family, *member) for family in FAMILIES for member in FAMILIES[family].items()]
-        print_table(
-            [{"feature": name, "family": family, "choose it for": use} for family, name, use in members]
-        )
+        records = ({"feature": name, "family": family, "use": use} for family, name, use in members)
+        present(records, _listed, context.params.get("as_json", False))
         raise typer.Exit
+
+
+def _listed(record: Record) -> list[Row]:
+    return [{"feature": record["feature"], "family": record["family"], "choose it for": record["use"]}]
 
 
 def describe(
@@ -49,9 +53,9 @@ def describe(
     output: Annotated[Path | None, output_option("Save all the values here, as .npz, .csv or .json.")] = None,
     draw: Draw = None,
     threads: Threads = None,
-    as_json: AsJson = False,
+    as_json: Annotated[bool, Option("--json", help=JSON_HELP, is_eager=True)] = False,
     _list: Annotated[
-        bool, Option("--list", help="List the features and exit.", callback=_list_features, is_eager=True)
+        bool, Option("--list", help="List the features and exit.", callback=_list_features)
     ] = False,
 ) -> None:
     """Compute a feature of each picture."""

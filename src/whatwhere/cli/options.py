@@ -38,7 +38,8 @@ Collection: TypeAlias = Annotated[Path, path_argument("CATALOG", "A catalog, or 
 Images: TypeAlias = Annotated[list[Path], path_argument("IMAGE", "Files or folders.")]
 Photos: TypeAlias = Annotated[list[Path], path_argument("PHOTO", "Files or folders.")]
 
-AsJson: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+JSON_HELP = "Print JSON, one object a line."
+AsJson: TypeAlias = Annotated[bool, Option("--json", help=JSON_HELP)]
 Camera: TypeAlias = Annotated[
     str | None, Option(metavar=CAMERA_FORMS, help="The focal length or all the intrinsics, in pixels.")
 ]
