@@ -31,6 +31,25 @@ YOLO = {
 }
 SETS = [({"x.json": COCO}, "x.json"), ({"b.xml": VOC}, "b.xml"), ({"x.xml": IMGLAB}, "x.xml")]
 SETS += [(YOLO, name) for name in YOLO]
+LABELME = """{"imagePath": "a.png", "imageWidth": 100, "imageHeight": 50, "shapes": [
+{"label": "dog", "points": [[9, 9], [40, 30]], "group_id": 1, "shape_type": "circle"},
+{"label": "dog", "points": [[9, 9], [40, 30], [5, 20]], "group_id": 1, "shape_type": "polygon"}]}"""
+CVAT = """<annotations><image name="a.png" width="100" height="50">
+<box label="dog" xtl="9" ytl="9" xbr="40" ybr="30" rotation="5"/>
+<polygon label="dog" points="9,9;40,30;5,20"/>
+<ellipse label="dog" cx="30" cy="20" rx="9" ry="5"/></image></annotations>"""
+CSV = (
+    "filename,width,height,class,xmin,ymin,xmax,ymax\na.png,100,50,dog,9,9,40,30\na.png,100,50,cat,1,2,8,9\n"
+)
+SETS += [({name: text}, name) for name, text in {"a.json": LABELME, "c.xml": CVAT, "x.csv": CSV}.items()]
+DARKNET = {
+    "labels/a.txt": "0 .3 .4 .4 .4 .9 2\n",
+    "obj.data": "train = data/day.txt\nnames = data/obj.names\n",
+    "day.txt": "images/a.png\n",
+    "obj.names": "dog\n",
+    "notes.json": '{"categories": [{"id": 0, "name": "dog", "keypoints": []}]}',
+}
+SETS += [(DARKNET, "obj.data"), (DARKNET, "notes.json")]
 
 
 @pytest.fixture
@@ -55,7 +74,7 @@ def answers(file, text, read):
 def test_damaged_annotations_are_refused_or_give_boxes_within_the_picture(folder, texts, name):
     for other, text in texts.items():
         (folder / other).write_text(text)
-    path = folder / name if name == "data.yaml" else folder
+    path = folder / name if name in ("data.yaml", "obj.data") else folder
     for box_set in answers(folder / name, texts[name], lambda: read_boxes(path)):
         json.dumps(coco_results(box_set, [[]] * len(box_set.pictures)))
         for picture in box_set.pictures:

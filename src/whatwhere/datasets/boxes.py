@@ -14,18 +14,23 @@ from typing import NamedTuple
 
 from whatwhere.datasets.boxsets import UNNAMED, BoxSet
 from whatwhere.datasets.coco import read_coco
+from whatwhere.datasets.csv_boxes import CSV_SUFFIXES, read_csv_boxes
 from whatwhere.datasets.entries import Entry, class_name
 from whatwhere.datasets.folders import Folder, split_named
+from whatwhere.datasets.labelme import is_labelme, read_labelme
 from whatwhere.datasets.markup import read_markup
 from whatwhere.datasets.scope import Scope, scope_of
 from whatwhere.datasets.splits import Split, announce, check_split, choose_split, listed_splits
-from whatwhere.datasets.text import DatasetError
+from whatwhere.datasets.text import DatasetError, read_json
 from whatwhere.datasets.yolo import read_yolo
 from whatwhere.errors import ImageError, WhatwhereWarning
 
 _POSITIVES = re.compile(r"pos(itives?)?")
 _NEGATIVES = re.compile(r"neg(atives?)?")
-_FORMATS = "COCO JSON, Pascal VOC or imglab XML, YOLO labels, or a folder positives/"
+_FORMATS = (
+    "COCO or LabelMe JSON, Pascal VOC, CVAT or imglab XML, YOLO labels, "
+    "a UTF-8 CSV with the columns filename,xmin,ymin,xmax,ymax,class, or a folder positives/"
+)
 
 
 class _Member(NamedTuple):
@@ -38,7 +43,7 @@ class _Member(NamedTuple):
 
 
 def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
-    """Read COCO, Pascal VOC, YOLO, dlib's imglab, or ``positives/`` and ``negatives/``.
+    """Read COCO, Pascal VOC, YOLO, LabelMe, CVAT, dlib's imglab, a CSV of boxes, or ``positives/``.
 
     Boxes are clipped to their picture. A box without area, and a picture that is missing or unreadable, are
     skipped with a warning. ``docs/datasets.md`` lists the layouts.
@@ -71,10 +76,16 @@ def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
 
 
 def _annotated(scope: Scope) -> list[_Member]:
-    readers = {".json": read_coco, ".xml": read_markup}
+    readers = {".json": _read_json_entries, ".xml": read_markup}
     files = [(file, file.suffix.lower()) for file in scope.annotations]
     entries = [entry for file, suffix in files if suffix in readers for entry in readers[suffix](file)]
     entries += read_yolo([file for file, suffix in files if suffix == ".txt"], scope.folder, scope.settings)
+    tables = [file for file, suffix in files if suffix in CSV_SUFFIXES]
+    if tables and any(entry.boxes for entry in entries):  # Such a table is mostly a copy, or predictions.
+        message = "%s is not read, as other files hold boxes: to use it, give it in place of %s"
+        logging.getLogger("whatwhere").warning(message, tables[0], scope.path)
+    else:
+        entries += [entry for table in tables for entry in read_csv_boxes(table)]
     members = []
     for entry in entries:
         found = next(
@@ -83,7 +94,24 @@ def _annotated(scope: Scope) -> list[_Member]:
         member = _Member(found or entry.source.parent / entry.names[-1], entry, missing=found is None)
         if scope.holds(member.path):
             members.append(member)
-    return members
+    return _without_superseded(members)
+
+
+def _read_json_entries(file: Path) -> list[Entry]:
+    content = read_json(file)
+    return read_labelme(file, content) if is_labelme(content) else read_coco(file, content)
+
+
+def _without_superseded(members: list[_Member]) -> list[_Member]:
+    """People keep a labelling tool's own files beside those that they converted for training."""
+    converted = {member.path: member.entry.source for member in members if not member.entry.is_fallback}
+    if superseded := [member for member in members if member.entry.is_fallback and member.path in converted]:
+        message = "%s is used in place of %s (such pictures: %d)"
+        first = superseded[0]
+        logging.getLogger("whatwhere").warning(
+            message, converted[first.path], first.entry.source, len(superseded)
+        )
+    return [member for member in members if not (member.entry.is_fallback and member.path in converted)]
 
 
 def _unannotated(scope: Scope, annotated: list[_Member]) -> list[_Member]:
@@ -114,7 +142,7 @@ def _unannotated(scope: Scope, annotated: list[_Member]) -> list[_Member]:
 
 
 def _crop_label(picture: Path, folder: Folder) -> str | None:
-    """The folder below ``positives/``, unless that is one of its splits."""
+    """A crop's class: its folder below ``positives/``, or below the split's folder there."""
     if not any(map(_POSITIVES.fullmatch, folder.parts(picture)[:-1])):
         return None
     parents = picture.relative_to(folder.path).parts[:-1]
@@ -153,7 +181,9 @@ def _in_split(scope: Scope, members: list[_Member], wanted: str) -> tuple[list[_
 
 
 def _splits_of(member: _Member, folder: Folder, listed: dict[Path, set[str]]) -> set[str]:
-    """By the file that describes many pictures, else by a list, else by the folders that it lies in."""
+    """A picture's splits: as its entry states, else by its file's name, by a list, or by its folders."""
+    if member.entry.split:
+        return {member.entry.split}
     source = member.entry.source
     is_shared_file = member.entry.names and not member.entry.stands_alone
     if is_shared_file and (split := folder.split_of(source) or split_named(source.stem)):

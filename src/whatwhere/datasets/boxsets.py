@@ -24,7 +24,7 @@ class BoxedPicture:
     ignored : (N,) bool ndarray
         Flagged as difficult or as a crowd: neither hit nor miss, and no background either.
     crowds : (N,) bool ndarray
-        Those of the ignored boxes that hold many objects.
+        The ignored boxes that hold many objects.
     id : int, str or None
         Its id in a COCO file.
     """
@@ -45,7 +45,7 @@ class BoxSet:
     Attributes
     ----------
     pictures : list of BoxedPicture
-        Those of ``negatives/`` are among them.
+        The pictures of ``negatives/`` are among them.
     crops : dict
         For each label, the pictures of ``positives/``, each of which one object fills.
     category_ids : dict

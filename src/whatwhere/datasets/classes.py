@@ -70,6 +70,6 @@ def _split_folder(path: Path, wanted: str) -> tuple[Path, str | None]:
         raise DatasetError(
             f"{path}: {first.name} and {others[0].name} are both {split} splits: give one of them"
         )
-    while [each.name for each in _subfolders(first)] == [first.name]:  # as unpacking an archive leaves it
+    while [each.name for each in _subfolders(first)] == [first.name]:  # Archives often unpack so.
         first /= first.name
     return first, split

@@ -1,24 +1,19 @@
 """COCO's JSON: one file of images, categories and boxes ``[left, top, width, height]``; and its results."""
 
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from whatwhere.datasets.boxsets import BoxSet
-from whatwhere.datasets.entries import Box, Edges, Entry, around, class_name, is_set, stated_size, turned
+from whatwhere.datasets.entries import Box, Edges, Entry, around, class_names, is_set, rotated, stated_size
 from whatwhere.datasets.text import DatasetError, number
 from whatwhere.errors import ArgumentError
 from whatwhere.results import Detection
 
 
-def read_coco(path: Path) -> list[Entry]:
-    """An entry for each image. None, if this is some other JSON."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise DatasetError(f"{path}: this is not valid JSON: {error}") from error
+def read_coco(path: Path, content: object) -> list[Entry]:
+    """An entry for each image of parsed JSON, or no entries if it is not COCO."""
     if not (isinstance(content, dict) and "images" in content and "categories" in content):
         return []
     try:
@@ -31,7 +26,7 @@ def read_coco(path: Path) -> list[Entry]:
 
 def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
     categories = _by_id(path, content["categories"], "categories")
-    names = {key: class_name(category["name"]) for key, category in categories.items()}
+    names = class_names({key: category["name"] for key, category in categories.items()})
     entries = {}
     for key, image in _by_id(path, content["images"], "images").items():
         name, size = image["file_name"], stated_size(image.get("width"), image.get("height"))
@@ -48,8 +43,11 @@ def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
         for kind, key, known in ("image", image_id, entries), ("category", category, names):
             if key not in known:
                 raise DatasetError(f"{place} no {kind} has the id {key}")
+        if _is_keypoints_only(annotation):
+            entries[image_id].skipped_shapes += 1
+            continue
         difficult = is_set(annotation.get("ignore")) or is_set(annotation.get("difficult"))
-        box = Box(names[category], _edges(annotation, place), difficult, is_set(annotation.get("iscrowd")))
+        box = Box(names[category], _edges(annotation, place), difficult, _is_crowd(annotation))
         entries[image_id].boxes.append(box)
         used.add(category)
 
@@ -60,8 +58,27 @@ def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
     return list(entries.values())
 
 
+def _is_keypoints_only(annotation: dict[str, Any]) -> bool:
+    """VIA writes a point region with keypoints, an empty box and an empty polygon."""
+    return (
+        "keypoints" in annotation
+        and not annotation.get("bbox")
+        and not any(annotation.get("segmentation") or ())
+    )
+
+
+def _is_crowd(annotation: dict[str, Any]) -> bool:
+    """CVAT sets ``iscrowd`` on every run-length mask. Its annotations have the attribute ``occluded``."""
+    if not is_set(annotation.get("iscrowd")):
+        return False
+    match annotation:
+        case {"segmentation": {"counts": _}, "attributes": {"occluded": _}}:
+            return False
+    return True
+
+
 def _key(identity: object) -> str:
-    """The same for 1, 1.0 and "1"."""
+    """An id as text, so that 1, 1.0 and "1" are equal."""
     return str(identity).removesuffix(".0")
 
 
@@ -79,7 +96,7 @@ def _edges(annotation: dict[str, Any], place: str) -> Edges:
         within = f"{place} bbox"
         left, top, width, height = [number(value, within) for value in box]
         edges = left, top, left + width, top + height
-        return turned(edges, attributes.get("rotation")) if isinstance(attributes, dict) else edges
+        return rotated(edges, attributes.get("rotation")) if isinstance(attributes, dict) else edges
     match annotation.get("segmentation"):
         case [[_, _, *_], *_] as polygons if not box:
             return around([number(value, f"{place} segmentation") for part in polygons for value in part])
@@ -94,7 +111,7 @@ def coco_results(box_set: BoxSet, detections: Iterable[Sequence[Detection] | Non
     Parameters
     ----------
     detections : iterable
-        Those of each of ``box_set.pictures``. A label that the set lacks has no id, and is left out.
+        The detections in each of ``box_set.pictures``. A label that the set lacks has no id, and is left out.
     """
     answers = list(detections)
     if len(answers) != len(box_set.pictures):

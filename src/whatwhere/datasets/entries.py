@@ -3,9 +3,10 @@
 import math
 import unicodedata
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -46,6 +47,12 @@ class Entry:
         Whether edges are fractions of the picture's size, rather than pixels.
     stands_alone : bool
         Whether the format has a file a picture, so that a picture without one is background.
+    split : str or None
+        The split that the file states for this picture.
+    is_fallback : bool
+        Whether to drop this entry if a training format, such as COCO or YOLO, describes the picture too.
+    skipped_shapes : int
+        How many points, lines and other shapes without a box the picture has.
     """
 
     source: Path
@@ -56,9 +63,12 @@ class Entry:
     stands_alone: bool = False
     id: int | str | None = None
     category_ids: dict[str, int | str] = field(default_factory=dict)
+    split: str | None = None
+    is_fallback: bool = False
+    skipped_shapes: int = 0
 
     def checked(self, path: Path) -> BoxedPicture:
-        """The picture at `path` with its boxes, clipped to it. Those of which nothing is left are skipped."""
+        """The picture at `path` with its boxes, clipped to it. Boxes left without area are skipped."""
         size = upright_size(path)
         if all(self.stated_size) and self.stated_size != size:
             stated = "{:g} x {:g}".format(*self.stated_size)
@@ -74,6 +84,10 @@ class Entry:
                 edges.append((left - 0.5, top - 0.5, right - 0.5, bottom - 0.5))
         if skipped := len(self.boxes) - len(kept):
             self._warn(f"skipped boxes that are empty, inside out or outside {path.name}: {skipped}")
+        if self.skipped_shapes:
+            self._warn(
+                f"skipped points, lines or other shapes without a box in {path.name}: {self.skipped_shapes}"
+            )
         ignored = np.array([box.difficult or box.crowd for box in kept], bool)
         crowds = np.array([box.crowd for box in kept], bool)
         labels = tuple(box.label for box in kept)
@@ -84,13 +98,20 @@ class Entry:
 
 
 def class_name(written: object) -> str:
-    """The same with the separate accents of macOS, spaces that do not break, and spaces around it."""
+    """Normalise a class name: Unicode NFC, plain spaces, and none around it. A blank one is `UNNAMED`."""
     name = unicodedata.normalize("NFC", "" if written is None else str(written))
     return name.replace("\xa0", " ").strip() or UNNAMED
 
 
+def class_names(written: dict[str, Any]) -> dict[str, str]:
+    """Normalise names by their ids. Several blank names get their ids too, so that they stay apart."""
+    names = {key: class_name(name) for key, name in written.items()}
+    blank = [key for key, name in names.items() if name == UNNAMED]
+    return names | {key: f"{UNNAMED} {key}" for key in blank if len(blank) > 1}
+
+
 def stated_size(width: object, height: object) -> tuple[float, float]:
-    """Zeros for what is no size, as only the picture's own counts."""
+    """The size that a file states, or zeros if it is unreadable. It is only used for a warning."""
     try:
         return number(width, "width"), number(height, "height")
     except DatasetError:
@@ -98,12 +119,12 @@ def stated_size(width: object, height: object) -> tuple[float, float]:
 
 
 def is_set(flag: object) -> bool:
-    """Absence and words such as ``Unspecified`` mean no."""
+    """Whether a flag is true. A missing flag, or a word such as ``Unspecified``, is false."""
     return bool(flag) and str(flag).strip().lower() in _YES
 
 
-def turned(edges: Edges, degrees: object) -> Edges:
-    """The box around one that is turned about its centre. CVAT gives that angle as an attribute."""
+def rotated(edges: Edges, degrees: object) -> Edges:
+    """The upright box around one that is rotated about its centre, as CVAT allows."""
     left, top, right, bottom = edges
     try:
         angle = math.radians(number(degrees or 0, "rotation"))
@@ -122,3 +143,12 @@ def turned(edges: Edges, degrees: object) -> Edges:
 def around(polygon: list[float]) -> Edges:
     """The edges of the box around ``x, y, x, y, ...``."""
     return min(polygon[::2]), min(polygon[1::2]), max(polygon[::2]), max(polygon[1::2])
+
+
+def merge_groups(parts: Iterable[tuple[Box, object]]) -> list[Box]:
+    """One box around the parts that share a label and a group id. A part whose id is None stays alone."""
+    merged: dict[object, Box] = {}
+    for count, (box, group) in enumerate(parts):
+        key = count if group is None else (box.label, str(group))
+        merged[key] = box._replace(edges=around([*merged[key].edges, *box.edges])) if key in merged else box
+    return list(merged.values())

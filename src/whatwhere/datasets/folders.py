@@ -1,9 +1,10 @@
-"""A data set's folder: its files, and the picture that a path written on another machine means."""
+"""A data set's folder: its files, and how to find a picture by a path from another machine."""
 
 import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -28,12 +29,17 @@ def split_named(name: str) -> str | None:
 
 
 def parts_of(name: str) -> tuple[str, ...]:
-    """The parts of a path of any system, spelled alike."""
+    """The parts of a Windows or POSIX path, normalised and in lower case."""
     return tuple(part for part in spelling(name).casefold().split("/") if part not in ("", ".", ".."))
 
 
-class _Way(NamedTuple):
-    """From a set's folder to another: as written, in parts, and the splits that they name."""
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether `path` is `folder` or lies below it. Links are not followed."""
+    return Path(os.path.abspath(path)).is_relative_to(os.path.abspath(folder))  # noqa: PTH100
+
+
+class _RelativePath(NamedTuple):
+    """A folder's path relative to the set: as text, in parts, and the splits that the parts name."""
 
     written: str
     parts: tuple[str, ...]
@@ -41,23 +47,24 @@ class _Way(NamedTuple):
 
 
 class Folder:
-    """The files at any depth below `path`, less hidden ones and those of the system."""
+    """The files at any depth below `path`, except hidden and system ones. `roots` limits the search."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, roots: Sequence[Path] = ()) -> None:
         self.path = path
-        self._way_to = cache(partial(_way, path))  # A large set has many files, but few folders.
+        self._roots = roots or [path]
+        self._relative = cache(partial(_relative_path, path))  # A large set has many files, but few folders.
         self._namesakes: dict[tuple[str, str | None], Namesakes] = {}
 
     @cached_property
     def files(self) -> list[Path]:
-        return list(files_below(self.path))
+        return list(dict.fromkeys(file for root in self._roots for file in files_below(root)))
 
     @cached_property
     def pictures(self) -> list[Path]:
         return [file for file in self.files if file.suffix.lower() in SUFFIXES]
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
-        """The files that end so, in any case."""
+        """The files that have one of these suffixes, in any case."""
         return [file for file in self.files if file.suffix.lower() in suffixes]
 
     def below(self, parts: tuple[str, ...]) -> list[Path]:
@@ -66,29 +73,29 @@ class Folder:
         return [file for _, file in self._by_parts[start:end]]
 
     def name_of(self, file: Path) -> str:
-        """The way from this folder to `file`, spelled alike on every system."""
+        """The path of `file` relative to this folder, spelled alike on every system."""
         parent, name = os.path.split(file)
-        return self._way_to(parent).written + spelling(name)
+        return self._relative(parent).written + spelling(name)
 
     def parts(self, file: Path) -> tuple[str, ...]:
-        """Those of that way, in lower case."""
+        """The parts of `name_of`, in lower case."""
         parent, name = os.path.split(file)
-        return (*self._way_to(parent).parts, spelling(name).casefold())
+        return (*self._relative(parent).parts, spelling(name).casefold())
 
     def parts_to(self, place: Path) -> tuple[str, ...]:
-        """The same for what may be a folder, even this one."""
-        return self._way_to(str(place)).parts
+        """The parts of the relative path of a file or a folder. This folder itself has none."""
+        return self._relative(str(place)).parts
 
     def splits_above(self, file: Path) -> tuple[str, ...]:
-        """Those that the folders on the way to `file` name, the outermost first."""
-        return self._way_to(os.path.split(file)[0]).splits
+        """The splits that the folders above `file` name, the outermost first."""
+        return self._relative(os.path.split(file)[0]).splits
 
     def split_of(self, file: Path) -> str | None:
         """The outermost of `splits_above`."""
         return next(iter(self.splits_above(file)), None)
 
     def has_picture(self, name: str) -> bool:
-        """Whether any picture has this file name, or would have but for the suffix."""
+        """Whether any picture has this file name, whatever its suffix."""
         return _stem(spelling(name).casefold()) in self._by_stem
 
     def find_picture(self, name: str, source: Path) -> Path | None:
@@ -97,7 +104,7 @@ class Folder:
         if wanted and _stem(wanted[-1]) != wanted[-1]:
             beside = os.path.normpath(os.path.join(os.path.split(source)[0], written))  # noqa: PTH118 (speed)
             direct = Path(beside) if os.path.isfile(beside) else None  # noqa: PTH113 (never raises)
-        # An absolute path may lead to where this is a copy of.
+        # An absolute path may lead to the original of a copied set, so the copy is searched first.
         if not wanted or (direct and not os.path.isabs(written)):  # noqa: PTH117
             return direct
         namesakes = self._called(_stem(wanted[-1]), self.split_of(source))
@@ -123,7 +130,7 @@ class Folder:
         return by_stem
 
     def _called(self, stem: str, split: str | None) -> Namesakes:
-        """The pictures of this stem, less those of other splits."""
+        """The pictures with this stem, except those in other splits."""
         if (stem, split) not in self._namesakes:
             pictures = self._by_stem.get(stem, {})
             if split:
@@ -132,18 +139,18 @@ class Folder:
         return self._namesakes[stem, split]
 
     def _fit(self, picture: Path, source: Path) -> tuple[bool, ...]:
-        """What decides between pictures whose paths fit equally well."""
+        """The sort key that breaks a tie between pictures whose paths match equally well."""
         return (
             self.split_of(picture) == (self.split_of(source) or split_named(source.stem)),
-            not {"images", "jpegimages"}.isdisjoint(self.parts(picture)),  # rather than a mask of its name
+            not {"images", "jpegimages"}.isdisjoint(self.parts(picture)),  # A mask may have the same name.
             picture.parent == source.parent,
         )
 
 
-def _way(start: Path, end: str) -> _Way:
+def _relative_path(start: Path, end: str) -> _RelativePath:
     way = Path(os.path.relpath(end or ".", start))
     written = "".join(f"{spelling(name)}/" for name in way.parts)
-    return _Way(written, parts_of(written), tuple(filter(None, map(split_named, way.parts))))
+    return _RelativePath(written, parts_of(written), tuple(filter(None, map(split_named, way.parts))))
 
 
 def _stem(name: str) -> str:

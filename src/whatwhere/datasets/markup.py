@@ -1,15 +1,16 @@
-"""The two XML formats: Pascal VOC's, with a file a picture, and that of dlib's imglab, with one for all."""
+"""XML annotations: Pascal VOC, with one file a picture, and dlib's imglab, with one file for all."""
 
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from whatwhere.datasets.entries import Box, Entry, class_name, is_set, stated_size, turned
+from whatwhere.datasets.cvat import read_cvat
+from whatwhere.datasets.entries import Box, Entry, class_name, is_set, rotated, stated_size
 from whatwhere.datasets.text import DatasetError, number
 
 
 def read_markup(path: Path) -> list[Entry]:
-    """An entry for each picture. None, if this is some other XML. The parser fetches nothing."""
+    """An entry for each picture of a VOC, imglab or CVAT file, and none for other XML. Nothing is fetched."""
     try:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
@@ -20,28 +21,39 @@ def read_markup(path: Path) -> list[Entry]:
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag == "annotation":
         return [_voc_entry(path, root)]
+    if root.tag == "annotations":
+        return read_cvat(path, root)
     return _imglab_entries(path, root) if root.tag == "dataset" else []
 
 
 def _voc_entry(path: Path, root: Element) -> Entry:
     # The file's own name comes first: renaming a pair of files leaves the names within stale.
     names = [str(path.with_suffix("")), _text(root, "path"), _text(root, "filename")]
-    boxes = [_voc_box(each, f"{path}, object {at}:") for at, each in enumerate(root.iter("object"), 1)]
+    origin = _voc_origin(root)
+    boxes = [
+        _voc_box(each, origin, f"{path}, object {at}:") for at, each in enumerate(root.iter("object"), 1)
+    ]
     size = stated_size(*map(_children(root, "size").get, ("width", "height")))
     return Entry(path, [name for name in names if name], boxes, size, stands_alone=True)
 
 
-def _voc_box(element: Element, place: str) -> Box:
-    """VOC names the first and last pixel, counted from 1."""
+def _voc_origin(root: Element) -> int:
+    """The number of the first pixel. VOC counts from 1, but Label Studio and CVAT write edges from 0."""
+    source = _children(root, "source")
+    is_cvat = source.get("annotation") == source.get("image") == "Unknown"
+    return 0 if is_cvat or _children(root, "owner").get("name") == "Label Studio" else 1
+
+
+def _voc_box(element: Element, origin: int, place: str) -> Box:
     stated = _children(element, "bndbox")
     left, top, right, bottom = (
         number(stated.get(edge), f"{place} {edge}") for edge in ("xmin", "ymin", "xmax", "ymax")
     )
-    if right > left and bottom > top:  # Else it is a stray click, and stays without area.
-        left, top = left - 1, top - 1
+    if right > left and bottom > top:  # A stray click must stay without area, to be skipped.
+        left, top = left - origin, top - origin
     difficult, crowd = (is_set(element.findtext(flag)) for flag in ("difficult", "iscrowd"))
     attributes = {each.findtext("name"): each.findtext("value") for each in element.iter("attribute")}
-    edges = turned((left, top, right, bottom), attributes.get("rotation"))
+    edges = rotated((left, top, right, bottom), attributes.get("rotation"))
     return Box(class_name(element.findtext("name")), edges, difficult, crowd)
 
 
@@ -59,14 +71,15 @@ def _imglab_entries(path: Path, root: Element) -> list[Entry]:
                 for key in ("left", "top", "width", "height")
             )
             label, ignored = _text(box, "label"), is_set(box.get("ignore"))
-            labels = classes if ignored and not label else [class_name(label)]  # It then hides every class.
+            # An ignored box without a label applies to every class.
+            labels = classes if ignored and not label else [class_name(label)]
             entry.boxes += [Box(each, (left, top, left + width, top + height), ignored) for each in labels]
         entries.append(entry)
     return entries
 
 
 def _children(element: Element, child: str) -> dict[str, str]:
-    """The texts within `child` by their tags, several times sooner than by a path each."""
+    """The texts within `child` by their tags. This is several times faster than a search for each."""
     return {each.tag: each.text or "" for parent in element.findall(child)[:1] for each in parent}
 
 

@@ -17,8 +17,8 @@ from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, Picture, list_images, load, load_mask, name_of
 from whatwhere.image.decoding import Decoder
 
-_MOST_LABELS = 16  # A mask with more tones has soft edges, or the noise of JPEG.
-_LONGEST_SIDE = 8192  # A larger mask is reduced, and is still finer than any picture that is trained on.
+MAX_LABELS = 16  # A mask with more tones has soft edges, or the noise of JPEG.
+MAX_MASK_SIDE = 8192  # A larger mask is reduced, and is still finer than any picture that is trained on.
 _ENDING = re.compile(r"[-_. ](mask|gt|label|seg)$", re.IGNORECASE)
 
 
@@ -58,7 +58,7 @@ def read_mask(mask: ImageLike, picture: Picture) -> NDArray[np.bool_]:
     Marked is what is opaque, if the mask has transparency. Otherwise it is what is not black, or with soft
     edges nearer to the brightest tone than to black. In a palette without black, it is all but entry 0.
     """
-    drawn = load(mask, colour=True, max_side=_LONGEST_SIDE, min_side=_LONGEST_SIDE // 2, share=True)
+    drawn = load(mask, colour=True, max_side=MAX_MASK_SIDE, min_side=MAX_MASK_SIDE // 2, share=True)
     if drawn.size != picture.size:
         sizes = (" x ".join(map(str, each.size)) for each in (drawn, picture))
         raise ImageError("{}: the mask is {}, but its picture is {}".format(name_of(mask), *sizes))
@@ -77,4 +77,4 @@ def _by_tone(mask: ImageLike, pixels: NDArray[np.uint8]) -> NDArray[np.bool_]:
             raster = decoder.decode()[0]
             if isinstance(raster, Image.Image) and raster.mode == "P" and np.ptp(np.asarray(raster)):
                 return np.asarray(raster) > 0
-    return tones > (0 if len(present) <= _MOST_LABELS else present[-1] // 2)
+    return tones > (0 if len(present) <= MAX_LABELS else present[-1] // 2)

@@ -1,4 +1,4 @@
-"""From a name in a table to the picture or label that it means."""
+"""Resolving a name in a table to a picture or a label."""
 
 import unicodedata
 from collections import defaultdict
@@ -23,7 +23,7 @@ class Names(Generic[Named]):
             self._meanings[spelling(name)].add(thing)
 
     def resolve(self, name: str, place: str) -> Named:
-        """The one thing with this name, or else with this name less its picture suffix."""
+        """The one thing with this name, or else with this name without its picture suffix."""
         stem = name.rpartition(".")[0] if Path(name).suffix.lower() in SUFFIXES else name
         meanings = self._meanings.get(spelling(name)) or self._meanings.get(spelling(stem))
         if not meanings:
@@ -45,5 +45,5 @@ def pictures_in(folder: Path) -> Names[ImagePath]:
 
 
 def spelling(name: str) -> str:
-    """The same for Windows' backslashes, the separate accents of macOS, and spaces that do not break."""
+    """Normalise a name: forward slashes, plain spaces, and Unicode NFC, as macOS decomposes accents."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").replace("\xa0", " ")

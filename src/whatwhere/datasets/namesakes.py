@@ -1,6 +1,6 @@
 """Telling apart pictures of one name by their paths, in a time that does not grow with their number.
 
-The frames of a thousand clips may all be called ``0001.jpg``, and each has a file of labels that asks.
+The frames of a thousand clips may all be called ``0001.jpg``, and each is looked up once.
 """
 
 from collections import defaultdict
@@ -16,12 +16,12 @@ class Namesakes:
         self._by_level: dict[int, dict[str, Namesakes]] = {}
 
     def nearest(self, wanted: tuple[str, ...], home: tuple[str, ...]) -> "Namesakes":
-        """Best is the `wanted` file name, then the same folders above it, and then a place near `home`."""
+        """Narrow by the `wanted` file name, then by its parent folders, then by nearness to `home`."""
         named = self._sharing(wanted, [-1])
         return named._sharing(wanted, range(-2, -len(wanted) - 1, -1))._sharing(home, range(len(home)))
 
     def _sharing(self, parts: tuple[str, ...], levels: Iterable[int]) -> "Namesakes":
-        """Those whose paths agree with `parts` at most of the `levels` in a row."""
+        """The pictures whose paths match `parts` for the longest run of `levels`."""
         group = self
         for level in levels:
             if len(group.pictures) < 2 or (fewer := group._by_part(level).get(parts[level])) is None:

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.datasets.tables import Row, read_table
-from whatwhere.datasets.text import DatasetError, number, read_lines
+from whatwhere.datasets.tables import Row, read_numbers, read_table
+from whatwhere.datasets.text import DatasetError, read_lines
 
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #DIV/0!
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # A spreadsheet's error, such as #DIV/0!, is no comment.
 _BARE = re.compile(r"[-+\u2212\d.,;\seE]*")
-_GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 def read_points(path: Path, columns: Sequence[str]) -> NDArray[np.float64]:
@@ -23,29 +22,7 @@ def read_points(path: Path, columns: Sequence[str]) -> NDArray[np.float64]:
         rows = [_bare_row(f"{path}, line {at}", line, columns) for at, line in filled]
     else:
         rows = read_table(path, columns, lines)
-    _refuse_thousands(rows, ",")
-    if filled and ";" in filled[-1][1]:  # as spreadsheets save it where a point groups thousands
-        _refuse_thousands(rows, ".")
-    return np.array(
-        [
-            [number(cell, f"{place}: {name}", True) for name, cell in zip(columns, cells, strict=True)]
-            for place, cells in rows
-        ]
-    )
-
-
-def _refuse_thousands(rows: list[Row], mark: str) -> None:
-    """A `mark` is decimal if some cell shows that it is, or if every cell has one."""
-    marked = [(place, cell) for place, cells in rows for cell in cells if mark in cell]
-    grouped = [(place, cell) for place, cell in marked if _GROUPED.fullmatch(cell)]
-    is_unclear = len(grouped) == len(marked) < len(rows) * len(rows[0].cells)
-    is_mixed = mark == "," and marked and any("." in cell for row in rows for cell in row.cells)
-    if marked and (is_unclear or is_mixed):
-        place, cell = (grouped or marked)[0]
-        raise DatasetError(
-            f"{place}: the {mark!r} in {cell!r} may group thousands: save plain numbers with decimal points, "
-            "and commas between them"
-        )
+    return np.array(read_numbers(rows, columns, has_semicolons=";" in filled[-1][1]))
 
 
 def _bare_row(place: str, line: str, columns: Sequence[str]) -> Row:

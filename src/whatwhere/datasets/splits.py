@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from whatwhere.datasets.folders import Folder, parts_of, split_named
+from whatwhere.datasets.folders import Folder, is_within, parts_of, split_named
 from whatwhere.datasets.text import DatasetError, read_lines
-from whatwhere.datasets.yolo import YAML_SUFFIXES, places_in, read_settings
+from whatwhere.datasets.yolo import SETTINGS_SUFFIXES, find_place, places_in, read_settings
 from whatwhere.errors import ArgumentError
 
 Split: TypeAlias = Literal["train", "val", "test"]
@@ -33,7 +33,7 @@ def choose_split(path: Path, wanted: str, present: Collection[str]) -> str:
 
 
 def announce(path: Path, split: str, splits: Collection[Collection[str]]) -> None:
-    """Say which of the pictures with these `splits` were taken, and if training and testing share any."""
+    """Log how many pictures were taken, and how many of them training and testing share."""
     taken = [each for each in splits if split in each]
     message = f"{path}: using the {split} split, {len(taken)} of {len(splits)} pictures"
     if shared := sum("train" in each and len(each) > 1 for each in taken):
@@ -42,20 +42,26 @@ def announce(path: Path, split: str, splits: Collection[Collection[str]]) -> Non
 
 
 def listed_splits(folder: Folder, settings: Path | None) -> dict[Path, set[str]]:
-    """The splits that VOC's ``ImageSets/Main``, Darknet's ``train.txt`` or a ``data.yaml`` give pictures."""
-    splits = defaultdict(set)
-    lists = {file: split for file in folder.with_suffix(".txt") if (split := _split_listed_in(file, folder))}
-    for file in [settings] if settings else folder.with_suffix(*YAML_SUFFIXES):
+    """Each picture's splits, by lists such as ``ImageSets/Main/val.txt``, ``data.yaml`` and ``obj.data``."""
+    splits, stated_lists = defaultdict(set), defaultdict(set)
+    for file in [settings] if settings else folder.with_suffix(*SETTINGS_SUFFIXES):
         home = () if settings else folder.parts(file)[:-1]
-        for split, wanted in _places(file):
-            for member in _named_by(wanted, folder, home):
+        for split, wanted, members in _places(file, folder, home):
+            if wanted[-1].endswith(".txt") and not members:
+                message = "%s: its %s list, %s, is missing"
+                logging.getLogger("whatwhere").warning(message, file, split, wanted[-1])
+            for member in members:
                 if member.suffix.lower() == ".txt" and wanted[-1].endswith(".txt"):
-                    lists[member] = split
+                    stated_lists[member].add(split)
                 else:
-                    splits[member].add(folder.split_of(file) or split)
-    for file, split in lists.items():
+                    splits[member].add(split if settings else folder.split_of(file) or split)
+    lists = {
+        file: {split} for file in folder.with_suffix(".txt") if (split := _split_listed_in(file, folder))
+    }
+    for file, named in (lists | stated_lists).items():
+        above = folder.split_of(file)  # In test/, a train.txt is for testing.
         for picture in _listed_in(file, folder):
-            splits[picture].add(folder.split_of(file) or split)  # In test/, a train.txt is for testing.
+            splits[picture] |= {above} if above else named
     return splits
 
 
@@ -78,14 +84,22 @@ def _split_listed_in(file: Path, folder: Folder) -> str | None:
     return split_named(name)
 
 
-def _places(file: Path) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _places(
+    file: Path, folder: Folder, home: tuple[str, ...]
+) -> Iterator[tuple[str, tuple[str, ...], list[Path]]]:
+    """For each path in a settings file: its split, its parts, and the files of `folder` that it names."""
     settings = read_settings(file)
-    places = ((split, parts_of(each)) for split in _STAND_INS for each in places_in(settings, split))
-    return ((split, place) for split, place in places if place)
+    for split in _STAND_INS:
+        for written in filter(parts_of, places_in(settings, split)):
+            place, wanted = find_place(file, settings, written), parts_of(written)
+            if place and is_within(place, folder.path):
+                yield split, wanted, folder.below(folder.parts_to(place))
+            else:
+                yield split, wanted, _named_by(wanted, folder, home)
 
 
 def _named_by(wanted: tuple[str, ...], folder: Folder, home: tuple[str, ...]) -> list[Path]:
-    """The files at or below a path from `home`, whose start is dropped as far as it is stale."""
+    """The files at or below `wanted`, relative to `home`. Leading parts are dropped until some match."""
     for start in range(len(wanted)):
         if files := folder.below(home + wanted[start:]):
             return files

@@ -1,14 +1,16 @@
 """CSV files as people type them and spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from whatwhere.datasets.text import DatasetError, read_lines
+from whatwhere.datasets.text import DatasetError, number, read_lines
 
 _DELIMITERS = ",;\t|"
+_GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 class Row(NamedTuple):
@@ -18,7 +20,9 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
+    """The number of a line, and its cells in lower case. Line 0 stands for a table without a header."""
+
     line: int
     delimiter: str
     names: list[str]
@@ -37,7 +41,16 @@ def read_table(path: Path, columns: Sequence[str], lines: list[str] | None = Non
         With the line and the cause, if the file cannot be read, or could be read in several ways.
     """
     lines = lines or read_lines(path)
-    header = _find_header(path, lines, columns)
+    for header in candidate_headers(lines):
+        if all(column in header.names for column in columns):
+            return read_rows(path, lines, header, columns)
+    raise DatasetError(f"{path}: no line is a header: begin the table with {','.join(columns)}")
+
+
+def read_rows(path: Path, lines: list[str], header: Header, columns: Sequence[str]) -> list[Row]:
+    """The cells under `columns` in each row below `header`, as `read_table` gives them."""
+    if twice := [column for column in columns if header.names.count(column) > 1]:
+        raise DatasetError(f"{path}, line {header.line}: two columns are called {twice[0]!r}")
     positions = [header.names.index(column) for column in columns]
     rows = []
     for place, cells in _split(path, lines, header):
@@ -52,20 +65,42 @@ def read_table(path: Path, columns: Sequence[str], lines: list[str] | None = Non
     return rows
 
 
-def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> _Header:
-    for number, line in enumerate(lines, 1):
+def candidate_headers(lines: list[str]) -> Iterator[Header]:
+    """Each line in turn, split by each delimiter."""
+    for at, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             names = []
             with suppress(csv.Error):
                 names = _cells(next(csv.reader([line.lower()], delimiter=delimiter, skipinitialspace=True)))
-            if all(column in names for column in columns):
-                if twice := [column for column in columns if names.count(column) > 1]:
-                    raise DatasetError(f"{path}, line {number}: two columns are called {twice[0]!r}")
-                return _Header(number, delimiter, names)
-    raise DatasetError(f"{path}: no line is a header: begin the table with {','.join(columns)}")
+            yield Header(at, delimiter, names)
 
 
-def _split(path: Path, lines: list[str], header: _Header) -> Iterator[Row]:
+def read_numbers(rows: list[Row], columns: Sequence[str], has_semicolons: bool) -> list[list[float]]:
+    """The cells as numbers, with decimal points or commas. Marks that may group thousands are refused."""
+    _refuse_thousands(rows, ",")
+    if has_semicolons:  # Spreadsheets write semicolons in locales where a point groups thousands.
+        _refuse_thousands(rows, ".")
+    return [
+        [number(cell, f"{place}: {name}", True) for name, cell in zip(columns, cells, strict=True)]
+        for place, cells in rows
+    ]
+
+
+def _refuse_thousands(rows: list[Row], mark: str) -> None:
+    """A `mark` is decimal if some cell shows that it is, or if every cell has one."""
+    marked = [(place, cell) for place, cells in rows for cell in cells if mark in cell]
+    grouped = [(place, cell) for place, cell in marked if _GROUPED.fullmatch(cell)]
+    is_unclear = len(grouped) == len(marked) < sum(len(row.cells) for row in rows)
+    is_mixed = mark == "," and marked and any("." in cell for row in rows for cell in row.cells)
+    if marked and (is_unclear or is_mixed):
+        place, cell = (grouped or marked)[0]
+        raise DatasetError(
+            f"{place}: the {mark!r} in {cell!r} may group thousands: save plain numbers with decimal points, "
+            "and commas between them"
+        )
+
+
+def _split(path: Path, lines: list[str], header: Header) -> Iterator[Row]:
     below = (f"{line}\n" for line in lines[header.line :])
     reader = csv.reader(below, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:

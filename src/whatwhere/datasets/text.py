@@ -1,7 +1,9 @@
 """Text files, and the numbers in them."""
 
+import json
 import math
 from pathlib import Path
+from typing import Any
 
 from whatwhere.errors import WhatwhereError
 
@@ -11,7 +13,7 @@ class DatasetError(WhatwhereError, ValueError):
 
 
 def read_lines(path: Path) -> list[str]:
-    """Those of a UTF-8 file from any system, without their ends."""
+    """The lines of a UTF-8 file from any system, without their ends."""
     try:
         return path.read_text("utf-8-sig").split("\n")
     except OSError as error:
@@ -22,6 +24,14 @@ def read_lines(path: Path) -> list[str]:
             f"{path}, line {line}: the byte {byte:#x} is not UTF-8 text: "
             'save the file as UTF-8, which a spreadsheet calls "CSV UTF-8"'
         ) from error
+
+
+def read_json(path: Path) -> Any:
+    """The parsed content of a JSON file."""
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DatasetError(f"{path}: this is not valid JSON: {error}") from error
 
 
 def number(value: object, place: str, decimal_comma: bool = False) -> float:

@@ -69,7 +69,7 @@ def read_dataset(
     Parameters
     ----------
     labels : collection of str, optional
-        Those of a catalog that stands in for the reference pictures.
+        The labels of a catalog that stands in for the reference pictures.
 
     Raises
     ------
@@ -111,7 +111,7 @@ def _labels_in(objects: Path, by_folder: bool) -> Names[str]:
 def _read_retrieval(folder: Path, known: Names[str] | None) -> RetrievalSet:
     images = pictures_in(folder / "images")
     group_of: dict[Path, str] = {}
-    members: dict[str, dict[str, str]] = defaultdict(dict)  # each group's labels, and where they stand
+    members: dict[str, dict[str, str]] = defaultdict(dict)  # It holds each label's line, by group.
     label_of = {}
     for place, (image, group) in read_table(folder / _TRUTH, ["image", "group"]):
         path, label = images.resolve(image, place)
@@ -126,6 +126,6 @@ def _read_retrieval(folder: Path, known: Names[str] | None) -> RetrievalSet:
     if not truth:
         raise DatasetError(f"{folder / _TRUTH}: no group has two pictures")
     if lone := [(place, group) for group, at in members.items() if len(at) == 1 for place in at.values()]:
-        message = "%s: group %r has only one picture, so it is not scored (such groups: %d)"  # a typo?
+        message = "%s: group %r has only one picture, so it is not scored (such groups: %d)"
         logging.getLogger("whatwhere").warning(message, *lone[0], len(lone))
     return RetrievalSet(folder / "images", truth)
