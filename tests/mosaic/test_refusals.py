@@ -116,10 +116,21 @@ def test_many_matches_or_a_distant_overlap_do_not_settle_a_floor(seed):
     assert ww.align(*floor_views(seed)) is None
 
 
-def test_something_on_the_tiles_settles_the_position():
-    wall = np.tile(textured(4, 60, 60), (8, 10, 1))
+@pytest.mark.parametrize("seed", range(8))
+def test_something_on_the_tiles_of_one_picture_only_settles_nothing(seed):
+    views = floor_views(seed)
+    x, y = np.random.default_rng(seed).integers(0, (280, 200))
+    views[seed % 2] = with_logo(views[seed % 2], x, y)
+    assert ww.align(*views) is None
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_something_on_the_tiles_settles_the_position(seed, noise):
+    wall, random = np.tile(textured(seed, 60, 60), (8, 10, 1)), np.random.default_rng(seed)
     wall[120:220, 180:300] = textured(9, 120, 100)
-    found = ww.align(wall[:300, :400], wall[41:341, 73:473])
+    views = np.array([wall[:300, :400], wall[41:341, 73:473]])
+    found = ww.align(*random.normal(views, noise).round().clip(0, 255).astype(np.uint8))
     np.testing.assert_allclose(found.outline, corners_of(A) - (73, 41), atol=0.2)
 
 

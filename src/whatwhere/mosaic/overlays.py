@@ -59,12 +59,16 @@ class Overlay:
         weights, votes = self._forth.weights.ravel(), self._forth.votes.ravel()
         points = transform_points(self._to_a, self._centres(np.ones_like(self._forth.votes, bool)))
         for other in others:
-            votes = np.maximum(votes, other._forth.explains(points))
+            votes = np.maximum(votes, other.explains(points))
         return float(weights @ votes / self._forth.detail)
+
+    def explains(self, points: NDArray) -> NDArray[np.bool_]:
+        """Which of these (N, 2) points of a lie in a cell that agrees."""
+        return self._forth.explains(points)
 
     def repeats(self, other: "Overlay") -> bool:
         """Whether most of what agrees in `other` agrees here too."""
-        return bool(self._forth.explains(other.agreeing_points()).mean() >= 0.5)
+        return bool(self.explains(other.agreeing_points()).mean() >= 0.5)
 
     def agreeing_points(self) -> NDArray[np.float64]:
         """The middle of each telling cell that agrees, in a."""
