@@ -87,6 +87,74 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert run(ending) == ("8 [8] [2]", 1)
 
 
+FORK_WHILE_COMPILING = """
+import faulthandler, multiprocessing, os, threading
+from concurrent.futures import ProcessPoolExecutor
+from whatwhere.simd import compiler
+faulthandler.dump_traceback_later(150, exit=True)
+compiling, forking = threading.Event(), threading.Event()
+compile_kernel = compiler.compile_kernel
+def held_until_the_fork(*arguments):
+    compiling.set()
+    forking.wait()
+    return compile_kernel(*arguments)
+compiler.compile_kernel = held_until_the_fork
+def child():
+    return total(ones, 0), total(ones.astype(np.uint32), 0)
+import filelock  # Its fork hook runs before that of the kernels.
+os.register_at_fork(before=forking.set)
+threading.Thread(target=total, args=(ones, 0)).start()
+compiling.wait()
+with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+    print(pool.submit(child).result())
+"""
+FORK_WHILE_WRITING = """
+import faulthandler, multiprocessing, threading
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from whatwhere.catalog.manifest import SCHEMA, Manifest
+from whatwhere.catalog.stores import Folder
+import os
+faulthandler.dump_traceback_later(150, exit=True)
+writing, forking = threading.Event(), threading.Event()
+def write(first=False):
+    store = Folder(Path("catalog").absolute())
+    with store.lock(SCHEMA):
+        with Manifest(store).reading():
+            if first:
+                os.register_at_fork(before=forking.set)
+                writing.set()
+                forking.wait()
+        return total(ones, 0)
+threading.Thread(target=write, args=(True,)).start()
+writing.wait()
+with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+    print(pool.submit(write).result())
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_while_another_thread_compiles(run):
+    assert run(FORK_WHILE_COMPILING)[0] == "(2, 2)"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_while_another_thread_holds_a_catalog_and_goes_on_to_compile(run):
+    assert run(FORK_WHILE_WRITING)[0] == "2"
+
+
+def test_another_release_of_numba_or_llvmlite_has_another_key(run, tmp_path):
+    ending = "from whatwhere.simd.cache import fingerprint\nprint(fingerprint(scaled, []))"
+    keys = [run(ending), run(ending), run(f"import llvmlite\nllvmlite.__version__ = '9'\n{ending}")]
+    (tmp_path / "numba").mkdir()
+    (tmp_path / "numba/__init__.py").write_text("raise AssertionError('imported')")
+    for version in "1", "2":
+        (tmp_path / "numba/_version.py").write_text(f"version = {version}")
+        keys.append(run(ending))
+    assert keys[0] == keys[1]
+    assert len(set(keys)) == 4
+
+
 def test_bounds_checks_cover_vector_loads(run):
     ending = "try: total(ones, 1)\nexcept IndexError as error: print(total(ones, 0), error)"
     assert run(ending, NUMBA_BOUNDSCHECK="1")[0] == "2 kernel total went out of bounds"
