@@ -3,6 +3,8 @@ import os
 import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -44,6 +46,8 @@ def test_deep_metadata_that_is_already_stored_is_no_damage(tmp_path):
     )
     catalog = Catalog(path)
     assert catalog.check().ok and list(catalog.metadata("01")) == ["a"]
+    for options in [], ["--json"]:  # in a process of its own, whose stack is a user's
+        subprocess.run([sys.executable, "-m", "whatwhere", "list", path, *options], check=True)
     catalog.set_metadata("01", {})
     catalog.remove("02")
     assert catalog.metadata("01") == {} and "02" not in catalog

@@ -1,6 +1,7 @@
 """``whatwhere add``, ``remove``, ``list``, ``check`` and ``compact``: keeping a stored catalog."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -92,6 +93,8 @@ def list_objects(path: CatalogPath, as_json: AsJson = False) -> None:
     catalog = open_catalog(path)
     if not catalog:
         say("The catalog is empty.")
+    # Version 0.2.0 stored metadata nested almost to Python's default limit, and printing it recurses.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1200))
     present(_objects(catalog), _rows_of_object, as_json)
 
 
