@@ -129,6 +129,12 @@ ONE_DOG = {
         "a,xclick,dog,1,.1,.5,.2,.6,0\na,xclick,dog,1,.1,.9,.2,.9,1"
     },
     "retinanet": {"x.csv": "/data/imgs/a.jpg,10,10,50,30,dog\n", "classes.csv": "dog,0"},
+    "retinanet under a title": {"x.csv": "sep=;\nDogs\na.jpg;1e+1;10;50;30;dog"},
+    "renamed notes": {
+        "a.txt": ROW,
+        "classes.txt": "cat\ndog",
+        "NOTES.JSON": notes((1.0, "cat"), (0.0, "dog")),
+    },
     "x0 to x1": {"x.tsv": "image\tlabel\tx0\ty0\tx1\ty1\na.jpg\tdog\t10\t10\t50\t30"},
     "x1 to x2": {"x.csv": "image,class_id,class_name,x1,y1,x2,y2\na.jpg,3,dog,10,10,50,30"},
     "corner and size": {"x.csv": "file,label,x,y,width,height\na.jpg,dog,10,10,40,20"},
@@ -262,6 +268,8 @@ def test_converted_labels_win_over_the_files_kept_beside_them(layout, caplog):
         ({"a.txt": "0 .1 .2 .5 .4 .3 .6 .9 2"}, "ends in a track id"),
         ({"a.txt": ROW, "notes.json": notes(("0", "cat"), (0, "dog"))}, "same id"),
         ({"a.txt": ROW, "classes.txt": "a\nb", "notes.json": notes((1, "c"), (0, "d"))}, "different classes"),
+        ({"a.txt": ROW, "notes.json": {"categories": [{"id": 0}]}}, "needs an id and a name"),
+        ({"x.csv": "a.jpg,?,1,9,9,dog\na.jpg,1,1,9,9,dog"}, "line 1: xmin must be a number"),
         ({"a.json": labelme(("rectangle", [1, 2, 3, 4]))}, "shape 1: points must be"),
         ({"x.xml": cvat('<box label="dog" xtl="1"/>')}, "a box of a.jpg: ytl is missing"),
         ({"x.csv": "image,label,x,y,w,h\na.jpg,dog,.3,.4,.4,.4"}, "a corner or the centre"),

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def train_detector(
     dataset: Annotated[
-        Path, path_argument("DATASET", "COCO, Pascal VOC, YOLO, imglab, or positives/ and negatives/.")
+        Path, path_argument("DATASET", "COCO, VOC, YOLO, LabelMe, CVAT, imglab, CSV, or positives/.")
     ],
     output: ModelOutput,
     method: Annotated[

@@ -6,7 +6,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from whatwhere.datasets.boxsets import BoxSet
-from whatwhere.datasets.entries import Box, Edges, Entry, around, class_names, is_set, rotated, stated_size
+from whatwhere.datasets.entries import (
+    Box,
+    Edges,
+    Entry,
+    around,
+    class_names,
+    id_text,
+    is_set,
+    rotated,
+    stated_size,
+)
 from whatwhere.datasets.text import DatasetError, number
 from whatwhere.errors import ArgumentError
 from whatwhere.results import Detection
@@ -39,7 +49,7 @@ def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
     used = set()
     for count, annotation in enumerate(content.get("annotations") or [], 1):
         place = f"{path}, annotation {count}:"
-        image_id, category = _key(annotation["image_id"]), _key(annotation["category_id"])
+        image_id, category = id_text(annotation["image_id"]), id_text(annotation["category_id"])
         for kind, key, known in ("image", image_id, entries), ("category", category, names):
             if key not in known:
                 raise DatasetError(f"{place} no {kind} has the id {key}")
@@ -77,15 +87,10 @@ def _is_crowd(annotation: dict[str, Any]) -> bool:
     return True
 
 
-def _key(identity: object) -> str:
-    """An id as text, so that 1, 1.0 and "1" are equal."""
-    return str(identity).removesuffix(".0")
-
-
 def _by_id(path: Path, items: list[dict[str, Any]], kind: str) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for item in items:
-        if found.setdefault(_key(item["id"]), item) != item:
+        if found.setdefault(id_text(item["id"]), item) != item:
             raise DatasetError(f"{path}: two {kind} have the id {item['id']}")
     return found
 

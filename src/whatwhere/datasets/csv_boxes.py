@@ -37,7 +37,7 @@ _CORNERS = "left", "top", "right", "bottom"
 _CENTRE_AND_SIZE = "centre_x", "centre_y", "box_width", "box_height"
 _CORNER_AND_SIZE = "left", "top", "box_width", "box_height"
 _RETINANET = ["filename", "xmin", "ymin", "xmax", "ymax", "class"]  # keras-retinanet's files have no header.
-_NUMBER_OR_BLANK = re.compile(r"[-\d.,]*")
+_NUMBER_OR_BLANK = re.compile(r"[-+\d.,e]*")
 
 
 class _Layout(NamedTuple):
@@ -94,7 +94,7 @@ def read_csv_boxes(path: Path) -> list[Entry]:
         )
     for (entry, label, flags), (place, _), box in zip(boxed, numeric, numbers, strict=True):
         edges = _edges(box, coordinates)
-        if not header.line and (edges[2] < edges[0] or edges[3] < edges[1]):
+        if header.names is _RETINANET and (edges[2] < edges[0] or edges[3] < edges[1]):
             raise DatasetError(f"{place}: this is not {','.join(_RETINANET)}: name the columns in a header")
         entry.in_fractions = in_fractions
         entry.boxes.append(Box(label, edges, *flags))
@@ -104,7 +104,11 @@ def read_csv_boxes(path: Path) -> list[Entry]:
 def _find_layout(lines: list[str]) -> _Layout | None:
     for header in candidate_headers(lines):
         if _is_retinanet_row(header.names):
-            return _layout_of(Header(0, header.delimiter, _RETINANET))
+            # Titles above the table are skipped, but not earlier rows, whose faults must be reported.
+            start = next(
+                at for at, line in enumerate(lines) if any(each in line.lower() for each in SUFFIXES)
+            )
+            return _layout_of(Header(start, header.delimiter, _RETINANET))
         if len(header.names) > len(_CORNERS) and (layout := _layout_of(header)):
             return layout
     return None

@@ -110,6 +110,11 @@ def class_names(written: dict[str, Any]) -> dict[str, str]:
     return names | {key: f"{UNNAMED} {key}" for key in blank if len(blank) > 1}
 
 
+def id_text(identity: object) -> str:
+    """An id as text, so that 1, 1.0 and "1" are equal."""
+    return str(identity).removesuffix(".0")
+
+
 def stated_size(width: object, height: object) -> tuple[float, float]:
     """The size that a file states, or zeros if it is unreadable. It is only used for a warning."""
     try:

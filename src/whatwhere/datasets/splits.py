@@ -55,9 +55,8 @@ def listed_splits(folder: Folder, settings: Path | None) -> dict[Path, set[str]]
                     stated_lists[member].add(split)
                 else:
                     splits[member].add(split if settings else folder.split_of(file) or split)
-    lists = {
-        file: {split} for file in folder.with_suffix(".txt") if (split := _split_listed_in(file, folder))
-    }
+    by_name = {file: _split_listed_in(file, folder) for file in folder.with_suffix(".txt")}
+    lists = {file: {name} for file, name in by_name.items() if name}
     for file, named in (lists | stated_lists).items():
         above = folder.split_of(file)  # In test/, a train.txt is for testing.
         for picture in _listed_in(file, folder):

@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
-    """The number of a line, and its cells in lower case. Line 0 stands for a table without a header."""
+    """The number of the line above the rows, and the names of the columns in lower case."""
 
     line: int
     delimiter: str

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from whatwhere.datasets.darknet import DARKNET_SUFFIX, read_data_file
-from whatwhere.datasets.entries import Box, Edges, Entry, around, class_names
+from whatwhere.datasets.entries import Box, Edges, Entry, around, class_names, id_text
 from whatwhere.datasets.folders import Folder
 from whatwhere.datasets.text import DatasetError, number, read_json, read_lines
 from whatwhere.image.files import SUFFIXES, files_below, is_hidden
@@ -112,7 +112,9 @@ def _classes_in(parent: Path) -> _Classes | None:
         classes.source.suffix.lower() == DARKNET_SUFFIX for classes in found
     ):  # It says which list counts.
         found = [classes for classes in found if classes.source.suffix.lower() != ".names"]
-    if _NOTES in names and (notes := _label_studio_classes(parent / _NOTES)):
+    for notes in filter(
+        None, (_label_studio_classes(parent / name) for name in names if name.lower() == _NOTES)
+    ):
         found = _corrected_by(notes, found)
     for other in found[1:]:
         if other.names != found[0].names:
@@ -122,12 +124,13 @@ def _classes_in(parent: Path) -> _Classes | None:
 
 def _label_studio_classes(file: Path) -> _Classes | None:
     match read_json(file):
-        case {"categories": [_, *_] as categories}:
-            if all(isinstance(each, dict) and "id" in each and "name" in each for each in categories):
-                names = class_names({str(each["id"]): each["name"] for each in categories})
-                if len(names) < len(categories):
-                    raise DatasetError(f"{file}: two categories have the same id")
-                return _Classes(file, names, any(each.get("keypoints") for each in categories))
+        case {"categories": [{"id": _}, *_] as categories}:
+            if not all(isinstance(each, dict) and "id" in each and "name" in each for each in categories):
+                raise DatasetError(f"{file}: each category needs an id and a name")
+            names = class_names({id_text(each["id"]): each["name"] for each in categories})
+            if len(names) < len(categories):
+                raise DatasetError(f"{file}: two categories have the same id")
+            return _Classes(file, names, any(each.get("keypoints") for each in categories))
     return None
 
 

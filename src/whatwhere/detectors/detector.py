@@ -73,7 +73,7 @@ class Detector(Saveable):
         Parameters
         ----------
         dataset : path or BoxSet
-            COCO, Pascal VOC, YOLO, dlib's imglab, or ``positives/`` and ``negatives/``.
+            COCO, Pascal VOC, YOLO, LabelMe, CVAT, dlib's imglab, CSV, or ``positives/`` and ``negatives/``.
         method : str
             One of those in ``docs/detectors.md``, or "auto" to choose by validation.
         progress : callable, optional
