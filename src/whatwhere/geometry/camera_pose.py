@@ -73,7 +73,7 @@ def pose_library(purpose: str = "a pose") -> Any:
         import poselib
     except ImportError as error:
         raise WhatwhereError(
-            f"{purpose} needs PoseLib, which this system must build from its source (github.com/PoseLib)"
+            f"{purpose} needs PoseLib, which this system must build from tag v2.0.5 (github.com/PoseLib)"
         ) from error
     return poselib
 
