@@ -3,6 +3,7 @@ import pytest
 
 from whatwhere.errors import ArgumentError
 from whatwhere.words import InvertedFile, Segment
+from whatwhere.words.candidates import MOST_MATCHES
 
 
 def index_of(vocabulary, runs, removed=()):
@@ -60,6 +61,29 @@ def test_scores_and_matches_are_the_naive_ones(any_world, vocabulary):
         assert sorted(query_indices) == votes[document].nonzero()[0].tolist()
         np.testing.assert_allclose(weights, -np.sort(-votes[document][votes[document] > 0]), rtol=1e-3)
     np.testing.assert_equal(contents(index.rank(query, 2)), contents(candidates[:2]))
+
+
+@pytest.mark.parametrize("repeats", [300, MOST_MATCHES + 1])
+def test_an_exact_pattern_gives_a_bounded_number_of_matches(repeats, world, vocabulary, monkeypatch):
+    documents = {number: world.features(200) for number in range(6)}
+    documents[2].descriptors[100:] = documents[2].descriptors[100]
+    query = np.concatenate([documents[2].descriptors[:100], documents[2].descriptors[[100] * repeats]])
+    index = index_of(vocabulary, [list(documents.items())])
+    bounded = index.rank(query)
+    monkeypatch.setattr("whatwhere.words.candidates.MOST_MATCHES", np.inf)
+    whole = index.rank(query)
+
+    assert [each[:2] for each in bounded] == [each[:2] for each in whole]
+    assert len(whole[0].weights) > 3 * MOST_MATCHES
+    for kept, every in zip(bounded, whole, strict=True):
+        sizes = np.bincount(every.query_indices)
+        share = max([1, *(each for each in range(201) if sizes.clip(max=each).sum() <= MOST_MATCHES)])
+        met, rows = np.zeros_like(sizes), []
+        for row, feature in enumerate(every.query_indices.tolist()):
+            met[feature] += 1
+            rows += [row] * int(met[feature] <= share)
+        np.testing.assert_array_equal(kept.query_indices, every.query_indices[rows])
+        np.testing.assert_array_equal(kept.keypoints.points, every.keypoints.points[rows])
 
 
 def test_plain_scores_are_tf_idf_cosines(any_world, vocabulary):
