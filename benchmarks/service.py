@@ -11,15 +11,15 @@ from typing import Any
 import urllib3
 from processes import command_line
 
-CLIENTS = 16  # at once
+CLIENTS = 16  # This many send requests concurrently.
 
 
 class Service:
     """A serving process, and connections to it that stay open."""
 
     def __init__(self, process: subprocess.Popen) -> None:
-        self.process, url = process, json.loads(process.stdout.readline())["url"]
-        self._pool = urllib3.connection_from_url(url, maxsize=CLIENTS, retries=False, timeout=120)
+        self.process, self.url = process, json.loads(process.stdout.readline())["url"]
+        self._pool = urllib3.connection_from_url(self.url, maxsize=CLIENTS, retries=False, timeout=120)
 
     def ask(self, method: str, route: str, **fields: Any) -> bytes:
         response = self._pool.request(method, route, fields=fields)
@@ -32,8 +32,8 @@ class Service:
 
 
 @contextmanager
-def served(catalog: Path, threads: int, **environment: str) -> Iterator[Service]:
-    line = command_line("serve", catalog, "--port=0", f"--threads={threads}")
+def served(catalog: Path, threads: int, *options: str, **environment: str) -> Iterator[Service]:
+    line = command_line("serve", catalog, "--port=0", f"--threads={threads}", *options)
     with subprocess.Popen(line, stdout=subprocess.PIPE, env=os.environ | environment) as process:
         try:
             yield Service(process)

@@ -1,24 +1,33 @@
-"""``whatwhere serve`` on loopback: its cost beside the library, its memory under load, and a kill."""
+"""``whatwhere serve`` on loopback: its cost beside the library, its use of memory, its limits, and a kill."""
 
+import io
 import random
+import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import median
 
 import urllib3
 from memory import megabytes
 from object_sets import object_set
-from rows import Row, Setup, Share
+from PIL import Image
+from rows import Row, Setup, Share, is_chosen
 from service import CLIENTS, Service, served
 from timing import in_turns, on_threads
 
 import whatwhere as ww
 
 THREADS = 2
-MOST_KEPT = 3  # A client removes its oldest object beyond these, so that the catalog stays of one size.
+MAX_KEPT = 3  # Beyond this many, a client removes its oldest object, so that the catalog does not grow.
+EXAMPLES = Path(__file__).parents[1] / "examples"
+LARGE_SIZE = 12_600, 9_450  # This is just below the default limit of 120 megapixels.
+LARGE_UPLOADS = 4
+MAX_DATA_BYTES = 3_000_000_000  # The kernel holds the service to this, as `ulimit -d` does.
+STALLED_UPLOADS = 150
+STALLED_BYTES = 8_000_000
 
 
 class Client:
@@ -37,7 +46,7 @@ class Client:
             request()
 
     def change(self) -> None:
-        if len(self.kept) >= MOST_KEPT:
+        if len(self.kept) >= MAX_KEPT:
             self._service.ask("DELETE", "/object", label=self.kept.pop(0))
         else:
             label, picture = self._random.randbytes(8).hex(), self._random.choice(self._pictures)
@@ -58,6 +67,13 @@ class Client:
 
 
 def rows(setup: Setup) -> Iterator[Row]:
+    if is_chosen("load"):
+        yield from _load(setup)
+    if is_chosen("limits") and not setup.quick:
+        yield from _limits()
+
+
+def _load(setup: Setup) -> Iterator[Row]:
     dvds = object_set(setup, "dvds")
     photos = [photo.read_bytes() for photo in dvds.queries]
     pictures = [picture.read_bytes() for picture in setup.pictures("books/objects")]
@@ -114,10 +130,60 @@ def _kill(
     first, *others = clients
     load = threads.map(send_until_killed, others)
     first.kept.clear()
-    first.change()  # an add, and the kill follows its acknowledgement at once
+    first.change()  # This is an add, and the kill follows its acknowledgement at once.
     service.process.kill()
     list(load)
     kept = [label for client in clients for label in client.kept]
     lost = Share(sum(label not in catalog for label in kept), len(kept))
     yield Row("Serving: acknowledged adds lost to a kill under that load", lost, target="none")
     yield Row("Serving: problems that `check` then finds", len(catalog.check().problems), target="none")
+
+
+def _limits() -> Iterator[Row]:
+    """The default limits, tried on a process whose memory is capped."""
+    megabytes("VmRSS")  # This skips the rest on any system but Linux.
+    import resource
+
+    with served(EXAMPLES / "objects", LARGE_UPLOADS) as service:
+        resource.prlimit(service.process.pid, resource.RLIMIT_DATA, (MAX_DATA_BYTES, MAX_DATA_BYTES))
+        yield from _large_pictures(service)
+        yield from _stalled_uploads(service)
+
+
+def _large_pictures(service: Service) -> Iterator[Row]:
+    file, pid = io.BytesIO(), service.process.pid
+    Image.open(EXAMPLES / "photo.jpg").resize(LARGE_SIZE).save(file, "WEBP", quality=30, method=0)
+    yield Row("Serving: memory before any request", megabytes("VmRSS", pid), unit="MB")
+    with ThreadPoolExecutor(LARGE_UPLOADS) as threads:
+        list(threads.map(service.find, [file.getvalue()] * LARGE_UPLOADS))
+    name = f"{LARGE_UPLOADS} WebP uploads of 119 megapixels at once"
+    yield Row(f"Serving: peak memory with {name}", megabytes("VmHWM", pid), unit="MB", target="2,500 MB")
+    yield Row("Serving: memory after them", megabytes("VmRSS", pid), unit="MB")
+
+
+def _stalled_uploads(service: Service) -> Iterator[Row]:
+    head = (
+        f"POST /find HTTP/1.1\r\nHost: localhost\r\nContent-Length: {2 * STALLED_BYTES}\r\n"
+        "Content-Type: multipart/form-data; boundary=x\r\n\r\n"
+        '--x\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+    )
+    address = "127.0.0.1", urllib3.util.parse_url(service.url).port
+    with ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(STALLED_UPLOADS)]
+        for client in clients:
+            client.sendall(head.encode() + bytes(STALLED_BYTES))
+        held = _temporary_megabytes(service)
+        statuses = [client.recv(1000).split()[1] for client in clients]
+        yield Row(f"Serving: temporary files of {STALLED_UPLOADS} half-sent uploads", held, unit="MB")
+        yield Row("Serving: those refused with 503", Share(statuses.count(b"503"), len(clients)))
+        yield Row("Serving: those ended with 408", Share(statuses.count(b"408"), len(clients)))
+        yield Row("Serving: temporary files after that", _temporary_megabytes(service), unit="MB")
+
+
+def _temporary_megabytes(service: Service) -> float:
+    total = 0
+    for file in Path(f"/proc/{service.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # The service may have closed it meanwhile.
+            status = file.stat()
+            total += status.st_size if status.st_nlink == 0 else 0
+    return total / 1e6

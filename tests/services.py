@@ -26,9 +26,10 @@ def photo(seed, is_turned=False):
 
 
 @contextmanager
-def served(path, *options, **environment):
-    """Yield a ready ``whatwhere serve`` process, with its `url`."""
-    command = [sys.executable, "-m", "whatwhere", "serve", path, "--port=0", "--json", *options]
+def served(path, *options, prelude="", **environment):
+    """Yield a ready ``whatwhere serve`` process, with its `url`. It first runs the code in `prelude`."""
+    script = f"{prelude}\nfrom whatwhere.cli import main\nmain()"
+    command = [sys.executable, "-c", script, "serve", path, "--port=0", "--json", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=os.environ | environment, text=True, **pipes) as process:
         try:

@@ -166,7 +166,8 @@ def test_uploads(workshop, route):
     catalog = ww.Catalog("new.ww" if route == "objects" else workshop / "shop.ww")
     client, records = TestClient(create_app(catalog, Settings()), "http://localhost"), {}
     for name, content in (few_files if route == "objects" else files)("photo").items():
-        response = client.post(f"/{route}", files={"image": (name, content)}, data={"label": name})
+        fields = {"label": name} if route == "objects" else {}
+        response = client.post(f"/{route}", files={"image": (name, content)}, data=fields)
         records[name] = response.json()
         assert records[name]["image"] == name
         assert response.status_code in ((413, 422) if "error" in records[name] else (200, 201))

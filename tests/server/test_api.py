@@ -26,7 +26,9 @@ def test_the_json_is_the_commands(client, name, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("is_mirrored", [False, True])
 def test_matches_name_the_view_and_lie_in_original_pixels(client, catalog, is_mirrored):
-    large = textured(3, 200, 150).repeat(4, axis=0).repeat(4, axis=1)  # more than a catalog keeps
+    large = (
+        textured(3, 200, 150).repeat(4, axis=0).repeat(4, axis=1)
+    )  # A catalog reduces a picture of this size.
     catalog.add(large, label="02")
     image = load(photo(3), colour=True).pixels[:, :: -1 if is_mirrored else 1]
     (found,) = upload(client, "/find?matches=true&mirrored=true", encoded(image)).json()["detections"]
@@ -95,7 +97,7 @@ def test_it_sees_what_another_writer_adds(client, catalog):
     ids=["empty", "text", "cut"],
 )
 def test_a_bad_upload_is_named_with_its_cause(client, route, content, cause):
-    response = upload(client, route, content, "bad.jpg", label="bad")
+    response = upload(client, route, content, "bad.jpg", **({"label": "bad"} if route == "/objects" else {}))
     assert response.status_code == 422 and response.json()["image"] == "bad.jpg"
     assert response.json()["error"].startswith("bad.jpg: ") and cause in response.json()["error"]
 
@@ -107,9 +109,19 @@ def test_a_bad_upload_is_named_with_its_cause(client, route, content, cause):
         (cover(3), {}, "label: "),
         (cover(3), {"label": "a", "metadata": "[1]"}, "metadata"),
         (cover(3), {"label": "a", "metadata": "[" * 5000}, "metadata"),
+        (cover(3), {"label": "a", "metadata": '{"a":' * 985 + "1" + "}" * 985}, "metadata"),
+        (cover(3), {"label": "a", "metadata": '{"a":' * 150 + "1" + "}" * 150}, "metadata"),
         (cover(3), {"label": "a", "metadata": json.dumps({"a": float("nan")})}, "metadata"),
     ],
-    ids=["blank", "no label", "list", "deep", "nan"],
+    ids=[
+        "blank",
+        "no label",
+        "list",
+        "unclosed",
+        "too deep for the parser",
+        "too deep for the catalog",
+        "nan",
+    ],
 )
 def test_a_refused_add_changes_nothing(client, catalog, content, fields, cause):
     response = upload(client, "/objects", content, **fields)

@@ -3,7 +3,7 @@
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -31,12 +31,54 @@ def test_sigterm_finishes_a_request_in_flight_and_the_token_is_in_no_log(catalog
             assert b"100 Continue" in answer.readline()
             process.terminate()
             with suppress(httpx2.TransportError):
-                while httpx2.get(f"{process.url}/health"):  # until it has stopped listening
+                while httpx2.get(f"{process.url}/health"):  # This fails once the port is closed.
                     pass
             connection.sendall(request.read())
             assert b'"label": "01"' in answer.read()
         assert "secret" not in "".join(process.communicate(timeout=60))
         assert process.returncode == 0
+
+
+HALF_UPLOAD = (
+    b"POST /find HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\nExpect: 100-continue\r\n"
+    b"Content-Type: multipart/form-data; boundary=x\r\n\r\n"
+    b'--x\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\nhalf'
+)
+
+
+def sent(stack, process, content):
+    """Send these bytes on a new connection, and return the file from which to read the answer."""
+    connection = stack.enter_context(
+        socket.create_connection(("127.0.0.1", httpx2.URL(process.url).port), 60)
+    )
+    connection.sendall(content)
+    return stack.enter_context(connection.makefile("rb"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
+def test_neither_a_disconnection_nor_sigterm_amid_uploads_logs_a_traceback(catalog):
+    prelude = "from whatwhere.server import running; running.MAX_SHUTDOWN_SECONDS = 0.1"
+    with served(catalog.path, prelude=prelude) as process, ExitStack() as stack:
+        for request in (
+            HALF_UPLOAD,
+            HALF_UPLOAD[: HALF_UPLOAD.index(b"--x")].replace(b"POST /find", b"GET /health"),
+        ):
+            with ExitStack() as leaving:
+                assert b"100 Continue" in sent(leaving, process, request).readline()
+        answers = [sent(stack, process, HALF_UPLOAD) for _ in range(10)]
+        assert all(b"100 Continue" in answer.readline() for answer in answers)
+        process.terminate()
+        assert all(b"503 Service Unavailable" in answer.read() for answer in answers)
+        _, log = process.communicate(timeout=60)
+        assert process.returncode == 0 and len(log.splitlines()) <= 2 and "Traceback" not in log, log
+
+
+def test_a_connection_is_closed_wherever_it_stalls(catalog):
+    prelude = "from whatwhere.server import uploads; uploads.MAX_STALL_SECONDS = 1"
+    with served(catalog.path, prelude=prelude) as process, ExitStack() as stack:
+        silent, in_headers, in_body = (sent(stack, process, HALF_UPLOAD[:end]) for end in (0, 30, None))
+        assert b"408 Request Timeout" in in_body.read()
+        assert silent.read() == in_headers.read() == b""
 
 
 def test_the_first_add_creates_the_catalog_and_survives_a_kill(tmp_path):
@@ -46,7 +88,8 @@ def test_the_first_add_creates_the_catalog_and_survives_a_kill(tmp_path):
 
 
 def test_a_folder_of_pictures_is_served_read_only(tmp_path):
-    with served(write_covers(tmp_path, [1]), "--max-megabytes=1.5") as process:
+    with served(write_covers(tmp_path, [1]), "--max-megabytes=1.5", "--max-memory=9") as process:
+        assert "limit of 9 MB" in httpx2.post(f"{process.url}/find", files={"image": photo(1)}).text
         health = httpx2.get(f"{process.url}/health").json()
         assert (health["read_only"], health["max_bytes"]) == (True, 1_500_000)
         assert httpx2.get(f"{process.url}/objects").json()["total"] == 1

@@ -17,7 +17,7 @@ def workers():
 
 
 def beside(workers, blocked, job, **options):
-    """The result of `job`, while so many other jobs cannot end."""
+    """Run `job` while `blocked` other jobs wait, and return its result."""
 
     async def run():
         release = threading.Event()
@@ -34,6 +34,20 @@ def beside(workers, blocked, job, **options):
 
 def test_only_a_lone_request_has_all_threads(workers):
     assert [beside(workers, others, thread_count) for others in (0, 1, 0)] == [2, 1, 2]
+
+
+def test_an_upload_that_is_still_arriving_takes_no_thread_from_a_lone_request(workers):
+    async def upload():
+        with workers.queue_slot():
+            await asyncio.Event().wait()
+
+    async def run():
+        task = asyncio.create_task(upload())
+        await asyncio.sleep(0)
+        assert (await workers.run(thread_count), workers.load) == (2, 1)
+        task.cancel()
+
+    asyncio.run(run())
 
 
 def test_a_full_queue_answers_503_and_recovers(workers):

@@ -31,6 +31,10 @@ def serve(
     max_megapixels: Annotated[
         float, Option(metavar="N", min=0, max=1e3, help="The largest picture.")
     ] = Settings.max_pixels / 1e6,
+    max_memory: Annotated[
+        int | None,
+        Option(metavar="MB", min=1, help="For all pictures at once: 2500, or 300 a thread if that is more."),
+    ] = None,
     queue: Annotated[
         int, Option(metavar="N", min=1, help="How many requests may be under way; more get a 503.")
     ] = Settings.queue,
@@ -45,8 +49,16 @@ def serve(
         from whatwhere.server import running
 
     ww.set_threads(threads)
-    limits = round(max_megabytes * 1e6), round(max_megapixels * 1e6), queue
-    settings = Settings(host, port, token, read_only, *limits)
+    settings = Settings(
+        host,
+        port,
+        token,
+        read_only,
+        max_bytes=round(max_megabytes * 1e6),
+        max_pixels=round(max_megapixels * 1e6),
+        queue=queue,
+        max_memory=max_memory and max_memory * 1_000_000,
+    )
     catalog = ww.Catalog(path) if _is_new(path) and not read_only else open_objects(path, label_by)
 
     def announce(url: str) -> None:
@@ -55,7 +67,7 @@ def serve(
         else:
             say(f"Serving {path} at {url} (objects: {len(catalog):,}). Ctrl+C stops it.")
 
-    gc.set_threshold(2000)  # Unlike the other commands, this one lives long enough to gather garbage.
+    gc.set_threshold(2000)  # Unlike the other commands, this one runs long enough to need garbage collection.
     running.serve(catalog, settings, announce)
 
 

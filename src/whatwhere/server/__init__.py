@@ -1,1 +1,1 @@
-"""The web service and its page: it parses, calls the library, and presents."""
+"""The HTTP service and its page. Routes parse a request, call the library, and format its result."""

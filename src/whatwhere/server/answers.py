@@ -9,19 +9,20 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from whatwhere.errors import ArgumentError, WhatwhereError
 
 
 class Answer(JSONResponse):
-    """JSON as the command prints it. It is ASCII, so every label survives."""
+    """JSON as the command prints it. It is escaped to ASCII, as a label need not be valid UTF-8."""
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()
 
 
 class Refusal(HTTPException):
-    """A request that is not served, why, and the name of the `image` if that is the cause."""
+    """An HTTP error with its cause. `image` names the upload, if that is at fault."""
 
     def __init__(
         self, status: int, cause: str, *, image: str | None = None, headers: Mapping[str, str] | None = None
@@ -31,7 +32,7 @@ class Refusal(HTTPException):
 
 
 def failure(error: Exception) -> Answer:
-    """Every error has the form ``{"error": message}``."""
+    """The response to an error, which always has the form ``{"error": message}``."""
     match error:
         case Refusal(image=str(image)):
             return Answer({"image": image, "error": error.detail}, error.status_code)
@@ -42,7 +43,10 @@ def failure(error: Exception) -> Answer:
             return Answer({"error": "; ".join(causes)}, 422)
         case ArgumentError():
             return Answer({"error": str(error)}, 422)
-    logging.getLogger("whatwhere").error("%s", error)  # Damage or a full disk is the operator's to mend.
+        case ClientDisconnect():
+            return Answer({"error": "the client disconnected"}, 400)
+    # Only the operator can repair a damaged catalog or a full disk, so these errors are logged.
+    logging.getLogger("whatwhere").error("%s", error)
     return Answer({"error": str(error)}, 500)
 
 
@@ -50,4 +54,6 @@ async def _handle(_: Request, error: Exception) -> Answer:
     return failure(error)
 
 
-HANDLERS: dict[Any, Any] = dict.fromkeys([HTTPException, RequestValidationError, WhatwhereError], _handle)
+HANDLERS: dict[Any, Any] = dict.fromkeys(
+    [HTTPException, RequestValidationError, ClientDisconnect, WhatwhereError], _handle
+)

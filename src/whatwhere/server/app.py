@@ -4,7 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
@@ -15,8 +15,10 @@ from whatwhere.server import objects, queries, schemas
 from whatwhere.server.answers import HANDLERS, Answer
 from whatwhere.server.guard import Guard
 from whatwhere.server.metrics import Meter
+from whatwhere.server.parameters import check_parameters
 from whatwhere.server.service import Served, Service
 from whatwhere.server.settings import Settings
+from whatwhere.server.uploads import UploadLimits
 
 _STATIC = Path(__file__).with_name("static")
 _FAILURES: dict[int | str, dict[str, Any]] = {
@@ -35,6 +37,7 @@ def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
         version=version("whatwhere"),
         docs_url=None,  # FastAPI's own pages load from a CDN.
         redoc_url=None,
+        dependencies=[Depends(check_parameters)],
         exception_handlers=HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -43,9 +46,14 @@ def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
     bearer = [Depends(HTTPBearer(auto_error=False))] if settings.token else []
     for router in queries.router, objects.router, _private:
         app.include_router(router, dependencies=bearer, responses=_FAILURES)
-    app.include_router(_public)
+    app.include_router(_public, responses=_FAILURES)
+    # The pages are plain routes, which check no parameters, because links often gain some on their way.
+    app.add_route("/", page, include_in_schema=False)
+    app.add_route("/docs", docs, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
+    # A request passes the middleware from the last to the first, so only an authorised one is queued.
+    app.add_middleware(UploadLimits, service)
     app.add_middleware(Guard, settings)
     app.add_middleware(Meter, service)
     return app
@@ -64,11 +72,9 @@ def metrics(service: Served) -> Response:
     return Response(generate_latest(service.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-@_public.get("/", include_in_schema=False)
-async def page() -> FileResponse:
+async def page(_: Request) -> FileResponse:
     return FileResponse(_STATIC / "index.html")
 
 
-@_public.get("/docs", include_in_schema=False)
-async def docs() -> FileResponse:
+async def docs(_: Request) -> FileResponse:
     return FileResponse(_STATIC / "docs.html")

@@ -1,4 +1,4 @@
-"""What every request must pass before its body is read, and the headers that every response carries."""
+"""Access control before a request's body is read, and the security headers of every response."""
 
 import re
 from secrets import compare_digest
@@ -9,9 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from whatwhere.server.answers import Refusal, failure
 from whatwhere.server.settings import Settings, is_loopback
 
-_PUBLIC = re.compile(
-    r"/|/docs|/openapi\.json|/health|/(static|swagger)/.*"
-)  # These hold nothing of a catalog.
+# These paths reveal nothing about the catalog, so they need no token.
+_PUBLIC = re.compile(r"/|/docs|/openapi\.json|/health|/(static|swagger)/.*")
 _HOST = re.compile(r"\[?(.*?)\]?(:\d+)?")
 _SAFETY_HEADERS = Headers(
     {
@@ -26,7 +25,7 @@ _SAFETY_HEADERS = Headers(
 
 
 class Guard:
-    """ASGI middleware that keeps out other sites, strangers and oversized bodies."""
+    """ASGI middleware that refuses cross-site requests, foreign host names and wrong tokens."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
@@ -34,14 +33,6 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        received = 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            self._check_size(received)  # A chunked body states no length.
-            return message
 
         async def send_safely(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -52,7 +43,7 @@ class Guard:
             self._admit(scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope))
         except Refusal as refusal:
             return await failure(refusal)(scope, receive, send_safely)
-        return await self._app(scope, receive_within_limit, send_safely)
+        return await self._app(scope, receive, send_safely)
 
     def _admit(self, path: str, headers: Headers) -> None:
         token = self._settings.token
@@ -65,11 +56,6 @@ class Guard:
             if token is not None and not _bears(headers, token):
                 challenge = {"WWW-Authenticate": "Bearer"}
                 raise Refusal(401, "send the right token as 'Authorization: Bearer TOKEN'", headers=challenge)
-        self._check_size(int(headers.get("content-length", 0)))
-
-    def _check_size(self, size: int) -> None:
-        if size > self._settings.max_bytes:
-            raise Refusal(413, f"the upload is over the limit of {self._settings.max_bytes:,} bytes")
 
 
 def _host_name(headers: Headers) -> str:
@@ -78,7 +64,7 @@ def _host_name(headers: Headers) -> str:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """Browsers say so in headers that a page cannot set. Other clients send neither."""
+    """Browsers send `Origin` and `Sec-Fetch-Site`, which a page cannot forge. Other clients omit them."""
     host = headers.get("host")
     is_own_origin = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
     return not (is_own_origin and headers.get("sec-fetch-site") in (None, "none", "same-origin"))

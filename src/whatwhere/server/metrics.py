@@ -19,8 +19,10 @@ class Meter:
             "whatwhere_request_seconds", "From the headers to the answer.", ["operation"], registry=registry
         )
         Gauge("whatwhere_objects", "In the catalog.", registry=registry).set_function(service.catalog.__len__)
-        queue = Gauge("whatwhere_queue", "Requests that wait for a thread, or have one.", registry=registry)
+        queue = Gauge("whatwhere_queue", "Requests that upload, wait or run.", registry=registry)
         queue.set_function(lambda: service.workers.load)
+        memory = Gauge("whatwhere_reserved_bytes", "The memory budget that is in use.", registry=registry)
+        memory.set_function(lambda: service.memory.reserved)
         ProcessCollector(registry=registry)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

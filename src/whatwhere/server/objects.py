@@ -1,6 +1,6 @@
 """The routes that read and change the catalog.
 
-A label travels in the query. In a path, clients and proxies would resolve one such as ``a/../b``.
+A label is a query parameter, because in a path, clients and proxies would normalise one such as ``a/../b``.
 """
 
 from typing import Annotated, Any, TypeAlias
@@ -12,9 +12,10 @@ from whatwhere.server import schemas
 from whatwhere.server.answers import Answer
 from whatwhere.server.service import Served, Writable
 
-_LONGEST_LABEL = 1000  # so that it fits a URL
+MAX_LABEL_LENGTH = 1000  # A label must fit in a URL.
+MAX_PAGE_SIZE = 1000
 
-Label: TypeAlias = Annotated[str, Query(description="As the listing gives it.")]
+Label: TypeAlias = Annotated[str, Query(description="The object's label, as `GET /objects` lists it.")]
 
 router = APIRouter(tags=["Objects"])
 
@@ -22,8 +23,8 @@ router = APIRouter(tags=["Objects"])
 @router.get("/objects", response_model=schemas.Page)
 def list_objects(
     service: Served,
-    after: Annotated[str, Query(description="Start behind this label.")] = "",
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[str, Query(description="List only the labels that sort after this one.")] = "",
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)] = 100,
 ) -> Answer:
     """List the objects a page at a time, sorted by label."""
     objects = service.catalog.objects(after=after, limit=limit + 1)
@@ -45,7 +46,7 @@ def list_objects(
 async def add_object(
     service: Writable,
     image: Annotated[UploadFile, File(description="Cropped to the object, or transparent beside it.")],
-    label: Annotated[str, Form(min_length=1, max_length=_LONGEST_LABEL)],
+    label: Annotated[str, Form(min_length=1, max_length=MAX_LABEL_LENGTH)],
     metadata: Annotated[Json[dict[str, Any]] | None, Form(description="A JSON object to keep.")] = None,
 ) -> Answer:
     """Add a picture, as a new object or as a further view of one. It is on the disk when this answers."""

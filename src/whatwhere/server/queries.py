@@ -9,6 +9,8 @@ from whatwhere.server import schemas
 from whatwhere.server.answers import Answer
 from whatwhere.server.service import Served
 
+MAX_HITS = 1000
+
 Photo: TypeAlias = Annotated[UploadFile, File(description="A JPEG, PNG, WebP or other picture.")]
 
 router = APIRouter(tags=["Photos"])
@@ -37,10 +39,10 @@ async def find(
 async def search(
     service: Served,
     image: Photo,
-    top: Annotated[int, Query(ge=1, le=1000, description="How many hits to list.")] = 10,
+    top: Annotated[int, Query(ge=1, le=MAX_HITS, description="How many hits to list.")] = 10,
     region: Annotated[str | None, Query(description="Search for this part: `x0,y0,x1,y1` in pixels.")] = None,
 ) -> Answer:
-    """Rank the objects by their likeness to a photo, however unlike the best are."""
+    """Rank the objects by their similarity to a photo, even if none of them appears in it."""
 
     def job() -> Answer:
         box: Any = region.split(",") if region else None  # The library reads and checks the numbers.

@@ -1,34 +1,44 @@
-"""The life of a serving process: warm up, listen, and finish what was begun."""
+"""The serving process: it warms up, listens, closes idle connections, and shuts down gracefully."""
 
+import asyncio
 import signal
 import socket
 from collections.abc import Callable
 
 import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.warming import warm_up
 from whatwhere.errors import WhatwhereError
+from whatwhere.server import uploads
+from whatwhere.server.answers import Refusal, failure
 from whatwhere.server.app import create_app
+from whatwhere.server.memory import return_freed_pixels
 from whatwhere.server.settings import Settings
 
-_GRACE_SECONDS = 30  # A client that stalls must not keep the process alive.
+MAX_SHUTDOWN_SECONDS = 30  # A slow client must not keep the process alive.
 
 
 def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None]) -> None:
     """Serve from the main thread until SIGTERM or Ctrl+C. `announce` gets the URL once all is ready."""
     config = uvicorn.Config(
-        create_app(catalog, settings),
+        _with_quiet_cancellation(create_app(catalog, settings)),
+        http=_IdleTimeoutProtocol,
+        lifespan="off",
         ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
-        timeout_graceful_shutdown=_GRACE_SECONDS,
+        timeout_graceful_shutdown=MAX_SHUTDOWN_SECONDS,
     )
-    snapshot = catalog.snapshot()  # maps the index, and renews an outdated one
+    return_freed_pixels()
+    snapshot = catalog.snapshot()  # This maps the index, and rebuilds an outdated one.
     warm_up(plain=bool(snapshot.plain_views))
     server = uvicorn.Server(config)
-    signal.signal(signal.SIGTERM, server.handle_exit)  # uvicorn would otherwise die of it after finishing.
+    # After its shutdown uvicorn raises the signal again, and the default handler would kill the process.
+    signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(settings.host, settings.port) as listener:
         host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
         announce(f"http://{host}:{listener.getsockname()[1]}")
@@ -42,7 +52,53 @@ def _listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise WhatwhereError(f"cannot listen: {error.strerror}") from error
-    listener.setsockopt(
-        socket.IPPROTO_TCP, socket.TCP_NODELAY, True
-    )  # or a body waits 40 ms behind its headers
+    # With Nagle's algorithm, a response's body would wait 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener
+
+
+def _with_quiet_cancellation(app: ASGIApp) -> ASGIApp:
+    """Answer 503 to the requests that a shutdown cancels, for each of which uvicorn would log a traceback."""
+
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        has_started = False
+
+        async def send_noting_start(message: Message) -> None:
+            nonlocal has_started
+            has_started = True
+            await send(message)
+
+        try:
+            await app(scope, receive, send_noting_start)
+        except asyncio.CancelledError:
+            if not has_started:
+                await failure(Refusal(503, "the service is shutting down"))(scope, receive, send)
+
+    return wrapped
+
+
+class _IdleTimeoutProtocol(HttpToolsProtocol):
+    """Closes a connection that falls silent where the application cannot see it.
+
+    uvicorn's own timeout covers only the time between requests. A client could otherwise stall for ever
+    before or within its headers, or within a body that was refused already.
+    """
+
+    _idle_timer: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_idle_timer()
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._idle_timer.cancel()
+        self._start_idle_timer()
+        super().data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle_timer.cancel()
+        super().connection_lost(exc)
+
+    def _start_idle_timer(self) -> None:
+        # `shutdown` lets a request that is under way finish before it closes the connection.
+        self._idle_timer = self.loop.call_later(uploads.MAX_STALL_SECONDS, self.shutdown)

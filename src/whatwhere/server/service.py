@@ -1,4 +1,4 @@
-"""What the routes work with."""
+"""The state that all routes share: the catalog, the worker threads and the memory budget."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,36 +12,54 @@ from whatwhere.errors import CatalogError, ImageError
 from whatwhere.image.decoding import Decoder
 from whatwhere.image.parcels import Parcel
 from whatwhere.server.answers import Refusal
-from whatwhere.server.settings import Settings
+from whatwhere.server.memory import MemoryBudget, estimate_memory
+from whatwhere.server.settings import DEFAULT_MEMORY_PER_THREAD, MIN_DEFAULT_MEMORY, Settings
 from whatwhere.server.workers import Workers
+from whatwhere.simd.threads import thread_count
 
 
 class Service:
-    """One served catalog. One in memory is read-only, since an acknowledged change must last."""
+    """One served catalog. An in-memory catalog is read-only, because its changes would not be durable."""
 
     def __init__(self, catalog: Catalog, settings: Settings) -> None:
         self.catalog, self.settings = catalog, settings
         self.read_only = settings.read_only or catalog.path is None
         self.workers, self.registry = Workers(settings.queue), CollectorRegistry()
+        default_memory = max(MIN_DEFAULT_MEMORY, DEFAULT_MEMORY_PER_THREAD * thread_count())
+        self.memory = MemoryBudget(settings.max_memory or default_memory)
 
     @contextmanager
     def picture(self, upload: UploadFile) -> Iterator[bytes]:
-        """An upload's bytes, for a block whose faults with them are the client's. Its name is only text."""
-        name, content, limit = upload.filename or "image", upload.file.read(), self.settings.max_pixels
+        """Yield an upload's bytes once there is memory to decode them, and turn `ImageError` into 422.
+
+        The file name serves only in messages. It is never opened as a path.
+        """
+        name, content = upload.filename or "image", upload.file.read()
         try:
-            with Parcel(name, content).opened():
-                with Decoder(content) as header:
-                    width, height = header.size
-                if width * height > limit:
-                    cause = f"{name}: {width:,} x {height:,} is over the limit of {limit:,} pixels"
-                    raise Refusal(413, cause, image=name)
+            with Parcel(name, content).opened(), self.memory.reserve(self._memory_for(name, content)):
                 yield content
         except ImageError as error:
             raise Refusal(422, str(error), image=name) from None
 
+    def _memory_for(self, name: str, content: bytes) -> int:
+        """Estimate a picture's bytes of memory from its header, or refuse it if it is over a limit."""
+        with Decoder(content) as header:
+            (width, height), file_format = header.size, header.format
+        needed = estimate_memory(file_format, width * height, len(content))
+        if width * height > self.settings.max_pixels:
+            cause = f"is over the limit of {self.settings.max_pixels:,} pixels"
+        elif needed > self.memory.total:
+            limit = self.memory.total / 1e6
+            cause = (
+                f"in {file_format} needs {needed / 1e6:,.0f} MB of memory, over the limit of {limit:,.0f} MB"
+            )
+        else:
+            return needed
+        raise Refusal(413, f"{name}: {width:,} x {height:,} {cause}", image=name)
+
     @contextmanager
     def about(self, label: str) -> Iterator[Catalog]:
-        """The catalog, for a block that needs this object."""
+        """Yield the catalog, and turn an error into 404 if the cause is that no object has this label."""
         try:
             yield self.catalog
         except CatalogError:

@@ -1,4 +1,4 @@
-"""What a service is told at its start. The defaults are safe."""
+"""The configuration of a service. The defaults are safe."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,10 +6,13 @@ from ipaddress import ip_address
 
 from whatwhere.errors import ArgumentError
 
+MIN_DEFAULT_MEMORY = 2_500_000_000
+DEFAULT_MEMORY_PER_THREAD = 300_000_000  # With this much, each thread can search a 12-megapixel JPEG.
+
 
 @dataclass(frozen=True)
 class Settings:
-    """Where to listen, who may do what, and how much. ``docs/serving.md`` explains each."""
+    """The address, the access rules and the limits. ``docs/serving.md`` explains each."""
 
     host: str = "127.0.0.1"
     port: int = 8000
@@ -18,6 +21,7 @@ class Settings:
     max_bytes: int = 32_000_000
     max_pixels: int = 120_000_000
     queue: int = 64
+    max_memory: int | None = None  # In bytes. The default depends on the number of threads.
 
     def __post_init__(self) -> None:
         if self.token is None and not is_loopback(self.host):
