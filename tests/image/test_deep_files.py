@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 import tifffile
-from pictures import textured
+from pictures import encoded, textured
 from PIL import Image
 
 from whatwhere.errors import ImageError
@@ -92,12 +92,19 @@ def test_every_bit_of_any_layout_of_a_tiff(order, planes, packing, layout, chann
         np.testing.assert_array_equal(decoder.decode()[0], values)
 
 
-def test_deep_colour_is_turned_once():
-    exif, stored = Image.Exif(), np.rot90(widened(RGB, 10))
-    exif[274] = 6
-    assert_same(png(stored, eXIf=exif.tobytes()[6:]), RGB)
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_deep_colour_is_turned_once(orientation):
+    exif, stored = Image.Exif(), widened(RGB, 10)
+    exif[274] = orientation
+    upright = encoded(RGB, exif=exif)
+    assert_same(png(stored, eXIf=exif.tobytes()[6:]), upright)
     for planes in "contig", "separate":
-        assert_same(tiff(stored, planarconfig=planes, extratags=[(274, "H", 1, 6)]), RGB)
+        assert_same(tiff(stored, planarconfig=planes, extratags=[(274, "H", 1, orientation)]), upright)
+
+
+def test_bands_of_deep_colour_join():
+    tall = np.tile(RGB, (90, 1, 1))
+    assert_same(png(widened(tall, 10)), tall)
 
 
 def test_deep_transparency_in_its_other_forms():

@@ -17,58 +17,77 @@ from whatwhere.image.orientation import TURN_BY_EXIF_ORIENTATION, exif_orientati
 
 _OPPOSITE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 _HIGH_BYTE_OF_14_BITS = 63
+_BAND_PIXELS = 1 << 18
 
 
 def is_deep_colour(header: Any) -> bool:
     """Ask before it is decoded."""
-    if header.format not in ("PNG", "TIFF") or header.mode not in ("RGB", "RGBA") or not header.tile:
+    if header.mode not in ("RGB", "RGBA") or not header.tile:
         return False
-    return ";16" in _raw_mode(header.tile[0].args)
+    if header.format == "TIFF":
+        return header.tag_v2[ExifTags.Base.BitsPerSample][0] == 16
+    return header.format == "PNG" and ";16" in _raw_mode(header.tile[0].args)
 
 
-def high_bytes_suffice(decoded: Any) -> bool:
+def high_bytes_suffice(header: Any) -> bool:
     """Whether it is opaque, and spans so much of 16 bits that they are what 8 bits would show."""
-    extrema = decoded.getextrema()
-    is_opaque = "transparency" not in decoded.info and all(low == 255 for low, _ in extrema[3:])
+    if tiff.is_planar(header):  # Pillow 13.0 misreads these.
+        return False
+    extrema = header.getextrema()
+    is_opaque = "transparency" not in header.info and all(low == 255 for low, _ in extrema[3:])
     return is_opaque and max(high for _, high in extrema[:3]) > _HIGH_BYTE_OF_14_BITS
 
 
 def deep_colours(file: IO[bytes], read: Callable[[IO[bytes]], ImageFile.ImageFile]) -> NDArray[np.uint16]:
     """The upright (H, W, channels) values. `read` opens a file anew."""
     header = read(file)
-    is_premultiplied = getattr(header, "tag_v2", {}).get(ExifTags.Base.ExtraSamples) == (1,)
-    key = header.info.get("transparency")
+    key, channels = header.info.get("transparency"), len(header.getbands())
+    values = np.zeros((header.height, header.width, 4 if key else channels), np.uint16)
     if tiff.is_planar(header):
-        values = np.empty((header.height, header.width, len(header.getbands())), np.uint16)
         for channel, plane in enumerate(tiff.planes_as_files(header, file)):
-            values[..., channel] = read(plane)
+            _shift_in(read(plane), values[..., channel])
+        orientation = 1
     elif _raw_mode(header.tile[0].args) == "LA;16B":  # Its four bytes fit one pass.
-        values = np.asarray(_decoded(read(file), lambda _: "RGBA")).view(">u2")
+        orientation = _shift_in(_renamed(read(file), lambda _: "RGBA"), values)
+        values[..., ::2] <<= 8
+        values = values[..., ::2] | values[..., 1::2]
     else:
-        values = _joined(_decoded(read(file), rename) for rename in (_plain, _opposite))
-    if is_premultiplied:
-        for row in values:
-            row[:, :3] = np.minimum(row[:, :3] / np.maximum(row[:, 3:], 1), 1) * 65535
-    return values if key is None else np.dstack([values, (values != key).any(axis=2) * np.uint16(65535)])
+        for rename in _plain, _opposite:
+            orientation = _shift_in(_renamed(read(file), rename), values[..., :channels])
+
+    is_premultiplied = getattr(header, "tag_v2", {}).get(ExifTags.Base.ExtraSamples) == (1,)
+    for _, band in _bands(values):
+        if key:
+            band[..., 3] = (band[..., :3] != key).any(axis=2) * 65535
+        elif is_premultiplied:
+            band[..., :3] = np.minimum(band[..., :3] / np.maximum(band[..., 3:], 1), 1) * 65535
+    turn = TURN_BY_EXIF_ORIENTATION[orientation]
+    return np.flip(
+        values.swapaxes(0, 1) if turn.swaps else values, np.flatnonzero(turn.reverses[::-1]).tolist()
+    )
 
 
-def _joined(high_then_low: Iterator[Image.Image]) -> NDArray[np.uint16]:
-    values = np.asarray(next(high_then_low)).astype(np.uint16)
-    values <<= 8
-    low = next(high_then_low)
-    for channel in range(values.shape[2]):
-        values[..., channel] |= np.asarray(low.getchannel(channel))
-    return values
+def _shift_in(image: Image.Image, values: NDArray[np.uint16]) -> int:
+    """Decode `image` into the low bits of `values`, whose own move up a byte, and give its orientation."""
+    image.load()
+    for top, band in _bands(values):
+        band <<= 8
+        band |= np.asarray(image.crop((0, top, image.width, top + len(band))))
+    return exif_orientation(image)
 
 
-def _decoded(header: ImageFile.ImageFile, rename: Callable[[str], str]) -> Image.Image:
+def _bands(values: NDArray[np.uint16]) -> Iterator[tuple[int, NDArray[np.uint16]]]:
+    rows = _BAND_PIXELS // values.shape[1] + 1
+    return ((top, values[top : top + rows]) for top in range(0, len(values), rows))
+
+
+def _renamed(header: ImageFile.ImageFile, rename: Callable[[str], str]) -> Image.Image:
     def renamed(arguments: Any) -> Any:
         raw_mode = rename(_raw_mode(arguments))
         return raw_mode if isinstance(arguments, str) else (raw_mode, *arguments[1:])
 
     header.tile = [tile._replace(args=renamed(tile.args)) for tile in header.tile]
-    header.load()
-    return TURN_BY_EXIF_ORIENTATION[exif_orientation(header)].apply(header)
+    return header
 
 
 def _raw_mode(arguments: Any) -> str:
