@@ -32,7 +32,7 @@ def return_freed_pixels() -> None:
     glibc maps and unmaps only blocks of over 32 MiB. It keeps Pillow's usual ones of 16 MiB in an arena for
     each thread, so every thread would in time hold a large picture's memory outside the budget.
     """
-    Image.core.set_block_size(_PILLOW_BLOCK_BYTES)
+    Image.core.set_block_size(_PILLOW_BLOCK_BYTES)  # type: ignore[attr-defined]
 
 
 class MemoryBudget:
