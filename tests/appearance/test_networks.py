@@ -124,6 +124,29 @@ def test_a_folder_brings_its_own_preprocessing_and_no_random_pooler(vit, folder,
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_folder_that_a_processor_saved(folder, tmp_path):
+    expected, other = pretrained(PHOTO, folder), shutil.copytree(folder, tmp_path / "other")
+    images = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+    (other / "preprocessor_config.json").unlink()
+    transformers.CLIPProcessor(images, transformers.CLIPTokenizer()).save_pretrained(other)
+    assert not (other / "preprocessor_config.json").exists()
+    np.testing.assert_array_equal(pretrained(PHOTO, other), expected)
+
+
+def test_a_masked_autoencoder_sees_the_whole_picture_every_time(folder):
+    config = transformers.ViTMAEConfig(image_size=32, patch_size=8, mask_ratio=0.0, **TINY)
+    model = transformers.ViTMAEModel(config).eval()
+    model.save_pretrained(folder)
+    configure(folder / "config.json", mask_ratio=0.75)
+    batch = by_hand(
+        Image.fromarray(PHOTO), (32, 32), (0, 0, 32, 32), Image.BILINEAR, (0.1, 0.2, 0.3), (0.5, 1, 2)
+    )
+    expected, state = unit(model(batch).last_hidden_state[:, 0]), torch.get_rng_state()
+    np.testing.assert_allclose(pretrained(PHOTO, folder), expected, atol=1e-5)
+    np.testing.assert_array_equal(pretrained(PHOTO, folder), pretrained(PHOTO, folder))
+    assert torch.equal(torch.get_rng_state(), state)
+
+
 def test_any_picture_on_any_number_of_threads(folder):
     configure(folder / "preprocessor_config.json", image_processor_type="BitImageProcessor", crop_size=32)
     awkward = [PHOTO[:1, :1], PHOTO[:1, :64], np.resize(PHOTO, (5000, 3)), PHOTO * 0, PHOTO[::-1, :, 0] / 255]

@@ -86,6 +86,10 @@ def _transformers(folder: Path, settings: dict[str, Any], device: torch.device) 
 
     if (kind := settings.get("model_type")) not in CONFIG_MAPPING:
         raise ValueError(f"transformers knows no {kind!r}, and code that comes with a network is never run")
+    if is_masked := kind == "vit_mae":
+        # It would hide a random three quarters of the patches, as in its training. Its paper recognises whole
+        # pictures (He et al., "Masked autoencoders are scalable vision learners", 2022).
+        settings = settings | {"mask_ratio": 0.0}
     with _quiet_transformers():
         config = CONFIG_MAPPING[kind].from_dict(settings)
         processor = AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
@@ -101,9 +105,12 @@ def _transformers(folder: Path, settings: dict[str, Any], device: torch.device) 
     # A classifier's files leave out the pooler that it never used, whose weights are then random.
     has_pooler = not report["missing_keys"]
     model = getattr(model, "vision_model", model).eval().to(device)  # CLIP and its kind also read text.
+    options = {}
+    if is_masked:  # It sorts the patches by this, and a random order would change the last bits.
+        options["noise"] = torch.arange(model.embeddings.patch_embeddings.num_patches, device=device)[None]
 
     def forward(batch: torch.Tensor) -> torch.Tensor:
-        output = model(pixel_values=batch)
+        output = model(pixel_values=batch, **options)
         if has_pooler and output.get("pooler_output") is not None:
             return output.pooler_output
         states = output.last_hidden_state

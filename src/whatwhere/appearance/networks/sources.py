@@ -7,6 +7,7 @@ the weights. Nothing is fetched but JSON and safetensors.
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 from whatwhere.errors import ArgumentError, ModelError, needs_extra
 
 CONFIG, PREPROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
+_PROCESSOR = "processor_config.json"  # A processor of transformers 5 nests the preprocessor in this.
 
 
 def pinned(name: str | os.PathLike) -> tuple[str, str]:
@@ -42,11 +44,22 @@ def folder_of(name: str, revision: str) -> Path:
     except ValueError as error:
         raise ModelError(f"{name}: {CONFIG} is damaged: {error}") from error
     if not is_for_timm(config):
-        fetch(PREPROCESSOR)  # A network for text has none, which is best known before the long download.
+        try:  # A network for text has neither, which is best known before the long download.
+            fetch(PREPROCESSOR)
+        except ModelError:
+            if not _nests_preprocessor(fetch):
+                raise
     weights = fetch(WEIGHTS)
     if is_local and _digest(weights) != revision:
         raise ModelError(f"{name}: the weights have changed since this model was made")
     return folder
+
+
+def _nests_preprocessor(fetch: Callable[[str], Path]) -> bool:
+    try:
+        return "image_processor" in json.loads(fetch(_PROCESSOR).read_bytes())
+    except (ModelError, ValueError, TypeError):
+        return False
 
 
 def is_for_timm(config: Any) -> bool:
