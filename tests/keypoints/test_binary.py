@@ -8,6 +8,7 @@ from pictures import place, project, textured
 
 import whatwhere as ww
 from whatwhere.keypoints.binary import Pattern, binary_features
+from whatwhere.keypoints.brisk import _pattern as brisk_pattern
 from whatwhere.keypoints.features import BinaryFeatures
 
 GREY = textured(1)[..., 1].copy()
@@ -44,6 +45,12 @@ def test_bits_compare_the_means_of_turned_fields():
         assert np.unpackbits(descriptor, bitorder="little").tolist() == [
             means[a] < means[b] for a, b in pairs
         ]
+
+
+def test_brisk_keeps_the_rings_that_saved_models_were_made_with():
+    radii, counts = np.unique(np.hypot(*brisk_pattern().fields[:, :2].T).round(2), return_counts=True)
+    assert counts.tolist() == [1, 8, 13, 17, 21]
+    np.testing.assert_allclose(radii, [0, 1.96, 4.2, 6.56, 9], atol=0.001)
 
 
 @pytest.mark.parametrize("angle", [0.3, 2, 3.5, 5.9])

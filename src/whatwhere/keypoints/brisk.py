@@ -2,6 +2,11 @@
 
 A field's size follows the distance to its neighbours on the ring, so that fields barely overlap.
 
+The rings are not the paper's, which hold 1, 10, 14, 15 and 20 fields at radii in the ratio 0 : 2.9 : 4.9 :
+7.4 : 10.8. The paper only draws them, and those numbers are from its authors' code. Here they come from a
+formula, and match as well. Pairs go by rank of length, where the paper has thresholds that suit its own
+rings. Saved models hold words made of these bits, so the pattern must stay as it is.
+
 S. Leutenegger, M. Chli and R. Siegwart, "BRISK: binary robust invariant scalable keypoints", ICCV 2011.
 """
 
