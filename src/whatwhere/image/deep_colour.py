@@ -63,7 +63,7 @@ def deep_colours(file: IO[bytes], read: Callable[[IO[bytes]], ImageFile.ImageFil
             band[..., :3] = np.minimum(band[..., :3] / np.maximum(band[..., 3:], 1), 1) * 65535
     turn = TURN_BY_EXIF_ORIENTATION[orientation]
     return np.flip(
-        values.swapaxes(0, 1) if turn.swaps else values, np.flatnonzero(turn.reverses[::-1]).tolist()
+        values.swapaxes(0, 1) if turn.swaps else values, tuple(np.flatnonzero(turn.reverses[::-1]).tolist())
     )
 
 
