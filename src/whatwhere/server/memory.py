@@ -10,7 +10,7 @@ from PIL import Image
 # A decoder's peak, for its format's costliest variant. A JPEG is decoded at a reduced size, but a progressive
 # one keeps all its coefficients. The other formats are decoded whole, and most are then copied.
 _BYTES_PER_PIXEL = {"JPEG": 8, "WEBP": 14, "AVIF": 18, "HEIF": 18, "JPEG2000": 30}
-_OTHER_BYTES_PER_PIXEL = 12
+_OTHER_BYTES_PER_PIXEL = 16  # 16-bit RGBA
 _FILE_COPIES = 3  # The service holds the file, and some decoders copy it twice.
 # Pyramids and keypoints grow with the picture, up to the size to which a search reduces it.
 _MIN_SEARCH_BYTES = 50_000_000
