@@ -1,8 +1,8 @@
-"""From a name in a table to the picture or label that it means.
+"""Resolving a name in a table to a picture or a label.
 
 Telling apart pictures of one name by their paths, in a time that does not grow with their number.
 
-The frames of a thousand clips may all be called ``0001.jpg``, and each has a file of labels that asks.
+The frames of a thousand clips may all be called ``0001.jpg``, and each is looked up once.
 """
 
 import unicodedata
@@ -28,7 +28,7 @@ class Names(Generic[Named]):
             self._meanings[spelling(name)].add(thing)
 
     def resolve(self, name: str, place: str) -> Named:
-        """The one thing with this name, or else with this name less its picture suffix."""
+        """The one thing with this name, or else with this name without its picture suffix."""
         stem = name.rpartition(".")[0] if Path(name).suffix.lower() in SUFFIXES else name
         meanings = self._meanings.get(spelling(name)) or self._meanings.get(spelling(stem))
         if not meanings:
@@ -50,7 +50,7 @@ def pictures_in(folder: Path) -> Names[ImagePath]:
 
 
 def spelling(name: str) -> str:
-    """The same for Windows' backslashes, the separate accents of macOS, and spaces that do not break."""
+    """Normalise a name: forward slashes, plain spaces, and Unicode NFC, as macOS decomposes accents."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").replace("\xa0", " ")
 
 
@@ -62,12 +62,12 @@ class Namesakes:
         self._by_level: dict[int, dict[str, Namesakes]] = {}
 
     def nearest(self, wanted: tuple[str, ...], home: tuple[str, ...]) -> "Namesakes":
-        """Best is the `wanted` file name, then the same folders above it, and then a place near `home`."""
+        """Narrow by the `wanted` file name, then by its parent folders, then by nearness to `home`."""
         named = self._sharing(wanted, [-1])
         return named._sharing(wanted, range(-2, -len(wanted) - 1, -1))._sharing(home, range(len(home)))
 
     def _sharing(self, parts: tuple[str, ...], levels: Iterable[int]) -> "Namesakes":
-        """Those whose paths agree with `parts` at most of the `levels` in a row."""
+        """The pictures whose paths match `parts` for the longest run of `levels`."""
         group = self
         for level in levels:
             if len(group.pictures) < 2 or (fewer := group._by_part(level).get(parts[level])) is None:

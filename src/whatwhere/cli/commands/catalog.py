@@ -1,6 +1,7 @@
 """``whatwhere add``, ``remove``, ``list``, ``check`` and ``compact``: keeping a stored catalog."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -91,6 +92,8 @@ def list_objects(path: CatalogPath, as_json: AsJson = False) -> None:
     catalog = open_catalog(path)
     if not catalog:
         say("The catalog is empty.")
+    # Version 0.2.0 stored metadata nested almost to Python's default limit, and printing it recurses.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 1200))
     present(_objects(catalog), _rows_of_object, as_json)
 
 
@@ -129,7 +132,7 @@ def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False)
 def _parse_metadata(text: str) -> Record:
     try:
         metadata = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ww.ArgumentError(f"--metadata is not JSON: {error}") from error
     if not isinstance(metadata, dict):
         raise ww.ArgumentError(f'--metadata must be a JSON object such as {{"price": 5}}, got {text}')
