@@ -25,7 +25,7 @@ from whatwhere.detectors.sliding_window.scan import Template, WindowFinder
 from whatwhere.detectors.training.cross_validation import Validation
 from whatwhere.detectors.training.dataset import Lesson, Scene
 from whatwhere.detectors.training.window_trainer import WindowLearner
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 STEP, CELL = 1.2, 8
 #: The peers' pyramids of 480 rows: dlib's ends at 64 rows, and OpenCV's where its window no longer fits.
@@ -110,7 +110,9 @@ def _trained(setup: Setup, shape: tuple[int, int], colour: bool) -> ww.Detector:
             Scene((pixels,), (each.boxes + 0.5) * np.tile(stretch, 2) - 0.5, np.zeros(len(each.boxes), int))
         )
     (template,) = (
-        WindowLearner(Fixed, Lesson(("face",), scenes, colour), Gauge()).learn(scenes, Gauge()).templates
+        WindowLearner(Fixed, Lesson(("face",), scenes, colour), ProgressTracker())
+        .learn(scenes, ProgressTracker())
+        .templates
     )
     assert template.classifier.shape == shape
     # The peers' boxes are whole windows, and their smallest is that of the picture as it is.

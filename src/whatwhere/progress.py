@@ -1,7 +1,4 @@
-"""Counting the steps of a job that has several stages, for its `Progress`.
-
-How far a training has come, and how all its threads learn that it has been given up.
-"""
+"""Reporting how far a long job has come to its caller's `Progress` callback."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,106 +9,91 @@ from whatwhere.results import Progress
 from whatwhere.simd import in_parallel
 
 Item = TypeVar("Item")
-
-_HALF = 500
-
-
-class Steps:
-    """A job of so many steps at most. Only `finish` tells that it is done."""
-
-    def __init__(self, progress: Progress | None, most: int) -> None:
-        self._tell, self._done, self._total = progress or (lambda done, total: None), 0, most + 1
-
-    def advance(self) -> None:
-        self._done = min(self._done + 1, self._total - 1)
-        self._tell(self._done, self._total)
-
-    def finish(self) -> None:
-        self._tell(self._total, self._total)
-
-
-def advancing(items: Iterable[Item], advance: Callable[[], object]) -> Iterator[Item]:
-    """The items, each of which is a step once it is ready."""
-    for item in items:
-        advance()
-        yield item
-
-
-def halves(progress: Progress | None) -> tuple[Progress | None, Progress | None]:
-    """One for each of two stages, the second of which cannot count its steps until the first is done."""
-    if progress is None:
-        return None, None
-    return (
-        lambda done, total: progress(_HALF * done // total, 2 * _HALF),
-        lambda done, total: progress(_HALF + _HALF * done // total, 2 * _HALF),
-    )
-
-
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-STEPS = 100
+
+def no_progress(*_: object) -> None:
+    """The default for any progress callback, which does nothing."""
 
 
-class _Whole:
-    """What the gauges of one training share."""
+class ProgressTracker:
+    """The progress of a job, or of one of its parts.
 
-    def __init__(self, progress: Progress | None) -> None:
-        self.failure: BaseException | None = None
-        self._progress, self._thread, self._told = progress, threading.get_ident(), -1
+    The callback is told ``(done, steps + 1)`` whenever `done` rises, and only on the thread that made the
+    tracker. The last step is kept for `finish`, so `steps` may be an upper bound. When one thread of `map`
+    fails or is interrupted, the others raise the same exception at their next report.
+    """
 
-    def show(self, done: float) -> None:
-        if self.failure is not None:
-            raise self.failure
-        step = min(int(done * STEPS), STEPS - 1)
-        if self._progress and step > self._told and threading.get_ident() == self._thread:
-            self._told = step
-            self._progress(step, STEPS)
+    def __init__(self, progress: Progress | None = None, steps: int = 99) -> None:
+        self._progress, self._total = progress or no_progress, steps + 1
+        self._thread, self._reported = threading.get_ident(), -1
+        self._steps_done, self._fraction = 0, 0.0
+        self._root = self
+        self._parent: tuple[ProgressTracker, float] | None = None  # with this part's share of it
+        self._failure: BaseException | None = None
 
+    def advance(self) -> None:
+        """Count one more of the `steps` as done."""
+        self._steps_done += 1
+        self.update(self._steps_done, self._total)
 
-class Gauge:
-    """A job, or a part of one. `progress` hears of all but the last of `STEPS`, on its maker's thread."""
+    def update(self, done: float, total: float = 1) -> None:
+        """Note that `done` of `total` is done. This method can itself serve as a `Progress`."""
+        if self._root._failure is not None:
+            raise self._root._failure
+        gain = max(done / total - self._fraction, 0)
+        self._fraction += gain
+        if self._parent is None:
+            self._report(min(round(self._fraction * self._total), self._total - 1))
+        else:
+            parent, share = self._parent
+            parent.update(parent._fraction + gain * share)
 
-    def __init__(self, progress: Progress | None = None) -> None:
-        self._whole, self._done = _Whole(progress), 0.0
-        self._within: tuple[Gauge, float] | None = None
+    def finish(self) -> None:
+        """Report that the whole job is done."""
+        self._report(self._total)
 
-    def parts(self, *weights: float) -> list["Gauge"]:
-        """Gauges that make up this one, in these proportions."""
-        parts, total = [Gauge() for _ in weights], sum(weights)
+    def split(self, *weights: float) -> list["ProgressTracker"]:
+        """Trackers for the parts of this job, whose shares of it are in these proportions."""
+        parts, total = [ProgressTracker() for _ in weights], sum(weights)
         for part, weight in zip(parts, weights, strict=True):
-            part._whole, part._within = self._whole, (self, weight / total)
+            part._root, part._parent = self._root, (self, weight / total)
         return parts
 
-    def reach(self, done: float) -> None:
-        """Note that this share is done. If another thread has failed or was interrupted, so does this."""
-        gain, self._done = max(done - self._done, 0), max(done, self._done)
-        if self._within is None:
-            self._whole.show(self._done)
-        else:
-            outer, share = self._within
-            outer.reach(outer._done + gain * share)
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`in_parallel`, with an equal share of this job for each item."""
+        return self.map_tracked(lambda item, _: function(item), items)
 
-    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """`in_parallel`, with an equal part for each item."""
-        return self.each_gauged(lambda item, _: function(item), items)
+    def map_tracked(
+        self, function: Callable[[Item, "ProgressTracker"], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """As `map`, for items that take long: `function` is also given the item's own tracker."""
 
-    def each_gauged(self, function: Callable[[Item, "Gauge"], Result], items: Sequence[Item]) -> list[Result]:
-        """As `each`, for long items: `function` is also given its part."""
-
-        def run(job: tuple[Item, Gauge]) -> Result:
+        def run(job: tuple[Item, ProgressTracker]) -> Result:
             result = function(*job)
-            job[1].reach(1)
+            job[1].update(1)
             return result
 
-        jobs = list(zip(items, self.parts(*[1] * len(items)), strict=True))
-        results = self._guarded(in_parallel, partial(self._guarded, run), jobs)
-        self.reach(1)
+        jobs = list(zip(items, self.split(*[1] * len(items)), strict=True))
+        results = self._recording_failure(in_parallel, partial(self._recording_failure, run), jobs)
+        self.update(1)
         return results
 
-    def _guarded(self, work: Callable[..., Result], *arguments: object) -> Result:
+    def _report(self, done: int) -> None:
+        if done > self._reported and threading.get_ident() == self._thread:
+            self._reported = done
+            self._progress(done, self._total)
+
+    def _recording_failure(self, work: Callable[..., Result], *arguments: object) -> Result:
         try:
             return work(*arguments)
         except BaseException as failure:
-            self._whole.failure = failure
+            self._root._failure = failure
             raise
+
+
+def advancing(items: Iterable[Item], advance: Callable[[], object]) -> Iterator[Item]:
+    """Yield the items, calling `advance` as each becomes ready."""
+    for item in items:
+        advance()
+        yield item

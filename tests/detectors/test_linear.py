@@ -13,7 +13,7 @@ from whatwhere.detectors.sliding_window.linear import LinearWindow, cell_means, 
 from whatwhere.detectors.sliding_window.prefilter import Sketch
 from whatwhere.detectors.sliding_window.wavelets import WaveletModel
 from whatwhere.learning.linear_svm import fit_svm
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(3, 4), (4, 5), (9, 13), (30, 41)])
@@ -51,7 +51,7 @@ def test_a_learned_sketch_loses_no_object_and_rules_out_most_windows():
         planes = model.planes((scene(seed, [("face", 39 + seed % 3, 40, 32)]),), 0)
         positives.append(model.windows(planes, np.array([9]), np.array([9]), (10, 10)))
         negatives.append(model.windows(planes, *random.integers([0, 15], [20, 30], (40, 2)).T, (10, 10)))
-    window = model.fit(np.vstack(positives), np.vstack(negatives), (10, 10), 0, 0, Gauge())
+    window = model.fit(np.vstack(positives), np.vstack(negatives), (10, 10), 0, 0, ProgressTracker())
     planes = model.planes((scene(99, [("face", 20, 30, 33), ("face", 201, 100, 31)], (320, 240)),), 2)
     expected = LinearWindow(window.weights, window.bias).scan(planes, -0.5)
     assert len(expected[0]) >= 2

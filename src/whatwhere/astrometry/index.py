@@ -20,6 +20,7 @@ from whatwhere.astrometry.camera import Lens, fit_lens, focal_lengths, rays
 from whatwhere.geometry.hashing.hash_table import CodeTable, by_votes
 from whatwhere.geometry.hashing.invariants import similarity_codes, subgroups
 from whatwhere.geometry.hashing.significance import NO_COINCIDENCE, Coincidence, coincidence
+from whatwhere.progress import no_progress
 from whatwhere.results import Progress
 
 #: From each rank on, a star is grouped with so many neighbours. Fainter ones only confirm a match.
@@ -52,7 +53,7 @@ class StarIndex:
     """(N, 3) unit vectors, the brightest first."""
 
     def __init__(self, directions: NDArray[np.float64], progress: Progress | None) -> None:
-        self.directions, report = directions, progress or (lambda done, total: None)
+        self.directions, report = directions, progress or no_progress
         report(0, 2)
         groups = _groups_of(directions, _NEIGHBOURS_BY_RANK)
         report(1, 2)

@@ -24,7 +24,7 @@ from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import ImageLike, list_images
 from whatwhere.image.batch import answer_each
-from whatwhere.progress import Steps
+from whatwhere.progress import ProgressTracker
 from whatwhere.results import Prediction, Progress
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import Saveable, expect, expect_array, storable
@@ -107,7 +107,7 @@ class Classifier(Saveable):
         learner_for(classifier, "l2", seed)  # refuses an unknown name before any work
         images, names = labelled(pictures, labels)
         log_priors = train.log_priors(priors, names)
-        steps = Steps(progress, train.most_steps(len(images), given, classifier))
+        steps = ProgressTracker(progress, train.most_steps(len(images), given, classifier))
         read = TrainingSet.read(images, names, seed, executor, steps.advance)
         trained = train.train(Trainer(read, seed, executor, steps.advance), given, classifier)
         steps.finish()

@@ -24,7 +24,7 @@ from whatwhere.image.draw.notebook import Hits
 from whatwhere.image.io.loading import cut_out
 from whatwhere.learning.blas import serial_blas
 from whatwhere.metrics.distances import distances
-from whatwhere.progress import Steps, advancing
+from whatwhere.progress import ProgressTracker, advancing
 from whatwhere.results import Hit, Progress
 from whatwhere.validation import check_seed
 
@@ -67,7 +67,7 @@ class Likeness:
         features = features_of(by)
         learns = any(recipe.fit or recipe.standardised for recipe in map(recipe_of, features))
         sampled = min(_FITTING_PICTURES if learns else 1, len(album))
-        self.steps = Steps(
+        self.steps = ProgressTracker(
             progress, len(album) + sampled + sum(fitting_steps(each, sampled) for each in features)
         )
         self._album = album

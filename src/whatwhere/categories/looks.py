@@ -22,6 +22,7 @@ from whatwhere.errors import ArgumentError, ModelError
 from whatwhere.image import ImageLike
 from whatwhere.image.batch import answer_each, unless_failed
 from whatwhere.metrics.distances import METRICS
+from whatwhere.progress import no_progress
 from whatwhere.storage.models import expect, expect_array, storable
 
 _STANDARDISING_PICTURES = 300
@@ -69,7 +70,7 @@ class Look:
         images: Sequence[ImageLike],
         labels: ArrayLike | None = None,
         seed: int = 0,
-        advance: Callable[[], object] = lambda: None,
+        advance: Callable[[], object] = no_progress,
     ) -> "Look":
         """Make a look, from readable `images` where it learns. Only a supervised one needs `labels`."""
         look = _learned(feature, images, labels, seed, advance)
@@ -101,7 +102,7 @@ def matrices(
     looks: Sequence[Look],
     images: Sequence[ImageLike],
     executor: Executor | None = None,
-    advance: Callable[[], object] = lambda: None,
+    advance: Callable[[], object] = no_progress,
 ) -> list[NDArray[np.float32]]:
     """Each look's `Look.matrix`, decoding each picture once, after which `advance` is called."""
     found = [np.empty((0, 0), np.float32) for _ in looks]

@@ -24,7 +24,7 @@ from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
 from whatwhere.image.batch import answer_each
 from whatwhere.image.draw.notebook import Detections
 from whatwhere.image.io.decoding import Decoder
-from whatwhere.progress import STEPS, Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.results import Detection, Progress
 from whatwhere.storage.models import Saveable, expect, is_tuple_of, storable
 from whatwhere.validation import check_seed
@@ -93,13 +93,13 @@ class Detector(Saveable):
         names = (
             [name for name, each in METHODS.items() if each.is_candidate] if method == "auto" else [method]
         )
-        reading, training = Gauge(progress).parts(1, 19)
-        reading.reach(0)
+        tracker = ProgressTracker(progress)
+        reading, training = tracker.split(1, 19)
+        reading.update(0)
         box_set = dataset if isinstance(dataset, BoxSet) else read_boxes(dataset)
         lesson = read_lesson(box_set, METHODS[names[0]].is_paired, seed, reading)
         finder, kinds, validation = train(lesson, names, training)
-        if progress:
-            progress(STEPS, STEPS)
+        tracker.finish()
         return cls(finder, tuple(kinds), lesson.colour, validation)
 
     @property

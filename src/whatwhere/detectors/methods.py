@@ -13,7 +13,7 @@ from whatwhere.detectors.sliding_window.hog import HogModel
 from whatwhere.detectors.sliding_window.wavelets import WaveletModel
 from whatwhere.detectors.training.dataset import Lesson
 from whatwhere.detectors.training.window_trainer import WindowLearner
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 
 class Method(NamedTuple):
@@ -22,7 +22,7 @@ class Method(NamedTuple):
     Attributes
     ----------
     learner, model
-        The first is made from the second, a lesson, and a gauge for the work of getting ready.
+        The first is made from the second, a lesson, and a tracker for the work of getting ready.
     is_candidate : bool
         Whether ``method="auto"`` tries it. Of candidates that do about as well, the first is taken.
     is_paired : bool
@@ -31,7 +31,7 @@ class Method(NamedTuple):
         Into how many folds, up to four, validation may go where one has few objects. Each is a training.
     """
 
-    learner: Callable[[Any, Lesson, Gauge], Learner]
+    learner: Callable[[Any, Lesson, ProgressTracker], Learner]
     model: type
     is_candidate: bool = False
     is_paired: bool = False

@@ -13,7 +13,7 @@ from PIL.Image import Image
 
 if TYPE_CHECKING:
     from whatwhere.detectors.training.dataset import Lesson, Scene
-    from whatwhere.progress import Gauge
+    from whatwhere.progress import ProgressTracker
 
 #: The picture and, for a method on pairs, the frame before it. Both are RGB if `Lesson.colour`, or else grey.
 Frames: TypeAlias = tuple[NDArray[np.uint8], ...]
@@ -62,9 +62,9 @@ class Finder(Protocol):
 class Learner(Protocol):
     """A method at work on one lesson."""
 
-    def __init__(self, model: type, lesson: "Lesson", gauge: "Gauge") -> None: ...
+    def __init__(self, model: type, lesson: "Lesson", tracker: "ProgressTracker") -> None: ...
 
-    def learn(self, scenes: Sequence["Scene"], gauge: "Gauge") -> Finder:
+    def learn(self, scenes: Sequence["Scene"], tracker: "ProgressTracker") -> Finder:
         """Train on these of the lesson's scenes, which show every class.
 
         It is called for each fold of the validation and then with all scenes, so keep what can serve again.
@@ -122,6 +122,12 @@ class WindowModel(Protocol):
         """A copy of what a classifier needs of each window at these top-left cells, along the first axis."""
 
     def fit(
-        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int, gauge: "Gauge"
+        self,
+        positives: NDArray,
+        negatives: NDArray,
+        shape: Shape,
+        stage: int,
+        seed: int,
+        tracker: "ProgressTracker",
     ) -> WindowClassifier:
         """Learn from `windows`. `stage` is 0 with random negatives, and rises to `rounds`, where it stays."""

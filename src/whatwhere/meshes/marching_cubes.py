@@ -17,6 +17,7 @@ from whatwhere.datasets.frames import in_counting_order
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, list_images, name_of
 from whatwhere.image.io.decoding import MAX_PIXELS, Decoder
+from whatwhere.progress import no_progress
 from whatwhere.results import Progress
 
 Slices: TypeAlias = str | os.PathLike | NDArray | Sequence[ImageLike]
@@ -33,7 +34,7 @@ def surface_of(
     steps = np.ravel(spacing).astype(float)
     if len(steps) not in (1, 3) or not (np.isfinite(steps) & (steps > 0)).all():
         raise ArgumentError(f"spacing must be one positive number, or three for x, y and z, got {spacing!r}")
-    report = progress or (lambda done, total: None)
+    report = progress or no_progress
     heights = _heights(_stack(slices, report), level)
     solid, box = _largest_solid(heights > 0)
     heights = np.maximum(abs(heights[box]), np.float32(np.ptp(heights) * 1e-6))

@@ -12,6 +12,7 @@ import numpy as np
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, name_of
 from whatwhere.image.batch import attempt_each
+from whatwhere.progress import no_progress
 from whatwhere.results import Progress
 from whatwhere.stitching.compositing.canvas import Canvas, Limits, lay_out
 from whatwhere.stitching.compositing.cropping import cropped, full_box
@@ -75,7 +76,7 @@ def stitch(
     ('flat', [])
     """
     _check(model, projection, scale, max_side, max_memory)
-    report, memory = progress or (lambda done, total: None), max_memory * 1e6
+    report, memory = progress or no_progress, max_memory * 1e6
     images = listed(photos)
     readings = _read_all(images, _WORKING_SHARE * memory, report)
     distinct = {each.digest: each for each in readings if isinstance(each, InputImage)}

@@ -9,7 +9,7 @@ from whatwhere.detectors.boosted.adaboost import Schedule, boost
 from whatwhere.detectors.boosted.byte_windows import transposed
 from whatwhere.detectors.boosted.splits import best_splits
 from whatwhere.detectors.protocols import FLOOR
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 
 def squared_error(labels, goes_right):
@@ -58,7 +58,7 @@ def test_it_is_gentle_adaboost_on_scikit_learns_trees(depth):
     for _ in range(6):
         tree = DecisionTreeRegressor(max_depth=depth).fit(levels.T, labels, np.exp(-labels * expected))
         expected += tree.predict(levels.T)
-    trees = boost(levels, 150, 6, Schedule(depth, 5, 300_000, 1.0, 1.0, 1.0), 0, Gauge())
+    trees = boost(levels, 150, 6, Schedule(depth, 5, 300_000, 1.0, 1.0, 1.0), 0, ProgressTracker())
     np.testing.assert_allclose(
         running_sums(trees, levels)[-1], expected / max(expected[:150].mean(), 1), atol=0.02
     )
@@ -67,13 +67,13 @@ def test_it_is_gentle_adaboost_on_scikit_learns_trees(depth):
 def test_drawn_samples_and_features_classify_as_well_as_scikit_learns_adaboost():
     (levels, labels), (unseen, truth) = ball(1, 1500), ball(2, 3000)
     peer = AdaBoostClassifier(n_estimators=100, random_state=0).fit(levels.T, labels).score(unseen.T, truth)
-    trees = boost(levels, 750, 100, Schedule(1, 3, 200, 1.0, 1.0, 1.0), 0, Gauge())
+    trees = boost(levels, 750, 100, Schedule(1, 3, 200, 1.0, 1.0, 1.0), 0, ProgressTracker())
     assert np.mean(np.sign(running_sums(trees, unseen)[-1]) == truth) >= max(peer, 0.93)
 
 
 def test_the_floors_stop_most_negatives_early_and_hardly_a_positive():
     (levels, _), (unseen, truth) = ball(1, 1500), ball(2, 3000)
-    trees = boost(levels, 750, 100, Schedule(2, 3, 200, 1.0, 0.4, 1.0), 0, Gauge())
+    trees = boost(levels, 750, 100, Schedule(2, 3, 200, 1.0, 0.4, 1.0), 0, ProgressTracker())
     is_out = running_sums(trees, unseen) < trees.floors[:, None]
     assert trees.floors.min() >= FLOOR
     assert is_out[:, truth > 0].any(axis=0).mean() < 0.02
@@ -82,7 +82,7 @@ def test_the_floors_stop_most_negatives_early_and_hardly_a_positive():
 
 def test_classes_that_are_alike_give_small_finite_margins():
     levels = np.full((3, 40), 7, np.uint8)
-    trees = boost(levels, 10, 20, Schedule(2, 3, 50, 1.0, 0.5, 1.0), 0, Gauge())
+    trees = boost(levels, 10, 20, Schedule(2, 3, 50, 1.0, 0.5, 1.0), 0, ProgressTracker())
     assert abs(running_sums(trees, levels)).max() < 0.01
 
 
@@ -92,7 +92,7 @@ def test_threads_find_the_same_trees(monkeypatch):
     grown = []
     for threads in 1, 3, None:
         ww.set_threads(threads)
-        grown.append(boost(levels, 200, 15, Schedule(2, 12, 100, 0.5, 1.0, 1.0), 0, Gauge()))
+        grown.append(boost(levels, 200, 15, Schedule(2, 12, 100, 0.5, 1.0, 1.0), 0, ProgressTracker()))
     np.testing.assert_equal(grown[1], grown[0])
 
 

@@ -16,7 +16,7 @@ from whatwhere.detectors.protocols import FLOOR
 from whatwhere.errors import WhatwhereError
 from whatwhere.image.filters.orientation_histograms import Orientations, pool_gradients
 from whatwhere.image.resample.resize import resize
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 MODELS = [ChannelModel(2), HaarModel(), SpaceTimeModel()]
 SHAPE = 5, 6
@@ -34,7 +34,7 @@ def fitted(model):
     """To tell the windows on the figure from the others, which it cannot do perfectly."""
     _, rows, columns, windows = every_window(model, FRAMES)
     is_on = (abs(rows - 11) < 6) & (abs(columns - 14) < 6)
-    return model.fit(windows[is_on], windows[~is_on], SHAPE, 0, 0, Gauge())
+    return model.fit(windows[is_on], windows[~is_on], SHAPE, 0, 0, ProgressTracker())
 
 
 @pytest.mark.parametrize("size", [(3, 3), (64, 3), (4, 40), (53, 38)])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.resample.resize import resize
-from whatwhere.progress import advancing
+from whatwhere.progress import advancing, no_progress
 from whatwhere.simd import stream_in_parallel
 
 Result = TypeVar("Result")
@@ -58,7 +58,7 @@ class Lesson:
     labels: NDArray[np.intp] | None = None
     argument: str = ""
     seed: int = 0
-    advance: Callable[[], object] = lambda: None
+    advance: Callable[[], object] = no_progress
 
     def each(self, work: Callable[[ImageLike], Result], most: int) -> list[Result]:
         """The `work` on at most so many of the images, evenly spread. Each is a step."""

@@ -10,6 +10,7 @@ from whatwhere.categories.features.inputs import Lesson
 from whatwhere.categories.learned.encoder import SIDE, Encoder, square
 from whatwhere.errors import ArgumentError, needs_extra
 from whatwhere.image import ImageLike
+from whatwhere.progress import no_progress
 from whatwhere.results import Progress
 from whatwhere.simd import stream_in_parallel
 from whatwhere.validation import check_seed, check_whole
@@ -44,7 +45,7 @@ def train(
     kept = _balanced_sample(classes, random)
     squares = stream_in_parallel(square, [images[index] for index in kept])
     pictures: NDArray = np.fromiter(squares, np.dtype((np.uint8, (SIDE, SIDE, 3))), len(kept))
-    course = Course(pictures, classes[kept], steps, random, progress or (lambda done, total: None))
+    course = Course(pictures, classes[kept], steps, random, progress or no_progress)
     return course.run(getattr(methods, method))
 
 

@@ -31,7 +31,7 @@ from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.batch import attempt_each, usable
 from whatwhere.image.draw.notebook import Shown
 from whatwhere.image.io.decoding import upright_size
-from whatwhere.progress import Steps, advancing, halves
+from whatwhere.progress import ProgressTracker, advancing, no_progress
 from whatwhere.results import Progress
 from whatwhere.simd.threads import on_one_thread
 from whatwhere.storage.models import Saveable, expect, storable
@@ -134,11 +134,16 @@ class BlockClassifier(Saveable):
         marked = cutting.read_concepts(folder)
         block = cutting.usual_block(marked) if block is None else block
         check_whole("block", block, cutting.SMALLEST_BLOCK, cutting.LONGEST_SIDE)
-        cut, learned = halves(progress)
-        blocks, concepts = cutting.training_blocks(marked, block, seed, Steps(cut, len(marked)).advance)
+        tracker = ProgressTracker(progress, steps=999)
+        cut, learned = (half.update for half in tracker.split(1, 1))
+        blocks, concepts = cutting.training_blocks(
+            marked, block, seed, ProgressTracker(cut, len(marked)).advance
+        )
         fused = DEFAULT_FEATURES if features is None else features
         with _threads_for(block):
-            return cls(Classifier.train(blocks, concepts, features=fused, seed=seed, progress=learned), block)
+            classifier = Classifier.train(blocks, concepts, features=fused, seed=seed, progress=learned)
+        tracker.finish()
+        return cls(classifier, block)
 
     def label(self, image: ImageLike) -> BlockMap:
         """The concept of each block, and how likely it is."""
@@ -203,7 +208,7 @@ def usual_block(marked: Marked) -> int:
 
 
 def training_blocks(
-    marked: Marked, block: int, seed: int, advance: Callable[[], object] = lambda: None
+    marked: Marked, block: int, seed: int, advance: Callable[[], object] = no_progress
 ) -> tuple[list[NDArray[np.uint8]], list[str]]:
     """A bounded number of each concept's blocks, from as many pictures as possible, and their concepts."""
     pictures = Counter(concept for concepts in marked.values() for concept in concepts)

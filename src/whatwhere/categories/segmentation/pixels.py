@@ -24,7 +24,7 @@ from whatwhere.image import ImageLike, Picture
 from whatwhere.image import load as load_picture
 from whatwhere.image.io.arrays import in_parts
 from whatwhere.image.resample.resize import resize
-from whatwhere.progress import Steps
+from whatwhere.progress import ProgressTracker
 from whatwhere.results import Progress
 from whatwhere.simd import kernel
 from whatwhere.simd.exp import exp
@@ -88,7 +88,7 @@ class PixelClassifier(Saveable):
         if named is not None and not (named and all(cue in CUES for cue in named)):
             raise ArgumentError(f"cues must be some of {', '.join(CUES)}, got {cues!r}")
         pairs = _pairs(images, masks)
-        steps = Steps(progress, most_steps(len(pairs)))
+        steps = ProgressTracker(progress, most_steps(len(pairs)))
         model = cls(*learn(pairs, named, seed, steps.advance))
         steps.finish()
         return model

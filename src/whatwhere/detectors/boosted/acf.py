@@ -18,7 +18,7 @@ from whatwhere.detectors.boosted.channels import ORIENTATIONS, channel_planes
 from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
 from whatwhere.detectors.training.dataset import Lesson
 from whatwhere.errors import ModelError
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import SHORT_LANES, lane_bits, load, splat, store, where
 from whatwhere.storage.models import expect, expect_array, is_whole, storable
@@ -124,10 +124,16 @@ class ChannelModel:
         return windows_of(planes, rows, columns, shape)
 
     def fit(
-        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int, gauge: Gauge
+        self,
+        positives: NDArray,
+        negatives: NDArray,
+        shape: Shape,
+        stage: int,
+        seed: int,
+        tracker: ProgressTracker,
     ) -> ChannelWindow:
         levels, extent = transposed(np.concatenate([positives, negatives])), positives.shape[1:]
-        trees = boost(levels, len(positives), _TREES[stage], _SCHEDULE, seed, gauge)
+        trees = boost(levels, len(positives), _TREES[stage], _SCHEDULE, seed, tracker)
         numbers = np.column_stack([trees.thresholds, trees.votes * _UNIT, trees.floors * _UNIT])
         cells = np.array(np.unravel_index(trees.features, extent), np.int32)
         return ChannelWindow(extent, cells, np.rint(numbers).astype(np.int16))

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from whatwhere.detectors.boosted.splits import best_splits
 from whatwhere.detectors.protocols import FLOOR
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 _SMOOTHING = 1e-4  # of all weight, added to a leaf's
 _LEAST_SUM = 1.0  # that counts as a margin of 1, where the classes can hardly be told apart
@@ -58,7 +58,12 @@ class Trees(NamedTuple):
 
 
 def boost(
-    levels: NDArray[np.uint8], positives: int, count: int, schedule: Schedule, seed: int, gauge: Gauge
+    levels: NDArray[np.uint8],
+    positives: int,
+    count: int,
+    schedule: Schedule,
+    seed: int,
+    tracker: ProgressTracker,
 ) -> Trees:
     """`count` trees, from (features, samples) `levels` in which so many `positives` come first."""
     random, leaves = np.random.default_rng(seed), 2**schedule.depth
@@ -77,7 +82,7 @@ def boost(
         factors = np.exp(votes[tree, :, None] * (-1, 1)).ravel()
         weights *= (factors / (factors * masses).sum()).take(groups)
         rises[tree] = votes[tree].repeat(2).take(groups[:positives]).sum() / positives
-        gauge.reach((tree + 1) / count)
+        tracker.update((tree + 1) / count)
     means = np.maximum(rises.cumsum(), 0)
     unit = max(means[-1], _LEAST_SUM)
     floors = np.maximum(-(schedule.leniency * means + schedule.slack) / unit, FLOOR)

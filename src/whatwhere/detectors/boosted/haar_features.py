@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.detectors.boosted.splits import LEVELS
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, load, store
 
@@ -106,7 +106,9 @@ class Measurer:
         _measure(sums, sums.reshape(-1, lanes), self._corners, self._weights, gains, values)
         return values[:, :count]
 
-    def levels(self, windows: NDArray[np.uint8], gauge: Gauge) -> tuple[NDArray[np.uint8], NDArray, NDArray]:
+    def levels(
+        self, windows: NDArray[np.uint8], tracker: ProgressTracker
+    ) -> tuple[NDArray[np.uint8], NDArray, NDArray]:
         """The quantised `values`, and for each feature where level 0 starts and how wide a level is."""
         typical = self.values(windows[:: len(windows) // _FOR_RANGES + 1])
         reach = _SPREAD * typical.std(axis=1, keepdims=True) + np.float32(1e-6)
@@ -119,7 +121,7 @@ class Measurer:
             values /= widths
             levels[:, start : start + _AT_ONCE] = values.clip(0, LEVELS - 1, out=values)
 
-        gauge.each(fill, range(0, len(windows), _AT_ONCE))
+        tracker.map(fill, range(0, len(windows), _AT_ONCE))
         return levels, starts[:, 0], widths[:, 0]
 
 

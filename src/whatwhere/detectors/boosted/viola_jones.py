@@ -32,7 +32,7 @@ from whatwhere.detectors.cascade.scan import scan
 from whatwhere.detectors.protocols import FLOOR, Frames, Shape, WindowClassifier
 from whatwhere.detectors.training.dataset import Lesson
 from whatwhere.image import load
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.storage.models import are_moderate, expect, storable
 
 _SCHEDULE = Schedule(depth=1, features=600, draws=1500, rate=0.6, leniency=0.5, slack=0.7)
@@ -125,11 +125,17 @@ class HaarModel:
         return windows_of(planes, rows * _CELL, columns * _CELL, (shape[0] * _CELL, shape[1] * _CELL))
 
     def fit(
-        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int, gauge: Gauge
+        self,
+        positives: NDArray,
+        negatives: NDArray,
+        shape: Shape,
+        stage: int,
+        seed: int,
+        tracker: ProgressTracker,
     ) -> HaarWindow:
         extent, count = positives.shape[1:], _STUMPS[stage]
         pool = random_rectangles(extent, min(_POOL, 32 * count), np.random.default_rng(seed))
-        windows, (measuring, boosting) = np.concatenate([positives, negatives]), gauge.parts(1, 2)
+        windows, (measuring, boosting) = np.concatenate([positives, negatives]), tracker.split(1, 2)
         levels, starts, widths = Measurer(pool, extent).levels(windows, measuring)
         trees = boost(levels, len(positives), count, _SCHEDULE, seed, boosting)
         chosen = trees.features[:, 0]

@@ -12,7 +12,7 @@ from whatwhere.detectors.boxes import boxes_around, centres_of, cut_blurred, sid
 from whatwhere.detectors.parts.codebook import CELL, RIM, grey
 from whatwhere.detectors.training import aspect_ratios
 from whatwhere.detectors.training.dataset import Instance, Lesson, Scene, instances
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 _CELLS_ACROSS = 11, 16
 _MOST_INSTANCES, _ENOUGH_COPIES, _COPIES = 1000, 3500, (2, 40)
@@ -35,7 +35,9 @@ class Examples(NamedTuple):
     scenes: list[Scene]
 
 
-def examples_of(lesson: Lesson, number: int, random: np.random.Generator, gauge: Gauge) -> Iterator[Examples]:
+def examples_of(
+    lesson: Lesson, number: int, random: np.random.Generator, tracker: ProgressTracker
+) -> Iterator[Examples]:
     """For each aspect ratio that the class needs."""
     found = list(instances(lesson.scenes, number))
     groups = list(
@@ -44,14 +46,14 @@ def examples_of(lesson: Lesson, number: int, random: np.random.Generator, gauge:
         )
     )
     cells = float(np.clip(lesson.small_sizes[number] / CELL, *_CELLS_ACROSS))
-    for (aspect, own), part in zip(groups, gauge.parts(*[1] * len(groups)), strict=True):
+    for (aspect, own), part in zip(groups, tracker.split(*[1] * len(groups)), strict=True):
         (rows, columns), inner = aspect_ratios.layout(aspect, cells, with_context=False)
         ring = -1 if lesson.from_crops[number] else 1  # Patches must not reach far beyond a crop.
         layout = aspect_ratios.Layout((rows + 2 * ring, columns + 2 * ring), inner)
         count = int(np.clip(_ENOUGH_COPIES / len(lesson.labels) ** 0.5 / len(own), *_COPIES)) // 2 * 2
         least_detail = min(lesson.sizes_in(own[0][0])[number, 0] / (CELL * cells), 1)
         jobs = list(zip(own, random.spawn(len(own)), strict=True))
-        cuts = part.each(partial(_copies_and_misses, layout, least_detail, count), jobs)
+        cuts = part.map(partial(_copies_and_misses, layout, least_detail, count), jobs)
         stacks = [np.array(each) for each in zip(*cuts, strict=True)]
         for stack in stacks if lesson.mirrored[number] else ():
             stack[:, 1::2] = stack[:, 1::2, :, ::-1].copy()

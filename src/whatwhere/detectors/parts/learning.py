@@ -20,7 +20,7 @@ from whatwhere.detectors.sliding_window.scan import Level, levels
 from whatwhere.detectors.training.dataset import Lesson, Scene
 from whatwhere.detectors.training.hard_negatives import MOST_PIXELS, finest_pixels, is_background
 from whatwhere.image.resample.resize import cut
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.simd import in_parallel
 
 _WORDS, _WORDS_A_ROOT = (256, 768), 36  # Few instances cannot tell where many words belong.
@@ -42,28 +42,26 @@ class _Layer(NamedTuple):
 class PartLearner:
     """The `Learner` of both part models."""
 
-    def __init__(self, model: type[PartModel], lesson: Lesson, gauge: Gauge) -> None:
+    def __init__(self, model: type[PartModel], lesson: Lesson, tracker: ProgressTracker) -> None:
         self._model, self._lesson, random = model, lesson, np.random.default_rng(lesson.seed)
-        cutting, clustering, naming, scanning = gauge.parts(1, 1, 1, 2)
-        parts = enumerate(cutting.parts(*[1] * len(lesson.labels)))
+        cutting, clustering, naming, scanning = tracker.split(1, 1, 1, 2)
+        parts = enumerate(cutting.split(*[1] * len(lesson.labels)))
         self._examples = [each for at, part in parts for each in examples_of(lesson, at, random, part)]
         count = np.clip(_WORDS_A_ROOT * math.sqrt(sum(len(each.scenes) for each in self._examples)), *_WORDS)
         self._codebook = Codebook.learn(self._codebook_pictures(random), int(count), random)
-        clustering.reach(1)
-        pairs = zip(self._examples, naming.parts(*[1] * len(self._examples)), strict=True)
+        clustering.update(1)
+        pairs = zip(self._examples, naming.split(*[1] * len(self._examples)), strict=True)
         self._words = [self._words_of(examples, part) for examples, part in pairs]
         jobs = [(scene, random.random()) for scene in self._affordable(random)]
-        self._layers = [
-            layer for own in scanning.each(lambda job: self._pyramid(*job), jobs) for layer in own
-        ]
+        self._layers = [layer for own in scanning.map(lambda job: self._pyramid(*job), jobs) for layer in own]
 
-    def learn(self, scenes: Sequence[Scene], gauge: Gauge) -> PartFinder:
+    def learn(self, scenes: Sequence[Scene], tracker: ProgressTracker) -> PartFinder:
         shown, templates = set(scenes), []
         layers = [layer for layer in self._layers if layer.scene in shown] or self._layers
         counts = np.ones(len(self._codebook))
         for layer in layers:
             counts[1:] += np.bincount(layer.words.ravel(), minlength=len(counts))[1:]
-        for at, part in enumerate(gauge.parts(*[1] * len(self._examples))):
+        for at, part in enumerate(tracker.split(*[1] * len(self._examples))):
             examples = self._examples[at]
             words, misses = (each[[scene in shown for scene in examples.scenes]] for each in self._words[at])
             if len(words):
@@ -73,7 +71,12 @@ class PartLearner:
         return PartFinder(self._codebook, tuple(templates))
 
     def _template(
-        self, examples: Examples, sample: Sample, misses: NDArray, layers: list[_Layer], gauge: Gauge
+        self,
+        examples: Examples,
+        sample: Sample,
+        misses: NDArray,
+        layers: list[_Layer],
+        tracker: ProgressTracker,
     ) -> PartTemplate:
         """Three instances in four get a margin above 1. At -1, each has one false alarm."""
         known = np.concatenate(misses)
@@ -81,7 +84,7 @@ class PartLearner:
             model, right = self._model.fit(sample, known if turn else known[:0], self._lesson.seed)
             windows, wrong = self._false_alarms(model, examples, layers)
             known = np.concatenate([known, windows])
-            gauge.reach((turn + 1) / (self._model.rounds + 1))
+            tracker.update((turn + 1) / (self._model.rounds + 1))
         low = float(wrong[: max(len(misses), _FEWEST_TOLERATED)][-1])
         high = max(float(np.quantile(right, 0.25)), low + float(right.std()) + 1e-3)
         return PartTemplate(examples.number, examples.layout.inner, model, (low, high))
@@ -120,10 +123,10 @@ class PartLearner:
             pictures.append(grey(cut(pixels, box, (4 * PATCH, 4 * PATCH))))
         return pictures
 
-    def _words_of(self, examples: Examples, gauge: Gauge) -> list[NDArray[np.int16]]:
+    def _words_of(self, examples: Examples, tracker: ProgressTracker) -> list[NDArray[np.int16]]:
         """Of the pictures, and of the misses."""
         stacks = np.concatenate([examples.pictures, examples.misses], axis=1)
-        words = gauge.each(lambda copies: list(map(self._codebook.words, copies)), list(stacks))
+        words = tracker.map(lambda copies: list(map(self._codebook.words, copies)), list(stacks))
         return np.split(np.array(words), [examples.pictures.shape[1]], axis=1)
 
     def _affordable(self, random: np.random.Generator) -> list[Scene]:

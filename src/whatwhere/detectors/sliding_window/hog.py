@@ -23,7 +23,7 @@ from whatwhere.detectors.sliding_window.linear import (
 )
 from whatwhere.detectors.sliding_window.prefilter import Sketch
 from whatwhere.detectors.training.dataset import Lesson
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, is_whole, storable
 
@@ -84,7 +84,13 @@ class HogModel:
         return linear_windows(planes, rows, columns, shape)
 
     def fit(
-        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int, gauge: Gauge
+        self,
+        positives: NDArray,
+        negatives: NDArray,
+        shape: Shape,
+        stage: int,
+        seed: int,
+        tracker: ProgressTracker,
     ) -> HogWindow:
         weights, bias = fit_linear(positives, negatives, shape, _COST, seed)
         return HogWindow(weights, bias, Sketch.of(weights, positives, negatives))

@@ -26,7 +26,7 @@ from whatwhere.detectors.sliding_window.linear import (
     linear_windows,
 )
 from whatwhere.detectors.training.dataset import Lesson
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_numbers, load, maximum, splat, sqrt, store, where
 from whatwhere.storage.models import expect, is_whole, storable
@@ -86,7 +86,13 @@ class WaveletModel:
         return linear_windows(planes, rows, columns, shape)
 
     def fit(
-        self, positives: NDArray, negatives: NDArray, shape: Shape, stage: int, seed: int, gauge: Gauge
+        self,
+        positives: NDArray,
+        negatives: NDArray,
+        shape: Shape,
+        stage: int,
+        seed: int,
+        tracker: ProgressTracker,
     ) -> WaveletWindow:
         return WaveletWindow(*fit_linear(positives, negatives, shape, _COST, seed))
 

@@ -20,7 +20,7 @@ from whatwhere.detectors.training.dataset import ENOUGH_SIZE, Lesson, Scene
 from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.image import load
 from whatwhere.image.batch import attempt, usable
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 from whatwhere.simd import in_parallel
 
 Item = TypeVar("Item")
@@ -32,14 +32,14 @@ _TILE_PIXELS = 160**2  # Smaller backgrounds go on sheets.
 _FEWEST_IN_COLOUR, _CLUTTERS = 0.5, 12
 
 
-def read_lesson(box_set: BoxSet, paired: bool, seed: int, gauge: Gauge) -> Lesson:
+def read_lesson(box_set: BoxSet, paired: bool, seed: int, tracker: ProgressTracker) -> Lesson:
     """Load the pictures. If `paired`, each comes with the one whose name precedes it in its folder."""
     labels, random = box_set.classes, np.random.default_rng(seed)
     sizes = np.concatenate([[], *(sizes_of(each.boxes[~each.ignored]) for each in box_set.pictures)])
     smallest = np.quantile(sizes, 0.02) if len(sizes) and not box_set.crops else ENOUGH_SIZE
     pictures = _affordable(box_set.pictures, scale := min(1, ENOUGH_SIZE / max(smallest, 1)), random)
     before = previous_frames(each.path for each in pictures) if paired else None
-    of_pictures, *of_crops = gauge.parts(
+    of_pictures, *of_crops = tracker.split(
         len(pictures) + 1, *(len(each) / 10 for each in box_set.crops.values())
     )
     scenes = _readable(lambda picture: _scene(picture, labels, scale, before), pictures, of_pictures)
@@ -98,8 +98,10 @@ def _affordable(
     return [pictures[at] for at in chosen]
 
 
-def _readable(read: Callable[[Item], Result], items: Sequence[Item], gauge: Gauge) -> list[Result]:
-    return [result for _, result in usable(items, gauge.each(partial(attempt, read), items))]
+def _readable(
+    read: Callable[[Item], Result], items: Sequence[Item], tracker: ProgressTracker
+) -> list[Result]:
+    return [result for _, result in usable(items, tracker.map(partial(attempt, read), items))]
 
 
 def _scene(boxed: BoxedPicture, labels: list[str], scale: float, before: dict[Path, Path] | None) -> Scene:

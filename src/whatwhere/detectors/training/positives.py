@@ -11,7 +11,7 @@ from whatwhere.detectors.boxes import centres_of, cut_blurred, sides_of
 from whatwhere.detectors.protocols import Shape, WindowModel
 from whatwhere.detectors.training.aspect_ratios import Layout
 from whatwhere.detectors.training.dataset import Instance, Scene
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 _MOST_COPIES = 16
 _SHARP = -0.7  # The blur's strength is drawn from here to 1, and none is applied below 0.
@@ -33,7 +33,7 @@ def sample_positives(
     mirrored: bool,
     smallest: float,
     random: np.random.Generator,
-    gauge: Gauge,
+    tracker: ProgressTracker,
 ) -> Positives:
     """Some copies are as blurred as an object of the `smallest` size is once enlarged to the window."""
     sides = 1 + mirrored
@@ -49,7 +49,7 @@ def sample_positives(
         place = _placed(box, layout, jitters[at, number])
         return _window(model, scene, *place, layout.shape, number % sides, details[at, number])
 
-    windows = gauge.each(lambda at: np.concatenate([copy(at, n) for n in range(count)]), range(len(chosen)))
+    windows = tracker.map(lambda at: np.concatenate([copy(at, n) for n in range(count)]), range(len(chosen)))
     return Positives(np.stack(windows), [boxes[at][0] for at in chosen])
 
 

@@ -24,7 +24,7 @@ from whatwhere.detectors.training.cross_validation import (
 from whatwhere.detectors.training.dataset import Lesson, Scene
 from whatwhere.geometry.boxes import overlaps
 from whatwhere.metrics.detection import Curve
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 _STRENGTHS = 0.0, 0.5, 1.0  # of box regression
 _CLEAR_GAIN = 0.01  # A later candidate must win by this much average precision, and by one object.
@@ -51,18 +51,20 @@ class _Trial(NamedTuple):
         return (self.average_precision or 0) + max(_CLEAR_GAIN, 1 / max(objects, 1))
 
 
-def train(lesson: Lesson, names: Sequence[str], gauge: Gauge) -> tuple[Finder, list[Kind], Validation]:
+def train(
+    lesson: Lesson, names: Sequence[str], tracker: ProgressTracker
+) -> tuple[Finder, list[Kind], Validation]:
     """Validate the methods with these `names`, and finish the best."""
     trainer, trials = _Trainer(lesson), list[_Trial]()
-    trying, finishing = gauge.parts(3 * len(names), 1)
-    for name, part in zip(names, trying.parts(*[1] * len(names)), strict=True):
+    trying, finishing = tracker.split(3 * len(names), 1)
+    for name, part in zip(names, trying.split(*[1] * len(names)), strict=True):
         trial = trainer.trial(name, part)
         wins = not trials or (trial.average_precision or 0) > trials[0].to_beat
         trials.insert(0 if wins else len(trials), trial)
         if trials[0].to_beat >= 1:  # No other could win.
             break
     best = trials[0]
-    trying.reach(1)
+    trying.update(1)
     finder = best.learner.learn(lesson.scenes, finishing)
     judged = [
         (label, curve) for label, curve in zip(lesson.labels, best.curves, strict=True) if curve.objects
@@ -86,18 +88,18 @@ class _Trainer:
         self._kinds = [_plain_kind(lesson, number) for number in range(len(lesson.labels))]
         self._regressions = cache(partial(RegressionLearner, lesson))
 
-    def trial(self, name: str, gauge: Gauge) -> _Trial:
+    def trial(self, name: str, tracker: ProgressTracker) -> _Trial:
         method, seen = METHODS[name], list[list[Sighting]]()
         used = self._folds[: method.most_folds]
         trainings = [_LATER_TRAINING if fold else _FIRST_TRAINING for fold in range(len(used))]
-        readying, *parts = gauge.parts(_READYING, *(each + _SIGHTING for each in trainings))
+        readying, *parts = tracker.split(_READYING, *(each + _SIGHTING for each in trainings))
         learner = method.learner(method.model, self._lesson, readying)
         for fold, held_out in enumerate(used):
-            learning, sighting = parts[fold].parts(trainings[fold], _SIGHTING)
+            learning, sighting = parts[fold].split(trainings[fold], _SIGHTING)
             finder = learner.learn(self._without(fold), learning)
             for count, scene in enumerate(held_out, 1):  # The threads share its levels, as it may be huge.
                 seen.append(sight(finder, self._lesson, self._kinds, fold, scene))
-                sighting.reach(count / len(held_out))
+                sighting.update(count / len(held_out))
         trial = _Trial(name, learner, [], [], [])
         for number, kind in enumerate(self._kinds):
             strength, sightings = self._regressed(number, [by_class[number] for by_class in seen])

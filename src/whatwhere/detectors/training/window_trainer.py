@@ -25,7 +25,7 @@ from whatwhere.detectors.training.hard_negatives import (
     upside_down,
 )
 from whatwhere.detectors.training.positives import Positives, realigned, sample_positives
-from whatwhere.progress import Gauge
+from whatwhere.progress import ProgressTracker
 
 #: A round of mining takes scenes until their finest levels have this many pixels.
 _PIXELS_A_ROUND = 24e6
@@ -49,24 +49,24 @@ class _Pupil:
 class WindowLearner:
     """The `Learner` of every window model. The first training mines in rounds, and later ones build on it."""
 
-    def __init__(self, model: type[WindowModel], lesson: Lesson, gauge: Gauge) -> None:
+    def __init__(self, model: type[WindowModel], lesson: Lesson, tracker: ProgressTracker) -> None:
         self._lesson, self._model = lesson, model.suited_to(lesson)
         self._random = np.random.default_rng(lesson.seed)
         self._visits: Counter[Scene] = Counter()
-        parts = enumerate(gauge.parts(*[1] * len(lesson.labels)))
+        parts = enumerate(tracker.split(*[1] * len(lesson.labels)))
         self._pupils = [pupil for number, part in parts for pupil in self._pupils_of(number, part)]
         share = min(max(_FULL_TEMPLATES / len(self._pupils), 0.2), 1)
         self._most_negatives = round(share * self._model.most_negatives)
 
-    def learn(self, scenes: Sequence[Scene], gauge: Gauge) -> WindowFinder:
+    def learn(self, scenes: Sequence[Scene], tracker: ProgressTracker) -> WindowFinder:
         last, is_final = self._model.rounds, len(scenes) == len(self._lesson.scenes)
         is_new = not self._visits
         stages = range(0 if is_new else last, last + 1)
-        for stage, part in zip(stages, gauge.parts(*(stage + 1 for stage in stages)), strict=True):
+        for stage, part in zip(stages, tracker.split(*(stage + 1 for stage in stages)), strict=True):
             unseen = [each for each in scenes if each not in self._visits]
-            mining, fitting = part.parts(1, 1)
+            mining, fitting = part.split(1, 1)
             self._mine(scenes if is_new or is_final else unseen, 0.25 if stage == 0 else 1, mining)
-            fitting.each_gauged(partial(self._fit, set(scenes), stage), self._pupils)
+            fitting.map_tracked(partial(self._fit, set(scenes), stage), self._pupils)
         templates = (
             Template(each.number, each.layout.inner, each.classifier)
             for each in self._pupils
@@ -74,19 +74,19 @@ class WindowLearner:
         )
         return WindowFinder(self._model, tuple(templates))
 
-    def _pupils_of(self, number: int, gauge: Gauge) -> Iterator[_Pupil]:
+    def _pupils_of(self, number: int, tracker: ProgressTracker) -> Iterator[_Pupil]:
         lesson, groups = (
             self._lesson,
             list(aspect_ratios.by_aspect(list(instances(self._lesson.scenes, number)))),
         )
         cells, mirrored = self._model.cells_across(lesson.small_sizes[number]), lesson.mirrored[number]
-        for (aspect, own), part in zip(groups, gauge.parts(*[1] * len(groups)), strict=True):
+        for (aspect, own), part in zip(groups, tracker.split(*[1] * len(groups)), strict=True):
             layout = aspect_ratios.layout(aspect, cells, with_context=not lesson.from_crops[number])
             smallest = lesson.sizes_in(own[0][0])[number, 0]
             positives = sample_positives(self._model, own, layout, mirrored, smallest, self._random, part)
             yield _Pupil(number, layout, positives)
 
-    def _mine(self, scenes: Sequence[Scene], effort: float, gauge: Gauge) -> None:
+    def _mine(self, scenes: Sequence[Scene], effort: float, tracker: ProgressTracker) -> None:
         """In as many of the least visited scenes as a round affords. What is left buys other views."""
         if not scenes:
             return
@@ -109,7 +109,7 @@ class WindowLearner:
             seen = view(scene, share, random)
             return mine(self._model, seen, quarries, self._lesson.sizes_in(scene), count, random)
 
-        mined = gauge.each(search, list(zip(views, self._random.spawn(len(views)), strict=True)))
+        mined = tracker.map(search, list(zip(views, self._random.spawn(len(views)), strict=True)))
         self._visits.update(batch)
         for (scene, _), by_pupil in zip(views, mined, strict=True):
             for pupil, parts in zip(self._pupils, by_pupil, strict=True):
@@ -124,7 +124,7 @@ class WindowLearner:
         """Of each scene and those before it."""
         return np.cumsum([min(self._finest(scene), MOST_PIXELS) for scene in scenes])
 
-    def _fit(self, scenes: set[Scene], stage: int, pupil: _Pupil, gauge: Gauge) -> None:
+    def _fit(self, scenes: set[Scene], stage: int, pupil: _Pupil, tracker: ProgressTracker) -> None:
         copies = pupil.positives.windows[[scene in scenes for scene in pupil.positives.scenes]]
         if not len(copies):
             pupil.classifier = None
@@ -139,7 +139,7 @@ class WindowLearner:
         if not negatives:
             raise self._lesson.without_background(pupil.number)
         positives, shape, seed = _flat(copies), pupil.layout.shape, self._lesson.seed
-        pupil.classifier = self._model.fit(positives, np.concatenate(negatives), shape, stage, seed, gauge)
+        pupil.classifier = self._model.fit(positives, np.concatenate(negatives), shape, stage, seed, tracker)
         pupil.suspect = max(float(np.median(pupil.classifier.margins(positives))), 0.0)
 
     def _forget_easy(self, pupil: _Pupil, classifier: WindowClassifier) -> None:
