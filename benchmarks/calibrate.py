@@ -17,8 +17,9 @@ from sklearn.linear_model import LogisticRegression
 import whatwhere as ww
 from whatwhere.geometry import transform_points
 from whatwhere.keypoints.view_synthesis import QueryImage
-from whatwhere.recognition.hypothesis import with_colours
-from whatwhere.recognition.pipeline import Search
+from whatwhere.recognition.pipeline import run_stages
+from whatwhere.recognition.protocols import Query
+from whatwhere.recognition.verifiers.planar import with_colours
 from whatwhere.simd import stream_in_parallel
 from whatwhere.verification.score import MIN_LOGIT_FOR_COLOUR
 
@@ -64,16 +65,19 @@ def tested_poses(seed, objects, photos):
         random = np.random.default_rng([seed, photo])
         number, is_sibling = random.integers(objects), int(random.random() < 0.4)
         pixels, truth = photograph(random, pairs[number][is_sibling])
-        search, poses = Search(catalog.snapshot(), QueryImage(pixels)), []
-        search.run()
-        for trial in search.trials:
-            is_right = not is_sibling and trial.label == str(number)
-            errors = np.hypot(*(transform_points(truth, trial.reference_points) - trial.photo_points).T)
+        query, poses = run_stages(Query(catalog.snapshot(), QueryImage(pixels))), []
+        for hypothesis in query.hypotheses:
+            is_right = not is_sibling and hypothesis.label == str(number)
+            errors = np.hypot(
+                *(transform_points(truth, hypothesis.reference_points) - hypothesis.photo_points).T
+            )
             # The right object at a wrong place is neither, since its right place would replace it.
-            is_astray = np.median(errors) > 0.08 * trial.area**0.5 or not trial.comparison.detail
-            if not trial.flaw and not (is_right and is_astray):
-                full = with_colours(trial.evidence, trial.comparison, trial.reference, search.photo)
-                poses.append((trial.evidence.score, full, is_right))
+            is_astray = np.median(errors) > 0.08 * hypothesis.area**0.5 or not hypothesis.comparison.detail
+            if not hypothesis.rejection and not (is_right and is_astray):
+                full = with_colours(
+                    hypothesis.evidence, hypothesis.comparison, hypothesis.reference, query.photo
+                )
+                poses.append((hypothesis.evidence.score, full, is_right))
         return poses
 
     return [pose for poses in stream_in_parallel(poses_in, range(photos)) for pose in poses]
@@ -87,7 +91,7 @@ def fit():
     hopeful = edges.decision_function(evidence[:, :-2]) > MIN_LOGIT_FOR_COLOUR
     colours = LogisticRegression(C=10, max_iter=5000).fit(evidence[hopeful], right[hopeful])
     for name, model in ("FROM_EDGES", edges), ("WITH_COLOURS", colours):
-        print(f"{name} = {model.intercept_[0]:.2f}, Evidence{tuple(model.coef_[0].round(2).tolist())}")
+        print(f"{name} = {model.intercept_[0]:.2f}, PoseEvidence{tuple(model.coef_[0].round(2).tolist())}")
 
 
 def check():

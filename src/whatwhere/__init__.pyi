@@ -15,7 +15,7 @@ from .astrometry.pointing import Pointing as Pointing
 from .astrometry.sky import Sky as Sky
 from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
-from .catalog.reports import Grade as Grade
+from .recognition.grade import Grade as Grade
 from .catalog.warm_up import warm_up as warm_up
 from .categories.classifier import Classifier as Classifier
 from .categories.clustering import cluster as cluster

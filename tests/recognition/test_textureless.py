@@ -312,6 +312,6 @@ def test_a_catalog_of_textured_objects_loads_nothing_for_plain_ones():
     script = (
         f"import sys, whatwhere as ww; catalog = ww.Catalog(); catalog.add({str(photo)!r}, grade=True);"
         f"catalog.find({str(photo)!r}); catalog.search({str(photo)!r});"
-        "print(*(name for name in sys.modules if name.endswith(('.edgels', '.plain', 'scipy.spatial'))))"
+        "print(*(name for name in sys.modules if name in ('whatwhere.outlines', 'scipy.spatial')))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

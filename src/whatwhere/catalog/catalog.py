@@ -13,7 +13,7 @@ from whatwhere.catalog import objects
 from whatwhere.catalog.ingest import index
 from whatwhere.catalog.ingest.add import Addition
 from whatwhere.catalog.ingest.labels import Images, LabelBy, expand, is_one_picture, label_pictures
-from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport, Grade
+from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport
 from whatwhere.catalog.snapshot import RecentReferences, Snapshot, ViewErased
 from whatwhere.catalog.store import compaction, integrity
 from whatwhere.catalog.store.backends import Folder, Memory
@@ -24,7 +24,8 @@ from whatwhere.image import ImageLike, batch
 from whatwhere.image.camera import CameraLike
 from whatwhere.image.draw.notebook import Detections, Hits
 from whatwhere.recognition import duplicates, pipeline, quality, retrieval
-from whatwhere.recognition.pose import Poser
+from whatwhere.recognition.grade import Grade
+from whatwhere.recognition.pose import PoseEstimator
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.results import Detection, Hit, Progress
 
@@ -153,8 +154,8 @@ class Catalog:
         if not pose and camera is None and width is None:
             found = self._ask(query, image)
         else:
-            poser = Poser(camera, width, self.metadata)
-            found = self._ask(lambda snapshot: poser.add_poses(snapshot, image, query(snapshot, image)))
+            estimator = PoseEstimator(camera, width, self.metadata)
+            found = self._ask(lambda snapshot: estimator.add_poses(snapshot, image, query(snapshot, image)))
         return Detections(found).shown_with(image)
 
     def explain(

@@ -18,7 +18,7 @@ from whatwhere.image.filters.edges import Edgels
 from whatwhere.image.filters.foreground import colour_distance
 from whatwhere.outlines.edge_alignment import linear_parts
 from whatwhere.outlines.model import BESIDE, POINTS, Sketch
-from whatwhere.verification.score import ceiling
+from whatwhere.verification.score import max_score_for_size
 
 _ENOUGH_TURNS = 5  # More bends do not tell a shape from its look-alike.
 _ROUNDED = 3.5  # pixels on either side of a corner
@@ -74,7 +74,7 @@ def placed(matrix: NDArray[np.float64], points: NDArray[np.complexfloating]) -> 
 
 def shape_score(evidence: ShapeEvidence, side: float) -> float:
     """That of a shape whose longer side is so many pixels."""
-    return min(evidence.score, ceiling(side))
+    return min(evidence.score, max_score_for_size(side))
 
 
 def shape_evidence(

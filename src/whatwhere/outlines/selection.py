@@ -1,4 +1,4 @@
-"""The last test of a shape's poses, and the contest of those that claim the same edges."""
+"""The final alignment and scoring of a shape's poses."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from whatwhere.outlines.edge_alignment import FINE, fitted, linear_parts, to_lev
 from whatwhere.outlines.model import POINTS
 from whatwhere.outlines.score import ShapeEvidence, placed, shape_evidence, shape_score
 from whatwhere.outlines.voting import Guesses, ShapeIndex
-from whatwhere.verification.score import SCORE_THRESHOLD
 
 _LEAST_AGREEMENT = 0.45
 _MISS_COST = 0.5  # of a pixel of outline without an edge, beside the gain of one with
@@ -65,12 +64,3 @@ def placements_of(
             Placement(shape, matrix, points, placed(matrix, points), reach, merit, evidence, score)
         )
     return sorted(placements, key=lambda each: -each.score)
-
-
-def victors(placements: list[Placement]) -> list[Placement]:
-    """Of the accepted placements that claim the same edges, the one that explains most of them."""
-    found: list[Placement] = []
-    for each in sorted(placements, key=lambda each: -each.merit):
-        if each.score >= SCORE_THRESHOLD and not any(other.shares_edges(each) for other in found):
-            found.append(each)
-    return found

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import outline, transform_points
 from whatwhere.image import load
 from whatwhere.keypoints.describe.sift import mirrored_sift, sift
 from whatwhere.keypoints.view_synthesis import QueryImage, mirror
 from whatwhere.recognition.shortlist import poses_of, shortlist
+from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Progress
 from whatwhere.simd import stream_in_parallel
 from whatwhere.verification.edge_cells import MARGIN, Cells, compare_cells, edge_field
@@ -31,33 +31,38 @@ _CAPTION_HEIGHT = 0.15
 _ALIKE, _LEAST_AGREEMENT = 0.85, 0.89
 
 
-def duplicates(snapshot: Snapshot, progress: Progress | None) -> list[list[str]]:
+def duplicates(store: ReferenceStore, progress: Progress | None) -> list[list[str]]:
     # Only labels that have copies are here, each with its group's one list.
     groups: dict[str, list[str]] = {}
-    for done, pairs in enumerate(stream_in_parallel(partial(_copies, snapshot), snapshot.each_view()), 1):
+    for done, pairs in enumerate(stream_in_parallel(partial(_copies, store), store.each_view()), 1):
         for pair in pairs:
             smaller, larger = sorted((groups.setdefault(label, [label]) for label in pair), key=len)
             if smaller is not larger:
                 larger += smaller
                 groups.update(dict.fromkeys(smaller, larger))
         if progress is not None:
-            progress(done, len(snapshot))
+            progress(done, len(store))
     return sorted(sorted(group) for label, group in groups.items() if label == group[0])
 
 
-def _copies(snapshot: Snapshot, view: int) -> list[tuple[str, str]]:
+def _copies(store: ReferenceStore, view: int) -> list[tuple[str, str]]:
     """The label of a view, paired with that of each of its copies."""
-    label, stored, copies = snapshot.label(view), snapshot.picture(view), set[str]()
+    label, stored, copies = store.label(view), store.picture(view), set[str]()
     picture = load(stored.jpeg)
     features, width = sift(picture, _ASKING_FEATURES, mask=stored.mask), picture.size[0]
     for seen, flip in (features, np.eye(3)), (mirrored_sift(features, width), mirror(width)):
-        for lead in shortlist(snapshot, seen):
-            if lead.cluster < _LEAST_MATCHES or (other := snapshot.label(lead.view)) in {label, *copies}:
+        for candidate in shortlist(store, seen):
+            if candidate.cluster < _LEAST_MATCHES or (other := store.label(candidate.view)) in {
+                label,
+                *copies,
+            }:
                 continue
-            for pose in poses_of(snapshot, lead, _LEAST_MATCHES)[:1]:
-                matrix = _scaling(lead.in_reference.points[pose.inliers], lead.in_glance.points[pose.inliers])
+            for pose in poses_of(store, candidate, _LEAST_MATCHES)[:1]:
+                matrix = _scaling(
+                    candidate.in_reference.points[pose.inliers], candidate.in_query.points[pose.inliers]
+                )
                 if matrix is not None and _is_copy(
-                    snapshot.picture(lead.view).jpeg, stored.jpeg, matrix, flip
+                    store.picture(candidate.view).jpeg, stored.jpeg, matrix, flip
                 ):
                     copies.add(other)
     return [(label, other) for other in copies]

@@ -6,30 +6,31 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.image import ImageLike, Picture
 from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.image.drawing import contact_sheet, draw_matches
-from whatwhere.keypoints.view_synthesis import QueryImage
-from whatwhere.recognition.conflicts import claim_one_place
-from whatwhere.recognition.hypothesis import Trial
-from whatwhere.recognition.pipeline import Search, detections_of, run_searches
+from whatwhere.recognition.conflicts import resolve_conflicts, same_region
+from whatwhere.recognition.detections import detections_of
+from whatwhere.recognition.hypothesis import Hypothesis
+from whatwhere.recognition.pipeline import queries_of
+from whatwhere.recognition.protocols import Query
+from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Detection
 from whatwhere.verification.score import SCORE_THRESHOLD
 
-_MOST_FAILURES = 6
-_MOST_PANELS = 12
+_MAX_FAILURES = 6
+_MAX_PANELS = 12
 _PANEL_SIDE = 480
 
 
 class Verdict(NamedTuple):
-    """What became of one candidate. `trial` is None if its matches gave no pose."""
+    """What became of one candidate. `hypothesis` is None if its matches gave no pose."""
 
     label: str
     outcome: str
     reason: str
     jpeg: bytes
-    trial: Trial | None
+    hypothesis: Hypothesis | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,10 @@ class Explanation(SelfShown):
         """Each candidate beside the photo, with its matches, its outline and its verdict."""
         panels, captions = [], []
         for verdict, photo in self._panels:
-            trial, nothing = verdict.trial, np.empty((0, 2))
+            hypothesis, nothing = verdict.hypothesis, np.empty((0, 2))
             drawn = (
-                (trial.reference_points, trial.photo_points, trial.corners)
-                if trial
+                (hypothesis.reference_points, hypothesis.photo_points, hypothesis.corners)
+                if hypothesis
                 else (nothing, nothing, None)
             )
             panels.append(draw_matches(verdict.jpeg, photo, *drawn, max_side=_PANEL_SIDE))
@@ -58,7 +59,7 @@ class Explanation(SelfShown):
 
 
 def explain(
-    snapshot: Snapshot,
+    store: ReferenceStore,
     image: ImageLike,
     *,
     mask: ImageLike | None = None,
@@ -66,64 +67,59 @@ def explain(
     thorough: bool = False,
 ) -> Explanation:
     """See `Catalog.explain`."""
-    searches = run_searches(snapshot, QueryImage(image, mask), mirrored, thorough)
-    lines, panels = [], []
-    for search, winners in searches.items():
-        verdicts, shown = _verdicts(snapshot, search, winners), search.photo.picture(2 * _PANEL_SIDE)
-        lines += [_summary(search), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
-        panels += [(verdict, shown) for verdict in verdicts[:_MOST_PANELS]]
-    return Explanation(detections_of(searches), lines, panels)
+    queries = queries_of(store, image, mask, mirrored, thorough)
+    answers, lines, panels = list(map(resolve_conflicts, queries)), [], []
+    for query, found in zip(queries, answers, strict=True):
+        verdicts, shown = _verdicts(query, found), query.photo.picture(2 * _PANEL_SIDE)
+        lines += [_summary(query), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
+        panels += [(verdict, shown) for verdict in verdicts[:_MAX_PANELS]]
+    return Explanation(detections_of(queries[0].photo.size, *answers), lines, panels)
 
 
-def _summary(search: Search) -> str:
-    outlines = ""
-    if search.shapes is not None:
-        title = "Mirrored outlines" if search.photo.is_mirrored else "Outlines"
-        outlines = f"{title}: {len(search.shapes.placements)} poses of plain objects came near to fitting."
-    if not search.looks:
+def _summary(query: Query) -> str:
+    is_mirrored, outlines = query.photo.is_mirrored, ""
+    if query.store.plain_views:
+        title = "Mirrored outlines" if is_mirrored else "Outlines"
+        outlines = f"{title}: {len(query.of_basis('outline'))} poses of plain objects came near to fitting."
+    if not (results := [(name, proposals) for name, proposals in query.results if name != "outlines"]):
         return outlines or "The catalog is empty."
-    names = ", ".join(dict.fromkeys(look.name for look in search.looks))
-    keypoints = max(look.keypoints for look in search.looks)
-    title = "Mirrored looks" if search.photo.is_mirrored else "Looks"
-    shortlisted = {view for look in search.looks for view, _ in look.shortlist}
+    names = ", ".join(dict.fromkeys(name for name, _ in results))
+    keypoints = max(proposals.keypoints for _, proposals in results)
+    tried = len(query.of_basis("keypoints"))
+    shortlisted = {view for _, proposals in results for view, _ in proposals.shortlist}
     return (
-        f"{title}: {names}, with up to {keypoints} keypoints. "
-        f"{len(shortlisted)} pictures were shortlisted, and {len(search.trials)} poses tried. {outlines}"
+        f"{'Mirrored looks' if is_mirrored else 'Looks'}: {names}, with up to {keypoints} keypoints. "
+        f"{len(shortlisted)} pictures were shortlisted, and {tried} poses tried. {outlines}"
     ).rstrip()
 
 
-def _verdicts(snapshot: Snapshot, search: Search, winners: list[Trial]) -> list[Verdict]:
-    """Every instance found, then the best trial of other objects, then the leads that gave no pose."""
+def _verdicts(query: Query, found: list[Hypothesis]) -> list[Verdict]:
+    """Every instance found, the best hypothesis of each other object, and the candidates with no pose."""
     failures: dict[str, Verdict] = {}
-    for trial in search.shapes.best_of_each_view(2 * _MOST_FAILURES) if search.shapes else ():
-        failures.setdefault(trial.label, _verdict(trial, *_failure(trial, winners)))
-    for trial in sorted(search.trials, key=lambda trial: -trial.evidence.score):
-        failures.setdefault(trial.label, _verdict(trial, *_failure(trial, winners)))
-    leads = [lead for look in search.looks for lead in look.shortlist]
-    for view, votes in sorted(leads, key=lambda lead: -lead[1])[: 4 * _MOST_FAILURES]:
-        label, reason = (
-            snapshot.label(view),
-            f"at most {votes} of its matches point to one place",
-        )
-        failures.setdefault(
-            label, Verdict(label, "no pose", reason, snapshot.reference(view).stored.jpeg, None)
-        )
-    for winner in winners:
-        failures.pop(winner.label, None)
-    found = [_verdict(trial, f"found, score {trial.score:.2f}", trial.measures) for trial in winners]
-    return found + list(failures.values())[:_MOST_FAILURES]
+    for each in sorted(query.hypotheses, key=lambda each: (each.basis != "outline", -each.evidence.log_odds)):
+        if each.label not in failures:
+            failures[each.label] = _verdict(each, *_failure(each, found))
+    candidates = [entry for _, proposals in query.results for entry in proposals.shortlist]
+    for view, votes in sorted(candidates, key=lambda entry: -entry[1])[: 4 * _MAX_FAILURES]:
+        label, reason = query.store.label(view), f"at most {votes} of its matches point to one place"
+        jpeg = query.store.reference(view).stored.jpeg
+        failures.setdefault(label, Verdict(label, "no pose", reason, jpeg, None))
+    for each in found:
+        failures.pop(each.label, None)
+    successes = [_verdict(each, f"found, score {each.score:.2f}", each.measures) for each in found]
+    return successes + list(failures.values())[:_MAX_FAILURES]
 
 
-def _verdict(trial: Trial, outcome: str, reason: str) -> Verdict:
-    return Verdict(trial.label, outcome, reason, trial.reference.stored.jpeg, trial)
+def _verdict(hypothesis: Hypothesis, outcome: str, reason: str) -> Verdict:
+    return Verdict(hypothesis.label, outcome, reason, hypothesis.reference.stored.jpeg, hypothesis)
 
 
-def _failure(trial: Trial, winners: list[Trial]) -> tuple[str, str]:
-    if trial.flaw == "ambiguous":
-        return trial.flaw, "its pattern repeats, and fits as well one tile further"
-    if trial.flaw:
-        return "agrees in a small part only", trial.measures
-    if trial.score >= SCORE_THRESHOLD:
-        rivals = [winner.label for winner in winners if claim_one_place(winner, trial)]
-        return f"lost to {rivals[0] if rivals else 'a look-alike'}", "that fits better where the two differ"
-    return f"{trial.evidence.weakest}, score {trial.score:.2f}", trial.measures
+def _failure(hypothesis: Hypothesis, found: list[Hypothesis]) -> tuple[str, str]:
+    if hypothesis.rejection == "ambiguous":
+        return hypothesis.rejection, "its pattern repeats, and fits as well one tile further"
+    if hypothesis.rejection:
+        return "agrees in a small part only", hypothesis.measures
+    if hypothesis.score >= SCORE_THRESHOLD:
+        winner = next((each.label for each in found if same_region(each, hypothesis)), "a look-alike")
+        return f"lost to {winner}", "that fits better where the two differ"
+    return f"{hypothesis.evidence.weakest}, score {hypothesis.score:.2f}", hypothesis.measures

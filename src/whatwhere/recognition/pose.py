@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.errors import ArgumentError, WhatwhereWarning
 from whatwhere.geometry import transform_points
 from whatwhere.geometry.multiview.pnp import planar_pose
@@ -20,6 +19,7 @@ from whatwhere.image import ImageLike, load
 from whatwhere.image.camera import CameraLike, camera_matrix, intrinsics
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.recognition.reference import Reference
+from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Detection, Pose
 from whatwhere.verification.comparison import compare
 from whatwhere.verification.refine import SubpixelRefiner
@@ -30,7 +30,7 @@ _NOISE = 0.3  # pixels of the template
 _FEWEST_MATCHES = 6
 
 
-class Poser:
+class PoseEstimator:
     """What a caller said about the camera and the objects' size. `metadata` gives that of a label."""
 
     def __init__(
@@ -44,12 +44,12 @@ class Poser:
     def camera(self, image: ImageLike, size: tuple[int, int]) -> NDArray[np.float64]:
         return camera_matrix(self._camera, image, size)
 
-    def add_poses(self, snapshot: Snapshot, image: ImageLike, found: list[Detection]) -> list[Detection]:
+    def add_poses(self, store: ReferenceStore, image: ImageLike, found: list[Detection]) -> list[Detection]:
         """The same detections of `image`, with their poses."""
         picture = load(image, min_side=_SHARPEST[0], max_side=_SHARPEST[1])
         camera, greys = self.camera(image, picture.size), Mipmap(picture.pixels, picture.to_original)
         return [
-            replace(each, pose=self.pose(each, _view_shown(snapshot, each, greys), greys, camera))
+            replace(each, pose=self.pose(each, _view_shown(store, each, greys), greys, camera))
             for each in found
         ]
 
@@ -92,11 +92,11 @@ def _from_object(size: tuple[int, int], width: float) -> NDArray[np.float64]:
     return np.array([[scale, 0, (size[0] - 1) / 2], [0, scale, (size[1] - 1) / 2], [0, 0, 1]])
 
 
-def _view_shown(snapshot: Snapshot, found: Detection, greys: Mipmap) -> Reference:
+def _view_shown(store: ReferenceStore, found: Detection, greys: Mipmap) -> Reference:
     """The view of its object that a detection's transform starts from."""
 
     def support(view: Reference) -> float:
         matrix = found.transform @ np.linalg.inv(view.from_original)
         return compare(view.template.scaled(80), greys, matrix).support
 
-    return max(map(snapshot.reference, snapshot.views_of(found.label)), key=support)
+    return max(map(store.reference, store.views_of(found.label)), key=support)

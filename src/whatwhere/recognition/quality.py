@@ -8,13 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from whatwhere.catalog.reports import Fault, Grade
-from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.l2 import two_nearest
 from whatwhere.keypoints.view_synthesis import QueryImage
+from whatwhere.recognition.grade import Fault, Grade
 from whatwhere.recognition.reference import Reference
 from whatwhere.recognition.shortlist import poses_of, shortlist
+from whatwhere.recognition.store import ReferenceStore
 from whatwhere.verification.refine import verify
 
 # Where a picture becomes fair, and where poor.
@@ -29,20 +29,20 @@ _TWIN_SUSPECTS, _TWIN_MATCHES = 8, 10
 _TWIN_AGREEMENT, _TWIN_AREA = 0.6, 0.5
 
 
-def grade(snapshot: Snapshot, view: int, reference: Reference | None = None) -> Grade:
+def grade(store: ReferenceStore, view: int, reference: Reference | None = None) -> Grade:
     """Grade a view. Its `reference`, if at hand, saves describing it again."""
-    reference = reference or snapshot.reference(view)
-    if view in snapshot.plain_views:
+    reference = reference or store.reference(view)
+    if view in store.plain_views:
         from whatwhere.recognition.outline_quality import shape_faults  # Other catalogs never load it.
 
-        faults = list(shape_faults(snapshot, view, reference))
+        faults = list(shape_faults(store, view, reference))
     else:
         sample = reference.features[:_SAMPLE]
         faults = [
             *_want_of_detail(reference),
             *_bunching(reference),
             *_repetition(reference, sample),
-            *_twin(snapshot, snapshot.label(view), reference, sample),
+            *_twin(store, store.label(view), reference, sample),
         ]
     faults.sort(key=lambda fault: fault[0] != "poor")
     return Grade(faults[0][0] if faults else "good", tuple(reason for _, reason in faults))
@@ -84,13 +84,13 @@ def _repetition(reference: Reference, sample: Features) -> Iterator[Fault]:
         yield "fair", "Most of its details repeat: include more parts that occur only once."
 
 
-def _twin(snapshot: Snapshot, label: str, reference: Reference, sample: Features) -> Iterator[Fault]:
+def _twin(store: ReferenceStore, label: str, reference: Reference, sample: Features) -> Iterator[Fault]:
     """The likeliest other object that looks much the same, over much of both pictures."""
-    for lead in shortlist(snapshot, sample, _TWIN_SUSPECTS):
-        if lead.cluster < _TWIN_MATCHES or (other := snapshot.label(lead.view)) == label:
+    for candidate in shortlist(store, sample, _TWIN_SUSPECTS):
+        if candidate.cluster < _TWIN_MATCHES or (other := store.label(candidate.view)) == label:
             continue
-        for pose in poses_of(snapshot, lead, _TWIN_MATCHES // 2)[:1]:
-            pattern = snapshot.reference(lead.view).template
+        for pose in poses_of(store, candidate, _TWIN_MATCHES // 2)[:1]:
+            pattern = store.reference(candidate.view).template
             comparison = verify(pattern, QueryImage(reference.stored.jpeg).greys, pose.matrix, is_rough=False)
             shared = comparison.covers(reference.features.points).mean()
             if comparison.agreement > _TWIN_AGREEMENT and min(shared, comparison.visible) > _TWIN_AREA:

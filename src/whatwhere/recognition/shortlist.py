@@ -1,4 +1,4 @@
-"""Which views a glance may show, and which of their keypoints match its own."""
+"""Which stored views a photo may show, and which of their keypoints match its own."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,112 +6,124 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from whatwhere.catalog.snapshot import Snapshot
 from whatwhere.geometry import Fit, find_poses, strongest_clusters
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.ratio_test import match
 from whatwhere.lazy import cached_property
+from whatwhere.recognition.store import ReferenceStore
 
-_SHORTLIST = 30
-_CHANCE = 0.25
-_RATIO = 0.92
-_FEWEST_ROWS = 300  # Fewer features than this make a view no cheaper to follow.
-_MOST_INSTANCES = 256
+_SHORTLIST_DEPTH = 30
+_CHANCE_CLUSTER = 0.25  # times the root of the number of matches
+_RATIO = 0.92  # Lowe's ratio test is lenient here, since pose clustering removes the wrong matches.
+_MIN_ROWS = 300  # A view with fewer features is no cheaper to match and verify.
+_MAX_INSTANCES = 256
+_POSITION_COPIES = 6  # the weight of a keypoint's position beside its descriptor, in guided matching
 
 
 @dataclass(eq=False)
-class Lead:
-    """A shortlisted view with its tentative matches, row by row and best first.
+class CandidateView:
+    """A shortlisted view with its tentative matches, best first.
 
-    They are some `rows` of those of a whole shortlist, and are cut out only if the lead is followed.
+    The matches are some `rows` of those of the whole shortlist, and are sliced only when they are needed.
     """
 
     view: int
-    sides: tuple[Features, Features]
+    matches: tuple[Features, Features]  # in the references, and in the query
     rows: slice
-    is_exact: bool = False  # They come from whole descriptors, not from the index.
+    is_exhaustive: bool = False  # They come from whole descriptors, not from the inverted file.
     cluster: int = 0  # how many of them vote for one pose
     is_guided: bool = False  # They were sought only near where a pose expects them.
 
     @cached_property
     def in_reference(self) -> Features:
-        return self.sides[0][self.rows]
+        return self.matches[0][self.rows]
 
     @cached_property
-    def in_glance(self) -> Features:
-        return self.sides[1][self.rows]
+    def in_query(self) -> Features:
+        return self.matches[1][self.rows]
 
     @property
     def chance(self) -> float:
-        """The cluster that so many wrong matches would give."""
-        return _CHANCE * math.sqrt(self.rows.stop - self.rows.start)
+        """The size of the cluster that so many wrong matches would give."""
+        return _CHANCE_CLUSTER * math.sqrt(self.rows.stop - self.rows.start)
 
     @property
     def support(self) -> float:
+        """How many more matches vote for one pose than would by chance."""
         return max(self.cluster - self.chance, 0)
 
 
-def shortlist(snapshot: Snapshot, features: Features, depth: int = _SHORTLIST) -> list[Lead]:
-    """The `depth` views that share most words with `features`, the best supported first."""
-    candidates = snapshot.rank(features, depth)
-    if candidates is None and (views := snapshot.view_ids()):
-        known, seen = zip(*(exact_lead(snapshot, view, features).sides for view in views), strict=True)
-        in_glance = Features.joined(seen)
-    elif candidates:
-        views, _, indices, known, _ = zip(*candidates, strict=True)
-        in_glance = features.without_descriptors()[np.concatenate(indices)]
+def shortlist(
+    store: ReferenceStore, features: Features, depth: int = _SHORTLIST_DEPTH
+) -> list[CandidateView]:
+    """The `depth` views that share most visual words with `features`, re-ranked by pose clustering.
+
+    A catalog of a few views has no inverted file, and all of them are matched exhaustively.
+    """
+    ranked = store.rank(features, depth)
+    if ranked is None and (views := store.view_ids()):
+        known, seen = zip(*(match_exhaustive(store, view, features).matches for view in views), strict=True)
+        in_query = Features.joined(seen)
+    elif ranked:
+        views, _, indices, known, _ = zip(*ranked, strict=True)
+        in_query = features.without_descriptors()[np.concatenate(indices)]
     else:
         return []
-    sides, counts = (Features.joined(known), in_glance), [len(each) for each in known]
+    matches, counts = (Features.joined(known), in_query), [len(each) for each in known]
     ends = [0, *accumulate(counts)]
-    extents = np.maximum.reduceat(np.append(sides[0].points, 1), 2 * np.array(ends[:-1])).clip(1)
-    clusters = strongest_clusters(*sides, np.column_stack([extents, extents]), counts)  # about the pictures'
-    leads = [
-        Lead(view, sides, slice(*span), candidates is None, cluster)
+    # The largest matched coordinate stands in for each picture's size, which the index does not hold.
+    extents = np.maximum.reduceat(np.append(matches[0].points, 1), 2 * np.array(ends[:-1])).clip(1)
+    clusters = strongest_clusters(*matches, np.column_stack([extents, extents]), counts)
+    candidates = [
+        CandidateView(view, matches, slice(*span), ranked is None, cluster)
         for view, span, cluster in zip(views, pairwise(ends), clusters.tolist(), strict=True)
     ]
-    return sorted(leads, key=lambda lead: lead.chance - lead.cluster)
+    return sorted(candidates, key=lambda each: each.chance - each.cluster)
 
 
-def worth_matching(snapshot: Snapshot, leads: list[Lead], rows: int) -> list[int]:
-    """The best views that have no exact lead yet: as many as have about `rows` features together."""
+def worth_matching(store: ReferenceStore, candidates: list[CandidateView], rows: int) -> list[int]:
+    """The best views to match exhaustively: as many as have about `rows` features together."""
     views = []
-    for lead in leads:
-        if lead.is_exact or rows < _FEWEST_ROWS:
+    for candidate in candidates:
+        if candidate.is_exhaustive or rows < _MIN_ROWS:
             break
-        views.append(lead.view)
-        rows -= max(len(snapshot.reference(lead.view).features), _FEWEST_ROWS)
+        views.append(candidate.view)
+        rows -= max(len(store.reference(candidate.view).features), _MIN_ROWS)
     return views
 
 
-def exact_lead(snapshot: Snapshot, view: int, features: Features) -> Lead:
-    """Match every feature with its nearest in one view. The ratio test sees no other view's look-alikes."""
-    return _lead(view, snapshot.reference(view).features, features)
+def match_exhaustive(store: ReferenceStore, view: int, features: Features) -> CandidateView:
+    """Match every feature with its nearest in one view, so that look-alikes do not spoil the ratio test."""
+    return _matched(view, store.reference(view).features, features)
 
 
-def guided_lead(snapshot: Snapshot, view: int, features: Features, zoom: float) -> Lead:
-    """As `exact_lead`, for `features` that lie about where the view's do, times `zoom`.
+def match_guided(store: ReferenceStore, view: int, features: Features, scale: float) -> CandidateView:
+    """As `match_exhaustive`, for `features` that lie about where the view's do, times `scale`.
 
-    Position joins the descriptor, so that a window is no longer confused with the others of its facade.
+    The position is appended to each descriptor, so that a window is not confused with the others of its
+    facade.
     """
-    reference = snapshot.reference(view)
+    reference = store.reference(view)
     side = max(reference.size)
-    lead = _lead(view, _with_positions(reference.features, side), _with_positions(features, side * zoom))
-    return replace(lead, is_guided=True)
+    known, seen = _with_positions(reference.features, side), _with_positions(features, side * scale)
+    return replace(_matched(view, known, seen), is_guided=True)
 
 
-def poses_of(snapshot: Snapshot, lead: Lead, min_inliers: int) -> list[Fit]:
-    """The possible instances of a lead's view, in its glance."""
-    size = snapshot.reference(lead.view).size
-    return find_poses(lead.in_reference, lead.in_glance, size, limit=_MOST_INSTANCES, min_inliers=min_inliers)
+def poses_of(store: ReferenceStore, candidate: CandidateView, min_inliers: int) -> list[Fit]:
+    """The possible instances of a candidate, in the frame of the features that it was matched with."""
+    size = store.reference(candidate.view).size
+    return find_poses(
+        candidate.in_reference, candidate.in_query, size, limit=_MAX_INSTANCES, min_inliers=min_inliers
+    )
 
 
-def _lead(view: int, known: Features, seen: Features) -> Lead:
-    in_glance, in_reference = match(seen, known, ratio=_RATIO).T
-    sides = known.without_descriptors()[in_reference], seen.without_descriptors()[in_glance]
-    return Lead(view, sides, slice(0, len(in_glance)), is_exact=True)
+def _matched(view: int, known: Features, seen: Features) -> CandidateView:
+    in_query, in_reference = match(seen, known, ratio=_RATIO).T
+    matches = known.without_descriptors()[in_reference], seen.without_descriptors()[in_query]
+    return CandidateView(view, matches, slice(0, len(in_query)), is_exhaustive=True)
 
 
 def _with_positions(features: Features, side: float) -> Features:
     positions = (features.points * (127 / side)).clip(0, 127).astype(np.uint8)
-    return replace(features, descriptors=np.hstack([features.descriptors, np.tile(positions, 6)]))
+    descriptors = np.hstack([features.descriptors, np.tile(positions, _POSITION_COPIES)])
+    return replace(features, descriptors=descriptors)

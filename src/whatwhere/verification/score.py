@@ -7,18 +7,12 @@ on made-up photos, in which unrelated objects often share a logo, a line of text
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from whatwhere.simd import inline, kernel
 from whatwhere.verification.comparison import Comparison
+from whatwhere.verification.watermarks import support_outside_logo
 
 SCORE_THRESHOLD = 0.5
 
 _ENOUGH_MATCHES = 30  # More do not tell an object from its logo.
-_LOGO = (0.45, 0.45)  # of the object's sides
-_LARGE_LOGOS = (0.55, 0.55), (0.72, 0.42), (0.42, 0.72)
-_INSETS = 1 + np.eye(5, 4, -1, np.int64)  # cells from the top, left, bottom and right: a border, then cases
 _ENOUGH_REMAINDER = 1.5
 MIN_LOGIT_FOR_COLOUR, _CERTAIN = (
     -7.0,
@@ -26,7 +20,7 @@ MIN_LOGIT_FOR_COLOUR, _CERTAIN = (
 )  # log odds from edges alone, beyond which colours need not be looked at
 
 
-class Evidence(NamedTuple):
+class PoseEvidence(NamedTuple):
     """The measures of a pose."""
 
     matches: float  # the log of how many keypoints agree, less those that chance gives
@@ -69,11 +63,11 @@ class Evidence(NamedTuple):
 
 
 # The bias, and a weight for each measure.
-FROM_EDGES = -7.99, Evidence(1.89, 0.98, 0.84, 5.71, 2.5, -0.74)
-WITH_COLOURS = -6.15, Evidence(1.55, 1.07, 2.04, 0.94, 1.97, -1.31, 3.62, 3.61)
+FROM_EDGES = -7.99, PoseEvidence(1.89, 0.98, 0.84, 5.71, 2.5, -0.74)
+WITH_COLOURS = -6.15, PoseEvidence(1.55, 1.07, 2.04, 0.94, 1.97, -1.31, 3.62, 3.61)
 
 
-def is_trademark(comparison: Comparison, evidence: Evidence, on_plane: int, off_plane: int) -> bool:
+def is_partial_match(comparison: Comparison, evidence: PoseEvidence, on_plane: int, off_plane: int) -> bool:
     """Whether one flat part fits perfectly, and all else in view differs. A linear model cannot say that.
 
     A solid betrays itself by matches off the plane, and by cells that agree only when they may shift.
@@ -83,7 +77,7 @@ def is_trademark(comparison: Comparison, evidence: Evidence, on_plane: int, off_
     return on_plane + off_plane >= _ENOUGH_MATCHES and is_alone and not is_solid
 
 
-def ceiling(side: float) -> float:
+def max_score_for_size(side: float) -> float:
     """The highest score of an object `side` pixels large: 0.9 at 50 pixels, 0.99 at 115, 0.999 at 250.
 
     However well few pixels agree, they cannot rule out a look-alike that the catalog lacks.
@@ -91,11 +85,11 @@ def ceiling(side: float) -> float:
     return 1 / (1 + (50 / max(side, 50)) ** 2.9 / 9)
 
 
-def evidence_of(comparison: Comparison, matches: int) -> Evidence:
+def evidence_of(comparison: Comparison, matches: int) -> PoseEvidence:
     """All measures but those of colour."""
     detail = comparison.detail
-    beyond_logo, beyond_large_logo = _beyond_trademarks(comparison.coherent_support)
-    return Evidence(
+    beyond_logo, beyond_large_logo = support_outside_logo(comparison.coherent_support)
+    return PoseEvidence(
         matches=math.log(min(matches, _ENOUGH_MATCHES)),
         breadth=math.sqrt(beyond_logo),
         remainder=min(math.sqrt(beyond_large_logo), _ENOUGH_REMAINDER),
@@ -103,44 +97,3 @@ def evidence_of(comparison: Comparison, matches: int) -> Evidence:
         visible=math.log(min(comparison.visible, 1) + 0.05),
         detail=math.log(1 + detail),
     )
-
-
-def _beyond_trademarks(support: NDArray[np.float32]) -> tuple[float, float]:
-    """The support that is left without the best band, border or logo, and without a large logo or a case.
-
-    A case, such as a disc's, is a border with a banner along one side.
-    """
-    rows, columns = support.shape
-    logos = [(round(height * rows), round(width * columns)) for height, width in (_LOGO, *_LARGE_LOGOS)]
-    boxes = np.array([(rows, columns), (2, columns), (rows, 2), *logos])
-    sums, most, within = np.zeros((rows + 1, columns + 1)), np.zeros(len(boxes)), np.zeros(len(_INSETS))
-    _sum_boxes(support, boxes, _INSETS, sums, most, within)
-    (total, across, down, logo, *large_logos), (inner, *uncased) = most.tolist(), within.tolist()
-    beyond_small = min(total - max(across, down, logo), inner)
-    return max(beyond_small, 0), max(min(beyond_small, total - max(large_logos), *uncased), 0)
-
-
-@inline
-def _box_sum(sums: NDArray, top: int, left: int, bottom: int, right: int) -> float:
-    return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-
-
-@kernel
-def _sum_boxes(
-    support: NDArray, boxes: NDArray, insets: NDArray, sums: NDArray, most: NDArray, within: NDArray
-) -> None:
-    """Find the `most` support that a box of each ``(height, width)`` holds, and that `within` each inset."""
-    rows, columns = support.shape
-    for row in range(rows):
-        for column in range(columns):
-            before = sums[row, column + 1] + sums[row + 1, column] - sums[row, column]
-            sums[row + 1, column + 1] = before + support[row, column]
-    for box in range(len(boxes)):
-        height, width = boxes[box, 0], boxes[box, 1]
-        for top in range(rows - height + 1):
-            for left in range(columns - width + 1):
-                most[box] = max(most[box], _box_sum(sums, top, left, top + height, left + width))
-    for at in range(len(insets)):
-        top, left, bottom, right = insets[at, 0], insets[at, 1], rows - insets[at, 2], columns - insets[at, 3]
-        if top < bottom and left < right:
-            within[at] = _box_sum(sums, top, left, bottom, right)

@@ -1,48 +1,41 @@
-"""The glances of a search, spread over several frames so that no one frame pays for all."""
+"""The stages of a search, spread over several frames so that no one frame pays for all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from whatwhere.geometry import transform_points
-from whatwhere.image import ImageLike
 from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage, QueryView
-from whatwhere.recognition.hypothesis import Trial
+from whatwhere.recognition.hypothesis import Hypothesis
+from whatwhere.recognition.pipeline import AFFINE, COARSE, FINE, FINE_OUTLINES, OUTLINES, RECTIFIED, TILES
+from whatwhere.recognition.protocols import Stage
+from whatwhere.recognition.sources.keypoints import KeypointSource, explained
+
+_Views = Sequence[LazyQueryView]
 
 
-class GlimpsedFrame(QueryImage):
-    """A frame that offers the quick glance only, less what the `known` trials explain."""
+def coarse_stages(known: Sequence[Hypothesis]) -> list[Stage]:
+    """Search the coarse view only, without the keypoints that the `known` hypotheses explain."""
 
-    def __init__(self, image: ImageLike, mask: ImageLike | None, known: list[Trial]) -> None:
-        super().__init__(image, mask)
-        features, to_photo = super().coarse()
-        for trial in known:
-            features = features[~trial.comparison.explains(transform_points(to_photo, features.points))]
-        self._quick = QueryView(features, to_photo)
+    def unexplained(view: QueryView) -> QueryView:
+        points = transform_points(view.to_photo, view.features.points)
+        return view._replace(features=view.features[~explained(points, known)])
 
-    def coarse(self) -> QueryView:
-        return self._quick
-
-    def fine(self) -> QueryView:
-        return self._quick._replace(features=self._quick.features[:0])
-
-    def affine_views(self, tilt: float, directions: int) -> list[LazyQueryView]:
-        return []
-
-    def tiles(self) -> list[LazyQueryView]:
-        return []
+    return [OUTLINES, _with_views(COARSE, lambda views: [lambda: unexplained(views[0]())]), RECTIFIED]
 
 
-class StudiedFrame(QueryImage):
-    """A frame that also offers the sharp glance, and one slant or tile: each in its `turn`."""
-
-    def __init__(self, image: ImageLike, mask: ImageLike | None, turn: int) -> None:
-        super().__init__(image, mask)
-        self._round, self._place = divmod(turn, 3)
-
-    def affine_views(self, tilt: float, directions: int) -> list[LazyQueryView]:
-        turn = 2 * self._round + self._place
-        return _one_of(super().affine_views(tilt, directions), turn) if self._place < 2 else []
-
-    def tiles(self) -> list[LazyQueryView]:
-        return _one_of(super().tiles(), self._round) if self._place == 2 else []
+def fine_stages(turn: int) -> list[Stage]:
+    """Search the coarse and fine views, and one affine view or tile: each in its `turn`."""
+    cycle, place = divmod(turn, 3)
+    stages, nth = ([AFFINE], 2 * cycle + place) if place < 2 else ([TILES, FINE_OUTLINES], cycle)
+    one = _with_views(stages[0], lambda views: [views[nth % len(views)]] if views else [])
+    return [OUTLINES, COARSE, RECTIFIED, FINE, RECTIFIED, one, RECTIFIED, *stages[1:]]
 
 
-def _one_of(glances: list[LazyQueryView], turn: int) -> list[LazyQueryView]:
-    return [glances[turn % len(glances)]] if glances else []
+def _with_views(stage: Stage, change: Callable[[_Views], _Views]) -> Stage:
+    source = stage.source
+    assert isinstance(source, KeypointSource)
+
+    def views(photo: QueryImage) -> _Views:
+        return change(source.views(photo))
+
+    return replace(stage, source=replace(source, views=views))

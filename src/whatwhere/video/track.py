@@ -22,14 +22,14 @@ from whatwhere.outlines.edge_alignment import ROUGH, levels_of, linear_parts
 from whatwhere.outlines.ranking import best_guesses
 from whatwhere.outlines.selection import Placement, placements_of
 from whatwhere.outlines.voting import Guesses
-from whatwhere.recognition.hypothesis import Trial
-from whatwhere.recognition.outline_source import ShapeTrial
+from whatwhere.recognition.hypothesis import Hypothesis
+from whatwhere.recognition.sources.outlines import OutlineHypothesis
 from whatwhere.verification.comparison import Comparison, compare
 from whatwhere.verification.refine import SubpixelRefiner, verify
 from whatwhere.verification.score import SCORE_THRESHOLD
 
 if TYPE_CHECKING:
-    from whatwhere.recognition.outline_source import ShapeTrial
+    from whatwhere.recognition.sources.outlines import OutlineHypothesis
 
 _SURE, _PARTLY_HIDDEN = 0.6, 0.33  # shares of the object's detail that agree
 _LEAST_SEEN = 0.15  # the same, counting what is outside the frame too
@@ -53,64 +53,73 @@ class Frame:
 
 
 class Follower:
-    """One instance: its last `trial`, which it passed at the time `seen_at`, and how it moves."""
+    """One instance: its last `hypothesis`, which it passed at the time `seen_at`, and how it moves."""
 
-    def __init__(self, identity: int, trial: Trial, time: float) -> None:
-        self.id, self.trial, self.seen_at, self.is_visible = identity, trial, time, True
+    def __init__(self, identity: int, hypothesis: Hypothesis, time: float) -> None:
+        self.id, self.hypothesis, self.seen_at, self.is_visible = identity, hypothesis, time, True
         self._sure_at = time
         self._velocity = np.zeros(2)
         self._refiner: SubpixelRefiner | None = None
 
     def follow(self, frame: Frame, time: float, others: Iterable["Follower"] = ()) -> None:
         """Seek it on the pixels of the next frame, in any place that none of the `others` holds."""
-        seek = self._on_edges if self.trial.is_outline else self._on_greys
-        trial = seek(frame, time, self._velocity * (time - self.seen_at))
+        seek = self._on_edges if self.hypothesis.basis == "outline" else self._on_greys
+        hypothesis = seek(frame, time, self._velocity * (time - self.seen_at))
         self.is_visible = False
-        if trial is not None and not any(other.is_at(trial) for other in others):
-            self._move(trial, time)
+        if hypothesis is not None and not any(other.is_at(hypothesis) for other in others):
+            self._move(hypothesis, time)
 
-    def confirm(self, trial: Trial, time: float) -> None:
+    def confirm(self, hypothesis: Hypothesis, time: float) -> None:
         """Take a search's word that it is there. A place that was followed well is the steadier one."""
-        is_steady = self.is_visible and self.trial.agreement > _STEADY * trial.agreement
-        self._move(replace(self.trial, score=trial.score) if is_steady else self._in_own_shape(trial), time)
+        is_steady = self.is_visible and self.hypothesis.agreement > _STEADY * hypothesis.agreement
+        self._move(
+            replace(self.hypothesis, score=hypothesis.score) if is_steady else self._in_own_shape(hypothesis),
+            time,
+        )
         self._sure_at = time
 
-    def is_at(self, trial: Trial) -> bool:
-        """Whether it shows with much the same outline as `trial`, or as the same object on its pixels."""
-        if not (self.is_visible and self.trial.touches(trial.box)):
+    def is_at(self, hypothesis: Hypothesis) -> bool:
+        """Whether it shows with much the outline of `hypothesis`, or as the same object on its pixels."""
+        if not (self.is_visible and self.hypothesis.touches(hypothesis.box)):
             return False
-        gaps = np.linalg.norm(self.trial.corners[:, None] - trial.corners, axis=2).min(axis=1)
-        shared = self.trial.comparison.explains(trial.comparison.agreeing_points())
+        gaps = np.linalg.norm(self.hypothesis.corners[:, None] - hypothesis.corners, axis=2).min(axis=1)
+        shared = self.hypothesis.comparison.explains(hypothesis.comparison.agreeing_points())
         return bool(
-            gaps.mean() < _SAME_PLACE * math.sqrt(trial.area)
-            or (trial.label == self.trial.label and 2 * shared.sum() > len(shared))
+            gaps.mean() < _SAME_PLACE * math.sqrt(hypothesis.area)
+            or (hypothesis.label == self.hypothesis.label and 2 * shared.sum() > len(shared))
         )
 
-    def distance(self, trial: Trial, time: float) -> float:
-        """From its way since it was last seen to `trial`, in sides of the object."""
-        way, offset = self._velocity * (time - self.seen_at), _middle(trial) - _middle(self.trial)
+    def distance(self, hypothesis: Hypothesis, time: float) -> float:
+        """From its way since it was last seen to `hypothesis`, in sides of the object."""
+        way, offset = self._velocity * (time - self.seen_at), _middle(hypothesis) - _middle(self.hypothesis)
         along = np.clip(offset @ way / (way @ way + 1e-9), 0, 1)  # It may have stopped meanwhile.
-        return float(np.linalg.norm(offset - along * way)) / math.sqrt(self.trial.area)
+        return float(np.linalg.norm(offset - along * way)) / math.sqrt(self.hypothesis.area)
 
     def has_left(self, size: tuple[int, int]) -> bool:
         """Whether it was lost on its way out of a frame of this size, rather than behind something."""
-        middle = _middle(self.trial)
+        middle = _middle(self.hypothesis)
         is_leaving = ((middle < 0) & (self._velocity < 0)) | ((middle > size) & (self._velocity > 0))
         return not self.is_visible and bool(is_leaving.any())
 
-    def _in_own_shape(self, trial: Trial) -> Trial:
+    def _in_own_shape(self, hypothesis: Hypothesis) -> Hypothesis:
         """A search guesses the hidden part of an outline. The shape last seen is better, if it still fits."""
-        if trial.agreement >= _SURE or trial.is_outline or trial.view != self.trial.view:
-            return trial
-        last, tolerance = self.trial.comparison.matrix, _FITS * math.sqrt(trial.area)
-        expected = transform_points(last, trial.reference_points)
-        move = fit_robustly("similarity", expected, trial.photo_points, threshold=tolerance, max_trials=50)
+        if (
+            hypothesis.agreement >= _SURE
+            or hypothesis.basis == "outline"
+            or hypothesis.view != self.hypothesis.view
+        ):
+            return hypothesis
+        last, tolerance = self.hypothesis.comparison.matrix, _FITS * math.sqrt(hypothesis.area)
+        expected = transform_points(last, hypothesis.reference_points)
+        move = fit_robustly(
+            "similarity", expected, hypothesis.photo_points, threshold=tolerance, max_trials=50
+        )
         if move is None or move.inliers.mean() < _SURE:
-            return trial
-        return replace(trial, comparison=replace(trial.comparison, matrix=move.matrix @ last))
+            return hypothesis
+        return replace(hypothesis, comparison=replace(hypothesis.comparison, matrix=move.matrix @ last))
 
-    def _on_greys(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
-        expected = [[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]] @ self.trial.comparison.matrix
+    def _on_greys(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Hypothesis | None:
+        expected = [[1, 0, shift[0]], [0, 1, shift[1]], [0, 0, 1]] @ self.hypothesis.comparison.matrix
         comparison = self._in_plain_view(frame.greys, expected)
         if comparison is not None:
             self._sure_at = time
@@ -118,28 +127,28 @@ class Follower:
             comparison = self._partly_hidden(frame.greys, expected)
         if comparison is None or not _shows_enough(comparison):
             return None
-        return replace(self.trial, comparison=replace(comparison, matrix=self._refine(comparison)))
+        return replace(self.hypothesis, comparison=replace(comparison, matrix=self._refine(comparison)))
 
-    def _on_edges(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Trial | None:
+    def _on_edges(self, frame: Frame, time: float, shift: NDArray[np.float64]) -> Hypothesis | None:
 
-        trial = cast("ShapeTrial", self.trial)
-        placement = placement_near(trial, frame.colours, shift)
+        hypothesis = cast("OutlineHypothesis", self.hypothesis)
+        placement = placement_near(hypothesis, frame.colours, shift)
         if placement is None:
             return None
         if placement.score >= SCORE_THRESHOLD:
             self._sure_at = time
         elif not self._may_be_doubted(time):
             return None
-        return trial.moved_to(placement, frame.greys)
+        return hypothesis.moved_to(placement, frame.greys)
 
     def _may_be_doubted(self, time: float) -> bool:
         return self.is_visible and time - self._sure_at < _LONGEST_DOUBT
 
     def _in_plain_view(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison | None:
         """Look where it should be, then more coarsely around there, and then where it was."""
-        last, attempts = self.trial.comparison, []
+        last, attempts = self.hypothesis.comparison, []
         for matrix, is_rough in (expected, False), (expected, True), (last.matrix, True):
-            attempts.append(verify(self.trial.reference.template, greys, matrix, is_rough))
+            attempts.append(verify(self.hypothesis.reference.template, greys, matrix, is_rough))
             if attempts[-1].agreement > max(_STEADY * last.agreement, _SURE):
                 break
         best = max(attempts, key=lambda attempt: attempt.support)
@@ -147,20 +156,20 @@ class Follower:
 
     def _partly_hidden(self, greys: Mipmap, expected: NDArray[np.float64]) -> Comparison:
         """It keeps its shape here, since verification would stretch it to suit whatever hides it."""
-        template = self.trial.comparison.template
+        template = self.hypothesis.comparison.template
         return compare(template, greys, self._refine(compare(template, greys, expected)))
 
     def _refine(self, comparison: Comparison) -> NDArray[np.float64]:
         """Verification bears an error of a pixel or two, which would show as jitter."""
         if self._refiner is None or self._refiner.template is not comparison.template:
-            self._refiner = SubpixelRefiner(self.trial.reference.template, comparison.template)
+            self._refiner = SubpixelRefiner(self.hypothesis.reference.template, comparison.template)
         return self._refiner.refine(comparison)
 
-    def _move(self, trial: Trial, time: float) -> None:
+    def _move(self, hypothesis: Hypothesis, time: float) -> None:
         if time > self.seen_at:
-            velocity = (_middle(trial) - _middle(self.trial)) / (time - self.seen_at)
+            velocity = (_middle(hypothesis) - _middle(self.hypothesis)) / (time - self.seen_at)
             self._velocity += _AGILITY * (velocity - self._velocity)
-        self.trial, self.seen_at, self.is_visible = trial, time, True
+        self.hypothesis, self.seen_at, self.is_visible = hypothesis, time, True
 
 
 def _shows_enough(comparison: Comparison) -> bool:
@@ -171,8 +180,8 @@ def _shows_enough(comparison: Comparison) -> bool:
     )
 
 
-def _middle(trial: Trial) -> NDArray[np.float64]:
-    return trial.corners.mean(axis=0)
+def _middle(hypothesis: Hypothesis) -> NDArray[np.float64]:
+    return hypothesis.corners.mean(axis=0)
 
 
 _WINDOW = 2.0  # radii of the shape, on each side of its middle
@@ -182,9 +191,11 @@ _FINALISTS = 3
 _MOST_UNEVENNESS = -1.0  # a third of its inside
 
 
-def placement_near(trial: ShapeTrial, frame: Picture, shift: NDArray[np.float64]) -> Placement | None:
+def placement_near(
+    hypothesis: OutlineHypothesis, frame: Picture, shift: NDArray[np.float64]
+) -> Placement | None:
     """Where it lies in an RGB frame at full size, if that is where it was or about a `shift` from there."""
-    last, way = trial.placement.matrix / trial.placement.matrix[2, 2], complex(*shift)
+    last, way = hypothesis.placement.matrix / hypothesis.placement.matrix[2, 2], complex(*shift)
     radius = float(abs(linear_parts(last)[0]))
     starts = last[:2, 2], last[:2, 2] + shift
     low = np.clip(np.min(starts, axis=0) - _WINDOW * radius, 0, frame.size).astype(int)
@@ -199,12 +210,12 @@ def placement_near(trial: ShapeTrial, frame: Picture, shift: NDArray[np.float64]
     moves = np.concatenate([[way, 0], way + radius * _JERKS])
     shifts = np.tile(np.eye(3), (len(moves), 1, 1))
     shifts[:, 0, 2], shifts[:, 1, 2] = moves.real, moves.imag
-    shapes, foci = np.full(len(moves), trial.placement.shape), np.zeros(len(moves), np.complex64)
+    shapes, foci = np.full(len(moves), hypothesis.placement.shape), np.zeros(len(moves), np.complex64)
     guesses, levels = (
         Guesses(shapes, np.linalg.inv(to_frame) @ shifts @ last, foci),
         levels_of(np.asarray(window)),
     )
-    guesses = best_guesses(trial.index, levels, guesses, ROUGH, _FINALISTS)
-    placements = placements_of(trial.index, levels, guesses, to_frame)
+    guesses = best_guesses(hypothesis.index, levels, guesses, ROUGH, _FINALISTS)
+    placements = placements_of(hypothesis.index, levels, guesses, to_frame)
     plain = [each for each in placements if each.evidence.unevenness < _MOST_UNEVENNESS]
     return max(plain, key=lambda each: each.merit, default=None)

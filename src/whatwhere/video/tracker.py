@@ -1,7 +1,7 @@
 """Objects in a stream of frames, each with an identity that lasts."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, product
 from typing import NamedTuple
@@ -14,11 +14,14 @@ from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.camera import CameraLike
 from whatwhere.keypoints.view_synthesis import QueryImage
-from whatwhere.recognition.hypothesis import Trial
-from whatwhere.recognition.pipeline import Search, detection
-from whatwhere.recognition.pose import Poser
+from whatwhere.recognition.conflicts import resolve_conflicts
+from whatwhere.recognition.detections import detection
+from whatwhere.recognition.hypothesis import Hypothesis
+from whatwhere.recognition.pipeline import STAGES, run_stages
+from whatwhere.recognition.pose import PoseEstimator
+from whatwhere.recognition.protocols import Query, Stage
 from whatwhere.results import Track
-from whatwhere.video.schedule import GlimpsedFrame, StudiedFrame
+from whatwhere.video.schedule import coarse_stages, fine_stages
 from whatwhere.video.track import Follower, Frame
 
 # In seconds of the video, never of the clock, so that a busy machine gives the same answers.
@@ -61,7 +64,9 @@ class Tracker:
         width: float | None = None,
     ) -> None:
         self._catalog, self._mask = catalog, mask
-        self._poser = None if camera is None and width is None else Poser(camera, width, catalog.metadata)
+        self._estimator = (
+            None if camera is None and width is None else PoseEstimator(camera, width, catalog.metadata)
+        )
         self._followers: list[Follower] = []
         self._ids, self._turns = count(1), count()
         self._time: float | None = None
@@ -85,7 +90,7 @@ class Tracker:
         A search may come some frames after an object does. This ends where the object began to show.
         """
         (origin,) = (follower for follower in self._followers if follower.id == track.id)
-        follower = Follower(track.id, origin.trial, -origin.seen_at)
+        follower = Follower(track.id, origin.hypothesis, -origin.seen_at)
         for frame, time in earlier:
             scene = self._scene(frame)
             follower.follow(scene.frame, -time)
@@ -95,14 +100,15 @@ class Tracker:
 
     def _scene(self, image: ImageLike) -> _Scene:
         frame = Frame(image)
-        return _Scene(frame, self._poser.camera(image, frame.size) if self._poser else None)
+        return _Scene(frame, self._estimator.camera(image, frame.size) if self._estimator else None)
 
     def _track(self, follower: Follower, scene: _Scene) -> Track:
-        track = Track(**vars(replace(detection(follower.trial), matches=None)), id=follower.id)
-        if self._poser is None or scene.camera is None:
+        track = Track(**vars(replace(detection(follower.hypothesis), matches=None)), id=follower.id)
+        if self._estimator is None or scene.camera is None:
             return track
         return replace(
-            track, pose=self._poser.pose(track, follower.trial.reference, scene.frame.greys, scene.camera)
+            track,
+            pose=self._estimator.pose(track, follower.hypothesis.reference, scene.frame.greys, scene.camera),
         )
 
     def _visible(self) -> list[Follower]:
@@ -131,38 +137,41 @@ class Tracker:
 
     def _search(self, frame: ImageLike, time: float, closely: bool) -> None:
         is_first = self._searched_at == -math.inf
-        if is_first:
-            photo = QueryImage(frame, self._mask)
-        elif closely:
-            photo = StudiedFrame(frame, self._mask, next(self._turns))
-        else:
-            photo = GlimpsedFrame(frame, self._mask, [follower.trial for follower in self._visible()])
-        trials = self._catalog._ask(lambda snapshot: Search(snapshot, photo).run(not is_first))
+        stages: Sequence[Stage] = STAGES
+        if not is_first:
+            known = [follower.hypothesis for follower in self._visible()]
+            stages = fine_stages(next(self._turns)) if closely else coarse_stages(known)
+        photo = QueryImage(frame, self._mask)
+        hypotheses = self._catalog._ask(
+            lambda store: resolve_conflicts(run_stages(Query(store, photo), stages, thorough=not is_first))
+        )
         self._searched_at, self._studied_at = time, time if closely else self._studied_at
-        self._followers = [follower for follower in self._followers if follower.trial.label in self._catalog]
+        self._followers = [
+            follower for follower in self._followers if follower.hypothesis.label in self._catalog
+        ]
 
         newcomers = []
-        for trial in trials:
-            follower = next((follower for follower in self._followers if follower.is_at(trial)), None)
+        for hypothesis in hypotheses:
+            follower = next((follower for follower in self._followers if follower.is_at(hypothesis)), None)
             if follower is None:
-                newcomers.append(trial)
-            elif follower.trial.label == trial.label:
-                follower.confirm(trial, time)
+                newcomers.append(hypothesis)
+            elif follower.hypothesis.label == hypothesis.label:
+                follower.confirm(hypothesis, time)
             elif closely:  # A glimpse is too coarse to tell look-alikes apart.
                 self._followers.remove(follower)
-                newcomers.append(trial)
+                newcomers.append(hypothesis)
         self._welcome(newcomers, time)
 
-    def _welcome(self, newcomers: list[Trial], time: float) -> None:
+    def _welcome(self, newcomers: list[Hypothesis], time: float) -> None:
         """Give each the identity of the nearest hidden instance of its object, or else a new one."""
         hidden = [follower for follower in self._followers if not follower.is_visible]
         returns = [
-            (follower.distance(trial, time), follower, trial)
-            for follower, trial in product(hidden, newcomers)
-            if follower.trial.label == trial.label
+            (follower.distance(hypothesis, time), follower, hypothesis)
+            for follower, hypothesis in product(hidden, newcomers)
+            if follower.hypothesis.label == hypothesis.label
         ]
-        for distance, follower, trial in sorted(returns, key=lambda entry: entry[0]):
-            if distance <= _FARTHEST_RETURN and not follower.is_visible and trial in newcomers:
-                follower.confirm(trial, time)
-                newcomers.remove(trial)
-        self._followers += [Follower(next(self._ids), trial, time) for trial in newcomers]
+        for distance, follower, hypothesis in sorted(returns, key=lambda entry: entry[0]):
+            if distance <= _FARTHEST_RETURN and not follower.is_visible and hypothesis in newcomers:
+                follower.confirm(hypothesis, time)
+                newcomers.remove(hypothesis)
+        self._followers += [Follower(next(self._ids), hypothesis, time) for hypothesis in newcomers]

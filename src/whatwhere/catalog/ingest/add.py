@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from whatwhere.catalog import objects
 from whatwhere.catalog.ingest import index
 from whatwhere.catalog.ingest.labels import Source
-from whatwhere.catalog.reports import AddReport, Grade, Outcome
+from whatwhere.catalog.reports import AddReport, Outcome
 from whatwhere.catalog.snapshot import RecentReferences
 from whatwhere.catalog.store import compaction
 from whatwhere.catalog.store.manifest import ALLOWING_PLAIN_VIEWS, Manifest, to_blob
@@ -22,6 +22,7 @@ from whatwhere.catalog.store.transaction import Change, changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load, name_of
 from whatwhere.image.batch import Parcel
+from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.reference import Reference, prepare
 from whatwhere.results import Progress
 from whatwhere.simd import in_parallel, stream_in_parallel

@@ -1,0 +1,94 @@
+"""The thresholds of `find`, with what each decides and the case that it serves.
+
+They are not for users to tune. They stand here so that ``benchmarks/recognition/ablation.py`` can switch each
+rule off, and show that it still earns its place.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ScheduleOptions:
+    """When the search goes on to a further stage. Areas are shares of the photo's."""
+
+    #: The search ends after the coarse view if one confident object is at least this large, as a cover that
+    #: is held up to the camera is, and every other hypothesis of `min_other_score` lies on that object.
+    early_stop_area: float = 0.1
+    min_other_score: float = 0.1
+    #: An object smaller than this suggests that there are others, which only tiles at full resolution show.
+    small_object_area: float = 0.02
+
+
+@dataclass(frozen=True)
+class ProposalOptions:
+    """Which keypoint poses are worth verifying."""
+
+    #: From this score on, the keypoints that a hypothesis explains are left out of all further matching.
+    confident_score: float = 0.96
+    #: Chance rarely gathers so many votes for one pose, so such a candidate is verified whatever its rank.
+    #: This serves shelves with more kinds of object than a stage has candidates.
+    strong_support: float = 7
+    #: Whether the shortlist is drawn again from the unexplained keypoints, so that large objects do not crowd
+    #: out small ones.
+    repeats_shortlist: bool = True
+    #: Poses smaller than this, in pixels of the loaded photo, are skipped, since so few pixels agree with
+    #: anything.
+    min_side: float = 32
+    #: A pose that was tried in vain is tried again only with this many times the inliers.
+    min_inlier_gain: float = 1.3
+    #: A pose on a confident object is skipped if it has less than this share of that object's inliers.
+    min_inlier_share: float = 0.2
+    #: So many uncertain poses are rectified and matched again after each stage. This serves solids and
+    #: buildings.
+    max_rematches: int = 2
+    min_rematch_score: float = 0.002
+    #: Other references with this much support in a rectified view are verified there too, so that look-alikes
+    #: compete on equal terms.
+    min_look_alike_support: float = 7 / 3
+    #: Whether a rectified view is matched near the expected positions, which tells a facade's windows apart.
+    guides_matching: bool = True
+
+
+@dataclass(frozen=True)
+class VerificationOptions:
+    """How a keypoint pose is tested."""
+
+    #: A pose with fewer inliers may be several cells off, so it is first refined at a small size.
+    firm_inliers: int = 40
+    #: Below this agreement, matches off the plane count too if they satisfy one epipolar geometry. This
+    #: serves buildings and cartons.
+    planar_agreement: float = 0.6
+    #: So many wrong matches meet their epipolar lines by chance, or fit a pose near which they were sought.
+    chance_epipolar_inliers: int = 6
+    chance_guided_inliers: int = 4
+    #: Whether a pose is rejected if only a part of the size of a logo agrees.
+    rejects_partial_matches: bool = True
+    #: Whether a repeating pattern is moved to its best period, and rejected if none stands out.
+    checks_repeats: bool = True
+
+
+@dataclass(frozen=True)
+class ConflictOptions:
+    """How hypotheses that claim one region are decided between."""
+
+    #: A look-alike with at least this score may still win a region, by fitting better where the two differ.
+    min_competing_score: float = 0.05
+    #: Within this margin of a label's best score, its best aligned pose is taken.
+    score_margin: float = 0.1
+    #: The weights of edges, hue and the log odds, when two look-alikes are compared where they differ.
+    edge_weight: float = 2.0
+    hue_weight: float = 1.0
+    logit_weight: float = 0.06
+
+
+@dataclass(frozen=True)
+class Options:
+    """All thresholds of one search."""
+
+    schedule: ScheduleOptions = ScheduleOptions()
+    proposal: ProposalOptions = ProposalOptions()
+    verification: VerificationOptions = VerificationOptions()
+    conflicts: ConflictOptions = ConflictOptions()
+
+
+DEFAULTS = Options()

@@ -1,0 +1,1 @@
+"""Sources of hypotheses. Each is a `HypothesisSource`, which a stage of `pipeline` names."""

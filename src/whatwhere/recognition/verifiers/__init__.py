@@ -1,0 +1,1 @@
+"""Tests of a proposed pose. Each is a `Verifier`, which a source of hypotheses names."""
