@@ -18,13 +18,14 @@ from timing import in_turns
 
 import whatwhere as ww
 from whatwhere.datasets import read_boxes
-from whatwhere.detectors.class_model import Kind
-from whatwhere.detectors.size_prior import Extent
+from whatwhere.detectors.class_model import ClassModel
+from whatwhere.detectors.size_prior import SizeRange
 from whatwhere.detectors.sliding_window.hog import HogModel
 from whatwhere.detectors.sliding_window.scan import Template, WindowFinder
 from whatwhere.detectors.training.cross_validation import Validation
-from whatwhere.detectors.training.dataset import Lesson, Scene
-from whatwhere.detectors.training.window_trainer import WindowLearner
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.images import TrainingImage
+from whatwhere.detectors.training.window_trainer import WindowTrainer
 from whatwhere.progress import ProgressTracker
 
 STEP, CELL = 1.2, 8
@@ -96,7 +97,7 @@ def _trained(setup: Setup, shape: tuple[int, int], colour: bool) -> ww.Detector:
 
     class Fixed(HogModel):
         @classmethod
-        def suited_to(cls, lesson):
+        def for_dataset(cls, lesson):
             return cls(CELL)
 
         def cells_across(self, size):
@@ -107,10 +108,12 @@ def _trained(setup: Setup, shape: tuple[int, int], colour: bool) -> ww.Detector:
         size = np.rint(each.size * stretch).astype(int).tolist()
         pixels = np.asarray(Image.open(each.path).convert("RGB" if colour else "L").resize(size))
         scenes.append(
-            Scene((pixels,), (each.boxes + 0.5) * np.tile(stretch, 2) - 0.5, np.zeros(len(each.boxes), int))
+            TrainingImage(
+                (pixels,), (each.boxes + 0.5) * np.tile(stretch, 2) - 0.5, np.zeros(len(each.boxes), int)
+            )
         )
     (template,) = (
-        WindowLearner(Fixed, Lesson(("face",), scenes, colour), ProgressTracker())
+        WindowTrainer(Fixed, DetectionDataset(("face",), scenes, colour), ProgressTracker())
         .learn(scenes, ProgressTracker())
         .templates
     )
@@ -118,5 +121,5 @@ def _trained(setup: Setup, shape: tuple[int, int], colour: bool) -> ww.Detector:
     # The peers' boxes are whole windows, and their smallest is that of the picture as it is.
     finder = WindowFinder(HogModel(CELL), (Template(0, shape[::-1], template.classifier),), STEP)
     size = CELL * math.sqrt(math.prod(shape))
-    kind = Kind("face", (CELL * shape[1], CELL * shape[0]), Extent((size / 0.55,) * 2), (0.3, 0.65))
+    kind = ClassModel("face", (CELL * shape[1], CELL * shape[0]), SizeRange((size / 0.55,) * 2), (0.3, 0.65))
     return ww.Detector(finder, (kind,), colour, Validation("hog", None, {}, {}, 0, ()))

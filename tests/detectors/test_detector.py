@@ -12,7 +12,7 @@ from PIL import Image
 import whatwhere as ww
 from whatwhere.cli.app import run
 from whatwhere.datasets import DatasetError, read_boxes
-from whatwhere.detectors.training.loading import read_lesson
+from whatwhere.detectors.training.loading import load_dataset
 from whatwhere.evaluate import evaluate_model
 from whatwhere.progress import ProgressTracker
 
@@ -191,14 +191,14 @@ def test_a_detector_is_grey_only_if_most_pictures_are(tmp_path, greys, colour):
     folder = write_set(tmp_path / "set", [OBJECTS] * 3 + [[]])
     for path in (folder / f"{at:02}.png" for at in greys):
         Image.open(path).convert("L").save(path)
-    assert read_lesson(read_boxes(folder), False, 0, ProgressTracker()).colour == colour
+    assert load_dataset(read_boxes(folder), False, 0, ProgressTracker()).colour == colour
 
 
 @pytest.mark.parametrize("grey", ["positives", "negatives"])
 def test_colour_is_not_used_where_it_alone_would_tell_crops_from_background(tmp_path, grey):
     for path in sorted(write_crops(tmp_path).glob(f"{grey}/*.png"))[1:]:
         Image.open(path).convert("L").save(path)
-    assert not read_lesson(read_boxes(tmp_path), False, 0, ProgressTracker()).colour
+    assert not load_dataset(read_boxes(tmp_path), False, 0, ProgressTracker()).colour
 
 
 def test_an_interruption_stops_the_other_threads_too():

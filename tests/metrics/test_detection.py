@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from whatwhere import ArgumentError
-from whatwhere.metrics.boxes import FALSE_ALARM, IGNORED
-from whatwhere.metrics.detection import Outcome, Pairing, coco_average_precision, detection_curve
+from whatwhere.metrics.box_matching import FALSE_ALARM, IGNORED
+from whatwhere.metrics.detection import BoxMatching, Outcome, coco_average_precision, detection_curve
 
 
 def random_outcomes(seed):
@@ -79,7 +79,7 @@ def test_a_curve_by_hand():
 def test_a_crowd_hides_what_is_in_it_but_takes_no_hit_from_an_object():
     found = [[50, 50, 60, 60], [0, 0, 10, 11], [200, 0, 210, 10]]
     outcome = Outcome(found, [0.1, 0.3, 0.2], [[0, 0, 99, 99], [0, 0, 10, 10]], crowds=[True, False])
-    assert Pairing.of([outcome]).true_boxes.tolist() == [IGNORED, 1, FALSE_ALARM]
+    assert BoxMatching.of([outcome]).true_boxes.tolist() == [IGNORED, 1, FALSE_ALARM]
 
 
 @pytest.mark.filterwarnings("error")

@@ -3,7 +3,7 @@ import numpy as np
 from whatwhere.detectors.boosted.acf import ChannelWindow
 from whatwhere.detectors.boosted.byte_windows import transposed
 from whatwhere.detectors.boosted.channels import channel_planes
-from whatwhere.detectors.boosted.haar_features import Measurer, random_rectangles
+from whatwhere.detectors.boosted.haar_features import HaarEvaluator, random_rectangles
 from whatwhere.detectors.boosted.splits import best_splits
 
 
@@ -23,7 +23,7 @@ def training(draw):
     return {
         "transposed": levels,
         "splits": best_splits(levels, features, samples, groups, nodes),
-        "rectangles": 100 * Measurer(rectangles, extent).values(windows),
+        "rectangles": 100 * HaarEvaluator(rectangles, extent).values(windows),
     }
 
 

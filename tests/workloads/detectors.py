@@ -1,10 +1,10 @@
 import numpy as np
 
-from whatwhere.detectors.nms import merged
-from whatwhere.detectors.parts.votes import Ballot
+from whatwhere.detectors.box_voting import box_voting
+from whatwhere.detectors.parts.votes import HoughVoter
 from whatwhere.detectors.sliding_window.hog import HogModel
 from whatwhere.detectors.sliding_window.linear import LinearWindow
-from whatwhere.detectors.sliding_window.prefilter import Sketch
+from whatwhere.detectors.sliding_window.prefilter import LowRankPrefilter
 from whatwhere.detectors.sliding_window.wavelets import WaveletModel
 from whatwhere.learning.linear_svm import fit_svm
 
@@ -26,7 +26,7 @@ def scanning(draw):
     (width, height), shape = draw.size(40), (draw.whole(1, 9), draw.whole(1, 17))
     planes = [_normal(draw, channels, height, width) for channels in draw.choice([6], [31], [31, 4])]
     weights = _normal(draw, sum(map(len, planes)), *shape)
-    sketch = Sketch(_normal(draw, len(weights), 8), _normal(draw, 8, *shape), 0.0)
+    sketch = LowRankPrefilter(_normal(draw, len(weights), 8), _normal(draw, 8, *shape), 0.0)
     return {
         "scan": 10 * LinearWindow(weights, 0.5).scan(planes, -np.inf)[2],
         "sketched scan": 10 * LinearWindow(weights, 0.5, sketch).scan(planes, -np.inf)[2],
@@ -44,6 +44,6 @@ def votes(draw):
     count, (width, height) = draw.count(130), draw.size(70)
     words = draw.laid_out(draw.random.integers(0, 9, (height, width), np.int16))
     return {
-        "boxes": 10 * merged(draw.boxes(count), draw.floats(count, dtype=float), (0.3, 0.65))[0],
-        "parts": 100 * Ballot(_normal(draw, 9, draw.whole(1, 9), draw.whole(1, 33))).cast(words),
+        "boxes": 10 * box_voting(draw.boxes(count), draw.floats(count, dtype=float), (0.3, 0.65))[0],
+        "parts": 100 * HoughVoter(_normal(draw, 9, draw.whole(1, 9), draw.whole(1, 33))).cast(words),
     }

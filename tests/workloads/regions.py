@@ -2,8 +2,8 @@ import numpy as np
 from draws import Mostly
 
 from whatwhere import features
-from whatwhere.geometry.boxes import suppress, suppress_turned
-from whatwhere.metrics.detection import Outcome, Pairing
+from whatwhere.geometry.nms import nms, nms_rotated
+from whatwhere.metrics.detection import BoxMatching, Outcome
 
 
 def templates(draw):
@@ -35,8 +35,8 @@ def boxes(draw):
     boxes, scores = draw.boxes(count), draw.floats(count)
     corners = draw.laid_out(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] @ [[0.8, 0.6], [-0.6, 0.8]])
     return {
-        "kept": suppress(boxes, scores, 0.31, draw.choice("union", "smaller")),
-        "kept turned": suppress_turned(corners, scores, 0.31),
+        "kept": nms(boxes, scores, 0.31, draw.choice("union", "smaller")),
+        "kept turned": nms_rotated(corners, scores, 0.31),
     }
 
 
@@ -46,5 +46,5 @@ def scoring(draw):
         boxes, flags = draw.boxes(max(found, true)), (draw.floats(true) < 0.2 for _ in range(2))
         return Outcome(boxes[:found], draw.floats(found), boxes[:true] + 1, *flags)
 
-    pairing = Pairing.of([outcome() for _ in range(draw.whole(1, 4))])
-    return {"paired": pairing.true_boxes, "coco": 100 * np.nan_to_num(pairing.coco_average_precision)}
+    matching = BoxMatching.of([outcome() for _ in range(draw.whole(1, 4))])
+    return {"paired": matching.true_boxes, "coco": 100 * np.nan_to_num(matching.coco_average_precision)}

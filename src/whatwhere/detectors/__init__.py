@@ -1,13 +1,15 @@
 """Detectors that are trained from boxes or crops. ``docs/detectors.md`` is the manual.
 
-To add a method, implement one of two things from `protocols`, and give it a line in `methods.METHODS`:
+To add a method, implement one of two `protocols`, and give it a line in `methods.METHODS`:
 
-- A `WindowModel` (`hog_windows` is one) computes planes for a pyramid level, and fits a `WindowClassifier`
-  to positive and negative windows. `WindowLearner` chooses the windows, samples, mirrors and mines.
-- Any other method is a `Learner`. It is made from a model's class and a `Lesson`, and turns some `Scene`s
-  into a `Finder`, which gives raw scored boxes for a picture. Either tells a `ProgressTracker` often how far it is.
+- A `WindowModel`, such as `sliding_window.hog`, computes feature planes for a pyramid level, and fits a
+  `WindowClassifier` to windows. `WindowTrainer` samples the positives and mines the hard negatives.
+- Any other method is a `MethodTrainer`. It turns training images into a `Finder`, which gives raw scored
+  boxes for a picture.
 
-`training` validates, calibrates and chooses among methods. `Detector` applies context and rotations, then
-suppresses and refines. Models, classifiers and finders are `storable` dataclasses, and are saved with it.
-Margins are scaled like an SVM's: 1 is surely an object, 0 is in doubt, and nothing below `FLOOR` is listed.
+`training` cross-validates, calibrates and chooses among methods. `inference` applies size priors, rotations,
+non-maximum suppression and box regression. Models, classifiers and finders are `storable` dataclasses.
+
+A *margin* is a raw score, scaled like an SVM's: 1 is surely an object and 0 is the decision boundary. Nothing
+below `MIN_MARGIN` is listed. A *score* is a margin that has been calibrated into a probability.
 """

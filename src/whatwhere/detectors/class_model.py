@@ -1,47 +1,47 @@
-"""What a detector knows of one class whatever the method, and how that turns raw boxes into answers."""
+"""The size prior, suppression limits, box regression and score calibration of one class, for any method."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.detectors.box_regression import BoxRegression, moved
-from whatwhere.detectors.boxes import clipped, sides_of
-from whatwhere.detectors.nms import merged
-from whatwhere.detectors.protocols import FLOOR
-from whatwhere.detectors.size_prior import Extent
+from whatwhere.detectors.box_regression import BoxRegression, apply_deltas
+from whatwhere.detectors.box_voting import box_voting
+from whatwhere.detectors.protocols import MIN_MARGIN
+from whatwhere.detectors.size_prior import SizeRange
+from whatwhere.geometry.boxes import clipped, sides_of
 from whatwhere.learning.platt import Sigmoid
 from whatwhere.storage.models import expect, is_number, is_pair, storable
 
-#: The score at `FLOOR`, and the most that a box gains by merely being listed.
-LOWEST_SCORE, _TAIL = 0.01, 0.02
-#: Stands in where there is nothing to calibrate on.
-USUAL_SIGMOID = Sigmoid(6.0, -0.35)
+MIN_SCORE = 0.01  # the score of a box at `MIN_MARGIN`
+_TAIL_HEIGHT = 0.02  # Scores up to this far above `MIN_SCORE` only rank the boxes.
+DEFAULT_SIGMOID = Sigmoid(6.0, -0.35)  # for a class with no held-out objects to calibrate on
 
 
 @storable("kind")
 @dataclass(frozen=True)
-class Kind:
-    """A class.
+class ClassModel:
+    """What a detector has learned about one class, apart from its appearance.
 
     Attributes
     ----------
     reference_size : (width, height)
-        Of its usual box, which stands in for a reference picture.
+        The median box, which stands in for a reference picture.
     overlap_limits : (float, float)
-        How much two instances may overlap, over their union and over the smaller.
+        The largest intersection of two instances, over their union and over the smaller one's area.
     """
 
     label: str
     reference_size: tuple[float, float]
-    extent: Extent
+    extent: SizeRange
     overlap_limits: tuple[float, float]
-    sigmoid: Sigmoid = USUAL_SIGMOID
+    sigmoid: Sigmoid = DEFAULT_SIGMOID
     regression: BoxRegression | None = None
 
     def __post_init__(self) -> None:
         expect(
-            isinstance(self.label, str) and isinstance(self.extent, Extent), "a class has a label and sizes"
+            isinstance(self.label, str) and isinstance(self.extent, SizeRange),
+            "a class has a label and sizes",
         )
         expect(is_pair(self.reference_size, 1e-3, 1e9), "a box has two sides")
         expect(is_pair(self.overlap_limits, 0, 1), "overlaps are shares")
@@ -49,25 +49,25 @@ class Kind:
         expect(isinstance(self.regression, BoxRegression | None), "a regression is one")
 
     def scores(self, margins: NDArray) -> NDArray[np.float64]:
-        """The chance of being right, with a tail that keeps all listed boxes above `LOWEST_SCORE`."""
-        return np.maximum(self.sigmoid(margins), LOWEST_SCORE + _TAIL * np.tanh(margins - FLOOR))
+        """The probability of being right, with a tail that keeps all listed boxes above `MIN_SCORE`."""
+        return np.maximum(self.sigmoid(margins), MIN_SCORE + _TAIL_HEIGHT * np.tanh(margins - MIN_MARGIN))
 
     def margin(self, score: float) -> float:
-        """No lower margin has this score."""
-        return FLOOR if score < LOWEST_SCORE + _TAIL else max(self.sigmoid.margin(score), FLOOR)
+        """A lower bound on the margins that reach this score."""
+        return MIN_MARGIN if score < MIN_SCORE + _TAIL_HEIGHT else max(self.sigmoid.margin(score), MIN_MARGIN)
 
-    def located(
-        self, pixels: NDArray[np.uint8], boxes: NDArray, margins: NDArray, least: float = FLOOR
+    def postprocess(
+        self, pixels: NDArray[np.uint8], boxes: NDArray, margins: NDArray, min_margin: float = MIN_MARGIN
     ) -> tuple[NDArray, NDArray]:
-        """One refined box for each object above `least`, and its margin, best first."""
-        boxes, margins = merged(boxes, margins, self.overlap_limits)
-        boxes, margins = self.trimmed(pixels, boxes[margins >= least]), margins[margins >= least]
+        """Suppress, vote and regress. Returns a box and margin for each object, best first."""
+        boxes, margins = box_voting(boxes, margins, self.overlap_limits)
+        boxes, margins = self.clip_boxes(pixels, boxes[margins >= min_margin]), margins[margins >= min_margin]
         if self.regression is not None:
-            boxes = self.trimmed(pixels, moved(boxes, self.regression.changes(pixels, boxes)))
+            boxes = self.clip_boxes(pixels, apply_deltas(boxes, self.regression.deltas(pixels, boxes)))
         return boxes, margins
 
-    def trimmed(self, pixels: NDArray[np.uint8], boxes: NDArray) -> NDArray[np.float64]:
-        """Boxes end at the border, as labelled ones do. A crop shows a whole object, so its kind's do not."""
+    def clip_boxes(self, pixels: NDArray[np.uint8], boxes: NDArray) -> NDArray[np.float64]:
+        """Clip boxes to the picture, as labelled ones are. Crops show whole objects, so theirs are not."""
         if self.extent.shares is None:
             return boxes
         inside = clipped(boxes, pixels)

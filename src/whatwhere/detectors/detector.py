@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
-from whatwhere.detectors.class_model import Kind
-from whatwhere.detectors.inference import DEFAULT_MIN_SCORE, Search, search_picture
+from whatwhere.detectors.class_model import ClassModel
+from whatwhere.detectors.inference import DEFAULT_MIN_SCORE, DetectOptions, detect_in
 from whatwhere.detectors.methods import METHODS
 from whatwhere.detectors.parts.finder import PartFinder
 from whatwhere.detectors.protocols import Finder
 from whatwhere.detectors.training.cross_validation import Validation
-from whatwhere.detectors.training.dataset import ENOUGH_SIZE
+from whatwhere.detectors.training.dataset import WORKING_OBJECT_SIZE
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
 from whatwhere.image.batch import answer_each
@@ -32,7 +32,7 @@ from whatwhere.validation import check_seed
 if TYPE_CHECKING:
     from whatwhere.datasets import BoxSet
 
-_MOST_PIXELS = 2**25
+_MAX_PIXELS = 2**25  # A larger picture is reduced as it is decoded.
 
 
 @storable("detector")
@@ -47,16 +47,16 @@ class Detector(Saveable):
     """
 
     finder: Finder = field(repr=False)
-    kinds: tuple[Kind, ...] = field(repr=False)
+    kinds: tuple[ClassModel, ...] = field(repr=False)
     colour: bool = field(repr=False)
     validation: Validation
 
     def __post_init__(self) -> None:
-        expect(self.kinds and is_tuple_of(self.kinds, Kind), "a detector has classes")
+        expect(self.kinds and is_tuple_of(self.kinds, ClassModel), "a detector has classes")
         expect(self.validation.method in METHODS, "its method is known")
         expect(isinstance(self.colour, bool), "it is for colour, or for grey")
         model = METHODS[self.validation.method].model
-        expect(self.finder.suits(model, len(self.kinds), self.colour), "its parts belong together")
+        expect(self.finder.is_compatible(model, len(self.kinds), self.colour), "its parts belong together")
 
     @classmethod
     def train(
@@ -84,7 +84,7 @@ class Detector(Saveable):
             If there is nothing to learn from. Single unreadable pictures are skipped with a warning.
         """
         from whatwhere.datasets import BoxSet, read_boxes  # Detecting needs none of these.
-        from whatwhere.detectors.training.loading import read_lesson
+        from whatwhere.detectors.training.loading import load_dataset
         from whatwhere.detectors.training.train import train
 
         if method != "auto" and method not in METHODS:
@@ -97,15 +97,15 @@ class Detector(Saveable):
         reading, training = tracker.split(1, 19)
         reading.update(0)
         box_set = dataset if isinstance(dataset, BoxSet) else read_boxes(dataset)
-        lesson = read_lesson(box_set, METHODS[names[0]].is_paired, seed, reading)
-        finder, kinds, validation = train(lesson, names, training)
+        loaded = load_dataset(box_set, METHODS[names[0]].is_paired, seed, reading)
+        finder, class_models, validation = train(loaded, names, training)
         tracker.finish()
-        return cls(finder, tuple(kinds), lesson.colour, validation)
+        return cls(finder, tuple(class_models), loaded.colour, validation)
 
     @property
     def labels(self) -> list[str]:
         """The classes that it finds."""
-        return [kind.label for kind in self.kinds]
+        return [each.label for each in self.kinds]
 
     @property
     def is_paired(self) -> bool:
@@ -135,18 +135,18 @@ class Detector(Saveable):
         min_size, max_size : float, optional
             Limits on the square root of a box's area, in pixels, in place of those learned.
         angles : array_like
-            The rotations to look for, clockwise in radians. A model bears about 0.2 to either side of each.
+            The rotations to look for, clockwise in radians. Each covers about 0.2 to either side.
         previous : picture of the same size, optional
             The frame before, for a detector that `is_paired`. Without it, nothing seems to move.
         """
-        search = Search.checked(min_score, min_size, max_size, angles)
-        pictures = [self._load(image, search)]
+        options = DetectOptions.checked(min_score, min_size, max_size, angles)
+        pictures = [self._load(image, options)]
         if self.is_paired:
-            pictures.append(pictures[0] if previous is None else self._load(previous, search))
+            pictures.append(pictures[0] if previous is None else self._load(previous, options))
             if pictures[0].size != pictures[1].size:
                 raise ImageError(f"{name_of(image)}: the previous frame has another size")
         allowed = pictures[0].mask if mask is None else load_mask(mask, pictures[0])
-        found = search_picture(self.finder, self.kinds, pictures, allowed, search)
+        found = detect_in(self.finder, self.kinds, pictures, allowed, options)
         return Detections(found).shown_with(image)
 
     def detect_many(
@@ -200,15 +200,15 @@ class Detector(Saveable):
                 before = None
                 yield error
 
-    def _load(self, image: ImageLike, search: Search) -> Picture:
-        """With no more detail than the smallest objects need."""
+    def _load(self, image: ImageLike, options: DetectOptions) -> Picture:
+        """Decode the picture with no more detail than the smallest objects need."""
         if isinstance(image, Picture):
             size = image.size
         else:
             with Decoder(image) as decoder:
                 size = decoder.size
-        smallest = search.sizes(self.kinds, size)[:, 0].min()
+        smallest = options.sizes(self.kinds, size)[:, 0].min()
         side = math.ceil(
-            max(size) * min(1, ENOUGH_SIZE / smallest, math.sqrt(_MOST_PIXELS / math.prod(size)))
+            max(size) * min(1, WORKING_OBJECT_SIZE / smallest, math.sqrt(_MAX_PIXELS / math.prod(size)))
         )
         return load(image, colour=self.colour, max_side=side * 4 // 3, min_side=side, share=True)

@@ -1,4 +1,4 @@
-"""One search of one picture: context and rotations before the finder, and suppression after it."""
+"""Detecting in one picture: size limits and rotations before the finder, and suppression after it."""
 
 import math
 from collections.abc import Sequence
@@ -8,22 +8,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.detectors.boxes import boxes_around, centres_of, sides_of, sizes_of
-from whatwhere.detectors.class_model import Kind
-from whatwhere.detectors.nms import VOTING_REACH, winners
-from whatwhere.detectors.protocols import FLOOR, Finder
+from whatwhere.detectors.box_voting import VOTING_MARGIN_RANGE, suppress_duplicates
+from whatwhere.detectors.class_model import ClassModel
+from whatwhere.detectors.protocols import MIN_MARGIN, Finder
 from whatwhere.errors import ArgumentError
-from whatwhere.geometry.boxes import corners_of, suppress
+from whatwhere.geometry.boxes import boxes_around, centres_of, corners_of, sides_of, sizes_of
+from whatwhere.geometry.nms import nms
 from whatwhere.image import Picture
 from whatwhere.image.resample.resize import rotated
 from whatwhere.results import Detection
 
 DEFAULT_MIN_SCORE = 0.5
-_MOST_ANGLES = 360
-_SAME_OBJECT = 0.7  # Two sure answers that overlap this much name one object, so only the better stays.
+_MAX_ANGLES = 360
+_MAX_IOU_ACROSS_CLASSES = 0.7  # Two confident detections with a higher IoU are one object.
 
 
-class Search(NamedTuple):
+class DetectOptions(NamedTuple):
     """What the caller asks for. Sizes are in original pixels."""
 
     min_score: float
@@ -34,7 +34,7 @@ class Search(NamedTuple):
     @classmethod
     def checked(
         cls, min_score: float, min_size: float | None, max_size: float | None, angles: ArrayLike
-    ) -> "Search":
+    ) -> "DetectOptions":
         if not (isinstance(min_score, Real) and 0 <= min_score <= 1):
             raise ArgumentError(f"min_score must be from 0 to 1, got {min_score!r}")
         for name, size in ("min_size", min_size), ("max_size", max_size):
@@ -42,18 +42,18 @@ class Search(NamedTuple):
                 raise ArgumentError(f"{name} must be a positive number of pixels, got {size!r}")
         if min_size and max_size and min_size > max_size:
             raise ArgumentError(f"min_size ({min_size}) must not exceed max_size ({max_size})")
-        turns = np.ravel(angles)
+        radians = np.ravel(angles)
         if (
-            turns.dtype.kind not in "iuf"
-            or not 0 < len(turns) <= _MOST_ANGLES
-            or not np.isfinite(turns).all()
+            radians.dtype.kind not in "iuf"
+            or not 0 < len(radians) <= _MAX_ANGLES
+            or not np.isfinite(radians).all()
         ):
-            raise ArgumentError(f"angles must be 1 to {_MOST_ANGLES} finite numbers, in radians")
-        return cls(min_score, min_size, max_size, tuple(turns.tolist()))
+            raise ArgumentError(f"angles must be 1 to {_MAX_ANGLES} finite numbers, in radians")
+        return cls(min_score, min_size, max_size, tuple(radians.tolist()))
 
-    def sizes(self, kinds: Sequence[Kind], picture_size: tuple[int, int]) -> NDArray[np.float64]:
-        """Each class's range, in which a given end replaces the learned one, and pushes the other along."""
-        low, high = np.array([kind.extent.range_in(picture_size) for kind in kinds]).T
+    def sizes(self, class_models: Sequence[ClassModel], picture_size: tuple[int, int]) -> NDArray[np.float64]:
+        """Each class's range of sizes. A given limit replaces the learned one, and may move the other."""
+        low, high = np.array([class_model.extent.range_in(picture_size) for class_model in class_models]).T
         if self.min_size:
             low, high = np.full_like(low, self.min_size), np.maximum(high, 2 * self.min_size)
         if self.max_size:
@@ -62,61 +62,69 @@ class Search(NamedTuple):
         return np.column_stack([low, high])
 
 
-def search_picture(
+def detect_in(
     finder: Finder,
-    kinds: Sequence[Kind],
+    class_models: Sequence[ClassModel],
     pictures: Sequence[Picture],
     allowed: NDArray | None,
-    search: Search,
+    options: DetectOptions,
 ) -> list[Detection]:
     """The detections, best first, whose centres are `allowed` in the first of `pictures`."""
-    by_angle = [_at_angle(finder, kinds, pictures, allowed, search, angle) for angle in search.angles]
+    by_angle = [
+        _at_angle(finder, class_models, pictures, allowed, options, angle) for angle in options.angles
+    ]
     detections = []
-    for number, kind in enumerate(kinds):
+    for number, class_model in enumerate(class_models):
         if not (parts := [each[number] for each in by_angle if number in each]):
             continue
         corners, margins = map(np.concatenate, zip(*parts, strict=True))
         upright = _upright(corners)
-        kept = winners(upright, margins, kind.overlap_limits)
-        scores, sizes = kind.scores(margins[kept]), sizes_of(upright[kept])
+        kept = suppress_duplicates(upright, margins, class_model.overlap_limits)
+        scores, sizes = class_model.scores(margins[kept]), sizes_of(upright[kept])
         fits = (
-            (scores >= search.min_score)
-            & (sizes >= (search.min_size or 0))
-            & (sizes <= (search.max_size or math.inf))
+            (scores >= options.min_score)
+            & (sizes >= (options.min_size or 0))
+            & (sizes <= (options.max_size or math.inf))
         )
         for outline, score in zip(corners[kept[fits]], scores[fits].tolist(), strict=True):
-            detections.append(Detection(kind.label, score, outline, _transform(outline, kind.reference_size)))
+            detections.append(
+                Detection(class_model.label, score, outline, _transform(outline, class_model.reference_size))
+            )
     detections.sort(key=lambda detection: -detection.score)
-    return _one_label_each(detections) if len(kinds) > 1 else detections
+    return _nms_across_classes(detections) if len(class_models) > 1 else detections
 
 
 def _at_angle(
     finder: Finder,
-    kinds: Sequence[Kind],
+    class_models: Sequence[ClassModel],
     pictures: Sequence[Picture],
     allowed: NDArray | None,
-    search: Search,
+    options: DetectOptions,
     angle: float,
 ) -> dict[int, tuple[NDArray, NDArray]]:
-    """For each class that may be there, the original corners and the margins of objects turned by `angle`."""
+    """By class number, the corners in the original and the margins of the objects rotated by `angle`."""
     original = pictures[0]
-    turned = [
+    rotations = [
         rotated(Picture(each.pixels, allowed, each.size, each.to_original), -angle) for each in pictures
     ]
-    pixels, mask, to_original = turned[0].pixels, turned[0].mask, turned[0].to_original
+    pixels, mask, to_original = rotations[0].pixels, rotations[0].mask, rotations[0].to_original
     step = math.sqrt(original.to_original[0, 0] * original.to_original[1, 1])
-    least = np.array([kind.margin(search.min_score) for kind in kinds])
-    sizes = search.sizes(kinds, original.size) / step
-    found = finder.find(tuple(each.pixels for each in turned), sizes, np.maximum(least - VOTING_REACH, FLOOR))
+    min_margin = np.array([class_model.margin(options.min_score) for class_model in class_models])
+    sizes = options.sizes(class_models, original.size) / step
+    found = finder.find(
+        tuple(each.pixels for each in rotations),
+        sizes,
+        np.maximum(min_margin - VOTING_MARGIN_RANGE, MIN_MARGIN),
+    )
     if mask is not None:
         x, y = np.rint(centres_of(found.boxes)).astype(np.intp).clip(0, np.array(mask.shape[::-1]) - 1).T
         found = found.take(mask[y, x])
     answers = {}
-    for number in set(found.classes[found.margins >= least[found.classes]].tolist()):
-        kind, (boxes, margins, _) = kinds[number], found.take(found.classes == number)
-        if not (search.min_size or search.max_size):  # A caller knows better.
-            margins = margins - kind.extent.costs(_upright(_mapped(boxes, to_original)), original.size)
-        boxes, margins = kind.located(pixels, boxes, margins, least[number])
+    for number in set(found.classes[found.margins >= min_margin[found.classes]].tolist()):
+        class_model, (boxes, margins, _) = class_models[number], found.take(found.classes == number)
+        if not (options.min_size or options.max_size):  # The caller's limits replace the size prior.
+            margins = margins - class_model.extent.costs(_upright(_mapped(boxes, to_original)), original.size)
+        boxes, margins = class_model.postprocess(pixels, boxes, margins, min_margin[number])
         answers[number] = _mapped(boxes, to_original), margins
     return answers
 
@@ -126,7 +134,7 @@ def _mapped(boxes: NDArray, matrix: NDArray) -> NDArray[np.float64]:
 
 
 def _upright(corners: NDArray) -> NDArray[np.float64]:
-    """Boxes with the outlines' centres and areas, as wide for their height as the outlines' bounds are."""
+    """Upright boxes with the centres and areas of rotated ones, and the aspect ratios of their bounds."""
     across, down = corners[:, 1] - corners[:, 0], corners[:, 3] - corners[:, 0]
     bounds = boxes_around((corners[:, 0] + corners[:, 2]) / 2, abs(across) + abs(down))
     shrink = np.sqrt(np.hypot(*across.T) * np.hypot(*down.T)) / sizes_of(bounds)
@@ -140,7 +148,7 @@ def _transform(corners: NDArray, reference_size: tuple[float, float]) -> NDArray
     return matrix
 
 
-def _one_label_each(detections: list[Detection]) -> list[Detection]:
-    sure = [detection for detection in detections if detection.score >= DEFAULT_MIN_SCORE]
-    kept = suppress([each.box for each in sure], [each.score for each in sure], _SAME_OBJECT)
-    return [sure[at] for at in kept] + detections[len(sure) :]
+def _nms_across_classes(detections: list[Detection]) -> list[Detection]:
+    confident = [detection for detection in detections if detection.score >= DEFAULT_MIN_SCORE]
+    kept = nms([each.box for each in confident], [each.score for each in confident], _MAX_IOU_ACROSS_CLASSES)
+    return [confident[at] for at in kept] + detections[len(confident) :]

@@ -1,27 +1,25 @@
 """What a detection method supplies. Everything else is written once, for all of them.
 
 Boxes are ``x0, y0, x1, y1`` in the pixels of the frames at hand, whose left edge is at -0.5. The *size* of a
-box is the square root of its area. Classes are numbered.
+box is the square root of its area. A class's `number` is its index among the labels.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-if TYPE_CHECKING:
-    from whatwhere.detectors.training.dataset import Lesson, Scene
-    from whatwhere.progress import ProgressTracker
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.images import Frames, TrainingImage
+from whatwhere.progress import ProgressTracker
 
-#: The picture and, for a method on pairs, the frame before it. Both are RGB if `Lesson.colour`, or else grey.
-Frames: TypeAlias = tuple[NDArray[np.uint8], ...]
 #: A window's rows and columns of cells.
 Shape: TypeAlias = tuple[int, int]
 
 #: The lowest margin that is ever listed.
-FLOOR = -1.2
+MIN_MARGIN = -1.2
 
 
 class Candidates(NamedTuple):
@@ -40,7 +38,7 @@ class Candidates(NamedTuple):
 
     @staticmethod
     def joined(parts: Iterable["Candidates"]) -> "Candidates":
-        """All in one, also of no parts."""
+        """The concatenation of the parts, of which there may be none."""
         nothing = np.empty((0, 4)), np.empty(0), np.empty(0, np.intp)
         return Candidates(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
@@ -48,26 +46,28 @@ class Candidates(NamedTuple):
 class Finder(Protocol):
     """A trained method. It is storable, and may be called from several threads."""
 
-    def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
-        """Unsuppressed boxes of each class c, with a margin above ``least[c]`` and a size about within
-        ``sizes[c] = smallest, largest``. Frames may be as small as one pixel."""
+    def find(self, frames: Frames, sizes: NDArray[np.float64], min_margin: NDArray[np.float64]) -> Candidates:
+        """The boxes before suppression. Frames may be as small as one pixel.
 
-    def suits(self, model: type, classes: int, colour: bool) -> bool:
-        """Whether it is made of this `model`, for so many classes and such frames. A damaged one is not."""
+        Those of class c exceed ``min_margin[c]``, and have sizes of about ``sizes[c, 0]`` to ``sizes[c, 1]``.
+        """
+
+    def is_compatible(self, model: type, classes: int, colour: bool) -> bool:
+        """Whether it fits this `model`, number of classes and colour. A damaged one does not."""
 
     def draw(self) -> list[tuple[int, Image]]:
         """Pictures of what was learned, each with its class."""
 
 
-class Learner(Protocol):
-    """A method at work on one lesson."""
+class MethodTrainer(Protocol):
+    """Trains one method on one data set."""
 
-    def __init__(self, model: type, lesson: "Lesson", tracker: "ProgressTracker") -> None: ...
+    def __init__(self, model: type, dataset: DetectionDataset, tracker: ProgressTracker) -> None: ...
 
-    def learn(self, scenes: Sequence["Scene"], tracker: "ProgressTracker") -> Finder:
-        """Train on these of the lesson's scenes, which show every class.
+    def learn(self, images: Sequence[TrainingImage], tracker: ProgressTracker) -> Finder:
+        """Train on these of the data set's images, which show every class.
 
-        It is called for each fold of the validation and then with all scenes, so keep what can serve again.
+        It is called for each fold and then with all images, so cache what later calls can use.
         """
 
 
@@ -77,14 +77,14 @@ class WindowClassifier(Protocol):
     @property
     def shape(self) -> Shape: ...
 
-    def scan(self, planes: Any, least: float) -> tuple[NDArray, NDArray, NDArray]:
-        """The top rows, left columns and margins of the windows in `planes` whose margin exceeds `least`.
+    def scan(self, planes: Any, min_margin: float) -> tuple[NDArray, NDArray, NDArray]:
+        """The top rows, left columns and margins of the windows in `planes` that exceed `min_margin`.
 
         The planes may be smaller than a window.
         """
 
     def margins(self, windows: NDArray) -> NDArray:
-        """What `scan` would give each of `WindowModel.windows`. Rejected ones get a value below `FLOOR`."""
+        """What `scan` would give each of `WindowModel.windows`. Rejected ones lie below `MIN_MARGIN`."""
 
     def draw(self) -> Image:
         """A picture of what it learned."""
@@ -96,18 +96,18 @@ class WindowModel(Protocol):
     #: How often hard negatives are mined, after a start on random ones.
     rounds: ClassVar[int]
     #: The most negative windows that are kept for one classifier, and the most positive ones.
-    most_negatives: ClassVar[int]
-    most_positives: ClassVar[int]
+    max_negatives: ClassVar[int]
+    max_positives: ClassVar[int]
 
     @property
     def cell(self) -> int:
         """Pixels from one window to the next. A window's sides are whole cells."""
 
     @classmethod
-    def suited_to(cls, lesson: "Lesson") -> Self: ...
+    def for_dataset(cls, dataset: DetectionDataset) -> Self: ...
 
-    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
-        """Whether its `planes` of such frames are those that the classifier reads."""
+    def is_compatible(self, classifier: WindowClassifier, colour: bool) -> bool:
+        """Whether the classifier reads the `planes` that this model computes from such frames."""
 
     def cells_across(self, size: float) -> float:
         """The size in cells to which to scale a class whose smaller instances have `size` pixels."""
@@ -128,6 +128,6 @@ class WindowModel(Protocol):
         shape: Shape,
         stage: int,
         seed: int,
-        tracker: "ProgressTracker",
+        tracker: ProgressTracker,
     ) -> WindowClassifier:
         """Learn from `windows`. `stage` is 0 with random negatives, and rises to `rounds`, where it stays."""

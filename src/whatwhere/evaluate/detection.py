@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from whatwhere.datasets import BoxedPicture, BoxSet, DatasetError
 from whatwhere.errors import ArgumentError
 from whatwhere.evaluate.detection_report import BoxMistake, DetectionFigures, DetectionReport
-from whatwhere.metrics.boxes import FALSE_ALARM, as_boxes
-from whatwhere.metrics.detection import Curve, Outcome, Pairing
+from whatwhere.metrics.box_matching import FALSE_ALARM
+from whatwhere.metrics.detection import BoxMatching, Curve, Outcome
+from whatwhere.metrics.iou import as_boxes
 from whatwhere.results import Detection
 
 #: Scores are probabilities, so from this one on a detection counts as an answer.
@@ -71,9 +72,9 @@ def score_detection(
     paths = [str(picture.path) for picture in pictures]
     for label, found, true in _by_class(sorted(known.union(classes)), pictures, answers):
         outcome = Outcome(found.boxes, found.scores, true.boxes, true.ignored, true.crowds)
-        pairing = Pairing(outcome, found.homes, true.homes, len(pictures), overlap)
-        curve, paired = pairing.curve(), pairing.true_boxes
-        figures[label] = _figures(curve, pairing.coco_average_precision)
+        matching = BoxMatching(outcome, found.homes, true.homes, len(pictures), overlap)
+        curve, paired = matching.curve(), matching.true_boxes
+        figures[label] = _figures(curve, matching.coco_average_precision)
         if label in classes:
             curves[label] = curve
         true.scores[paired[paired >= 0]] = found.scores[paired >= 0]

@@ -1,168 +1,35 @@
-"""Upright boxes ``(x0, y0, x1, y1)``: how much they overlap, and greedy non-maximum suppression.
-
-For suppression the boxes are packed into blocks of neighbours, as in the leaves of an R-tree. A box that
-is kept is compared only with the blocks whose bounds it meets.
-
-Non-maximum suppression of turned rectangles.
-
-The upright boxes around slanted bars overlap even where the bars do not. So a rectangle is compared with
-a better one along the better one's axes, as if it were turned alike.
-"""
-
-import math
-from typing import Literal, TypeAlias
+"""The sides, sizes, centres and corners of upright boxes ``(x0, y0, x1, y1)``."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.errors import ArgumentError
-from whatwhere.metrics.boxes import areas, as_boxes
-from whatwhere.metrics.boxes import overlaps as shared_parts
-from whatwhere.simd import inline, kernel
-from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum, minimum, store, where
-
-Over: TypeAlias = Literal["union", "smaller"]
-
-_BLOCK = 64
-_DOUBLE_LANES = LANES // 2
-_X0, _Y0, _X1, _Y1, _AREA = range(5)
-_NOWHERE = np.array([np.inf, np.inf, -np.inf, -np.inf, 0])[:, None]  # a box that meets no other
+from whatwhere.metrics.iou import as_boxes
 
 
-def overlaps(a: ArrayLike, b: ArrayLike, over: Over = "union") -> NDArray[np.float64]:
-    """The (N, M) intersections of (N, 4) and (M, 4) boxes, `over` their union or the smaller one's area.
-
-    A box without area overlaps nothing.
-    """
-    if _is_over_smaller(over):
-        return np.maximum(shared_parts(a, b, crowds=True), shared_parts(b, a, crowds=True).T)
-    return shared_parts(a, b)
+def sides_of(boxes: NDArray) -> NDArray[np.float64]:
+    """Widths and heights."""
+    return boxes[..., 2:] - boxes[..., :2]
 
 
-def suppress(
-    boxes: ArrayLike, scores: ArrayLike, max_overlap: float = 0.3, over: Over = "union"
-) -> NDArray[np.intp]:
-    """The indices, best first, of the boxes that no better kept box `overlaps` by more than `max_overlap`.
+def sizes_of(boxes: NDArray) -> NDArray[np.float64]:
+    """The square roots of the areas."""
+    return np.sqrt((boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1]))
 
-    Of equal scores, the earlier counts as better.
-    """
-    boxes, scores, over_smaller = as_boxes(boxes), np.asarray(scores, np.float64), _is_over_smaller(over)
-    if scores.shape != (len(boxes),) or np.isnan(scores).any():
-        raise ArgumentError(f"scores must be {len(boxes)} numbers, one a box, got shape {scores.shape}")
-    if not 0 <= max_overlap <= 1:
-        raise ArgumentError(f"max_overlap must be in 0..1, got {max_overlap}")
-    ranking = np.argsort(-scores, kind="stable")
-    if len(boxes) < 2:
-        return ranking
 
-    packing = _neighbours_together(boxes)
-    blocks = -(-len(boxes) // (_BLOCK * _DOUBLE_LANES)) * _DOUBLE_LANES
-    table = np.empty((5, blocks * _BLOCK))
-    table[:, len(boxes) :] = _NOWHERE
-    table[:4, : len(boxes)] = boxes.take(packing, axis=0).T
-    table[_AREA, : len(boxes)] = areas(boxes)[packing]
-    by_block = table.reshape(5, blocks, _BLOCK)
-    bounds = np.concatenate([by_block[:2].min(axis=2), by_block[2:4].max(axis=2)])
-    places = np.empty(len(boxes), np.int64)
-    places[packing] = np.arange(len(boxes))
-    kept = np.zeros(len(boxes), bool)
-    _suppress(table, bounds, places[ranking], max_overlap, over_smaller, kept)
-    return ranking[kept]
+def centres_of(boxes: NDArray) -> NDArray[np.float64]:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def boxes_around(centres: NDArray, sides: NDArray) -> NDArray[np.float64]:
+    return np.concatenate([centres - sides / 2, centres + sides / 2], axis=-1)
+
+
+def clipped(boxes: NDArray, pixels: NDArray) -> NDArray[np.float64]:
+    """The parts of the boxes that lie in the picture."""
+    height, width = pixels.shape[:2]
+    return np.minimum(np.maximum(boxes, -0.5), np.array([width, height, width, height]) - 0.5)
 
 
 def corners_of(boxes: ArrayLike) -> NDArray[np.float64]:
     """The (N, 4, 2) corners of (N, 4) boxes, clockwise from the top-left."""
     return as_boxes(boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
-
-
-def _is_over_smaller(over: Over) -> bool:
-    if over not in ("union", "smaller"):
-        raise ArgumentError(f"over must be 'union' or 'smaller', got {over!r}")
-    return over == "smaller"
-
-
-def _neighbours_together(boxes: NDArray[np.float64]) -> NDArray[np.intp]:
-    """An order that runs down each of several upright strips of equally many boxes."""
-    strip = _BLOCK * math.ceil(math.sqrt(len(boxes) / _BLOCK))
-    across, down = np.argsort(boxes[:, 0] + boxes[:, 2]), boxes[:, 1] + boxes[:, 3]
-    return np.concatenate(
-        [each[down[each].argsort()] for each in np.split(across, range(strip, len(boxes), strip))]
-    )
-
-
-@inline
-def _shared_area(table: NDArray, at: int, box: tuple) -> Vector:
-    pitch = table.shape[1]
-    width = minimum(load(table, _X1 * pitch + at), box[_X1]) - maximum(load(table, at), box[_X0])
-    height = minimum(load(table, _Y1 * pitch + at), box[_Y1]) - maximum(load(table, pitch + at), box[_Y0])
-    return maximum(width, 0) * maximum(height, 0)
-
-
-@kernel
-def _suppress(
-    table: NDArray, bounds: NDArray, ranking: NDArray, max_overlap: float, over_smaller: bool, kept: NDArray
-) -> None:
-    remaining = table[_AREA]  # A suppressed box's area becomes -1.
-    for rank in range(len(ranking)):
-        place = ranking[rank]
-        area = remaining[place]
-        if area < 0:
-            continue
-        kept[rank] = True
-        box = table[_X0, place], table[_Y0, place], table[_X1, place], table[_Y1, place]
-        for first in range(0, bounds.shape[1], _DOUBLE_LANES):
-            met = lane_bits(_shared_area(bounds, first, box) > 0)
-            while met:
-                start = (first + lowest_bit(met)) * _BLOCK
-                met &= met - 1
-                for at in range(start, start + _BLOCK, _DOUBLE_LANES):
-                    shared, others = _shared_area(table, at, box), load(remaining, at)
-                    whole = minimum(others, area) if over_smaller else others + area - shared
-                    store(remaining, at, where(shared > whole * max_overlap, -1.0, others))
-
-
-def suppress_turned(
-    corners: NDArray[np.float64], scores: NDArray[np.float64], max_overlap: float
-) -> list[int]:
-    """As `boxes.suppress` over the smaller, for (N, 4, 2) `corners`. Duplicates never both stay."""
-    if len(scores) == 1:
-        return [0]
-    centres, edges = (corners[:, 0] + corners[:, 2]) / 2, corners[:, 1::2] - corners[:, :1]
-    sides = np.hypot(edges[..., 0], edges[..., 1])
-    boxes = np.hstack([centres, sides, edges[:, 0] / sides[:, :1]])
-    across, ranking = centres[:, 0].argsort(), (-scores).argsort(kind="stable")
-    is_open, is_kept = np.ones(len(scores), bool), np.zeros(len(scores), bool)
-    places = across.argsort()[ranking]
-    _suppress_rotated(boxes[across], places, 1.5 * sides.max(), min(max_overlap, 0.999), is_open, is_kept)
-    return ranking[is_kept[places]].tolist()
-
-
-@kernel
-def _suppress_rotated(
-    boxes: NDArray, ranking: NDArray, reach: float, limit: float, is_open: NDArray, is_kept: NDArray
-) -> None:
-    """`boxes` are sorted by x. Each is its centre, its sides and the direction of its top edge."""
-    for best in ranking:
-        if not is_open[best]:
-            continue
-        is_open[best], is_kept[best] = False, True
-        x, y, width, height = boxes[best, 0], boxes[best, 1], boxes[best, 2], boxes[best, 3]
-        for step in (-1, 1):
-            other = best + step
-            while 0 <= other < len(boxes) and abs(boxes[other, 0] - x) < reach:
-                right, down = boxes[other, 0] - x, boxes[other, 1] - y
-                if is_open[other] and abs(down) < reach:
-                    along = _shared_length(
-                        right * boxes[best, 4] + down * boxes[best, 5], width, boxes[other, 2]
-                    )
-                    beside = _shared_length(
-                        down * boxes[best, 4] - right * boxes[best, 5], height, boxes[other, 3]
-                    )
-                    smaller = min(width * height, boxes[other, 2] * boxes[other, 3])
-                    is_open[other] = along * beside <= limit * smaller
-                other += step
-
-
-@inline
-def _shared_length(offset: float, one: float, other: float) -> float:
-    return max(min((one + other) / 2 - abs(offset), one, other), 0.0)

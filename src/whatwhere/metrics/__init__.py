@@ -1,1 +1,1 @@
-"""Scores: turning margins into probabilities, and judging answers against the truth."""
+"""Distances between vectors, the IoU of boxes, and precision and recall against the ground truth."""

@@ -1,6 +1,6 @@
-"""How well one class is detected: precision, recall and false alarms as the least score falls.
+"""How well one class is detected: precision, recall and false alarms as the score threshold falls.
 
-The functions take an item a picture, so a detector that is being trained can call them on what it has.
+The functions take one item for each picture, so that training can call them too.
 """
 
 from collections.abc import Sequence
@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
-from whatwhere.metrics.boxes import FALSE_ALARM, IGNORED, as_boxes, pair
+from whatwhere.metrics.box_matching import FALSE_ALARM, IGNORED, match_boxes
+from whatwhere.metrics.iou import as_boxes
 
 _COCO_OVERLAPS = np.linspace(0.5, 0.95, 10)
 _COCO_RECALLS = np.linspace(0, 1, 101)
-_COCO_MOST_DETECTIONS = 100  # of one class in one picture
+_COCO_MAX_DETECTIONS = 100  # of one class in one picture
 
 
 class Outcome(NamedTuple):
@@ -101,8 +102,8 @@ class Curve:
         return float(rates.prod() ** (1 / len(rates)))
 
 
-class Pairing:
-    """The detections of one class in several pictures, each paired with a true box by VOC's and COCO's rules.
+class BoxMatching:
+    """The detections of one class in several pictures, matched to true boxes by VOC's and COCO's rules.
 
     `outcome` holds the arrays of all the `pictures`, whose ascending numbers are `found_in` and `true_in`.
     """
@@ -114,43 +115,43 @@ class Pairing:
         boxes, self._scores, true_boxes, ignored, crowds = _checked(outcome)
         self._objects, self._pictures = int(np.count_nonzero(~ignored)), pictures
         self._ranking = np.argsort(-self._scores, kind="stable")
-        turns = self._ranking[found_in[self._ranking].argsort(kind="stable")]
-        leasts, rank = (
+        order = self._ranking[found_in[self._ranking].argsort(kind="stable")]
+        min_ious, rank = (
             np.append(overlap, _COCO_OVERLAPS),
             np.arange(len(boxes)) - found_in.searchsorted(found_in),
         )
-        rules = np.where(rank < _COCO_MOST_DETECTIONS, len(leasts), 1)
+        rules = np.where(rank < _COCO_MAX_DETECTIONS, len(min_ious), 1)
         spans = np.column_stack(
             [true_in.searchsorted(found_in), true_in.searchsorted(found_in, "right"), rules]
         )
-        row, taken = np.empty(len(true_boxes)), np.zeros((len(leasts), len(true_boxes)), bool)
-        paired = np.full((len(leasts), len(boxes)), IGNORED, np.int32)
-        pair(boxes[turns], spans, true_boxes, ignored, crowds, leasts, row, taken, paired)
-        self._paired = paired[:, turns.argsort()]
+        ious, taken = np.empty(len(true_boxes)), np.zeros((len(min_ious), len(true_boxes)), bool)
+        matches = np.full((len(min_ious), len(boxes)), IGNORED, np.int32)
+        match_boxes(boxes[order], spans, true_boxes, ignored, crowds, min_ious, ious, taken, matches)
+        self._matches = matches[:, order.argsort()]
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], overlap: float = 0.5) -> Self:
-        """From an outcome a picture."""
+        """Match one outcome for each picture."""
         each = [_checked(outcome) for outcome in outcomes or [Outcome([], [], [])]]
         boxes, scores, true_boxes, *flags = zip(*each, strict=True)
-        homes = (np.arange(len(each)).repeat([*map(len, parts)]) for parts in (boxes, true_boxes))
+        picture_numbers = (np.arange(len(each)).repeat([*map(len, parts)]) for parts in (boxes, true_boxes))
         joined = Outcome(*map(np.concatenate, (boxes, scores, true_boxes, *flags)))
-        return cls(joined, next(homes), next(homes), len(outcomes), overlap)
+        return cls(joined, next(picture_numbers), next(picture_numbers), len(outcomes), overlap)
 
     @property
     def true_boxes(self) -> NDArray[np.int32]:
         """For each detection as given: the one that it hits by VOC's rule, `FALSE_ALARM` or `IGNORED`."""
-        return self._paired[0]
+        return self._matches[0]
 
     def curve(self, rule: int = 0) -> Curve:
         """By VOC's rule. Rules 1 to 10 are COCO's, at overlaps of 0.5 to 0.95."""
-        counted = self._ranking[self._paired[rule, self._ranking] != IGNORED]
-        hits = self._paired[rule, counted] != FALSE_ALARM
+        counted = self._ranking[self._matches[rule, self._ranking] != IGNORED]
+        hits = self._matches[rule, counted] != FALSE_ALARM
         return Curve(self._scores[counted], hits, self._objects, self._pictures)
 
     @property
     def coco_average_precision(self) -> float:
-        curves = map(self.curve, range(1, len(self._paired)))
+        curves = map(self.curve, range(1, len(self._matches)))
         sampled = [
             np.append(each.best_precision, 0)[each.recall.searchsorted(_COCO_RECALLS)] for each in curves
         ]
@@ -166,16 +167,16 @@ def detection_curve(outcomes: Sequence[Outcome], overlap: float = 0.5) -> Curve:
     >>> detection_curve([found]).average_precision
     0.5
     """
-    return Pairing.of(outcomes, overlap).curve()
+    return BoxMatching.of(outcomes, overlap).curve()
 
 
 def coco_average_precision(outcomes: Sequence[Outcome]) -> float:
     """The mean over overlaps of 0.5 to 0.95 and 101 recalls, with each picture's best 100 detections."""
-    return Pairing.of(outcomes).coco_average_precision
+    return BoxMatching.of(outcomes).coco_average_precision
 
 
 def check_overlap(overlap: float) -> None:
-    """Refuse what is no intersection over union."""
+    """Refuse a value that cannot be an IoU threshold."""
     if not 0 < overlap <= 1:
         raise ArgumentError(f"overlap must be above 0 and at most 1, got {overlap}")
 

@@ -1,7 +1,7 @@
 """Distances and kernels between every row of one matrix and every row of another.
 
-Each is a sum over columns of one term, so one loop serves all: two rows meet four at a time, in eight
-registers. No sum depends on the other rows or on the number of threads.
+Each is a sum over columns of one term, so one loop serves all: it compares two rows with four at a time,
+in eight registers. No sum depends on the other rows or on the number of threads.
 """
 
 from collections.abc import Callable
@@ -20,10 +20,10 @@ FOR_HISTOGRAMS = ("chi2", "intersection", "hellinger")  # These take no negative
 # So many rows and columns of one side stay in the cache while the other side passes.
 _STRIP_ROWS = 32
 _STRIP_COLUMNS = 1024
-_FEWEST_PAIRS = 2048  # of rows, that are worth a call
+_MIN_PAIRS = 2048  # of rows, that are worth a kernel call
+_MAX_PAIRS = 2**31  # of rows, whose result takes 8 GB
 _TINY = 1e-30
 _INFINITY_BITS = 0x7F800000
-_MOST_PAIRS = 2**31
 
 
 def distances(a: ArrayLike, b: ArrayLike | None = None, metric: str = "l2") -> NDArray[np.float32]:
@@ -95,7 +95,7 @@ def _prepared(
     sides = [np.ascontiguousarray(side, np.float32) for side in ([a] if b is None or b is a else [a, b])]
     if any(side.ndim != 2 for side in sides) or sides[0].shape[1] != sides[-1].shape[1]:
         raise ArgumentError(f"rows of shapes {sides[0].shape} and {sides[-1].shape} cannot be compared")
-    if len(sides[0]) * len(sides[-1]) > _MOST_PAIRS:
+    if len(sides[0]) * len(sides[-1]) > _MAX_PAIRS:
         raise ArgumentError(f"{len(sides[0]):,} x {len(sides[-1]):,} pairs of rows would take over 8 GB")
     if name in FOR_HISTOGRAMS and not all(map(_are_histograms, sides)):
         raise ArgumentError(f"{name} compares histograms, whose values must be finite and not negative")
@@ -105,7 +105,7 @@ def _prepared(
 
 
 def _are_histograms(rows: NDArray[np.float32]) -> bool:
-    """One pass mostly tells: as bits, a negative number, infinity and NaN all exceed every other."""
+    """Whether all values are finite and not negative. As unsigned bits, any other is at least infinity."""
     if rows.view(np.uint32).max(initial=0) < _INFINITY_BITS:
         return True
     return bool(rows.min() >= 0 and rows.max() < np.inf)  # -0 is allowed
@@ -122,7 +122,7 @@ def _all_pairs(add_terms: Callable, a: NDArray, b: NDArray) -> NDArray[np.float3
     if len(a) > len(b):  # The longer side is the one to share out.
         return np.ascontiguousarray(_all_pairs(add_terms, b, a).T)
     sums = np.zeros((len(a), len(b)), np.float32)
-    parts, strip = [(a, b)], max(_STRIP_ROWS, _FEWEST_PAIRS // max(len(a), 1) // 4 * 4)
+    parts, strip = [(a, b)], max(_STRIP_ROWS, _MIN_PAIRS // max(len(a), 1) // 4 * 4)
     if spare := a.shape[1] % LANES:  # Every term is zero for two zeros.
         parts.append((_padded(a[:, -spare:]), _padded(b[:, -spare:])))
 

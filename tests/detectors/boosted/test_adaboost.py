@@ -5,10 +5,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 import whatwhere as ww
 from whatwhere.detectors.boosted import splits
-from whatwhere.detectors.boosted.adaboost import Schedule, boost
+from whatwhere.detectors.boosted.adaboost import BoostOptions, boost
 from whatwhere.detectors.boosted.byte_windows import transposed
 from whatwhere.detectors.boosted.splits import best_splits
-from whatwhere.detectors.protocols import FLOOR
+from whatwhere.detectors.protocols import MIN_MARGIN
 from whatwhere.progress import ProgressTracker
 
 
@@ -58,7 +58,7 @@ def test_it_is_gentle_adaboost_on_scikit_learns_trees(depth):
     for _ in range(6):
         tree = DecisionTreeRegressor(max_depth=depth).fit(levels.T, labels, np.exp(-labels * expected))
         expected += tree.predict(levels.T)
-    trees = boost(levels, 150, 6, Schedule(depth, 5, 300_000, 1.0, 1.0, 1.0), 0, ProgressTracker())
+    trees = boost(levels, 150, 6, BoostOptions(depth, 5, 300_000, 1.0, 1.0, 1.0), 0, ProgressTracker())
     np.testing.assert_allclose(
         running_sums(trees, levels)[-1], expected / max(expected[:150].mean(), 1), atol=0.02
     )
@@ -67,32 +67,32 @@ def test_it_is_gentle_adaboost_on_scikit_learns_trees(depth):
 def test_drawn_samples_and_features_classify_as_well_as_scikit_learns_adaboost():
     (levels, labels), (unseen, truth) = ball(1, 1500), ball(2, 3000)
     peer = AdaBoostClassifier(n_estimators=100, random_state=0).fit(levels.T, labels).score(unseen.T, truth)
-    trees = boost(levels, 750, 100, Schedule(1, 3, 200, 1.0, 1.0, 1.0), 0, ProgressTracker())
+    trees = boost(levels, 750, 100, BoostOptions(1, 3, 200, 1.0, 1.0, 1.0), 0, ProgressTracker())
     assert np.mean(np.sign(running_sums(trees, unseen)[-1]) == truth) >= max(peer, 0.93)
 
 
 def test_the_floors_stop_most_negatives_early_and_hardly_a_positive():
     (levels, _), (unseen, truth) = ball(1, 1500), ball(2, 3000)
-    trees = boost(levels, 750, 100, Schedule(2, 3, 200, 1.0, 0.4, 1.0), 0, ProgressTracker())
-    is_out = running_sums(trees, unseen) < trees.floors[:, None]
-    assert trees.floors.min() >= FLOOR
+    trees = boost(levels, 750, 100, BoostOptions(2, 3, 200, 1.0, 0.4, 1.0), 0, ProgressTracker())
+    is_out = running_sums(trees, unseen) < trees.rejection_thresholds[:, None]
+    assert trees.rejection_thresholds.min() >= MIN_MARGIN
     assert is_out[:, truth > 0].any(axis=0).mean() < 0.02
     assert is_out[:25, truth < 0].any(axis=0).mean() > 0.6
 
 
 def test_classes_that_are_alike_give_small_finite_margins():
     levels = np.full((3, 40), 7, np.uint8)
-    trees = boost(levels, 10, 20, Schedule(2, 3, 50, 1.0, 0.5, 1.0), 0, ProgressTracker())
+    trees = boost(levels, 10, 20, BoostOptions(2, 3, 50, 1.0, 0.5, 1.0), 0, ProgressTracker())
     assert abs(running_sums(trees, levels)).max() < 0.01
 
 
 def test_threads_find_the_same_trees(monkeypatch):
     levels = np.tile(ball(3, 400)[0], (4, 1))  # Copies make ties between the threads' shares.
-    monkeypatch.setattr(splits, "_COUNTED_A_THREAD", 1)
+    monkeypatch.setattr(splits, "_MIN_COUNTS_PER_THREAD", 1)
     grown = []
     for threads in 1, 3, None:
         ww.set_threads(threads)
-        grown.append(boost(levels, 200, 15, Schedule(2, 12, 100, 0.5, 1.0, 1.0), 0, ProgressTracker()))
+        grown.append(boost(levels, 200, 15, BoostOptions(2, 12, 100, 0.5, 1.0, 1.0), 0, ProgressTracker()))
     np.testing.assert_equal(grown[1], grown[0])
 
 

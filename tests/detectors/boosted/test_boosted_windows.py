@@ -10,9 +10,9 @@ from skimage.color import rgb2luv
 
 from whatwhere.detectors.boosted.acf import ChannelModel
 from whatwhere.detectors.boosted.channels import channel_planes
-from whatwhere.detectors.boosted.haar_features import Measurer, motion_layers, random_rectangles
+from whatwhere.detectors.boosted.haar_features import HaarEvaluator, motion_layers, random_rectangles
 from whatwhere.detectors.boosted.viola_jones import HaarModel, SpaceTimeModel
-from whatwhere.detectors.protocols import FLOOR
+from whatwhere.detectors.protocols import MIN_MARGIN
 from whatwhere.errors import WhatwhereError
 from whatwhere.image.filters.orientation_histograms import Orientations, pool_gradients
 from whatwhere.image.resample.resize import resize
@@ -86,7 +86,7 @@ def test_rectangle_features_are_sums_of_pixels_over_the_contrast(extent):
             row += weight * windows[:, layer, y : y + height, x : x + width].sum(axis=(1, 2), dtype=int)
     inner = windows[:, 0, 1:-1, 1:-1].reshape(19, -1)
     expected /= inner.shape[1] * inner.std(axis=1)
-    np.testing.assert_allclose(Measurer(features, extent).values(windows), expected, atol=1e-4)
+    np.testing.assert_allclose(HaarEvaluator(features, extent).values(windows), expected, atol=1e-4)
 
 
 def test_haar_margins_ignore_brightness_and_contrast():
@@ -101,11 +101,11 @@ def test_a_scan_gives_the_margins_of_the_windows(model, size):
     frames = tuple(each[-size[1] :, -size[0] :].copy() for each in FRAMES)
     planes, rows, columns, windows = every_window(model, frames)
     margins = fitted(model).margins(windows)
-    for least in FLOOR, 0.3:
+    for least in MIN_MARGIN, 0.3:
         kept = margins > least
         expected = np.column_stack([rows[kept], columns[kept], margins[kept]])
         np.testing.assert_allclose(np.column_stack(fitted(model).scan(planes, least)), expected, atol=1e-4)
-    assert size != (75, 53) or 0 < (margins > 0.3).sum() < (margins > FLOOR).sum() < len(margins)
+    assert size != (75, 53) or 0 < (margins > 0.3).sum() < (margins > MIN_MARGIN).sum() < len(margins)
 
 
 def test_channel_margins_are_the_sums_of_the_trees():
@@ -114,7 +114,7 @@ def test_channel_margins_are_the_sums_of_the_trees():
     leaves = np.where(goes_right[..., 0], 2 + goes_right[..., 2], goes_right[..., 1])
     sums = classifier.numbers[np.arange(leaves.shape[1]), 3 + leaves].cumsum(axis=1)
     has_passed, margins = (sums > classifier.numbers[:, 7])[:, 3::4].all(axis=1), classifier.margins(windows)
-    np.testing.assert_array_equal(margins > FLOOR, has_passed)
+    np.testing.assert_array_equal(margins > MIN_MARGIN, has_passed)
     np.testing.assert_allclose(margins[has_passed], sums[has_passed, -1] / 4096)
 
 
@@ -142,4 +142,4 @@ def test_damaged_windows_are_refused():
     grey = FRAMES[0][..., 0].copy()
     for classifier, model in (trees, MODELS[0]), (chain, HaarModel()):
         with pytest.raises(WhatwhereError):
-            classifier.scan(model.planes((grey,), 0), FLOOR)
+            classifier.scan(model.planes((grey,), 0), MIN_MARGIN)

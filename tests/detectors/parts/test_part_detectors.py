@@ -101,8 +101,10 @@ def test_figures_are_numbered_and_turn_with_their_detections(trained):
     found = detector.detect(PHOTO)
     numbers = detector.segment(PHOTO, found)
     assert {found[numbers[y, x] - 1].label for x, y in [(40, 50), (118, 68)]} == {"face", "letter"}
-    moved = [replace(each, corners=each.corners[:, ::-1] * [-1, 1] + [len(PHOTO) - 1, 0]) for each in found]
-    assert (detector.segment(turned, moved) != np.rot90(numbers, -1)).sum() < 0.1 * (numbers > 0).sum()
+    apply_deltas = [
+        replace(each, corners=each.corners[:, ::-1] * [-1, 1] + [len(PHOTO) - 1, 0]) for each in found
+    ]
+    assert (detector.segment(turned, apply_deltas) != np.rot90(numbers, -1)).sum() < 0.1 * (numbers > 0).sum()
     assert not detector.segment(PHOTO, []).any()
 
 

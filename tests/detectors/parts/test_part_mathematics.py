@@ -7,7 +7,7 @@ import pytest
 
 from whatwhere.detectors.parts.constellation import Arrangement, Constellation
 from whatwhere.detectors.parts.implicit_shape import ImplicitShape
-from whatwhere.detectors.parts.votes import Ballot, Sample, likelihood_ratios
+from whatwhere.detectors.parts.votes import HoughVoter, WordGrids, likelihood_ratios
 
 WORDS = 41
 
@@ -17,7 +17,7 @@ def clutter(seed, *shape):
 
 
 def sample_of(words):
-    return Sample(words, np.arange(len(words)) % 4, np.full(WORDS, 1 / (WORDS - 1)))
+    return WordGrids(words, np.arange(len(words)) % 4, np.full(WORDS, 1 / (WORDS - 1)))
 
 
 @pytest.mark.parametrize(("size", "shape"), [((1, 1), (1, 1)), ((70, 9), (3, 5)), ((6, 40), (6, 17))])
@@ -28,7 +28,7 @@ def test_casting_sums_each_words_vote(size, shape):
     expected = np.zeros(np.subtract(size, shape) + 1)
     for (y, x), (row, column) in product(np.ndindex(expected.shape), np.ndindex(shape)):
         expected[y, x] += votes[words[y + row, x + column], row, column]
-    np.testing.assert_allclose(Ballot(votes).cast(words), expected, atol=1e-4)
+    np.testing.assert_allclose(HoughVoter(votes).cast(words), expected, atol=1e-4)
 
 
 def test_a_word_speaks_for_its_place_unless_only_the_judged_group_showed_it():

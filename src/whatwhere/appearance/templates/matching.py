@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.appearance.templates.correlation import FLAT, LONGEST_SIDE, Pattern
 from whatwhere.appearance.templates.search import Search
 from whatwhere.errors import ArgumentError, ImageError
-from whatwhere.geometry.boxes import suppress_turned
+from whatwhere.geometry.nms import nms_rotated
 from whatwhere.image import load, load_masked
 from whatwhere.image.draw.notebook import Detections
 from whatwhere.image.picture import ImageLike, Picture, name_of
@@ -106,7 +106,7 @@ def match_template(
     label = Path(name_of(template)).stem if isinstance(template, str | os.PathLike) else "template"
     return Detections(
         Detection(label, max(float(scores[each]), 0.0), corners[each], transforms[each])
-        for each in suppress_turned(corners, scores, max_overlap)
+        for each in nms_rotated(corners, scores, max_overlap)
     ).shown_with(image)
 
 

@@ -1,6 +1,6 @@
 """Boosted channel features: trees of depth two, whose nodes each read one cell of one channel.
 
-A scan takes a vector of neighbouring windows through the trees, until all are below the floors.
+A scan takes a vector of neighbouring windows through the trees, until all are rejected.
 
 P. Dollár, R. Appel, S. Belongie and P. Perona, "Fast feature pyramids for object detection", PAMI 2014.
 """
@@ -12,20 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from whatwhere.detectors.boosted.adaboost import Schedule, boost, unless_rejected
+from whatwhere.detectors.boosted.adaboost import BoostOptions, boost, unless_rejected
 from whatwhere.detectors.boosted.byte_windows import transposed, windows_of
 from whatwhere.detectors.boosted.channels import ORIENTATIONS, channel_planes
-from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
-from whatwhere.detectors.training.dataset import Lesson
+from whatwhere.detectors.protocols import Shape, WindowClassifier
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.images import Frames
 from whatwhere.errors import ModelError
 from whatwhere.progress import ProgressTracker
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import SHORT_LANES, lane_bits, load, splat, store, where
 from whatwhere.storage.models import expect, expect_array, is_whole, storable
 
-_SCHEDULE = Schedule(depth=2, features=80, draws=800, rate=0.25, leniency=0.9, slack=1.5)
+_OPTIONS = BoostOptions(depth=2, features=80, draws=800, rate=0.25, leniency=0.9, slack=1.5)
 _TREES = 32, 128, 256, 512  # at each stage of the training
-_CELLS, _CELL_PIXELS = (10, 13), (2, 4)
+_CELLS, _CELL_PIXELS = (10, 13), (2, 4)  # the ranges of cells across an object, and of pixels in a cell
 _UNIT = 4096  # a margin of 1, as votes are added in 16 bits
 _REJECTED = -(2**15)
 
@@ -40,7 +41,7 @@ class ChannelWindow:
     cells : (3, T, 3) int32 ndarray
         The channel, row and column that the root, its left child and its right child read.
     numbers : (T, 8) int16 ndarray
-        The thresholds of those three, the votes of the four leaves, and the floor.
+        The thresholds of those three, the votes of the four leaves, and the rejection threshold.
     """
 
     extent: tuple[int, int, int]
@@ -59,14 +60,14 @@ class ChannelWindow:
     def shape(self) -> Shape:
         return self.extent[1:]
 
-    def scan(self, planes: NDArray[np.uint8], least: float) -> tuple[NDArray, NDArray, NDArray]:
+    def scan(self, planes: NDArray[np.uint8], min_margin: float) -> tuple[NDArray, NDArray, NDArray]:
         (channels, height, width), (_, rows, pitch) = self.extent, planes.shape
         if len(planes) != channels:
             raise ModelError("the model is damaged: its trees read other channels than it computes")
         # Windows are counted through the flat plane. Those that wrap around a row's end are dropped below.
         count = (rows - height) * pitch + pitch - width + 1 if rows >= height and pitch >= width else 0
         sums = self._sums(planes, (rows * pitch, pitch, 1), count, True)
-        found = np.flatnonzero(sums > np.clip(least * _UNIT, _REJECTED, -_REJECTED))
+        found = np.flatnonzero(sums > np.clip(min_margin * _UNIT, _REJECTED, -_REJECTED))
         found = found[found % pitch <= pitch - width]
         return found // pitch, found % pitch, sums[found] / _UNIT
 
@@ -80,12 +81,12 @@ class ChannelWindow:
         from whatwhere.detectors.boosted.drawing import draw_channels
 
         a, b, c, d = self.numbers[:, 3:7].T.astype(float)
-        leanings = np.zeros(self.extent)
-        np.add.at(leanings, tuple(self.cells), np.column_stack([c + d - a - b, b - a, d - c]))
-        return draw_channels(leanings)
+        polarities = np.zeros(self.extent)
+        np.add.at(polarities, tuple(self.cells), np.column_stack([c + d - a - b, b - a, d - c]))
+        return draw_channels(polarities)
 
     def _sums(self, levels: NDArray, steps: tuple[int, int, int], count: int, rejects: bool) -> NDArray:
-        """Of `count` windows that start at consecutive bytes, and whose cells lie `steps` apart."""
+        """The votes' sums in `count` windows that start at consecutive bytes, with cells `steps` apart."""
         sums, values = np.empty(max(count, SHORT_LANES), np.int16), levels.reshape(-1)
         if count < SHORT_LANES:
             values = np.concatenate([values, np.zeros(SHORT_LANES, np.uint8)])
@@ -100,17 +101,17 @@ class ChannelModel:
     cell: int
 
     rounds: ClassVar[int] = len(_TREES) - 1
-    most_negatives: ClassVar[int] = 8000
-    most_positives: ClassVar[int] = 5000
+    max_negatives: ClassVar[int] = 8000
+    max_positives: ClassVar[int] = 5000
 
     def __post_init__(self) -> None:
         expect(is_whole(self.cell, 2, 32), "a cell has 2 to 32 pixels")
 
     @classmethod
-    def suited_to(cls, lesson: Lesson) -> Self:
-        return cls(int(np.clip(round(min(lesson.small_sizes) / _CELLS[1]), *_CELL_PIXELS)))
+    def for_dataset(cls, dataset: DetectionDataset) -> Self:
+        return cls(int(np.clip(round(min(dataset.small_sizes) / _CELLS[1]), *_CELL_PIXELS)))
 
-    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+    def is_compatible(self, classifier: WindowClassifier, colour: bool) -> bool:
         channels = 2 * ((3 if colour else 1) + 1 + ORIENTATIONS)
         return isinstance(classifier, ChannelWindow) and classifier.extent[0] == channels
 
@@ -133,14 +134,15 @@ class ChannelModel:
         tracker: ProgressTracker,
     ) -> ChannelWindow:
         levels, extent = transposed(np.concatenate([positives, negatives])), positives.shape[1:]
-        trees = boost(levels, len(positives), _TREES[stage], _SCHEDULE, seed, tracker)
-        numbers = np.column_stack([trees.thresholds, trees.votes * _UNIT, trees.floors * _UNIT])
+        trees = boost(levels, len(positives), _TREES[stage], _OPTIONS, seed, tracker)
+        numbers = np.column_stack([trees.thresholds, trees.votes * _UNIT, trees.rejection_thresholds * _UNIT])
         cells = np.array(np.unravel_index(trees.features, extent), np.int32)
         return ChannelWindow(extent, cells, np.rint(numbers).astype(np.int16))
 
 
 @kernel
 def _add_votes(levels: NDArray, offsets: NDArray, numbers: NDArray, rejects: bool, sums: NDArray) -> None:
+    """Fill the windows' `sums`. Window i's nodes read the flat `levels` at i plus the (T, 3) `offsets`."""
     for block in range(0, len(sums), SHORT_LANES):
         at, total = min(block, len(sums) - SHORT_LANES), splat(np.int16(0))
         is_alive = total == 0

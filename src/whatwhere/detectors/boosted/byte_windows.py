@@ -1,4 +1,4 @@
-"""Windows of byte planes: cut out for training, and turned so that each feature's values lie in a row."""
+"""Windows of byte planes: cut out for training, and transposed so that each feature has a row."""
 
 import math
 
@@ -32,7 +32,7 @@ def transposed(windows: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 @kernel
 def _transpose(rows: NDArray, columns: NDArray) -> None:
-    """A square at a time. Shuffling its halves together, once for each bit of its side, turns it."""
+    """Transposes square tiles, each by interleaving its two halves log2(side) times."""
     (height, width), square, other = rows.shape, scratch(_SQUARE, np.uint8), scratch(_SQUARE, np.uint8)
     for band in range(0, height, _BAND):
         for left in range(0, width, BYTE_LANES):

@@ -22,8 +22,8 @@ from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, lane_numbers, load, minimum, sqrt, store, where
 
 ORIENTATIONS = 6
-_FAINT = 2.0  # grey levels a pixel, added to the surrounding magnitude
-_PALE = 4.0  # chroma, below which the root gives way to a line
+_MAGNITUDE_OFFSET = 2.0  # grey levels a pixel, added to the surrounding magnitude
+_CHROMA_OFFSET = 4.0  # chroma, below which the root gives way to a line
 _LIGHTNESS_GAIN, _CHROMA_GAIN, _MAGNITUDE_GAIN, _ORIENTATION_GAIN = 0.63, 2.3, 9.0, 60.0
 
 
@@ -47,7 +47,7 @@ def channel_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray
 
 
 @inline
-def _continue_border(plane: NDArray, columns: int) -> None:
+def _replicate_border(plane: NDArray, columns: int) -> None:
     height, pitch = plane.shape
     for y in range(1, height - 1):
         plane[y, 0], plane[y, columns + 1] = plane[y, 1], plane[y, columns]
@@ -67,7 +67,11 @@ def _smoothed(plane: NDArray, at: int) -> Vector:
 
 @kernel
 def _fill_channels(gradients: NDArray, colours: int, work: NDArray, margin: int, planes: NDArray) -> None:
-    """`work` has a ring of cells around each channel, and one more plane for the plain magnitude."""
+    """Quantise the channels into the flat `planes`, from the (orientations, rows, columns) `gradients`.
+
+    `work` starts with the `colours`. It has a ring of cells around each channel, and a last plane for the
+    raw magnitude.
+    """
     count, rows, pitch = len(work) - 1, work.shape[1] - 2, work.shape[2]
     columns, magnitudes = pitch - 2 - LANES, work[count]
     for y in range(rows):
@@ -76,21 +80,23 @@ def _fill_channels(gradients: NDArray, colours: int, work: NDArray, margin: int,
             for orientation in range(1, ORIENTATIONS):
                 total += load(gradients[orientation, y], x)
             store(magnitudes[y + 1], x + 1, total)
-    _continue_border(magnitudes, columns)
+    _replicate_border(magnitudes, columns)
     for y in range(rows):
         for x in range(0, columns, LANES):
             at = (y + 1) * pitch + x + 1
             store(work[0], at, load(work[0], at) * _LIGHTNESS_GAIN)
             for channel in range(1, colours):
                 chroma = load(work[channel], at)
-                store(work[channel], at, chroma * _CHROMA_GAIN / sqrt(abs(chroma) + _PALE) + LEVELS / 2)
+                store(
+                    work[channel], at, chroma * _CHROMA_GAIN / sqrt(abs(chroma) + _CHROMA_OFFSET) + LEVELS / 2
+                )
             store(work[colours], at, sqrt(load(magnitudes, at)) * _MAGNITUDE_GAIN)
-            gain = _ORIENTATION_GAIN**2 / (_smoothed(magnitudes, at) + _FAINT)
+            gain = _ORIENTATION_GAIN**2 / (_smoothed(magnitudes, at) + _MAGNITUDE_OFFSET)
             for orientation in range(ORIENTATIONS):
                 store(work[colours + 1 + orientation], at, sqrt(load(gradients[orientation, y], x) * gain))
     for channel in range(2 * count):  # In order, as lanes past a row's end write zeros.
         plane = work[channel % count]
-        _continue_border(plane, columns)
+        _replicate_border(plane, columns)
         for y in range(rows):
             start = (channel * (rows + 2 * margin) + y + margin) * (columns + 2 * margin) + margin
             for x in range(0, columns, LANES):

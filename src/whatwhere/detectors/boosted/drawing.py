@@ -1,4 +1,4 @@
-"""Pictures of boosted windows, from each test's *leaning*: how much more it votes for high values."""
+"""Pictures of boosted windows, from each test's polarity: its vote for high values less that for low."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,21 +13,21 @@ _GLYPH, _PIXEL = 16, 8  # drawn pixels for a cell of channels, and for a pixel o
 _TINTS = np.array([[1, 1, 1], [1, -0.5, 0], [0, 0.3, -1]])
 
 
-def draw_channels(leanings: NDArray) -> Image.Image:
-    """The edges that speak for the object, beside the colours that do. `leanings` are as the planes lie."""
-    both = np.moveaxis(np.add(*np.split(leanings, 2)), 0, 2)
+def draw_channels(polarities: NDArray) -> Image.Image:
+    """The gradients that favour the object, beside the colours that do. `polarities` is a window."""
+    both = np.moveaxis(np.add(*np.split(polarities, 2)), 0, 2)
     colours, edges = both[..., : -ORIENTATIONS - 1], both[..., -ORIENTATIONS:].clip(0)
     strokes = draw_hog(np.sqrt(edges), glyph=_GLYPH, block=1)
     tints = _shades(colours @ _TINTS[: colours.shape[2]]).repeat(_GLYPH, axis=0).repeat(_GLYPH, axis=1)
     return Image.fromarray(np.hstack([np.asarray(strokes), tints]))
 
 
-def draw_rectangles(tests: HaarTests, leanings: NDArray, window: tuple[int, int]) -> Image.Image:
+def draw_rectangles(tests: HaarTests, polarities: NDArray, window: tuple[int, int]) -> Image.Image:
     """Where the object should be light and dark. For motion, the change and its four shifts follow."""
     width, height = window
     layers = np.zeros((tests.layers.max() + 1, height, width))
     areas = tests.boxes[..., 2:].prod(axis=2).max(axis=1, keepdims=True).clip(1)
-    amounts = (tests.weights * leanings[:, None] / np.sqrt(areas)).ravel()
+    amounts = (tests.weights * polarities[:, None] / np.sqrt(areas)).ravel()
     for (x, y, across, down), layer, amount in zip(
         tests.boxes.reshape(-1, 4), tests.layers.flat, amounts, strict=True
     ):

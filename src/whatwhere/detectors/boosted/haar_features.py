@@ -1,4 +1,4 @@
-"""Rectangle features: a random pool of them, and their values in training windows.
+"""Haar-like features: a random pool of them, and their values in training windows.
 
 Within one picture, a feature compares two or three boxes in a row, the diagonals of four, or a box with its
 surroundings. Across the pictures of `motion_layers`, it may also compare how much a box has changed with how
@@ -34,9 +34,10 @@ _PATTERNS = (
     (1, 1, (0, 0, 1, 1, 1), (0, 0, 1, 1, -1), _NO_BOX),
 )
 _AMOUNT, _DIRECTION = 6, 7  # the last two, which are for motion only
-_CHANCES = np.array([3, 3, 2, 2, 1, 1, 2, 2])
+_PATTERN_WEIGHTS = np.array([3, 3, 2, 2, 1, 1, 2, 2])
 _STILL_SHARE = 0.5  # of the features of a pair of frames
-_AT_ONCE, _FOR_RANGES = 128, 512  # windows
+_BATCH = 128  # windows
+_MAX_RANGE_SAMPLES = 512  # windows, from which each feature's range is estimated
 _SPREAD = 2.5  # standard deviations to either side, which the levels cover
 
 
@@ -57,8 +58,8 @@ def motion_layers(frame: NDArray[np.uint8], previous: NDArray[np.uint8]) -> NDAr
     layers = np.empty((MOTION_LAYERS, height, width), np.uint8)
     layers[0] = frame
     for layer, (y, x) in zip(layers[1:], ((1, 1), (2, 1), (0, 1), (1, 2), (1, 0)), strict=True):
-        moved = around[y : y + height, x : x + width]
-        np.subtract(np.maximum(frame, moved), np.minimum(frame, moved), out=layer)
+        shifted = around[y : y + height, x : x + width]
+        np.subtract(np.maximum(frame, shifted), np.minimum(frame, shifted), out=layer)
     return layers
 
 
@@ -66,7 +67,8 @@ def random_rectangles(extent: tuple[int, ...], count: int, random: np.random.Gen
     """For windows of (layers, height, width), each at least 3 pixels wide and high."""
     moves = (random.random(count) > _STILL_SHARE) & (extent[0] > 1)
     still, moving = (
-        random.choice(len(each), count, p=each / each.sum()) for each in (_CHANCES[:_AMOUNT], _CHANCES)
+        random.choice(len(each), count, p=each / each.sum())
+        for each in (_PATTERN_WEIGHTS[:_AMOUNT], _PATTERN_WEIGHTS)
     )
     kinds, window = np.where(moves, moving, still), np.array(extent[:0:-1])
     grids = np.array([pattern[:2] for pattern in _PATTERNS])[kinds]
@@ -86,7 +88,7 @@ def deviations(windows: NDArray[np.uint8]) -> NDArray[np.float64]:
     return windows[:, 0, 1:-1, 1:-1].std(axis=(1, 2))
 
 
-class Measurer:
+class HaarEvaluator:
     """Gives the values of `features` in windows of `extent` (layers, height, width)."""
 
     def __init__(self, features: Rectangles, extent: tuple[int, ...]) -> None:
@@ -103,25 +105,25 @@ class Measurer:
         sums[:, 1:, 1:, :count] = windows.transpose(1, 2, 3, 0)
         gains, values = np.zeros(lanes, np.float32), np.empty((len(self._weights), lanes), np.float32)
         gains[:count] = 1 / ((height - 2) * (width - 2) * np.maximum(deviations(windows), MIN_DEVIATION))
-        _measure(sums, sums.reshape(-1, lanes), self._corners, self._weights, gains, values)
+        _evaluate(sums, sums.reshape(-1, lanes), self._corners, self._weights, gains, values)
         return values[:, :count]
 
     def levels(
         self, windows: NDArray[np.uint8], tracker: ProgressTracker
     ) -> tuple[NDArray[np.uint8], NDArray, NDArray]:
         """The quantised `values`, and for each feature where level 0 starts and how wide a level is."""
-        typical = self.values(windows[:: len(windows) // _FOR_RANGES + 1])
+        typical = self.values(windows[:: len(windows) // _MAX_RANGE_SAMPLES + 1])
         reach = _SPREAD * typical.std(axis=1, keepdims=True) + np.float32(1e-6)
         starts, widths = typical.mean(axis=1, keepdims=True) - reach, 2 * reach / LEVELS
         levels = np.empty((len(typical), len(windows)), np.uint8)
 
         def fill(start: int) -> None:
-            values = self.values(windows[start : start + _AT_ONCE])
+            values = self.values(windows[start : start + _BATCH])
             values -= starts
             values /= widths
-            levels[:, start : start + _AT_ONCE] = values.clip(0, LEVELS - 1, out=values)
+            levels[:, start : start + _BATCH] = values.clip(0, LEVELS - 1, out=values)
 
-        tracker.map(fill, range(0, len(windows), _AT_ONCE))
+        tracker.map(fill, range(0, len(windows), _BATCH))
         return levels, starts[:, 0], widths[:, 0]
 
 
@@ -132,10 +134,14 @@ def _box(sums: NDArray, corners: NDArray, at: int) -> Vector:
 
 
 @kernel
-def _measure(
+def _evaluate(
     pixels: NDArray, sums: NDArray, corners: NDArray, weights: NDArray, gains: NDArray, values: NDArray
 ) -> None:
-    """`pixels` become their integral images, of which `sums` is another view."""
+    """Turn (layers, height, width, windows) `pixels` into integral images, and fill the features' `values`.
+
+    `sums` is `pixels` with a row for each place, and the (features, 3, 4) `corners` index those rows.
+    `weights` has a value for each box, and `gains` one for each window.
+    """
     layers, height, width, lanes = pixels.shape
     for layer in range(layers):
         for y in range(1, height):

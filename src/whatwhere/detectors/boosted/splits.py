@@ -1,7 +1,7 @@
 """The best split of each node of a tree's layer, from histograms of quantised features.
 
 With P positive and N negative samples on one side, a split gains ``(P - N)**2 / (P + N)`` there. That is
-least squares on labels of 1 and -1, and also the Gini criterion. Counts are whole, so threads agree.
+least squares on labels of 1 and -1, and also the Gini criterion. Integer counts make it deterministic.
 """
 
 import numpy as np
@@ -24,11 +24,11 @@ from whatwhere.simd.vector import (
 
 #: A quantised feature is a byte below this.
 LEVELS = 64
-_MOST_NODES = 2
+_MAX_NODES = 2
 _TOGETHER = 4  # features that are counted in one pass, so that no addition waits for the one before
-_PITCH = 2 * _MOST_NODES * LEVELS
+_PITCH = 2 * _MAX_NODES * LEVELS
 _COUNTS = _TOGETHER * _PITCH
-_COUNTED_A_THREAD = 200_000
+_MIN_COUNTS_PER_THREAD = 200_000
 
 
 def best_splits(
@@ -51,14 +51,14 @@ def best_splits(
         _search(levels, features[slice(*share)], listed, slots, best)
         return best
 
-    best, *others = in_parallel(search, shares(len(features), _COUNTED_A_THREAD // len(samples) + 1))
+    best, *others = in_parallel(search, shares(len(features), _MIN_COUNTS_PER_THREAD // len(samples) + 1))
     for other in others:
         best = np.where(other[:, :1] > best[:, :1], other, best)
     return best[:, 1].astype(np.intp), best[:, 2].astype(np.uint8)
 
 
 @inline
-def _weigh_splits(counts: NDArray, gains: NDArray) -> float:
+def _split_gains(counts: NDArray, gains: NDArray) -> float:
     """Fill in the gain of a split after each level, and give the highest."""
     all_positive = all_negative = positives_before = negatives_before = splat(np.int32(0))
     for at in range(0, LEVELS, LANES):
@@ -70,8 +70,13 @@ def _weigh_splits(counts: NDArray, gains: NDArray) -> float:
         positives = running_sum(load(counts, at)) + positives_before
         negatives = running_sum(load(counts, LEVELS + at)) + negatives_before
         positives_before, negatives_before = splat(last_lane(positives)), splat(last_lane(negatives))
-        lead, left = convert(positives - negatives, np.float32), convert(positives + negatives, np.float32)
-        gain = lead * lead / maximum(left, 1) + (surplus - lead) * (surplus - lead) / maximum(total - left, 1)
+        difference, left = (
+            convert(positives - negatives, np.float32),
+            convert(positives + negatives, np.float32),
+        )
+        gain = difference * difference / maximum(left, 1) + (surplus - difference) * (
+            surplus - difference
+        ) / maximum(total - left, 1)
         store(gains, at, gain)
         best = maximum(best, gain)
     return lane_max(best)
@@ -79,7 +84,7 @@ def _weigh_splits(counts: NDArray, gains: NDArray) -> float:
 
 @inline
 def _middle_of_gap(gains: NDArray, best: float) -> int:
-    """Levels that no sample has are as good as the one before, and the middle one is safest."""
+    """The threshold in the middle of the run of empty levels that share the `best` gain."""
     first = 0
     while first < LEVELS - 2 and gains[first] != best:
         first += 1
@@ -91,6 +96,7 @@ def _middle_of_gap(gains: NDArray, best: float) -> int:
 
 @kernel
 def _search(levels: NDArray, features: NDArray, samples: NDArray, slots: NDArray, best: NDArray) -> None:
+    """Update each node's row of `best`: gain, feature and threshold. `slots` are the histograms' offsets."""
     counts, gains, last = scratch(_COUNTS, np.int32), scratch(LEVELS, np.float32), len(features) - 1
     of_b, of_c, of_d = counts[_PITCH:], counts[2 * _PITCH :], counts[3 * _PITCH :]
     for first in range(0, len(features), _TOGETHER):
@@ -106,7 +112,7 @@ def _search(levels: NDArray, features: NDArray, samples: NDArray, slots: NDArray
             of_d[slot + d[sample]] += 1
         for own in range(min(_TOGETHER, len(features) - first)):
             for node in range(len(best)):
-                gain = _weigh_splits(counts[own * _PITCH + 2 * LEVELS * node :], gains)
+                gain = _split_gains(counts[own * _PITCH + 2 * LEVELS * node :], gains)
                 if gain > best[node, 0]:
                     best[node, 0], best[node, 1] = gain, features[first + own]
                     best[node, 2] = _middle_of_gap(gains, gain)

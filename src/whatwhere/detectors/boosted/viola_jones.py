@@ -16,12 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from whatwhere.detectors.boosted.adaboost import Schedule, boost, unless_rejected
+from whatwhere.detectors.boosted.adaboost import BoostOptions, boost, unless_rejected
 from whatwhere.detectors.boosted.byte_windows import windows_of
 from whatwhere.detectors.boosted.haar_features import (
     MIN_DEVIATION,
     MOTION_LAYERS,
-    Measurer,
+    HaarEvaluator,
     Rectangles,
     deviations,
     motion_layers,
@@ -29,27 +29,26 @@ from whatwhere.detectors.boosted.haar_features import (
 )
 from whatwhere.detectors.cascade.model import Cascade, HaarTests
 from whatwhere.detectors.cascade.scan import scan
-from whatwhere.detectors.protocols import FLOOR, Frames, Shape, WindowClassifier
-from whatwhere.detectors.training.dataset import Lesson
+from whatwhere.detectors.protocols import MIN_MARGIN, Shape, WindowClassifier
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.images import Frames
 from whatwhere.image import load
 from whatwhere.progress import ProgressTracker
 from whatwhere.storage.models import are_moderate, expect, storable
 
-_SCHEDULE = Schedule(depth=1, features=600, draws=1500, rate=0.6, leniency=0.5, slack=0.7)
+_OPTIONS = BoostOptions(depth=1, features=600, draws=1500, rate=0.6, leniency=0.5, slack=0.7)
 _STUMPS = 32, 96, 256, 512, 1024  # at each stage of the training
 _POOL = 10_000  # features
 _FIRST_STAGE, _GROWTH = 4, 1.35  # stumps, and from each stage's end to the next
-_CELL, _CELLS = 2, (10, 12)
-_CAUTION = (
-    0.35  # taken off all margins, as fresh background outscores the negatives that the stumps have seen
-)
-_AT_ONCE = 256  # windows
+_CELL, _CELLS = 2, (10, 12)  # pixels in a cell, and the range of cells across an object
+_MARGIN_OFFSET = 0.35  # taken off all margins, as unseen background outscores the training negatives
+_BATCH = 256  # windows
 
 
 @storable("haar window")
 @dataclass(frozen=True, eq=False)
 class HaarWindow:
-    """A chained cascade of stumps, whose stages' thresholds are the steps from each floor to the next."""
+    """A chained cascade of stumps. A stage's threshold is the change in the rejection threshold."""
 
     cascade: Cascade
 
@@ -64,22 +63,24 @@ class HaarWindow:
     def shape(self) -> Shape:
         return self.cascade.window[1] // _CELL, self.cascade.window[0] // _CELL
 
-    def scan(self, planes: NDArray[np.uint8], least: float) -> tuple[NDArray, NDArray, NDArray]:
+    def scan(self, planes: NDArray[np.uint8], min_margin: float) -> tuple[NDArray, NDArray, NDArray]:
         positions, above = scan(self.cascade, planes[: self.cascade.layers], _CELL)
-        margins = above + self._floors[-1]
-        columns, rows = positions[margins > least].T // _CELL
-        return rows, columns, margins[margins > least]
+        margins = above + self._rejection_thresholds[-1]
+        columns, rows = positions[margins > min_margin].T // _CELL
+        return rows, columns, margins[margins > min_margin]
 
     def margins(self, windows: NDArray) -> NDArray:
         cascade, tests, margins = self.cascade, self._tests, np.empty(len(windows))
-        measurer = Measurer(Rectangles(tests.boxes, tests.weights, tests.layers), windows.shape[1:])
+        evaluator = HaarEvaluator(Rectangles(tests.boxes, tests.weights, tests.layers), windows.shape[1:])
         starts = np.append(0, cascade.stage_ends[:-1])
-        for start in range(0, len(windows), _AT_ONCE):
-            few = windows[start : start + _AT_ONCE]
-            votes = np.where(measurer.values(few) < tests.thresholds[:, None], *cascade.votes.T[..., None])
+        for start in range(0, len(windows), _BATCH):
+            batch = windows[start : start + _BATCH]
+            votes = np.where(evaluator.values(batch) < tests.thresholds[:, None], *cascade.votes.T[..., None])
             sums = np.add.reduceat(votes, starts).cumsum(axis=0)
-            has_passed = (sums >= self._floors[:, None]).all(axis=0) & (deviations(few) > tests.min_deviation)
-            margins[start : start + _AT_ONCE] = unless_rejected(sums[-1], has_passed)
+            has_passed = (sums >= self._rejection_thresholds[:, None]).all(axis=0) & (
+                deviations(batch) > tests.min_deviation
+            )
+            margins[start : start + _BATCH] = unless_rejected(sums[-1], has_passed)
         return margins
 
     def draw(self) -> Image:
@@ -93,7 +94,7 @@ class HaarWindow:
         return self.cascade.tests
 
     @cached_property
-    def _floors(self) -> NDArray[np.float64]:
+    def _rejection_thresholds(self) -> NDArray[np.float64]:
         return self.cascade.stage_thresholds.cumsum(dtype=float)
 
 
@@ -105,21 +106,21 @@ class HaarModel:
     cell: ClassVar[int] = _CELL
     layers: ClassVar[int] = 1
     rounds: ClassVar[int] = len(_STUMPS) - 1
-    most_negatives: ClassVar[int] = 14_000
-    most_positives: ClassVar[int] = 5000
+    max_negatives: ClassVar[int] = 14_000
+    max_positives: ClassVar[int] = 5000
 
     @classmethod
-    def suited_to(cls, lesson: Lesson) -> Self:
+    def for_dataset(cls, dataset: DetectionDataset) -> Self:
         return cls()
 
-    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+    def is_compatible(self, classifier: WindowClassifier, colour: bool) -> bool:
         return isinstance(classifier, HaarWindow) and classifier.cascade.layers <= self.layers
 
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / _CELL, *_CELLS))
 
     def planes(self, frames: Frames, margin: int) -> NDArray[np.uint8]:
-        return _widened(frames[0], margin)[None]
+        return _padded_grey(frames[0], margin)[None]
 
     def windows(self, planes: NDArray[np.uint8], rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
         return windows_of(planes, rows * _CELL, columns * _CELL, (shape[0] * _CELL, shape[1] * _CELL))
@@ -135,9 +136,9 @@ class HaarModel:
     ) -> HaarWindow:
         extent, count = positives.shape[1:], _STUMPS[stage]
         pool = random_rectangles(extent, min(_POOL, 32 * count), np.random.default_rng(seed))
-        windows, (measuring, boosting) = np.concatenate([positives, negatives]), tracker.split(1, 2)
-        levels, starts, widths = Measurer(pool, extent).levels(windows, measuring)
-        trees = boost(levels, len(positives), count, _SCHEDULE, seed, boosting)
+        windows, (evaluating, boosting) = np.concatenate([positives, negatives]), tracker.split(1, 2)
+        levels, starts, widths = HaarEvaluator(pool, extent).levels(windows, evaluating)
+        trees = boost(levels, len(positives), count, _OPTIONS, seed, boosting)
         chosen = trees.features[:, 0]
         boxes, weights, layers = pool.take(chosen)
         thresholds = starts[chosen] + widths[chosen] * trees.thresholds[:, 0]
@@ -145,24 +146,26 @@ class HaarModel:
         stages = 1 + round(np.log(count / _FIRST_STAGE) / np.log(_GROWTH))
         ends = np.unique(np.rint(np.geomspace(_FIRST_STAGE, count, stages)).astype(np.int32))
         following = np.arange(1, count + 1, dtype=np.int32)[:, None].repeat(2, axis=1)
-        steps = np.diff(np.maximum(trees.floors[ends - 1] - _CAUTION, FLOOR), prepend=0).astype(np.float32)
+        steps = np.diff(
+            np.maximum(trees.rejection_thresholds[ends - 1] - _MARGIN_OFFSET, MIN_MARGIN), prepend=0
+        ).astype(np.float32)
         votes = trees.votes.astype(np.float32)
-        votes[0] -= _CAUTION
+        votes[0] -= _MARGIN_OFFSET
         return HaarWindow(Cascade(extent[:0:-1], tests, votes, following, ends, steps, is_chained=True))
 
 
 @storable("space-time model")
 @dataclass(frozen=True)
 class SpaceTimeModel(HaarModel):
-    """Each level of the pyramid shifts by one of its own pixels, so speeds count in sizes of the object."""
+    """Each pyramid level shifts by one of its own pixels, so speeds are relative to the object's size."""
 
     layers: ClassVar[int] = MOTION_LAYERS
 
     def planes(self, frames: Frames, margin: int) -> NDArray[np.uint8]:
-        return motion_layers(_widened(frames[0], margin), _widened(frames[1], margin))
+        return motion_layers(_padded_grey(frames[0], margin), _padded_grey(frames[1], margin))
 
 
-def _widened(frame: NDArray[np.uint8], margin: int) -> NDArray[np.uint8]:
+def _padded_grey(frame: NDArray[np.uint8], margin: int) -> NDArray[np.uint8]:
     """The whole cells in grey, with the border continued over the margin."""
     height, width = (side - side % _CELL for side in frame.shape[:2])
     grey = load(frame, share=True).pixels[:height, :width]

@@ -24,7 +24,7 @@ from whatwhere.simd.vector import (
 
 
 def sum_table(layers: list[NDArray[np.int32]], step: int, tilted: bool) -> NDArray[np.int32]:
-    """Each layer's `integral`, then the first's `tilted` kin if wanted, as (planes, rows, `step`, columns).
+    """The layers' integral images, then the first one's `tilted` integral, as (planes, rows, step, columns).
 
     A spare row lets vectors overhang.
     """
@@ -33,11 +33,11 @@ def sum_table(layers: list[NDArray[np.int32]], step: int, tilted: bool) -> NDArr
     vectors = -(-width // (step * LANES)) | 1  # odd, or the rows would crowd into a few sets of the cache
     table = np.empty((len(layers) + tilted, height + 1, step, vectors * LANES), np.int32)
     for layer, plane in zip(layers, table, strict=False):
-        _spread(padded(layer), width, plane)
+        _deinterleave(padded(layer), width, plane)
     if tilted:
-        turned = np.zeros_like(padded(sums))
-        _tilt(padded(sums), width, height, np.zeros((2, width + height + LANES), np.int32), turned)
-        _spread(turned, width, table[1])
+        tilted_sums = np.zeros_like(padded(sums))
+        _tilt(padded(sums), width, height, np.zeros((2, width + height + LANES), np.int32), tilted_sums)
+        _deinterleave(tilted_sums, width, table[1])
     return table
 
 
@@ -56,7 +56,8 @@ def window_gains(
 
 
 @kernel
-def _spread(sums: NDArray, width: int, plane: NDArray) -> None:
+def _deinterleave(sums: NDArray, width: int, plane: NDArray) -> None:
+    """Copy a flat integral image into a (rows, step, columns) `plane`, the even columns first."""
     rows, step, columns = plane.shape
     for y in range(rows - 1):
         row = plane[y]
@@ -71,10 +72,11 @@ def _spread(sums: NDArray, width: int, plane: NDArray) -> None:
 
 
 @kernel
-def _tilt(sums: NDArray, width: int, height: int, diagonals: NDArray, turned: NDArray) -> None:
-    """Sum the triangle that opens upward from each point: rows up to its right side, less up to its left.
+def _tilt(sums: NDArray, width: int, height: int, diagonals: NDArray, tilted_sums: NDArray) -> None:
+    """Compute the tilted integral image from the upright `sums`, with a running sum for each diagonal.
 
-    What lies beyond the picture adds the same to a whole diagonal, and cancels in any box's sum.
+    Each value is the sum over the triangle that opens upward from its point. What lies beyond the picture
+    adds the same to a whole diagonal, and cancels in any box's sum.
     """
     rising, falling = diagonals[0], diagonals[1]
     for y in range(1, height):
@@ -83,7 +85,7 @@ def _tilt(sums: NDArray, width: int, height: int, diagonals: NDArray, turned: ND
             store(rising, x + y, load(rising, x + y) + up_to_here)
             store(falling, x + 1 + height - y, load(falling, x + 1 + height - y) + up_to_here)
         for x in range(0, width, LANES):
-            store(turned, y * width + x, load(rising, x + y) - load(falling, x + height - y))
+            store(tilted_sums, y * width + x, load(rising, x + y) - load(falling, x + height - y))
 
 
 @inline
@@ -98,6 +100,7 @@ def _spaced_sums(sums: NDArray, pitch: int, at: int, width: int, height: int, st
 def _fill_gains(
     sums: NDArray, squares: NDArray, pitch: int, width: int, height: int, min_deviation: float, gains: NDArray
 ) -> None:
+    """Fill `gains`, laid out as a plane of the `sum_table`, from the integrals of pixels and `squares`."""
     step, area = gains.shape[1], (width - 2) * (height - 2)
     for y in range(0, len(gains) - 1 - height, step):
         row = gains[y]

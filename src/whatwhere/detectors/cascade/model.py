@@ -1,4 +1,4 @@
-"""A cascade of boosted decision trees over a window of grey pixels, as data. `cascade_scanning` runs it.
+"""A cascade of boosted decision trees over a window of grey pixels, as data. `scan` runs it.
 
 Each stage adds up its trees' votes, and rejects the window if they stay below its threshold (Viola and
 Jones 2001). The nodes of all trees form one list, through which a window only ever moves forward. A node
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from whatwhere.storage.models import expect, expect_array, is_number, storable
 
 CORNERS = 16  # that a node may read
-LARGEST_AREA = 2**16  # of a window, so that the sum of its squared pixels fits 32 bits
+MAX_WINDOW_AREA = 2**16  # of a window, so that the sum of its squared pixels fits 32 bits
 
 
 @storable("haar tests")
@@ -144,8 +144,8 @@ class Cascade:
         width, height = self.window
         expect(
             all(isinstance(side, int) and side >= 3 for side in self.window)
-            and width * height <= LARGEST_AREA,
-            f"the window is at least 3 x 3, with at most {LARGEST_AREA} pixels",
+            and width * height <= MAX_WINDOW_AREA,
+            f"the window is at least 3 x 3, with at most {MAX_WINDOW_AREA} pixels",
         )
         expect(isinstance(self.tests, HaarTests | LbpTests), "the tests are of Haar or LBP features")
         expect(isinstance(self.is_chained, bool), "its stages are chained, or are not")
@@ -164,12 +164,12 @@ class Cascade:
 
     @cached_property
     def corners(self) -> NDArray[np.int32]:
-        """Those of its tests."""
+        """The `corners` of its tests, as the kernels read them."""
         return np.ascontiguousarray(self.tests.corners(), np.int32)
 
     @cached_property
     def is_tilted(self) -> bool:
-        """Whether any feature is."""
+        """Whether any feature is tilted."""
         return isinstance(self.tests, HaarTests) and bool(self.tests.tilted.any())
 
     @cached_property

@@ -7,6 +7,7 @@ into full vectors.
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,20 @@ from whatwhere.simd.vector import (
 )
 
 _BAND_PIXELS = 2**16  # scanned at a time, so that their sums stay in the cache
-_FEW = LANES // 4  # windows of a run, which are cheaper to gather
+_MAX_GATHERED = LANES // 4  # windows of a run, which are cheaper to gather
+
+
+class _Settings(NamedTuple):
+    """The scalars of one scan. A kernel takes no tuples, so they reach it as an integer array."""
+
+    rows: int  # of windows
+    columns: int
+    table_rows: int  # with `step` and `pitch`, the shape of one plane of the `sum_table`
+    step: int
+    pitch: int
+    skips: bool
+    has_trees: bool
+    is_chained: bool
 
 
 def scan(
@@ -82,14 +96,15 @@ def _scan_band(
     runs = np.empty((rows * -(-columns // LANES), 2), np.int64)
     places, margins = np.empty(rows * columns + LANES, np.int32), np.empty(rows * columns + LANES, np.float32)
     run_margins = np.zeros((len(runs) * cascade.is_chained, LANES), np.float32)
-    nodes = cascade.corners, tests.numbers, cascade.votes, cascade.following, cascade.has_trees
-    stages = cascade.stage_ends, cascade.stage_thresholds, cascade.is_chained
-    offsets = np.empty(cascade.corners.shape[1:], np.uint32)
-    level = table, table.reshape(-1), gains, rows, columns, skips
-    count = run(*level, *nodes, *stages, offsets, runs, run_margins, places, margins)
+    nodes = cascade.corners, tests.numbers, cascade.votes, cascade.following
+    stages = cascade.stage_ends, cascade.stage_thresholds
+    offsets, (_, table_rows, _, pitch) = np.empty(cascade.corners.shape[1:], np.uint32), table.shape
+    settings = _Settings(rows, columns, table_rows, step, pitch, skips, cascade.has_trees, cascade.is_chained)
+    work = offsets, runs, run_margins
+    count = run(table.reshape(-1), gains, np.array(settings), *nodes, *stages, *work, places, margins)
     order = places[:count].argsort()
     positions = np.empty((count, 2), np.int64)
-    y, column = np.divmod(places[order], step * table.shape[3])
+    y, column = np.divmod(places[order], step * pitch)
     positions[:, 0], positions[:, 1] = step * column, top + y
     return positions, margins[order]
 
@@ -100,9 +115,9 @@ def _first_lanes(count: int) -> int:
 
 
 @inline
-def _locate(table: NDArray, corners: NDArray, first: int, end: int, offsets: NDArray) -> None:
+def _locate(layout: tuple, corners: NDArray, first: int, end: int, offsets: NDArray) -> None:
     """How far these nodes' corners lie from a window's place."""
-    _, rows, step, columns = table.shape
+    rows, step, columns = layout
     for at in range(first * CORNERS, end * CORNERS, LANES):
         plane, x, y = load(corners[0], at), load(corners[1], at), load(corners[2], at)
         store(offsets, at, ((plane * rows + y) * step + (x & (step - 1))) * columns + (x >> (step - 1)))
@@ -122,31 +137,40 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
 
     @kernel
     def _scan_windows(
-        table: NDArray,
         sums: NDArray,
         gains: NDArray,
-        rows: int,
-        columns: int,
-        skips: bool,
+        settings: NDArray,
         corners: NDArray,
         numbers: NDArray,
         votes: NDArray,
         following: NDArray,
-        has_trees: bool,
         stage_ends: NDArray,
         thresholds: NDArray,
-        is_chained: bool,
         offsets: NDArray,
         runs: NDArray,
         run_margins: NDArray,
         places: NDArray,
         margins: NDArray,
     ) -> int:
+        """List the `places` and `margins` of the windows that pass all stages, and return their number.
+
+        `sums` is the flat `sum_table`, `gains` holds the `window_gains`, and `settings` the `_Settings`. The
+        next six arrays are the `Cascade`'s. Three are working memory: the `offsets` of each node's corners,
+        the `runs` as a first place and a bit for each live window, and a chained cascade's `run_margins`.
+        """
+        rows, columns, table_rows, step, pitch = (
+            settings[0],
+            settings[1],
+            settings[2],
+            settings[3],
+            settings[4],
+        )
+        skips, has_trees, is_chained = settings[5] != 0, settings[6] != 0, settings[7] != 0
         nodes, margin = (offsets, numbers, votes, following, has_trees), scratch(LANES, np.float32)
         run_count, lone_count, first = 0, 0, 0
         for row in range(rows):
             for column in range(0, columns, LANES):
-                place, alive = row * table.shape[2] ** 2 * table.shape[3] + column, -1
+                place, alive = row * step * step * pitch + column, -1
                 if has_gains:
                     alive = lane_bits(load(gains, place) > 0)
                 runs[run_count, 0], runs[run_count, 1] = place, alive & _first_lanes(columns - column)
@@ -156,7 +180,7 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
             if run_count + lone_count == 0:
                 break
             end, kept = int(stage_ends[stage]), 0
-            _locate(table, corners, first, end, offsets)
+            _locate((table_rows, step, pitch), corners, first, end, offsets)
             store(places, lone_count, splat(np.int32(0)))
             for at in range(0, lone_count, LANES):
                 chosen = load(places, at)
@@ -184,7 +208,7 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
                 if skips and stage == 0:
                     skipped = _skipped(entered & ~alive, int(place == place_to_skip))
                     alive, place_to_skip = alive & ~skipped, place + LANES * (skipped >> LANES)
-                if count_bits(alive) > _FEW and stage < len(stage_ends) - 1:
+                if count_bits(alive) > _MAX_GATHERED and stage < len(stage_ends) - 1:
                     runs[kept, 0], runs[kept, 1] = place, alive
                     kept, alive = kept + 1, 0
                 while alive:

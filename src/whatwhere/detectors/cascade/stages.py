@@ -75,6 +75,8 @@ def _one_of_four(words: NDArray, first: int, in_first_pair: Mask, is_even: Mask)
 
 
 def stage_sum(holds: Callable) -> Callable:
+    """Compile the sum of a stage's votes, for nodes that are tested by `holds`."""
+
     @inline
     def total(sums: NDArray, places: Any, gains: Vector, nodes: tuple, first: int, end: int) -> Vector:
         """Every node is tested in every lane, and counts in those whose way leads through it."""

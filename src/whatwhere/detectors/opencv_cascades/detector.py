@@ -18,7 +18,7 @@ from whatwhere.detectors.cascade.model import Cascade
 from whatwhere.detectors.cascade.scan import scan
 from whatwhere.detectors.opencv_cascades.group_rectangles import group
 from whatwhere.detectors.opencv_cascades.resize_exact import resize_bilinear
-from whatwhere.detectors.opencv_cascades.xml import read_markup
+from whatwhere.detectors.opencv_cascades.xml import read_xml
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.boxes import corners_of
 from whatwhere.image.batch import answer_each
@@ -30,7 +30,7 @@ from whatwhere.simd import in_parallel
 
 Size: TypeAlias = float | tuple[float, float]
 
-_ENOUGH = 4  # windows, which score 0.5: OpenCV wants more than 3
+_MIN_NEIGHBOURS = 4  # windows, which score 0.5: OpenCV wants more than 3
 
 
 def read_cascade(path: str | os.PathLike, label: str | None = None) -> "CascadeDetector":
@@ -47,7 +47,7 @@ def read_cascade(path: str | os.PathLike, label: str | None = None) -> "CascadeD
         If the file is missing, damaged, no cascade, or one of HOG features.
     """
     name = re.sub(r"^(haar|lbp)cascade_(?=.)", "", Path(path).stem)
-    return CascadeDetector(label or name, read_markup(Path(path)))
+    return CascadeDetector(label or name, read_xml(Path(path)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +96,8 @@ class CascadeDetector:
         picture = load_masked(image, mask)
         scales = self._scales(picture, scale_step, limits)
         windows = in_parallel(lambda scale: self._windows(picture.pixels, scale, scales[0]), scales)
-        least = math.ceil(_ENOUGH * min_score / max(1 - min_score, 1e-12) - 1e-6)
-        groups = group(np.concatenate([np.empty((0, 4), np.int64), *windows]), least)
+        min_count = math.ceil(_MIN_NEIGHBOURS * min_score / max(1 - min_score, 1e-12) - 1e-6)
+        groups = group(np.concatenate([np.empty((0, 4), np.int64), *windows]), min_count)
         return Detections(self._detections(picture, *groups)).shown_with(image)
 
     def detect_many(
@@ -155,5 +155,7 @@ class CascadeDetector:
             zoom = (outline[2] - outline[0]) / self.cascade.window
             transform = np.diag([*zoom, 1])
             transform[:2, 2] = outline[0] + zoom / 2
-            detections.append(Detection(self.label, float(count / (count + _ENOUGH)), outline, transform))
+            detections.append(
+                Detection(self.label, float(count / (count + _MIN_NEIGHBOURS)), outline, transform)
+            )
         return detections

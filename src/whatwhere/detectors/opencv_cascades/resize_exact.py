@@ -1,7 +1,6 @@
-"""Resizing that mixes the four nearest pixels, however much it shrinks, with weights of eight bits.
+"""Bilinear resizing without anti-aliasing, with weights of eight bits.
 
-It aliases, and `resizing` does not. It is for models that were trained on such pictures: the result equals
-that of OpenCV's ``INTER_LINEAR_EXACT``, bit for bit.
+OpenCV's cascades were trained on such pictures. The result equals its ``INTER_LINEAR_EXACT`` bit for bit.
 """
 
 from functools import lru_cache
@@ -48,6 +47,7 @@ def _interpolate(
     mixed: NDArray,
     result: NDArray,
 ) -> None:
+    """Fill the flat `result`, from the `_taps` of both axes. `mixed` has room for one interpolated row."""
     rows, columns = source.shape
     for y in range(height):
         upper, lower = source[tops[y]], source[min(tops[y] + 1, rows - 1)]

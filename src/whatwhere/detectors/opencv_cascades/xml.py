@@ -17,13 +17,13 @@ from whatwhere.detectors.cascade.model import Cascade, HaarTests, LbpTests
 from whatwhere.errors import ModelError
 from whatwhere.storage.models import expect
 
-_MIN_DEVIATION = 10.0  # OpenCV passes over flatter windows
-_SLACK = np.float32(1e-5)  # that it takes off each stage's threshold
+_MIN_DEVIATION = 10.0  # grey levels. OpenCV skips flatter windows.
+_SLACK = np.float32(1e-5)  # OpenCV takes this off each stage's threshold.
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 class _Nodes(NamedTuple):
-    """Those of all trees, a row each."""
+    """The nodes of all trees, a row each."""
 
     features: NDArray
     splits: NDArray  # a threshold, or a subset
@@ -32,7 +32,7 @@ class _Nodes(NamedTuple):
     sizes: NDArray  # how many each tree has
 
 
-def read_markup(path: Path) -> Cascade:
+def read_xml(path: Path) -> Cascade:
     """The cascade in a file of either format. The parser fetches nothing."""
     try:
         # OpenCV allows comments that XML does not, with rules of dashes and any bytes.

@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from whatwhere.detectors.boxes import boxes_around
 from whatwhere.detectors.parts.codebook import CELL, PATCH, RIM, Codebook
 from whatwhere.detectors.parts.examples import picture_size
 from whatwhere.detectors.parts.finder import PartFinder, PartTemplate
 from whatwhere.detectors.parts.implicit_shape import ImplicitShape
-from whatwhere.detectors.parts.votes import votes_in
+from whatwhere.detectors.parts.votes import window_votes
 from whatwhere.errors import ArgumentError
+from whatwhere.geometry.boxes import boxes_around
 from whatwhere.image import ImageLike, load
 from whatwhere.image.drawing import PALETTE
 from whatwhere.image.resample.resize import cut
 from whatwhere.results import Detection
 
-_FIGURE = 0.35  # of the vote that a usual cell gives at a margin of 1
-_EDGE, _GUIDE = 12.0, 9  # the grey levels that make an edge, and the pixels within which it guides
+_MIN_SUPPORT = 0.35  # of the vote that a usual cell gives at a margin of 1
+_EDGE_CONTRAST, _FILTER_SIZE = 12.0, 9  # of the guided filter, in grey levels and pixels
 _TINT = 0.5
 
 
@@ -72,7 +72,7 @@ def tinted(
 
 
 def _window(pixels: NDArray[np.uint8], steps: NDArray, origin: NDArray, size: tuple[int, int]) -> NDArray:
-    """Scaled first and then turned, as only the scaling filters."""
+    """The detection's window. It is scaled first and then rotated, as only the scaling is anti-aliased."""
     sides, scale = abs(steps) @ size, math.sqrt(abs(np.linalg.det(steps)))
     bounds, (width, height) = boxes_around(origin + steps @ size / 2, sides), np.ceil(sides / scale - 1e-6)
     scaled, zoom = cut(pixels, bounds - 0.5, (int(width), int(height))), (width, height) / sides
@@ -90,18 +90,18 @@ def _mapped(pixels: NDArray[np.uint8], steps: NDArray, origin: NDArray, size: tu
 def _figure(codebook: Codebook, template: PartTemplate, window: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Above 127 on the figure."""
     assert isinstance(template.model, ImplicitShape)
-    votes = votes_in(template.model.votes[None], 0, codebook.words(window)[None])[0]
+    votes = window_votes(template.model.votes[None], 0, codebook.words(window)[None])[0]
     support = (votes * votes.size / max(template.anchors[1], 1e-6)).clip(0, 1)
     support = np.pad(np.kron(support, np.ones((CELL, CELL))), RIM)
-    support = _guided(ndimage.gaussian_filter(support, PATCH / 5), window.astype(float))
-    support[ndimage.binary_fill_holes(support > _FIGURE) & (support <= _FIGURE)] = 1
-    return (127.5 * support / _FIGURE).clip(0, 255).astype(np.uint8)
+    support = _guided_filter(ndimage.gaussian_filter(support, PATCH / 5), window.astype(float))
+    support[ndimage.binary_fill_holes(support > _MIN_SUPPORT) & (support <= _MIN_SUPPORT)] = 1
+    return (127.5 * support / _MIN_SUPPORT).clip(0, 255).astype(np.uint8)
 
 
-def _guided(values: NDArray, guide: NDArray) -> NDArray:
+def _guided_filter(values: NDArray, guide: NDArray) -> NDArray:
     def mean(plane: NDArray) -> NDArray:
-        return ndimage.uniform_filter(plane, _GUIDE)
+        return ndimage.uniform_filter(plane, _FILTER_SIZE)
 
     level, usual = mean(guide), mean(values)
-    slope = (mean(guide * values) - level * usual) / (mean(guide**2) - level**2 + _EDGE**2)
+    slope = (mean(guide * values) - level * usual) / (mean(guide**2) - level**2 + _EDGE_CONTRAST**2)
     return mean(slope) * guide + mean(usual - slope * level)

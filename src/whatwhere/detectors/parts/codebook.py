@@ -18,7 +18,7 @@ from whatwhere.storage.models import expect, expect_array, storable
 
 #: Each cell of the grid has the word of the patch that is centred on it, which reaches `RIM` pixels beyond.
 CELL, PATCH, RIM = 4, 16, 6
-#: The word beyond a picture's border. It says nothing.
+#: The word beyond a picture's border. It casts no vote.
 VOID = 0
 _SAMPLES, _LENGTH = 60_000, 128
 _MIN_SLOPE = 0.5
@@ -27,7 +27,7 @@ _MIN_SLOPE = 0.5
 @storable("part codebook")
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """The (K, 128) `centres` of words 1 to K, and how each `looks`: its mean patch."""
+    """The (K, 128) `centres` of words 1 to K. `looks` holds each word's mean patch, for drawing."""
 
     centres: NDArray[np.uint8]
     looks: NDArray[np.uint8]
@@ -56,7 +56,7 @@ class Codebook:
         return cls(centres[used], (128 + 2 * means).clip(0, 255).astype(np.uint8))
 
     def __len__(self) -> int:
-        """With `VOID`."""
+        """The number of words, including `VOID`."""
         return len(self.centres) + 1
 
     def words(self, pixels: NDArray[np.uint8]) -> NDArray[np.int16]:

@@ -13,10 +13,8 @@ of the parts to places or to none, therefore needs no search among interest poin
 
 Parts start where the instances agree most, and are then learned by EM with the likeliest assignment.
 
-The shape of a constellation: a joint Gaussian over where its parts lie, and how often each is there.
-
-The Gaussian is a factor model, as `constellation` explains. Its factors take three values each, at the nodes
-of the Gauss-Hermite rule. Places are rows and columns of cells, counted from each part's home.
+Each factor of z takes three values, at the nodes of the Gauss-Hermite rule. Places are rows and columns of
+cells, counted from each part's anchor, which is its `homes` entry.
 """
 
 from dataclasses import dataclass
@@ -29,18 +27,31 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from whatwhere.detectors.parts.codebook import CELL, RIM, Codebook
-from whatwhere.detectors.parts.votes import GROUPS, Ballot, Sample, expect_votes, likelihood_ratios, votes_in
+from whatwhere.detectors.parts.votes import (
+    GROUPS,
+    HoughVoter,
+    WordGrids,
+    expect_votes,
+    likelihood_ratios,
+    window_votes,
+)
 from whatwhere.detectors.protocols import Shape
 from whatwhere.lazy import cached_property
 from whatwhere.storage.models import LONGEST_SIDE, expect, expect_array, is_whole, storable
 
-#: How many cells a part is sought from its home in training, and from where the factors put it in a search.
+#: How many cells a part is sought from its anchor in training, and from where the factors put it in a search.
 REACH = 3
-_MODES, _MOST_PARTS = 2, 16
+_MODES = 2  # factors of the shape's covariance
+_MAX_PARTS = 16  # in a stored model
+_PARTS, _SIDE, _ROUNDS = 8, 4, 4  # parts that are learned, cells across each, and iterations of EM
+_WORD_SIGMA = 0.5  # cells, of a word's place within its part
+_INDEPENDENT = 5  # A part's patches overlap, so they hold the evidence of about this many independent ones.
+_MAX_LOG_RATIO = 30.0  # of a part's appearance
+_ZOOM = 6  # of a drawing
 _NODES = np.array(list(product([0, -(3**0.5), 3**0.5], repeat=_MODES)))
 _PRIORS = np.prod(list(product([2 / 3, 1 / 6, 1 / 6], repeat=_MODES)), axis=1)
 _STEPS = np.arange(-REACH, REACH + 1)
-_NUDGES = np.array(list(product([0, -1, 1], repeat=2)))  # of the whole, as boxes are not exact
+_BOX_SHIFTS = np.array(list(product([0, -1, 1], repeat=2)))  # of the whole, as boxes are not exact
 _SPREADS, _PRESENCES = (0.5, 1.5), (0.3, 0.95)
 
 
@@ -60,20 +71,20 @@ class Arrangement:
         expect_array(self.means, np.float64, count, 2)
         expect_array(self.modes, np.float64, _MODES, count, 2)
         expect_array(self.spreads, np.float64, count, 2)
-        expect(0 < count <= _MOST_PARTS and self.spreads.min() >= _SPREADS[0], "a few parts may each stray")
+        expect(0 < count <= _MAX_PARTS and self.spreads.min() >= _SPREADS[0], "a few parts may each stray")
         farthest = max(abs(each).max() for each in (self.means, self.modes, self.spreads))
         expect(farthest <= LONGEST_SIDE, "parts stay near their homes")
         expect(self.presences.min() > 0 and self.presences.max() < 1, "a part may be there, or missing")
 
     @classmethod
-    def vague(cls, count: int) -> Self:
+    def initial(cls, count: int) -> Self:
         return cls(
             np.zeros((count, 2)), np.zeros((_MODES, count, 2)), np.ones((count, 2)), np.full(count, 0.9)
         )
 
     @classmethod
     def fit(cls, shifts: NDArray, is_present: NDArray[np.bool_]) -> Self:
-        """To the (N, parts, 2) places of the parts that are present, apart from each instance's own."""
+        """Fit the (N, parts, 2) `shifts` of the parts that are present, less each instance's mean shift."""
         weights = is_present[..., None].astype(float)
 
         def mean(values: NDArray, axis: int) -> NDArray:
@@ -116,10 +127,10 @@ class Arrangement:
         """Each part's likeliest place, whether it is there, and log R, from A at (N, parts, 7, 7) places."""
         count, parts = appearances.shape[:2]
         ratios = appearances.reshape(count, parts, -1).astype(float)
-        axes = self._densities((_NUDGES[:, None, None] + self.poses).reshape(-1, parts, 2))
+        axes = self._densities((_BOX_SHIFTS[:, None, None] + self.poses).reshape(-1, parts, 2))
         densities = (axes[..., 0, :, None] * axes[..., 1, None, :]).reshape(len(axes), parts, -1)
         there = (ratios.transpose(1, 0, 2) @ densities.transpose(1, 2, 0)).transpose(1, 2, 0) * self.presences
-        joint = (there + 1 - self.presences).prod(axis=2).reshape(count, len(_NUDGES), -1) * _PRIORS
+        joint = (there + 1 - self.presences).prod(axis=2).reshape(count, len(_BOX_SHIFTS), -1) * _PRIORS
         best = joint.reshape(count, -1).argmax(axis=1)
         places = np.stack(np.divmod((ratios * densities[best]).argmax(axis=2), len(_STEPS)), axis=-1) - REACH
         return (
@@ -132,13 +143,6 @@ class Arrangement:
         """Of each step along each axis, for parts about these (..., parts, 2) centres."""
         densities = np.exp(-0.5 * ((_STEPS - centres[..., None]) / self.spreads[..., None]) ** 2)
         return densities / np.exp(-0.5 * (_STEPS / self.spreads[..., None]) ** 2).sum(axis=-1, keepdims=True)
-
-
-_PARTS, _SIDE, _ROUNDS = 8, 4, 4
-_SPREAD = 0.5  # cells, of a word within its part
-_INDEPENDENT = 5  # A part's patches overlap, and tell about as much as so many separate ones.
-_SUREST = 30.0  # the largest log ratio of a part's appearance
-_ZOOM = 6
 
 
 @storable("constellation")
@@ -169,21 +173,23 @@ class Constellation:
         expect((self.homes >= 0).all() and (self.homes <= last).all(), "the parts lie in their window")
 
     @classmethod
-    def fit(cls, sample: Sample, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:
+    def fit(cls, sample: WordGrids, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:
         count, rows, columns = sample.words.shape
         side = min(_SIDE, max(min(rows, columns) // 2, 2))
-        homes = _homes(sample, side)
+        homes = _choose_anchors(sample, side)
         padded = np.pad(sample.words, [(0, 0), (REACH, REACH), (REACH, REACH)])
         areas = sliding_window_view(padded, (side + 2 * REACH,) * 2, (1, 2))[:, homes[:, 0], homes[:, 1]]
         blocks = sliding_window_view(areas, (side, side), (2, 3))  # instance, part, two of shift, two of cell
         shifts, is_present = np.zeros((count, len(homes), 2), np.intp), np.ones((count, len(homes)), bool)
-        arrangement = Arrangement.vague(len(homes))
-        for turn in range(_ROUNDS):
-            arrangement = Arrangement.fit(shifts, is_present) if turn else arrangement
+        arrangement = Arrangement.initial(len(homes))
+        for iteration in range(_ROUNDS):
+            arrangement = Arrangement.fit(shifts, is_present) if iteration else arrangement
             tables, ratios = [], np.zeros(blocks.shape[:4], np.float32)
             for part, own in enumerate(map(np.flatnonzero, is_present.T)):
                 words = blocks[own, part, shifts[own, part, 0] + REACH, shifts[own, part, 1] + REACH]
-                table = likelihood_ratios(Sample(words, sample.groups[own], sample.background), _SPREAD)
+                table = likelihood_ratios(
+                    WordGrids(words, sample.groups[own], sample.background), _WORD_SIGMA
+                )
                 tables.append(table * np.float32(min(_INDEPENDENT / side**2, 1)))
                 for y, x in product(range(side), repeat=2):
                     ratios[:, part] += tables[-1][
@@ -197,8 +203,8 @@ class Constellation:
         return self.appearances.shape[1]
 
     @cached_property
-    def _ballots(self) -> list[Ballot]:
-        return [Ballot(votes) for votes in self.appearances]
+    def _voters(self) -> list[HoughVoter]:
+        return [HoughVoter(votes) for votes in self.appearances]
 
     def scores(self, words: NDArray[np.int16]) -> NDArray[np.float32]:
         rows, columns = (np.subtract(words.shape, self.shape) + 1).tolist()
@@ -206,8 +212,8 @@ class Constellation:
             return np.empty((0, 0), np.float32)
         padded = np.pad(words, 2 * REACH)
         ratios = [
-            ballot.cast(padded)[y : y + rows + 4 * REACH, x : x + columns + 4 * REACH]
-            for ballot, (y, x) in zip(self._ballots, self.homes.tolist(), strict=True)
+            voter.cast(padded)[y : y + rows + 4 * REACH, x : x + columns + 4 * REACH]
+            for voter, (y, x) in zip(self._voters, self.homes.tolist(), strict=True)
         ]
         return self.arrangement.log_ratios(_exp(np.array(ratios)))
 
@@ -231,12 +237,12 @@ class Constellation:
 
 
 def _exp(log_ratios: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.exp(log_ratios.clip(-_SUREST, _SUREST))
+    return np.exp(log_ratios.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO))
 
 
-def _homes(sample: Sample, side: int) -> NDArray[np.int64]:
-    """Greedily, the blocks whose words best predict those of other instances. A cell counts for one only."""
-    gains = votes_in(likelihood_ratios(sample, 1.0), sample.groups, sample.words).mean(axis=0)
+def _choose_anchors(sample: WordGrids, side: int) -> NDArray[np.int64]:
+    """Greedily choose the blocks whose words best predict those of other instances. A cell counts once."""
+    gains = window_votes(likelihood_ratios(sample, 1.0), sample.groups, sample.words).mean(axis=0)
     gains, homes = gains - gains.min(), list[tuple[int, int]]()
     while len(homes) < _PARTS and (gains.max() > 0 or not homes):
         sums = sliding_window_view(gains, (side, side)).sum(axis=(2, 3))

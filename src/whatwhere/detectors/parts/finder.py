@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from whatwhere.detectors.parts.codebook import CELL, Codebook, grey
-from whatwhere.detectors.parts.votes import Sample
-from whatwhere.detectors.protocols import Candidates, Frames, Shape
+from whatwhere.detectors.parts.votes import WordGrids
+from whatwhere.detectors.protocols import Candidates, Shape
 from whatwhere.detectors.sliding_window.scan import Level, candidates, levels
 from whatwhere.detectors.training.aspect_ratios import Layout
+from whatwhere.detectors.training.images import Frames
 from whatwhere.storage.models import expect, is_pair, is_tuple_of, is_whole, storable
 
 STEP = 2 ** (1 / 4)
-_MOST_A_LEVEL = 5000
+_MAX_PER_LEVEL = 5000
 
 
 class PartModel(Protocol):
@@ -27,7 +28,7 @@ class PartModel(Protocol):
     rounds: ClassVar[int]
 
     @classmethod
-    def fit(cls, sample: Sample, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:
+    def fit(cls, sample: WordGrids, false_alarms: NDArray[np.int16], seed: int) -> tuple[Self, NDArray]:
         """A model, and the score that each instance would have if its group had been left out."""
 
     @property
@@ -71,7 +72,7 @@ class PartTemplate:
 @storable("part finder")
 @dataclass(frozen=True)
 class PartFinder:
-    """The `Finder` of both part models. Maxima of neighbouring levels settle the size when they merge."""
+    """The `Finder` of both part models. Box voting among neighbouring levels refines the size."""
 
     codebook: Codebook
     templates: tuple[PartTemplate, ...]
@@ -81,16 +82,16 @@ class PartFinder:
         counts = {template.model.word_count for template in self.templates}
         expect(isinstance(self.codebook, Codebook) and counts == {len(self.codebook)}, "each word has votes")
 
-    def suits(self, model: type, classes: int, colour: bool) -> bool:
+    def is_compatible(self, model: type, classes: int, colour: bool) -> bool:
         return all(each.number < classes and type(each.model) is model for each in self.templates)
 
-    def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
+    def find(self, frames: Frames, sizes: NDArray[np.float64], min_margin: NDArray[np.float64]) -> Candidates:
         def scan(level: Level) -> Iterator[Candidates]:
             words = self.codebook.words_around(level.frames[0], level.margin)
             for template in (self.templates[at] for at in level.wanted):
                 low, high = template.anchors
                 margins = (template.model.scores(words) - low) * (2 / (high - low)) - 1
-                rows, columns = maxima(margins, level, template.layout, least[template.number])
+                rows, columns = maxima(margins, level, template.layout, min_margin[template.number])
                 boxes = level.boxes(*_refined(margins, rows, columns), template.layout)
                 yield Candidates.of_class(boxes, margins[rows, columns], template.number)
 
@@ -102,22 +103,22 @@ class PartFinder:
         ]
 
 
-def maxima(scores: NDArray, level: Level, layout: Layout, least: float) -> tuple[NDArray, NDArray]:
-    """The rows and columns of the best local maxima above `least`, where enough of the object is in sight."""
+def maxima(scores: NDArray, level: Level, layout: Layout, min_margin: float) -> tuple[NDArray, NDArray]:
+    """The rows and columns of the best local maxima above `min_margin`, within the level's `places`."""
     (top, bottom), (left, right) = level.places(layout)
     allowed = scores[top : max(bottom + 1, top), left : max(right + 1, left)]
-    if not allowed.max(initial=-np.inf) > least:
+    if not allowed.max(initial=-np.inf) > min_margin:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     around = np.pad(allowed, 1, "edge")
     around = np.maximum(np.maximum(around[:-2], around[2:]), around[1:-1])
     around = np.maximum(np.maximum(around[:, :-2], around[:, 2:]), around[:, 1:-1])
-    rows, columns = np.nonzero((allowed == around) & (allowed > least))
-    best = np.argsort(-allowed[rows, columns], kind="stable")[:_MOST_A_LEVEL]
+    rows, columns = np.nonzero((allowed == around) & (allowed > min_margin))
+    best = np.argsort(-allowed[rows, columns], kind="stable")[:_MAX_PER_LEVEL]
     return rows[best] + top, columns[best] + left
 
 
 def _refined(scores: NDArray, rows: NDArray, columns: NDArray) -> tuple[NDArray, NDArray]:
-    """To the top of a parabola along each axis."""
+    """Sub-cell places, from a parabola along each axis."""
 
     def along(plane: NDArray, at: NDArray, across: NDArray) -> NDArray:
         before, here, after = (plane[(at + step).clip(0, len(plane) - 1), across] for step in (-1, 0, 1))

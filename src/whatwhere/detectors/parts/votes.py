@@ -1,8 +1,8 @@
-"""Where words occur on an object, and the Hough transform by which they say where it is.
+"""Where words occur on an object, and the generalised Hough transform by which they vote for its place.
 
 A word w at the offset o from a point votes ``log p(w | o, object) / p(w | background)`` for that point. The
-numerator is a kernel density of the word's occurrences, drawn towards the denominator, so that a word out of
-place costs only so much. A word that is as common on the background says nothing.
+numerator is a kernel density of the word's occurrences, mixed with the denominator, which bounds the cost of
+a word out of place. A word that is as common on the background votes 0.
 """
 
 from typing import NamedTuple
@@ -15,13 +15,13 @@ from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, load, store
 from whatwhere.storage.models import LONGEST_SIDE, are_moderate, expect, expect_array
 
-#: Instances are dealt into so many groups, and each is judged by what the others teach.
+#: Instances are split into this many folds, and each is scored by the votes learned from the others.
 GROUPS = 4
 _CLUTTER = 0.7  # the share of an object's words that are taken to come from the background
 _BAND = 32  # rows of words whose votes stay in the cache
 
 
-class Sample(NamedTuple):
+class WordGrids(NamedTuple):
     """(N, rows, columns) `words` of instances, their (N,) `groups`, and each word's share of `background`."""
 
     words: NDArray[np.int16]
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     background: NDArray[np.float64]
 
 
-def likelihood_ratios(sample: Sample, spread: float) -> NDArray[np.float32]:
+def likelihood_ratios(sample: WordGrids, spread: float) -> NDArray[np.float32]:
     """(GROUPS + 1, words, rows, columns) log ratios: without each group, and last from all.
 
     An occurrence counts for its surroundings too, by a Gaussian of `spread` cells.
@@ -47,7 +47,7 @@ def likelihood_ratios(sample: Sample, spread: float) -> NDArray[np.float32]:
     return ratios
 
 
-def votes_in(tables: NDArray[np.float32], groups: NDArray | int, words: NDArray) -> NDArray[np.float32]:
+def window_votes(tables: NDArray[np.float32], groups: NDArray | int, words: NDArray) -> NDArray[np.float32]:
     """The vote of each of (N, rows, columns) `words` for its own window, by the table of its group."""
     _, count, rows, columns = tables.shape
     starts = (np.reshape(groups, (-1, 1, 1)) * count + words) * (rows * columns)
@@ -60,7 +60,7 @@ def expect_votes(votes: NDArray, dimensions: int) -> None:
     expect(are_moderate(votes), "votes have a bounded strength")
 
 
-class Ballot:
+class HoughVoter:
     """Casts the (words, rows, columns) `votes` that each word has at each place in a window."""
 
     def __init__(self, votes: NDArray[np.float32]) -> None:
@@ -70,9 +70,9 @@ class Ballot:
     def cast(self, words: NDArray[np.int16]) -> NDArray[np.float32]:
         """The sum of votes for every window that lies within `words`, by its top-left cell."""
         (height, width), (rows, columns) = words.shape, self._shape
-        space = np.zeros((height + rows, width + self._stamps.shape[2]), np.float32)
-        _cast(np.ascontiguousarray(words), np.ascontiguousarray(self._stamps), space)
-        return space[rows - 1 : height, columns - 1 : width]
+        accumulator = np.zeros((height + rows, width + self._stamps.shape[2]), np.float32)
+        _cast(np.ascontiguousarray(words), np.ascontiguousarray(self._stamps), accumulator)
+        return accumulator[rows - 1 : height, columns - 1 : width]
 
 
 def _gaussian(length: int, spread: float) -> NDArray[np.float32]:
@@ -81,8 +81,11 @@ def _gaussian(length: int, spread: float) -> NDArray[np.float32]:
 
 
 @kernel
-def _cast(words: NDArray, stamps: NDArray, space: NDArray) -> None:
-    """Down the columns, as the next word then loads the very vectors that this one stored."""
+def _cast(words: NDArray, stamps: NDArray, accumulator: NDArray) -> None:
+    """Add each word's (rows, pitch) stamp of votes to the `accumulator`, at the word's place.
+
+    It runs down the columns, as the next word then loads the very vectors that this one stored.
+    """
     _, rows, pitch = stamps.shape
     for top in range(0, len(words), _BAND):
         for x in range(words.shape[1]):
@@ -90,6 +93,10 @@ def _cast(words: NDArray, stamps: NDArray, space: NDArray) -> None:
                 if words[y, x] == VOID:
                     continue
                 for row in range(rows):
-                    source, target = (words[y, x] * rows + row) * pitch, (y + row) * space.shape[1] + x
+                    source, target = (words[y, x] * rows + row) * pitch, (y + row) * accumulator.shape[1] + x
                     for at in range(0, pitch, LANES):
-                        store(space, target + at, load(space, target + at) + load(stamps, source + at))
+                        store(
+                            accumulator,
+                            target + at,
+                            load(accumulator, target + at) + load(stamps, source + at),
+                        )

@@ -1,7 +1,9 @@
-"""The kernels that correlate weights with planes of floats.
+"""The kernels that correlate weights with feature planes.
 
-Windows are counted through the flat plane, and those that wrap around a row's end are dropped. The planes
-come in two flat arrays: the weights before `split` belong to the `first`, and any others to the `last`.
+The planes have `rows` x `pitch` floats, and come in two flat arrays: the channels before `split` are in
+`first`, and any others in `last`. Windows are counted through the flat plane, and those that wrap around a
+row's end are dropped. A kernel writes the rows and columns of the windows that pass to the (2, N) `places`
+and their margins to `margins`, and returns how many there are.
 """
 
 import numpy as np
@@ -22,7 +24,7 @@ _BATCH_SUMS = _BATCH * LANES
 def _add_products(
     values: NDArray, start: int, rows: int, pitch: int, weights: NDArray, sums: NDArray
 ) -> None:
-    """To the `sums` of a block of windows."""
+    """Add the products of `weights` and `values` to the `sums` of a block of windows."""
     a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
     e, f, g, h = load(sums, 4 * LANES), load(sums, 5 * LANES), load(sums, 6 * LANES), load(sums, 7 * LANES)
     for channel in range(len(weights)):
@@ -47,11 +49,11 @@ def correlate(
     pitch: int,
     weights: NDArray,
     bias: float,
-    least: float,
+    min_margin: float,
     places: NDArray,
     margins: NDArray,
 ) -> int:
-    """List the rows, columns and margins of those of ``len(margins)`` windows that exceed `least`."""
+    """List those of the first ``len(margins)`` windows that exceed `min_margin`."""
     count, found, sums = len(margins), 0, scratch(BLOCK, np.float32)
     for block in range(0, count, BLOCK):
         start = max(min(block, count - BLOCK), 0)
@@ -59,7 +61,7 @@ def correlate(
         _add_products(first, start, rows, pitch, weights[:split], sums)
         _add_products(last, start, rows, pitch, weights[split:], sums)
         for part in range(0, BLOCK, LANES):
-            passed = lane_bits(load(sums, part) > least)
+            passed = lane_bits(load(sums, part) > min_margin)
             while passed:
                 at = start + part + lowest_bit(passed)
                 passed &= passed - 1
@@ -77,7 +79,7 @@ def padded(weights: NDArray[np.float32]) -> NDArray[np.float32]:
 
 @inline
 def _products(values: NDArray, at: int, pitch: int, weights: NDArray, x: int, width: int) -> Vector:
-    """Of one channel of one window, in strips of a vector."""
+    """The products for one channel of one window, summed into a vector."""
     total = splat(np.float32(0))
     for strip in range(0, width, LANES):
         own, value, weight = splat(np.float32(0)), at + strip, x + strip
@@ -98,12 +100,12 @@ def correlate_listed(
     weights: NDArray,
     width: int,
     bias: float,
-    least: float,
+    min_margin: float,
     places: NDArray,
     margins: NDArray,
-    listed: int,
 ) -> int:
-    """As `correlate`, but of the windows that are `listed` in `places` already, and with `padded` weights."""
+    """As `correlate`, for the ``len(margins)`` windows already in `places`, and with `padded` weights."""
+    listed = len(margins)
     found, zeros, sums = 0, -width % LANES, scratch(_BATCH_SUMS, np.float32)
     for start in range(0, listed, _BATCH):
         tops, lefts = places[0, start : min(start + _BATCH, listed)], places[1, start:]
@@ -118,7 +120,7 @@ def correlate_listed(
                 store(sums, number * LANES, load(sums, number * LANES) + total)
         for number in range(len(tops)):
             margin = lane_sum(load(sums, number * LANES)) + np.float32(bias)
-            if margin > least:
+            if margin > min_margin:
                 places[0, found], places[1, found], margins[found] = tops[number], lefts[number], margin
                 found += 1
     return found
@@ -126,7 +128,7 @@ def correlate_listed(
 
 @kernel
 def blend(first: NDArray, last: NDArray, split: int, shares: NDArray, blends: NDArray) -> None:
-    """`SUMS` planes, each a vector long at least, from a row of `shares` for each channel."""
+    """Project the planes to `SUMS` flat `blends`, by (channels, `SUMS`) `shares`. A plane fills a vector."""
     size = len(blends) // SUMS
     for step in range(0, size, LANES):
         at = min(step, size - LANES)

@@ -12,8 +12,8 @@ from PIL import Image
 
 from whatwhere.appearance.gradient.hog import FELZENSZWALB_VALUES, felzenszwalb_planes
 from whatwhere.appearance.gradient.hog_drawing import draw_hog
-from whatwhere.detectors.protocols import Frames, Shape, WindowClassifier
-from whatwhere.detectors.size_prior import BELOW_BOXES
+from whatwhere.detectors.protocols import Shape, WindowClassifier
+from whatwhere.detectors.size_prior import MIN_SIZE_RATIO
 from whatwhere.detectors.sliding_window.linear import (
     LinearWindow,
     Planes,
@@ -21,25 +21,28 @@ from whatwhere.detectors.sliding_window.linear import (
     fit_linear,
     linear_windows,
 )
-from whatwhere.detectors.sliding_window.prefilter import Sketch
-from whatwhere.detectors.training.dataset import Lesson
+from whatwhere.detectors.sliding_window.prefilter import LowRankPrefilter
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.images import Frames
 from whatwhere.progress import ProgressTracker
 from whatwhere.simd import kernel
 from whatwhere.storage.models import expect, is_whole, storable
 
-_COST = 0.006
+_COST = 0.006  # the SVM's C
 #: Cells across an object, and the fewest pixels in one. Crops have no surroundings, so they afford more.
 _FOR_BOXES, _FOR_CROPS = (9, 4), (12, 3)
-_LARGEST_CELL = 8
+_MAX_CELL = 8  # pixels
 _HUES = np.array([[1, -1, 0], [-1, 1, 0], [0.5, 0.5, -1], [-0.5, -0.5, 1]], np.float32)
-_HUE_GAIN, _STRONGEST_HUE, _DARK = 3.0, 0.4, 60.0
+_HUE_GAIN = 3.0
+_MAX_HUE = 0.4
+_BRIGHTNESS_OFFSET = 60.0  # Added to R + G + B, it keeps the noise of dark cells from becoming hue.
 
 
 @storable("hog window")
 @dataclass(frozen=True, eq=False)
 class HogWindow(LinearWindow):
     def draw(self) -> Image.Image:
-        """The edges that speak for the object, over the colours that do."""
+        """The gradients with positive weights, drawn over the hues with positive weights."""
         edges, hues = np.split(np.moveaxis(self.weights, 0, 2), [FELZENSZWALB_VALUES], axis=2)
         strokes = draw_hog(edges.clip(0), glyph=24)
         if not hues.size:
@@ -57,19 +60,19 @@ class HogModel:
     most_cells: int = _FOR_BOXES[0]
 
     rounds: ClassVar[int] = 2
-    most_negatives: ClassVar[int] = 5000
-    most_positives: ClassVar[int] = 5000
+    max_negatives: ClassVar[int] = 5000
+    max_positives: ClassVar[int] = 5000
 
     def __post_init__(self) -> None:
         expect(is_whole(self.cell, 2, 32), "a cell has 2 to 32 pixels")
 
     @classmethod
-    def suited_to(cls, lesson: Lesson) -> Self:
+    def for_dataset(cls, dataset: DetectionDataset) -> Self:
         """Smaller cells are as good as an enlarged picture, and cost fewer pixels."""
-        (cells, finest), share = (_FOR_CROPS, 1) if all(lesson.from_crops) else (_FOR_BOXES, BELOW_BOXES)
-        return cls(int(np.clip(round(share * min(lesson.small_sizes) / cells), finest, _LARGEST_CELL)), cells)
+        (cells, finest), share = (_FOR_CROPS, 1) if all(dataset.from_crops) else (_FOR_BOXES, MIN_SIZE_RATIO)
+        return cls(int(np.clip(round(share * min(dataset.small_sizes) / cells), finest, _MAX_CELL)), cells)
 
-    def feeds(self, classifier: WindowClassifier, colour: bool) -> bool:
+    def is_compatible(self, classifier: WindowClassifier, colour: bool) -> bool:
         channels = FELZENSZWALB_VALUES + colour * len(_HUES)
         return isinstance(classifier, HogWindow) and len(classifier.weights) == channels
 
@@ -93,7 +96,7 @@ class HogModel:
         tracker: ProgressTracker,
     ) -> HogWindow:
         weights, bias = fit_linear(positives, negatives, shape, _COST, seed)
-        return HogWindow(weights, bias, Sketch.of(weights, positives, negatives))
+        return HogWindow(weights, bias, LowRankPrefilter.of(weights, positives, negatives))
 
 
 def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np.float32]:
@@ -105,10 +108,11 @@ def _hue_planes(pixels: NDArray[np.uint8], cell: int, margin: int) -> NDArray[np
 
 @kernel
 def _hues(means: NDArray, margin: int, planes: NDArray) -> None:
+    """From the (3, rows, columns) mean RGB of the cells, fill four `planes` within their `margin`."""
     for y in range(means.shape[1]):
         for x in range(means.shape[2]):
             red, green, blue = means[0, y, x], means[1, y, x], means[2, y, x]
-            gain = _HUE_GAIN / (red + green + blue + _DARK)
+            gain = _HUE_GAIN / (red + green + blue + _BRIGHTNESS_OFFSET)
             for axis, value in enumerate(((red - green) * gain, ((red + green) / 2 - blue) * gain)):
-                planes[2 * axis, y + margin, x + margin] = min(max(value, 0.0), _STRONGEST_HUE)
-                planes[2 * axis + 1, y + margin, x + margin] = min(max(-value, 0.0), _STRONGEST_HUE)
+                planes[2 * axis, y + margin, x + margin] = min(max(value, 0.0), _MAX_HUE)
+                planes[2 * axis + 1, y + margin, x + margin] = min(max(-value, 0.0), _MAX_HUE)

@@ -17,7 +17,7 @@ from whatwhere.detectors.sliding_window.correlation import (
     correlate_listed,
     padded,
 )
-from whatwhere.detectors.sliding_window.prefilter import Sketch
+from whatwhere.detectors.sliding_window.prefilter import LowRankPrefilter
 from whatwhere.errors import ModelError
 from whatwhere.lazy import cached_property
 from whatwhere.learning.linear_svm import fit_svm
@@ -38,16 +38,16 @@ from whatwhere.storage.models import are_moderate, expect, expect_array, is_numb
 #: One or two contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
 Planes: TypeAlias = Sequence[NDArray[np.float32]]
 
-_POSITIVE_MASS = 1000  # Fewer positives than this each count for more.
+_POSITIVE_MASS = 1000  # Fewer positives are weighted up, so that together they count as this many.
 
 
 @dataclass(frozen=True, eq=False)
 class LinearWindow:
-    """The part of a `WindowClassifier` that all linear ones share. `weights` is (channels, rows, columns)."""
+    """What all linear classifiers share: (channels, rows, columns) `weights`, and a prefilter, `sketch`."""
 
     weights: NDArray[np.float32]
     bias: float
-    sketch: Sketch | None = None
+    sketch: LowRankPrefilter | None = None
 
     def __post_init__(self) -> None:
         expect_array(self.weights, np.float32, None, None, None)
@@ -67,7 +67,7 @@ class LinearWindow:
     def _padded(self) -> NDArray[np.float32]:
         return padded(self.weights)
 
-    def scan(self, planes: Planes, least: float) -> tuple[NDArray, NDArray, NDArray]:
+    def scan(self, planes: Planes, min_margin: float) -> tuple[NDArray, NDArray, NDArray]:
         (channels, height, width), (split, rows, pitch) = self.weights.shape, planes[0].shape
         if channels != sum(map(len, planes)):
             raise ModelError("the model is damaged: its weights do not fit its features")
@@ -76,14 +76,17 @@ class LinearWindow:
         first, last = planes[0].ravel(), planes[-1].ravel()
         if count < BLOCK:
             first, last = (np.concatenate([each, np.zeros(BLOCK, np.float32)]) for each in (first, last))
-        grid, listing = (first, last, split, rows, pitch), (self.bias, least, places, margins)
+        grid = first, last, split, rows, pitch
         if self.sketch is None or count < BLOCK:
-            found = correlate(*grid, self.weights, *listing)
+            found = correlate(*grid, self.weights, self.bias, min_margin, places, margins)
         else:
-            blends, bar = np.empty(SUMS * rows * pitch, np.float32), least - self.sketch.slack
+            blends, threshold = np.empty(SUMS * rows * pitch, np.float32), min_margin - self.sketch.slack
             blend(first, last, split, self.sketch.shares, blends)
-            rough = blends, blends, SUMS, rows, pitch, self.sketch.weights, self.bias, bar, places, margins
-            found = correlate_listed(*grid, self._padded, width, *listing, correlate(*rough))
+            projected = blends, blends, SUMS, rows, pitch
+            listed = correlate(*projected, self.sketch.weights, self.bias, threshold, places, margins)
+            found = correlate_listed(
+                *grid, self._padded, width, self.bias, min_margin, places, margins[:listed]
+            )
         return places[0, :found], places[1, :found], margins[:found]
 
     def margins(self, windows: NDArray) -> NDArray:
@@ -122,7 +125,7 @@ def fit_linear(
 
 @kernel
 def _cell_means(pixels: NDArray, cell: int, sums: NDArray, means: NDArray) -> None:
-    """`sums` holds a row of cells added downwards, and a vector more."""
+    """Fill `means` from rows of interleaved `pixels`. `sums` has room for a row and a vector more."""
     channels, rows, columns = means.shape
     length, lanes = pixels.shape[1], scratch(LANES, np.float32)
     in_vectors = length - length % SHORT_LANES

@@ -1,8 +1,8 @@
-"""A rough and quick copy of a linear window, which rules out most windows before the true one sees them.
+"""A low-rank approximation of a linear window, which quickly rejects most windows before the exact one runs.
 
-A window's many channels are blended into eight, chosen so that weights on those alone give the least
-squared error of each cell's part in the margin. Felzenszwalb, Girshick and McAllester ("Cascade object
-detection with deformable part models", CVPR 2010) do so with the features' principal components.
+The channels are projected to eight, chosen for the least squared error in each cell's part of the margin.
+Felzenszwalb, Girshick and McAllester ("Cascade object detection with deformable part models", CVPR 2010)
+do so with the features' principal components.
 """
 
 from dataclasses import dataclass
@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 from whatwhere.detectors.sliding_window.correlation import SUMS
 from whatwhere.storage.models import are_moderate, expect, expect_array, is_number, storable
 
-_MOST_WINDOWS = 200  # of either kind
-_SPREADS = 4.0  # of the errors on those windows, which make the slack
+_MAX_WINDOWS = 200  # positives, and as many negatives
+_SLACK_DEVIATIONS = 4.0  # The slack is this many standard deviations above the mean error on those.
 _RIDGE = 1e-5
 
 
 @storable("sketch")
 @dataclass(frozen=True, eq=False)
-class Sketch:
-    """(channels, 8) `shares` blend the planes. On those, `weights` hardly ever fall short by `slack`."""
+class LowRankPrefilter:
+    """(channels, 8) `shares` project the planes. There, `weights` rarely underrate a margin by `slack`."""
 
     shares: NDArray[np.float32]
     weights: NDArray[np.float32]
@@ -37,15 +37,15 @@ class Sketch:
     def of(cls, weights: NDArray, positives: NDArray, negatives: NDArray) -> Self:
         """For (channels, rows, columns) `weights`, from the windows that they were learned on."""
         flat = weights.reshape(len(weights), -1).astype(float)
-        samples = [each[:: len(each) // _MOST_WINDOWS + 1] for each in (positives, negatives)]
+        samples = [each[:: len(each) // _MAX_WINDOWS + 1] for each in (positives, negatives)]
         cells = np.concatenate(samples).reshape(-1, *flat.shape).transpose(1, 0, 2).reshape(len(flat), -1)
         moments = cells.astype(float) @ cells.T / cells.shape[1]
         root = np.linalg.cholesky(moments + _RIDGE * np.eye(len(flat))).T
         axes = np.linalg.eigh(root @ flat @ flat.T @ root.T)[1][:, -SUMS:]
         axes *= np.copysign(1, axes.sum(axis=0))
         # Rounding hides how BLAS split its sums.
-        shares, rough = np.linalg.solve(root, axes).round(4), (axes.T @ root @ flat).round(6)
-        errors = [each @ (flat - shares @ rough).ravel() for each in samples]
-        slack = max(each.mean() + _SPREADS * each.std() for each in errors)
-        rough = rough.reshape(SUMS, *weights.shape[1:])
-        return cls(shares.astype(np.float32, "C"), rough.astype(np.float32, "C"), round(float(slack), 3))
+        shares, low_rank = np.linalg.solve(root, axes).round(4), (axes.T @ root @ flat).round(6)
+        errors = [each @ (flat - shares @ low_rank).ravel() for each in samples]
+        slack = max(each.mean() + _SLACK_DEVIATIONS * each.std() for each in errors)
+        low_rank = low_rank.reshape(SUMS, *weights.shape[1:])
+        return cls(shares.astype(np.float32, "C"), low_rank.astype(np.float32, "C"), round(float(slack), 3))

@@ -10,20 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from whatwhere.detectors.protocols import Candidates, Frames, Shape, WindowClassifier, WindowModel
+from whatwhere.detectors.protocols import Candidates, Shape, WindowClassifier, WindowModel
 from whatwhere.detectors.training.aspect_ratios import Layout
+from whatwhere.detectors.training.images import Frames
 from whatwhere.image.resample.resize import pyramid
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import LONGEST_SIDE, expect, is_number, is_pair, is_tuple_of, is_whole, storable
 
-STEP = 2 ** (1 / 5)
+STEP = 2 ** (1 / 5)  # the scale factor between pyramid levels
 _OVERHANG = 0.35  # how much of an object's width or height may lie beyond each border
-_MOST_PIXELS, _MOST_CELLS, _MOST_ENLARGEMENT = 2**25, 2**20, 8
-_MOST_A_LEVEL = 20_000
+_MAX_PIXELS = 2**25  # of a level
+_MAX_CELLS = 2**20  # of a level
+_MAX_UPSCALING = 8
+_MAX_PER_LEVEL = 20_000  # windows of one template
 
 
-class Sought(Protocol):
-    """A window of some class, trained or in training."""
+class WindowSpec(Protocol):
+    """The class number and layout of a template, trained or in training."""
 
     @property
     def number(self) -> int: ...
@@ -59,16 +62,16 @@ class Level(NamedTuple):
         return boxes
 
     def scan(
-        self, planes: Any, classifier: WindowClassifier, layout: Layout, least: float, most: int
+        self, planes: Any, classifier: WindowClassifier, layout: Layout, min_margin: float, max_count: int
     ) -> tuple[NDArray, NDArray, NDArray]:
-        """The best `most` of `WindowClassifier.scan` within `places`."""
-        rows, columns, margins = classifier.scan(planes, least)
+        """The best `max_count` of `WindowClassifier.scan` within `places`."""
+        rows, columns, margins = classifier.scan(planes, min_margin)
         if not len(rows):
             return rows, columns, margins
         (top, bottom), (left, right) = self.places(layout)
         kept = np.flatnonzero((rows >= top) & (rows <= bottom) & (columns >= left) & (columns <= right))
-        if len(kept) > most:
-            kept = kept[np.argsort(-margins[kept], kind="stable")[:most]]
+        if len(kept) > max_count:
+            kept = kept[np.argsort(-margins[kept], kind="stable")[:max_count]]
         return rows[kept], columns[kept], margins[kept]
 
 
@@ -82,21 +85,21 @@ def overhangs(layout: Layout) -> tuple[int, ...]:
 def levels(
     frames: Frames,
     cell: int,
-    sought: Sequence[Sought],
+    specs: Sequence[WindowSpec],
     sizes: NDArray,
     step: float = STEP,
     phase: float = 0,
-    most_pixels: int = _MOST_PIXELS,
+    max_pixels: int = _MAX_PIXELS,
 ) -> Iterator[Level]:
     """The scales ``step ** (whole number - phase)`` at which any object is within its class's `sizes`."""
-    (height, width), layouts = frames[0].shape[:2], [each.layout for each in sought]
+    (height, width), layouts = frames[0].shape[:2], [each.layout for each in specs]
     own = [cell * math.sqrt(math.prod(layout.inner)) for layout in layouts]
     finest, coarsest = (
         [size / end for size, end in zip(own, ends, strict=True)]
-        for ends in sizes[[each.number for each in sought]].T.tolist()
+        for ends in sizes[[each.number for each in specs]].T.tolist()
     )
-    most = min(math.sqrt(min(most_pixels, _MOST_CELLS * cell**2) / (width * height)), _MOST_ENLARGEMENT)
-    first = step ** (math.floor(math.log(min(max(finest), most), step) + phase + 0.5) - phase)
+    max_scale = min(math.sqrt(min(max_pixels, _MAX_CELLS * cell**2) / (width * height)), _MAX_UPSCALING)
+    first = step ** (math.floor(math.log(min(max(finest), max_scale), step) + phase + 0.5) - phase)
     reaches, slack = [overhangs(layout) for layout in layouts], math.sqrt(step) * (1 + 1e-9)
     lowest, narrowest = (
         cell * max(min(each.shape[axis] - 2 * overhangs(each)[axis] for each in layouts) + 1, 1)
@@ -114,7 +117,7 @@ def levels(
 
 
 def candidates(scan: Callable[[Level], Iterable[Candidates]], pyramid: Iterable[Level]) -> Candidates:
-    """All that `scan` yields. The threads take a level each."""
+    """Scan the levels in parallel, and join the results."""
     scanned = stream_in_parallel(lambda level: list(scan(level)), pyramid)
     return Candidates.joined(part for found in scanned for part in found)
 
@@ -152,17 +155,20 @@ class WindowFinder:
         expect(self.templates and is_tuple_of(self.templates, Template), "there are templates")
         expect(is_number(self.step, 1.05, 2), "levels lie a step apart")
 
-    def suits(self, model: type, classes: int, colour: bool) -> bool:
+    def is_compatible(self, model: type, classes: int, colour: bool) -> bool:
         return type(self.model) is model and all(
-            each.number < classes and self.model.feeds(each.classifier, colour) for each in self.templates
+            each.number < classes and self.model.is_compatible(each.classifier, colour)
+            for each in self.templates
         )
 
-    def find(self, frames: Frames, sizes: NDArray[np.float64], least: NDArray[np.float64]) -> Candidates:
+    def find(self, frames: Frames, sizes: NDArray[np.float64], min_margin: NDArray[np.float64]) -> Candidates:
         def scan(level: Level) -> Iterator[Candidates]:
             planes = self.model.planes(level.frames, level.margin)
             for each in (self.templates[at] for at in level.wanted):
-                bar, layout = least[each.number], each.layout
-                rows, columns, margins = level.scan(planes, each.classifier, layout, bar, _MOST_A_LEVEL)
+                threshold, layout = min_margin[each.number], each.layout
+                rows, columns, margins = level.scan(
+                    planes, each.classifier, layout, threshold, _MAX_PER_LEVEL
+                )
                 if len(rows):
                     yield Candidates.of_class(level.boxes(rows, columns, layout), margins, each.number)
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.detectors.boxes import sides_of
 from whatwhere.detectors.protocols import Shape
-from whatwhere.detectors.training.dataset import Instance
+from whatwhere.detectors.training.images import Instance
+from whatwhere.geometry.boxes import sides_of
 
-#: A window serves boxes whose log aspect ratio is this near its own: they overlap it by 0.7 or more.
-_REACH = 0.38
-_MOST_WINDOWS, _FEWEST_BOXES, _LONGEST = 3, 8, math.log(8)
+_MAX_ASPECT_ERROR = 0.38  # A box whose log aspect ratio is this near a window's has an IoU of 0.7 with it.
+_MAX_WINDOWS = 3  # for one class
+_MIN_BOXES = 8  # for one window
+_MAX_LOG_ASPECT = math.log(8)
 _CONTEXT = 0.2  # of an object's size, on every side
 
 
@@ -27,9 +28,9 @@ class Layout(NamedTuple):
 def by_aspect(found: Sequence[Instance]) -> Iterator[tuple[float, list[Instance]]]:
     """The log aspect ratio of each window that a class needs, and the completed boxes that it learns from."""
     aspects = _log_aspects(found)
-    whole = np.array([not _is_cut(box, scene.frames[0]).any() for scene, box in found])
-    usual = float(np.median(aspects[whole] if whole.mean() >= 0.5 else aspects))
-    found = [(scene, _completed(box, scene.frames[0], usual)) for scene, box in found]
+    whole = np.array([not _is_cut(box, image.frames[0]).any() for image, box in found])
+    median = float(np.median(aspects[whole] if whole.mean() >= 0.5 else aspects))
+    found = [(image, _completed(box, image.frames[0], median)) for image, box in found]
     centres = _choose_aspects(aspects := _log_aspects(found))
     for centre, members in zip(centres.tolist(), _members(aspects, centres).T, strict=True):
         if members.any():
@@ -39,22 +40,22 @@ def by_aspect(found: Sequence[Instance]) -> Iterator[tuple[float, list[Instance]
 def _choose_aspects(aspects: NDArray) -> NDArray[np.float64]:
     """The fewest log aspect ratios that serve nearly all these, each with enough boxes to learn from."""
     chosen = np.array([np.median(aspects)])
-    for count in range(2, _MOST_WINDOWS + 1):
-        if np.mean(abs(aspects[:, None] - chosen).min(axis=1) <= _REACH) >= 0.9:
+    for count in range(2, _MAX_WINDOWS + 1):
+        if np.mean(abs(aspects[:, None] - chosen).min(axis=1) <= _MAX_ASPECT_ERROR) >= 0.9:
             break
         centres = np.quantile(aspects, (np.arange(count) + 0.5) / count)
         for _ in range(10):
             nearest = abs(aspects[:, None] - centres).argmin(axis=1)
             centres = np.array([aspects[nearest == at].mean() for at in np.unique(nearest)])
-        if len(centres) == count and _members(aspects, centres).sum(axis=0).min() >= _FEWEST_BOXES:
+        if len(centres) == count and _members(aspects, centres).sum(axis=0).min() >= _MIN_BOXES:
             chosen = centres
-    return chosen.clip(-_LONGEST, _LONGEST)
+    return chosen.clip(-_MAX_LOG_ASPECT, _MAX_LOG_ASPECT)
 
 
 def _members(aspects: NDArray, centres: NDArray) -> NDArray[np.bool_]:
-    """(boxes, windows): who learns from whom. Windows share boxes, as a few dozen are too few to split."""
+    """(boxes, windows): which boxes train each window. They are shared, as they are often few."""
     distances = abs(aspects[:, None] - centres)
-    return distances <= np.maximum(distances.min(axis=1, keepdims=True), 1.2 * _REACH)
+    return distances <= np.maximum(distances.min(axis=1, keepdims=True), 1.2 * _MAX_ASPECT_ERROR)
 
 
 def layout(aspect: float, cells_across: float, with_context: bool) -> Layout:
@@ -74,7 +75,7 @@ def _is_cut(boxes: NDArray, pixels: NDArray) -> NDArray[np.bool_]:
 
 
 def _completed(box: NDArray, pixels: NDArray, aspect: float) -> NDArray[np.float64]:
-    """A box that the border has cut short, continued towards the usual `aspect`, by half at most."""
+    """A box that the border has truncated, extended towards the usual `aspect` by at most half its side."""
     whole, cut, sides = box.copy(), _is_cut(box, pixels), sides_of(box)
     missing = np.clip(sides[::-1] * np.exp([aspect, -aspect]) - sides, 0, sides / 2)
     for axis in range(2):

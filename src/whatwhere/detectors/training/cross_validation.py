@@ -1,4 +1,4 @@
-"""Judging a method on pictures that it was not trained on, and calibrating it by the same trial."""
+"""Cross-validation of a detection method, and the calibration of its scores on the held-out pictures."""
 
 import math
 from collections.abc import Sequence
@@ -8,25 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.detectors.class_model import USUAL_SIGMOID, Kind
-from whatwhere.detectors.nms import winners
-from whatwhere.detectors.protocols import FLOOR, Finder
-from whatwhere.detectors.training.dataset import Lesson, Scene
-from whatwhere.geometry.boxes import overlaps
+from whatwhere.detectors.box_voting import suppress_duplicates
+from whatwhere.detectors.class_model import DEFAULT_SIGMOID, ClassModel
+from whatwhere.detectors.protocols import MIN_MARGIN, Finder
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.learning.platt import Sigmoid
 from whatwhere.metrics.detection import Curve, Outcome, detection_curve
+from whatwhere.metrics.iou import box_iou
 from whatwhere.storage.models import expect, is_number, is_tuple_of, storable
 
 _FOLDS = 4
-_ENOUGH_OBJECTS = 25  # held out, of every class: then no further fold is tried
-_MOST_HELD_OUT, _MOST_HELD_SHEETS = 40, 4
-_STEEPEST, _GENTLEST = 8.0, 2.5
-#: The threshold's limits. What pushes it higher is more likely unlabelled instances than false alarms.
-_MIDDLES = FLOOR + 0.3, 0.1
-_PRIOR_OBJECTS = 25  # The false alarms' tail counts as much as a sigmoid fitted to so many.
-#: The tail is that of so many false alarms, and is cut where it leaves so many a picture, but no lower.
-_TAIL, _ALARMS_A_PICTURE, _LOWEST_CUT = 8, 0.15, -0.6
-_PIXELS_A_FALSE_ALARM, _CLEARANCE = 300_000, 0.3  # After crops, the threshold tends this far above that rate.
+_MIN_HELD_OBJECTS = 25  # Once every class has had this many held out, no further fold is run.
+_MAX_HELD_IMAGES = 40  # in a fold
+_MAX_HELD_MOSAICS = 4  # of one class in a fold
+_MIN_SLOPE = 2.5  # of the calibration sigmoid
+_MAX_SLOPE = 8.0
+#: Limits on the margin that scores 0.5. A higher one more likely comes from unlabelled objects.
+_THRESHOLD_RANGE = MIN_MARGIN + 0.3, 0.1
+_PRIOR_OBJECTS = 25  # The threshold from the false positives counts as much as a fit to this many objects.
+_TAIL_LENGTH = 8  # the highest false positives, to which an exponential tail is fitted
+_FALSE_POSITIVES_PER_IMAGE = 0.15  # the rate that this threshold aims at
+_MIN_TAIL_THRESHOLD = -0.6  # margin
+_PIXELS_PER_FALSE_POSITIVE = 300_000  # the rate that is aimed at after training on crops
+_CLEARANCE = 0.3  # margin, which is added to the threshold for that rate
 
 
 @storable("detector validation")
@@ -68,88 +73,105 @@ class Validation:
         return dict(vars(self))
 
 
-class Sighting(NamedTuple):
-    """The boxes and margins that a finder gave for one class in a scene of the `fold` that was held out."""
+class FoldPredictions(NamedTuple):
+    """The boxes and margins that a finder gave for one class, in one image held out of a `fold`."""
 
     fold: int
-    scene: Scene
+    image: TrainingImage
     boxes: NDArray[np.float64]
     margins: NDArray[np.float64]
 
 
-def folds(lesson: Lesson) -> list[list[Scene]]:
-    """Scenes to hold out in turn. A fold has its share of every class, and leaves some to train on."""
-    count = len(lesson.labels)
-    amounts = np.array([np.bincount(each.classes, minlength=count + 1) for each in lesson.scenes], float)
+def folds(dataset: DetectionDataset) -> list[list[TrainingImage]]:
+    """The images to hold out in turn. Folds are stratified by class, and leave some of each to train on."""
+    count = len(dataset.labels)
+    amounts = np.array([np.bincount(each.classes, minlength=count + 1) for each in dataset.images], float)
     amounts[:, count] = amounts.sum(axis=1) == 0  # Background counts as one more class.
     shares, held = amounts / np.maximum(amounts.sum(axis=0), 1), np.zeros((_FOLDS, count + 1))
-    parts: list[list[Scene]] = [[] for _ in range(_FOLDS)]
+    parts: list[list[TrainingImage]] = [[] for _ in range(_FOLDS)]
     objects = np.zeros((_FOLDS, count))
-    for at in np.random.default_rng(lesson.seed).permutation(len(shares)):
-        fold, scene = int((held @ shares[at]).argmin()), lesson.scenes[at]
-        sheets = sum(
-            each.is_sheet and np.array_equal(each.classes[:1], scene.classes[:1]) for each in parts[fold]
+    for at in np.random.default_rng(dataset.seed).permutation(len(shares)):
+        fold, image = int((held @ shares[at]).argmin()), dataset.images[at]
+        mosaics = sum(
+            each.is_mosaic and np.array_equal(each.classes[:1], image.classes[:1]) for each in parts[fold]
         )
-        is_full = len(parts[fold]) >= _MOST_HELD_OUT or (len(scene.boxes) and sheets >= _MOST_HELD_SHEETS)
+        is_full = len(parts[fold]) >= _MAX_HELD_IMAGES or (len(image.boxes) and mosaics >= _MAX_HELD_MOSAICS)
         if (held[fold] + shares[at]).max() < 1 - 1e-9 and not is_full:
-            parts[fold].append(scene)
+            parts[fold].append(image)
             held[fold] += shares[at]
             objects[fold] += amounts[at, :count]
     used = np.flatnonzero(objects.any(axis=1))
-    needed = 1 + np.sum(objects[used].cumsum(axis=0).min(axis=1, initial=math.inf) < _ENOUGH_OBJECTS)
+    needed = 1 + np.sum(objects[used].cumsum(axis=0).min(axis=1, initial=math.inf) < _MIN_HELD_OBJECTS)
     return [parts[fold] for fold in used[:needed]]
 
 
-def sight(finder: Finder, lesson: Lesson, kinds: Sequence[Kind], fold: int, scene: Scene) -> list[Sighting]:
-    """What the finder sees of each class."""
-    found, sightings = finder.find(scene.frames, lesson.sizes_in(scene), np.full(len(kinds), FLOOR)), []
-    for number, kind in enumerate(kinds):
+def predict_fold(
+    finder: Finder,
+    dataset: DetectionDataset,
+    class_models: Sequence[ClassModel],
+    fold: int,
+    image: TrainingImage,
+) -> list[FoldPredictions]:
+    """The finder's predictions in one held-out image, for each class."""
+    found, predictions = (
+        finder.find(image.frames, dataset.sizes_in(image), np.full(len(class_models), MIN_MARGIN)),
+        [],
+    )
+    for number, class_model in enumerate(class_models):
         boxes, margins, _ = found.take(found.classes == number)
-        margins = margins - kind.extent.costs((boxes + 0.5) / scene.scale - 0.5, scene.size)
-        sightings.append(Sighting(fold, scene, *kind.located(scene.frames[0], boxes, margins)))
-    return sightings
+        margins = margins - class_model.extent.costs((boxes + 0.5) / image.scale - 0.5, image.size)
+        predictions.append(
+            FoldPredictions(fold, image, *class_model.postprocess(image.frames[0], boxes, margins))
+        )
+    return predictions
 
 
-def curve_of(sightings: Sequence[Sighting], kind: Kind, number: int) -> Curve:
+def curve_of(predictions: Sequence[FoldPredictions], class_model: ClassModel, number: int) -> Curve:
     outcomes = []
-    for _, scene, boxes, margins in sightings:
-        kept = winners(boxes, margins, kind.overlap_limits)
-        kept = kept[overlaps(boxes[kept], scene.ignored, "smaller").max(axis=1, initial=0) < 0.7]
-        outcomes.append(Outcome(boxes[kept], margins[kept], scene.boxes_of(number)))
+    for _, image, boxes, margins in predictions:
+        kept = suppress_duplicates(boxes, margins, class_model.overlap_limits)
+        kept = kept[box_iou(boxes[kept], image.ignored, "smaller").max(axis=1, initial=0) < 0.7]
+        outcomes.append(Outcome(boxes[kept], margins[kept], image.boxes_of(number)))
     return detection_curve(outcomes)
 
 
-def calibrated(kind: Kind, curve: Curve, sightings: Sequence[Sighting]) -> Kind:
-    """With a sigmoid from the trial, whose middle follows the false alarms as far as the objects are few."""
-    right, wrong = curve.scores[curve.hits], curve.scores[~curve.hits]
-    if not len(right):
-        return kind
-    if kind.extent.shares is None:
-        return replace(kind, sigmoid=_by_false_alarms(sightings))
-    wrong = np.append(wrong, FLOOR)
-    fitted = Sigmoid.fit(np.concatenate([right, wrong]), np.arange(len(right) + len(wrong)) < len(right))
-    trust = len(right) / (len(right) + _PRIOR_OBJECTS)
-    cut = np.clip(_tail_end(wrong, _ALARMS_A_PICTURE * len(sightings)), _LOWEST_CUT, _MIDDLES[1])
-    middle = float(trust * np.clip(fitted.middle, *_MIDDLES) + (1 - trust) * cut)
-    return replace(kind, sigmoid=Sigmoid(min(max(fitted.slope, _GENTLEST), _STEEPEST), middle))
+def calibrated(class_model: ClassModel, curve: Curve, predictions: Sequence[FoldPredictions]) -> ClassModel:
+    """Fit the sigmoid (Platt scaling). The fewer the objects, the more false positives set its middle."""
+    hits, false_positives = curve.scores[curve.hits], curve.scores[~curve.hits]
+    if not len(hits):
+        return class_model
+    if class_model.extent.shares is None:
+        return replace(class_model, sigmoid=_by_false_alarms(predictions))
+    false_positives = np.append(false_positives, MIN_MARGIN)
+    fitted = Sigmoid.fit(
+        np.concatenate([hits, false_positives]), np.arange(len(hits) + len(false_positives)) < len(hits)
+    )
+    weight = len(hits) / (len(hits) + _PRIOR_OBJECTS)
+    prior = np.clip(
+        _tail_threshold(false_positives, _FALSE_POSITIVES_PER_IMAGE * len(predictions)),
+        _MIN_TAIL_THRESHOLD,
+        _THRESHOLD_RANGE[1],
+    )
+    middle = float(weight * np.clip(fitted.middle, *_THRESHOLD_RANGE) + (1 - weight) * prior)
+    return replace(class_model, sigmoid=Sigmoid(min(max(fitted.slope, _MIN_SLOPE), _MAX_SLOPE), middle))
 
 
-def _tail_end(margins: NDArray, count: float) -> float:
-    """The margin that `count` of such false alarms would exceed, if the highest thin out exponentially.
+def _tail_threshold(margins: NDArray, count: float) -> float:
+    """The margin that `count` false positives would exceed, if the highest `margins` fall off exponentially.
 
-    Unlike the highest alone, it is steady, and reaches to rates that a few pictures are too few to show.
+    It is steadier than the highest margin, and extrapolates to rates too low for a few pictures to show.
     """
-    *highest, start = np.sort(np.append(margins, [FLOOR] * _TAIL))[::-1][: _TAIL + 1]
-    return float(start + (np.mean(highest) - start) * math.log(_TAIL / count))
+    *highest, start = np.sort(np.append(margins, [MIN_MARGIN] * _TAIL_LENGTH))[::-1][: _TAIL_LENGTH + 1]
+    return float(start + (np.mean(highest) - start) * math.log(_TAIL_LENGTH / count))
 
 
-def _by_false_alarms(sightings: Sequence[Sighting]) -> Sigmoid:
+def _by_false_alarms(predictions: Sequence[FoldPredictions]) -> Sigmoid:
     """Crops are tidier and far more common than objects in photos, so only the background can be trusted."""
-    empty = [each for each in sightings if not len(each.scene.boxes)]
+    empty = [each for each in predictions if not len(each.image.boxes)]
     if not empty:
-        return USUAL_SIGMOID
-    pixels = sum(math.prod(each.scene.frames[0].shape[:2]) for each in empty)
-    margins = np.sort(np.concatenate([[FLOOR], *(each.margins for each in empty)]))[::-1]
-    tolerated = margins[min(int(pixels / _PIXELS_A_FALSE_ALARM), len(margins) - 1)]
-    middle = (max(tolerated + _CLEARANCE, USUAL_SIGMOID.middle) + USUAL_SIGMOID.middle) / 2
-    return Sigmoid(USUAL_SIGMOID.slope, float(middle))
+        return DEFAULT_SIGMOID
+    pixels = sum(math.prod(each.image.frames[0].shape[:2]) for each in empty)
+    margins = np.sort(np.concatenate([[MIN_MARGIN], *(each.margins for each in empty)]))[::-1]
+    tolerated = margins[min(int(pixels / _PIXELS_PER_FALSE_POSITIVE), len(margins) - 1)]
+    middle = (max(tolerated + _CLEARANCE, DEFAULT_SIGMOID.middle) + DEFAULT_SIGMOID.middle) / 2
+    return Sigmoid(DEFAULT_SIGMOID.slope, float(middle))

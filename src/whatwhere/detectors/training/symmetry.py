@@ -5,30 +5,27 @@ instance. That is so for faces, and for cars that face both ways, but not for le
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whatwhere.detectors.boxes import patch_gradients
+from whatwhere.detectors.patches import patch_gradients
+from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.image.resample.resize import cut
 
-if TYPE_CHECKING:
-    from whatwhere.detectors.training.dataset import Scene
-
-_MOST_INSTANCES = 120
-_SIDE = 24
-#: So many mirror images must be as near to another instance as their originals are. Symmetry gives half.
-_LEAST_SHARE = 0.25
-_ALIKE = 0.3  # A distance within this share of a descriptor's length is near in any case.
+_MAX_INSTANCES = 120
+_SIDE = 24  # pixels of a patch
+#: The share of mirror images that must be as near to another instance as the originals. Symmetry gives half.
+_MIN_SHARE = 0.25
+_NEAR_DISTANCE = 0.3  # A distance within this share of a descriptor's length is near in any case.
 
 
-def is_mirror_symmetric(scenes: Sequence["Scene"], number: int, axis: int) -> bool | None:
-    """Along this `axis` of the pixels. Of one instance, nothing can be said."""
-    found = [(at, box) for at, scene in enumerate(scenes) for box in scene.boxes_of(number)]
-    found = found[:: -(-len(found) // _MOST_INSTANCES)]
+def is_mirror_symmetric(images: Sequence[TrainingImage], number: int, axis: int) -> bool | None:
+    """Whether the class is symmetric along this `axis` of the pixels. None if it has only one instance."""
+    found = [(at, box) for at, image in enumerate(images) for box in image.boxes_of(number)]
+    found = found[:: -(-len(found) // _MAX_INSTANCES)]
     if len(found) < 2:
         return None
-    patches = [cut(scenes[at].frames[0], box, (_SIDE, _SIDE)) for at, box in found]
+    patches = [cut(images[at].frames[0], box, (_SIDE, _SIDE)) for at, box in found]
     plain, mirrored = (
         np.array([patch_gradients(np.flip(patch, axes)).ravel() for patch in patches], float)
         for axes in ((), axis)
@@ -42,4 +39,4 @@ def is_mirror_symmetric(scenes: Sequence["Scene"], number: int, axis: int) -> bo
         np.where(related, np.inf, lengths[:, None] + lengths - 2 * each @ plain.T).min(axis=1).clip(0) ** 0.5
         for each in (plain, mirrored)
     )
-    return bool(np.mean(other <= np.maximum(own, _ALIKE * lengths**0.5)) >= _LEAST_SHARE)
+    return bool(np.mean(other <= np.maximum(own, _NEAR_DISTANCE * lengths**0.5)) >= _MIN_SHARE)

@@ -13,143 +13,143 @@ from numpy.typing import NDArray
 from whatwhere.detectors.protocols import WindowClassifier, WindowModel
 from whatwhere.detectors.sliding_window.scan import Template, WindowFinder
 from whatwhere.detectors.training import aspect_ratios
-from whatwhere.detectors.training.dataset import Lesson, Scene, instances
-from whatwhere.detectors.training.hard_negatives import (
-    MOST_PIXELS,
-    Quarry,
-    View,
-    finest_pixels,
-    magnified,
-    mine,
-    part_of,
-    upside_down,
-)
+from whatwhere.detectors.training.augmentation import Augmentation, magnified, random_crop, upside_down
+from whatwhere.detectors.training.dataset import DetectionDataset
+from whatwhere.detectors.training.hard_negatives import MAX_PIXELS, MiningTarget, finest_pixels, mine
+from whatwhere.detectors.training.images import TrainingImage, instances
 from whatwhere.detectors.training.positives import Positives, realigned, sample_positives
 from whatwhere.progress import ProgressTracker
 
-#: A round of mining takes scenes until their finest levels have this many pixels.
-_PIXELS_A_ROUND = 24e6
-_MOST_SCENES_A_ROUND = 100
-#: More templates than this share their memory, though each keeps a fifth of its negatives.
-_FULL_TEMPLATES = 5
+_PIXELS_PER_ROUND = 24e6  # A round of mining takes images until their finest levels have this many.
+_MAX_IMAGES_PER_ROUND = 100
+_FULL_TEMPLATES = 5  # More templates share the negatives' memory of this many, down to a fifth each.
 
 
 @dataclass
-class _Pupil:
-    """A template in training. Its negatives are kept by scene, so that any scenes can be held out."""
+class _TemplateState:
+    """A template in training. Its negatives are kept by image, so that any images can be held out."""
 
     number: int
     layout: aspect_ratios.Layout
     positives: Positives
-    negatives: dict[Scene, NDArray] = field(default_factory=dict)
+    negatives: dict[TrainingImage, NDArray] = field(default_factory=dict)
     classifier: WindowClassifier | None = None
-    suspect: float = math.inf
+    unlabelled_margin: float = math.inf
 
 
-class WindowLearner:
-    """The `Learner` of every window model. The first training mines in rounds, and later ones build on it."""
+class WindowTrainer:
+    """The `MethodTrainer` of window models. The first fold mines in rounds, and later ones build on it."""
 
-    def __init__(self, model: type[WindowModel], lesson: Lesson, tracker: ProgressTracker) -> None:
-        self._lesson, self._model = lesson, model.suited_to(lesson)
-        self._random = np.random.default_rng(lesson.seed)
-        self._visits: Counter[Scene] = Counter()
-        parts = enumerate(tracker.split(*[1] * len(lesson.labels)))
-        self._pupils = [pupil for number, part in parts for pupil in self._pupils_of(number, part)]
-        share = min(max(_FULL_TEMPLATES / len(self._pupils), 0.2), 1)
-        self._most_negatives = round(share * self._model.most_negatives)
+    def __init__(self, model: type[WindowModel], dataset: DetectionDataset, tracker: ProgressTracker) -> None:
+        self._dataset, self._model = dataset, model.for_dataset(dataset)
+        self._random = np.random.default_rng(dataset.seed)
+        self._visits: Counter[TrainingImage] = Counter()
+        parts = enumerate(tracker.split(*[1] * len(dataset.labels)))
+        self._templates = [
+            template for number, part in parts for template in self._templates_of(number, part)
+        ]
+        share = min(max(_FULL_TEMPLATES / len(self._templates), 0.2), 1)
+        self._most_negatives = round(share * self._model.max_negatives)
 
-    def learn(self, scenes: Sequence[Scene], tracker: ProgressTracker) -> WindowFinder:
-        last, is_final = self._model.rounds, len(scenes) == len(self._lesson.scenes)
+    def learn(self, images: Sequence[TrainingImage], tracker: ProgressTracker) -> WindowFinder:
+        last, is_final = self._model.rounds, len(images) == len(self._dataset.images)
         is_new = not self._visits
         stages = range(0 if is_new else last, last + 1)
         for stage, part in zip(stages, tracker.split(*(stage + 1 for stage in stages)), strict=True):
-            unseen = [each for each in scenes if each not in self._visits]
+            unseen = [each for each in images if each not in self._visits]
             mining, fitting = part.split(1, 1)
-            self._mine(scenes if is_new or is_final else unseen, 0.25 if stage == 0 else 1, mining)
-            fitting.map_tracked(partial(self._fit, set(scenes), stage), self._pupils)
+            self._mine(images if is_new or is_final else unseen, 0.25 if stage == 0 else 1, mining)
+            fitting.map_tracked(partial(self._fit, set(images), stage), self._templates)
         templates = (
             Template(each.number, each.layout.inner, each.classifier)
-            for each in self._pupils
+            for each in self._templates
             if each.classifier
         )
         return WindowFinder(self._model, tuple(templates))
 
-    def _pupils_of(self, number: int, tracker: ProgressTracker) -> Iterator[_Pupil]:
-        lesson, groups = (
-            self._lesson,
-            list(aspect_ratios.by_aspect(list(instances(self._lesson.scenes, number)))),
+    def _templates_of(self, number: int, tracker: ProgressTracker) -> Iterator[_TemplateState]:
+        dataset, groups = (
+            self._dataset,
+            list(aspect_ratios.by_aspect(list(instances(self._dataset.images, number)))),
         )
-        cells, mirrored = self._model.cells_across(lesson.small_sizes[number]), lesson.mirrored[number]
+        cells, mirrored = self._model.cells_across(dataset.small_sizes[number]), dataset.mirrored[number]
         for (aspect, own), part in zip(groups, tracker.split(*[1] * len(groups)), strict=True):
-            layout = aspect_ratios.layout(aspect, cells, with_context=not lesson.from_crops[number])
-            smallest = lesson.sizes_in(own[0][0])[number, 0]
+            layout = aspect_ratios.layout(aspect, cells, with_context=not dataset.from_crops[number])
+            smallest = dataset.sizes_in(own[0][0])[number, 0]
             positives = sample_positives(self._model, own, layout, mirrored, smallest, self._random, part)
-            yield _Pupil(number, layout, positives)
+            yield _TemplateState(number, layout, positives)
 
-    def _mine(self, scenes: Sequence[Scene], effort: float, tracker: ProgressTracker) -> None:
-        """In as many of the least visited scenes as a round affords. What is left buys other views."""
-        if not scenes:
+    def _mine(self, images: Sequence[TrainingImage], effort: float, tracker: ProgressTracker) -> None:
+        """Mine the least visited images that the budget allows, and spend the rest on augmented views."""
+        if not images:
             return
-        # Sheets of objects hold little background, so they get their turn half as often.
-        turns = [(self._visits[each] + self._random.random()) * (1 + each.is_crops) for each in scenes]
-        waiting = [scenes[at] for at in np.argsort(turns)[:_MOST_SCENES_A_ROUND]]
-        batch = waiting[: 1 + int(self._costs(waiting).searchsorted(effort * _PIXELS_A_ROUND))]
-        spare = effort * _PIXELS_A_ROUND - self._costs(batch)[-1]
-        room = min(int(self._costs(batch).searchsorted(spare)), _MOST_SCENES_A_ROUND - len(batch))
-        varied = batch[:room] if any(each.classifier for each in self._pupils) else []
-        others = partial(upside_down, self._lesson.upright), magnified
-        views: list[tuple[Scene, View]] = [(scene, part_of) for scene in batch]
-        views += [(scene, view) for scene in varied for view in others]
-        count = math.ceil(self._most_negatives / max(2 * (len(batch) + len(varied)), 24))
-        quarries = [Quarry(each.number, each.layout, each.classifier, each.suspect) for each in self._pupils]
+        # Mosaics of objects hold little background, so they are mined half as often.
+        priorities = [(self._visits[each] + self._random.random()) * (1 + each.is_crops) for each in images]
+        waiting = [images[at] for at in np.argsort(priorities)[:_MAX_IMAGES_PER_ROUND]]
+        batch = waiting[: 1 + int(self._costs(waiting).searchsorted(effort * _PIXELS_PER_ROUND))]
+        spare = effort * _PIXELS_PER_ROUND - self._costs(batch)[-1]
+        room = min(int(self._costs(batch).searchsorted(spare)), _MAX_IMAGES_PER_ROUND - len(batch))
+        augmented = batch[:room] if any(each.classifier for each in self._templates) else []
+        others = partial(upside_down, self._dataset.upright), magnified
+        views: list[tuple[TrainingImage, Augmentation]] = [(image, random_crop) for image in batch]
+        views += [(image, view) for image in augmented for view in others]
+        count = math.ceil(self._most_negatives / max(2 * (len(batch) + len(augmented)), 24))
+        targets = [
+            MiningTarget(each.number, each.layout, each.classifier, each.unlabelled_margin)
+            for each in self._templates
+        ]
 
-        def search(job: tuple[tuple[Scene, View], Generator]) -> list[list[NDArray]]:
-            (scene, view), random = job
-            share = MOST_PIXELS / max(self._finest(scene), MOST_PIXELS)
-            seen = view(scene, share, random)
-            return mine(self._model, seen, quarries, self._lesson.sizes_in(scene), count, random)
+        def search(job: tuple[tuple[TrainingImage, Augmentation], Generator]) -> list[list[NDArray]]:
+            (image, view), random = job
+            share = MAX_PIXELS / max(self._finest(image), MAX_PIXELS)
+            seen = view(image, share, random)
+            return mine(self._model, seen, targets, self._dataset.sizes_in(image), count, random)
 
         mined = tracker.map(search, list(zip(views, self._random.spawn(len(views)), strict=True)))
         self._visits.update(batch)
-        for (scene, _), by_pupil in zip(views, mined, strict=True):
-            for pupil, parts in zip(self._pupils, by_pupil, strict=True):
+        for (image, _), by_template in zip(views, mined, strict=True):
+            for template, parts in zip(self._templates, by_template, strict=True):
                 if parts:
-                    earlier = [pupil.negatives[scene]] if scene in pupil.negatives else []
-                    pupil.negatives[scene] = np.concatenate(earlier + parts)
+                    earlier = [template.negatives[image]] if image in template.negatives else []
+                    template.negatives[image] = np.concatenate(earlier + parts)
 
-    def _finest(self, scene: Scene) -> float:
-        return finest_pixels(scene, self._model.cell, self._pupils, self._lesson.sizes_in(scene))
+    def _finest(self, image: TrainingImage) -> float:
+        return finest_pixels(image, self._model.cell, self._templates, self._dataset.sizes_in(image))
 
-    def _costs(self, scenes: Sequence[Scene]) -> NDArray[np.float64]:
-        """Of each scene and those before it."""
-        return np.cumsum([min(self._finest(scene), MOST_PIXELS) for scene in scenes])
+    def _costs(self, images: Sequence[TrainingImage]) -> NDArray[np.float64]:
+        """The cumulative number of pixels to scan."""
+        return np.cumsum([min(self._finest(image), MAX_PIXELS) for image in images])
 
-    def _fit(self, scenes: set[Scene], stage: int, pupil: _Pupil, tracker: ProgressTracker) -> None:
-        copies = pupil.positives.windows[[scene in scenes for scene in pupil.positives.scenes]]
+    def _fit(
+        self, images: set[TrainingImage], stage: int, template: _TemplateState, tracker: ProgressTracker
+    ) -> None:
+        copies = template.positives.windows[[image in images for image in template.positives.images]]
         if not len(copies):
-            pupil.classifier = None
+            template.classifier = None
             return
-        if pupil.classifier is not None:
-            self._forget_easy(pupil, pupil.classifier)
-            margins = pupil.classifier.margins(_flat(copies))
-            copies = realigned(copies, margins, self._lesson.mirrored[pupil.number])
+        if template.classifier is not None:
+            self._drop_easy_negatives(template, template.classifier)
+            margins = template.classifier.margins(_flat(copies))
+            copies = realigned(copies, margins, self._dataset.mirrored[template.number])
         negatives = [
-            windows for scene, windows in pupil.negatives.items() if scene in scenes and len(windows)
+            windows for image, windows in template.negatives.items() if image in images and len(windows)
         ]
         if not negatives:
-            raise self._lesson.without_background(pupil.number)
-        positives, shape, seed = _flat(copies), pupil.layout.shape, self._lesson.seed
-        pupil.classifier = self._model.fit(positives, np.concatenate(negatives), shape, stage, seed, tracker)
-        pupil.suspect = max(float(np.median(pupil.classifier.margins(positives))), 0.0)
+            raise self._dataset.no_negatives_error(template.number)
+        positives, shape, seed = _flat(copies), template.layout.shape, self._dataset.seed
+        template.classifier = self._model.fit(
+            positives, np.concatenate(negatives), shape, stage, seed, tracker
+        )
+        template.unlabelled_margin = max(float(np.median(template.classifier.margins(positives))), 0.0)
 
-    def _forget_easy(self, pupil: _Pupil, classifier: WindowClassifier) -> None:
-        excess = sum(map(len, pupil.negatives.values())) - self._most_negatives
+    def _drop_easy_negatives(self, template: _TemplateState, classifier: WindowClassifier) -> None:
+        excess = sum(map(len, template.negatives.values())) - self._most_negatives
         if excess > 0:
-            margins = [classifier.margins(windows) for windows in pupil.negatives.values()]
+            margins = [classifier.margins(windows) for windows in template.negatives.values()]
             ranks = np.concatenate(margins).argsort(kind="stable").argsort()
             kept = np.split(ranks >= excess, np.cumsum([len(each) for each in margins])[:-1])
-            pairs = zip(pupil.negatives.items(), kept, strict=True)
-            pupil.negatives = {scene: windows[own] for (scene, windows), own in pairs if own.any()}
+            pairs = zip(template.negatives.items(), kept, strict=True)
+            template.negatives = {image: windows[own] for (image, windows), own in pairs if own.any()}
 
 
 def _flat(copies: NDArray) -> NDArray:

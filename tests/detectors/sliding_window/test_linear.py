@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 import whatwhere as ww
 from whatwhere.detectors.sliding_window.hog import HogModel
 from whatwhere.detectors.sliding_window.linear import LinearWindow, cell_means, linear_windows
-from whatwhere.detectors.sliding_window.prefilter import Sketch
+from whatwhere.detectors.sliding_window.prefilter import LowRankPrefilter
 from whatwhere.detectors.sliding_window.wavelets import WaveletModel
 from whatwhere.learning.linear_svm import fit_svm
 from whatwhere.progress import ProgressTracker
@@ -31,20 +31,22 @@ def test_scanning_is_correlation(rows, columns):
 
 @pytest.mark.parametrize(("rows", "columns"), [(3, 4), (13, 17), (30, 41)])
 @pytest.mark.parametrize("split", [9, 12])
-def test_only_windows_that_pass_the_sketch_get_their_true_margin(rows, columns, split):
+def test_only_windows_that_pass_the_prefilter_get_their_true_margin(rows, columns, split):
     random = np.random.default_rng(1)
     planes, weights = random.random((12, rows, columns), "f4"), random.normal(size=(12, 3, 4)).astype("f4")
     shares, rough = random.normal(size=(12, 8)).astype("f4"), random.normal(size=(8, 3, 4)).astype("f4")
     exact = correlate(planes, weights, "valid")[0] + 0.5
     sketched = correlate(np.einsum("cyx,ck->kyx", planes, shares), rough, "valid")[0] + 0.5
     least = exact.mean() - 0.01
-    window = LinearWindow(weights, 0.5, Sketch(shares, rough, float(least - sketched.mean() + 0.01)))
+    window = LinearWindow(
+        weights, 0.5, LowRankPrefilter(shares, rough, float(least - sketched.mean() + 0.01))
+    )
     y, x, margins = window.scan([part for part in np.split(planes, [split]) if len(part)], least)
     np.testing.assert_array_equal([y, x], np.nonzero((exact > least) & (sketched > sketched.mean() - 0.01)))
     np.testing.assert_allclose(margins, exact[y, x], atol=1e-4)
 
 
-def test_a_learned_sketch_loses_no_object_and_rules_out_most_windows():
+def test_a_learned_prefilter_loses_no_object_and_rules_out_most_windows():
     model, random = HogModel(4), np.random.default_rng(0)
     positives, negatives = [], []
     for seed in range(12):
@@ -61,10 +63,12 @@ def test_a_learned_sketch_loses_no_object_and_rules_out_most_windows():
     assert (correlate(blends, rough, "valid") + window.bias > -0.5 - slack).mean() < 0.2
 
 
-def test_a_sketch_of_another_window_is_refused():
+def test_a_prefilter_of_another_window_is_refused():
     with pytest.raises(ValueError, match="shape"):
         LinearWindow(
-            np.ones((9, 3, 4), "f4"), 0.0, Sketch(np.ones((9, 8), "f4"), np.ones((8, 3, 5), "f4"), 0.1)
+            np.ones((9, 3, 4), "f4"),
+            0.0,
+            LowRankPrefilter(np.ones((9, 8), "f4"), np.ones((8, 3, 5), "f4"), 0.1),
         )
 
 
