@@ -10,7 +10,7 @@ from whatwhere.detectors.box_voting import box_voting
 from whatwhere.detectors.protocols import MIN_MARGIN
 from whatwhere.detectors.size_prior import SizeRange
 from whatwhere.geometry.boxes import clipped, sides_of
-from whatwhere.learning.platt import Sigmoid
+from whatwhere.learning.logistic import Sigmoid
 from whatwhere.storage.models import expect, is_number, is_pair, storable
 
 MIN_SCORE = 0.01  # the score of a box at `MIN_MARGIN`

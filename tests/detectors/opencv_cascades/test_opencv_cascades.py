@@ -16,7 +16,7 @@ from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import load
 
 INSTALLED = Path("/usr/share/opencv4")
-ASTRONAUT = load(Path(__file__).parents[2] / "examples/objects/astronaut.jpg").pixels
+ASTRONAUT = load(Path(__file__).parents[3] / "examples/objects/astronaut.jpg").pixels
 PORTRAIT = ASTRONAUT[30:230, 130:330].copy()
 TEXTURE = textured(2, 90, 71)[..., 1].copy()
 TEXTS = {

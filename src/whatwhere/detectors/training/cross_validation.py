@@ -13,7 +13,7 @@ from whatwhere.detectors.class_model import DEFAULT_SIGMOID, ClassModel
 from whatwhere.detectors.protocols import MIN_MARGIN, Finder
 from whatwhere.detectors.training.dataset import DetectionDataset
 from whatwhere.detectors.training.images import TrainingImage
-from whatwhere.learning.platt import Sigmoid
+from whatwhere.learning.logistic import Sigmoid
 from whatwhere.metrics.detection import Curve, Outcome, detection_curve
 from whatwhere.metrics.iou import box_iou
 from whatwhere.storage.models import expect, is_number, is_tuple_of, storable

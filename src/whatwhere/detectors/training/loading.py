@@ -102,7 +102,7 @@ def _within_budget(
         labels = set(pictures[at].labels) or {""}
         seen |= {label: seen.get(label, 0) + 1 for label in labels}
         ranks[at] = min(seen[label] for label in labels)
-    order = np.argsort(ranks, label="stable")
+    order = np.argsort(ranks, kind="stable")
     areas = np.array([min(math.prod(pictures[at].size) * scale**2, _MAX_IMAGE_PIXELS) for at in order])
     chosen = np.sort(order[areas.cumsum() <= _MAX_PIXELS])
     if len(chosen) < len(pictures):
