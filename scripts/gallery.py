@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from whatwhere.descriptions.names import FAMILIES
 from whatwhere.descriptions.tables import Describer
 from whatwhere.descriptions.views import draw_description
+from whatwhere.feature_registry import FAMILIES
 
 PAGE, FOLDER = Path("docs/features.md"), Path("docs/images/features")
 HEADING = "## Gallery\n"

@@ -13,8 +13,8 @@ from sklearn.neural_network._stochastic_optimizers import AdamOptimizer
 from threadpoolctl import threadpool_limits
 
 import whatwhere as ww
-from whatwhere.categories.features.registry import LOOKS
 from whatwhere.categories.training import dataset
+from whatwhere.feature_registry import FEATURES
 
 PICTURES, LABELS = by_angle(6)
 UNSEEN = by_angle(6, seed=1)
@@ -71,7 +71,7 @@ def test_the_default_learns_what_needs_upright_features(model):
 
 def test_the_default_knows_textures_at_angles_that_it_never_saw():
     model = ww.Classifier.train(*by_period(5))
-    assert all(LOOKS[name].any_angle for name in model.report.features)
+    assert all(FEATURES[name].rotation_invariant for name in model.report.features)
     assert accuracy(model, *by_period(5, angle=1.0, seed=1)) == 1
 
 
@@ -200,7 +200,7 @@ def test_a_function_is_saved_only_by_a_registered_name(tmp_path):
         model.save(tmp_path / "model")
         assert ww.load(tmp_path / "model").classify(PICTURES[0]) == model.classify(PICTURES[0])
     finally:
-        del LOOKS["corner"]
+        del FEATURES["corner"]
     with pytest.raises(ww.ModelError, match="uses the feature 'corner'"):
         ww.load(tmp_path / "model")
     with pytest.raises(ww.ArgumentError, match="a name of its own"):

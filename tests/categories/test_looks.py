@@ -5,14 +5,15 @@ import pytest
 from classes import by_angle
 from pictures import textured
 
-from whatwhere.categories.features.encoded import DESCRIPTORS
 from whatwhere.categories.features.inputs import prepared
-from whatwhere.categories.features.registry import LOOKS
+from whatwhere.categories.features.local_descriptors import DESCRIPTORS, folded_sift
+from whatwhere.categories.features.lookup import vector_features
 from whatwhere.categories.looks import Look
 from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.feature_registry import FEATURES
 from whatwhere.metrics.distances import distances
 
-CLASSICAL = [name for name in LOOKS if name not in ("autoencoder", "gan", "cnn", "pretrained")]
+CLASSICAL = [name for name in vector_features() if name not in ("autoencoder", "gan", "cnn", "pretrained")]
 PHOTOS = [textured(seed, 96, 80) for seed in range(4)]
 ODD = [np.zeros(shape, np.uint8) for shape in [(1, 1), (1, 64), (5000, 3), (40, 40, 4)]]
 
@@ -26,7 +27,7 @@ def test_any_picture_gives_a_vector_that_its_metric_takes(name):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(look))(PHOTOS[0]), vectors[0])
 
 
-@pytest.mark.parametrize("name", [name for name in CLASSICAL if LOOKS[name].any_angle])
+@pytest.mark.parametrize("name", [name for name in CLASSICAL if FEATURES[name].rotation_invariant])
 def test_a_quarter_turn_changes_the_looks_for_any_angle_little(name):
     look = Look.fit(name, PHOTOS)
     apart = distances(look.matrix([np.rot90(PHOTOS[0])]), look.matrix(PHOTOS), look.metric)[0]
@@ -35,7 +36,7 @@ def test_a_quarter_turn_changes_the_looks_for_any_angle_little(name):
 
 def test_folding_makes_a_patch_and_its_mirror_image_one():
     half = textured(0, 96, 96)[:, :48]
-    found = DESCRIPTORS["folded_sift"](prepared(np.hstack([half, half[:, ::-1]])))
+    found = folded_sift(prepared(np.hstack([half, half[:, ::-1]])))
     grid = found[np.isclose(found.scales, 16 / 12)]  # 21 x 21 patches, as many on either side
     rows, points = grid.descriptors.reshape(21, 21, -1).astype(int), grid.points.reshape(21, 21, 2)
     is_same = (abs(rows - rows[:, ::-1]).max(axis=2) <= 2) & (points == points[:, ::-1]).all(axis=2)

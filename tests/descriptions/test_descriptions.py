@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from pictures import textured
 
-from whatwhere.descriptions.names import FAMILIES
 from whatwhere.descriptions.tables import Describer
 from whatwhere.descriptions.views import draw_description
+from whatwhere.feature_registry import FAMILIES
 
 NAMES = [name for members in FAMILIES.values() for name in members]
 PHOTO = textured(0, 97, 71)

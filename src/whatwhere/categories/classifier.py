@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from whatwhere.categories.features.registry import Feature, listed, recipe_of
+from whatwhere.categories.features.lookup import Feature, listed, spec_of
 from whatwhere.categories.features.subspaces import Subspace
 from whatwhere.categories.looks import matrices, vectors_of
 from whatwhere.categories.models.fit import learner_for
@@ -188,5 +188,5 @@ def _feature_list(features: Feature | Sequence[Feature] | None) -> list[Feature]
     if not given:
         raise ArgumentError("features is empty: name one or more, or leave the choice to training")
     for feature in given:
-        recipe_of(feature)  # refuses an unknown name before any work
+        spec_of(feature)  # refuses an unknown name before any work
     return [each for at, each in enumerate(given) if each not in given[:at]]

@@ -13,8 +13,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.categories.features.fitting import fitting_steps
 from whatwhere.categories.features.inputs import prepared
-from whatwhere.categories.features.registry import LOOKS, Feature, fitting_steps, listed, recipe_of
+from whatwhere.categories.features.lookup import Feature, listed, spec_of, vector_features
 from whatwhere.categories.looks import Look, vectors_of
 from whatwhere.categories.sources import Album, Pictures
 from whatwhere.errors import ArgumentError, ImageError
@@ -50,11 +51,11 @@ def features_of(by: By) -> list[Feature]:
         each for one in given for each in (PLAIN_WORDS.get(one, [one]) if isinstance(one, str) else [one])
     ]
     for feature in features or [""]:
-        if not callable(feature) and str(feature).partition(":")[0] not in LOOKS:
+        if not callable(feature) and str(feature).partition(":")[0] not in vector_features():
             raise ArgumentError(
-                f"{feature!r} is not a feature: choose from {', '.join([*PLAIN_WORDS, *LOOKS])}"
+                f"{feature!r} is not a feature: choose from {', '.join([*PLAIN_WORDS, *vector_features()])}"
             )
-        if recipe_of(feature).supervised:
+        if spec_of(feature).supervised:
             raise ArgumentError(f"{feature} learns from labels, and there are none: choose another feature")
     return features
 
@@ -65,7 +66,7 @@ class Likeness:
     def __init__(self, album: Album, by: By, seed: int, progress: Progress | None) -> None:
         check_seed(seed)
         features = features_of(by)
-        learns = any(recipe.fit or recipe.standardised for recipe in map(recipe_of, features))
+        learns = any(callable(each) or spec_of(each).fit or spec_of(each).standardised for each in features)
         sampled = min(_FITTING_PICTURES if learns else 1, len(album))
         self.steps = ProgressTracker(
             progress, len(album) + sampled + sum(fitting_steps(each, sampled) for each in features)

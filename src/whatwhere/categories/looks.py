@@ -16,9 +16,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.appearance.networks.modules import as_feature
 from whatwhere.appearance.networks.pretrained import PretrainedNetwork
-from whatwhere.categories.features.inputs import Lesson, prepared
-from whatwhere.categories.features.registry import LOOKS, Describe, Feature, OfPixels, Recipe, recipe_of
+from whatwhere.categories.features import fitting
+from whatwhere.categories.features.inputs import FitData, prepared
+from whatwhere.categories.features.lookup import (
+    CustomFeature,
+    Describe,
+    Feature,
+    spec_of,
+    vector_features,
+    vector_function,
+)
 from whatwhere.errors import ArgumentError, ModelError
+from whatwhere.feature_registry import FEATURES, FeatureSpec
 from whatwhere.image import ImageLike
 from whatwhere.image.batch import answer_each, unless_failed
 from whatwhere.metrics.distances import METRICS
@@ -33,12 +42,13 @@ def register_look(name: str, function: Callable[[NDArray[np.uint8]], ArrayLike],
 
     The file holds only the name: register the function again before loading it.
     """
-    is_taken = name in LOOKS and not isinstance(LOOKS[name].describe, OfPixels)
+    spec = FEATURES.get(name, FeatureSpec())
+    is_taken = spec.metric and not isinstance(spec.vector, CustomFeature)
     if is_taken or not name.isidentifier():
         raise ArgumentError(f"a look needs a name of its own, of letters, digits and _, got {name!r}")
     if not callable(function) or metric not in METRICS:
         raise ArgumentError(f"a look needs a function, and a metric out of {', '.join(METRICS)}")
-    LOOKS[name] = Recipe(metric, OfPixels(as_feature(function)))
+    FEATURES[name] = spec._replace(metric=metric, vector=CustomFeature(as_feature(function)))
 
 
 @storable("look")
@@ -56,9 +66,9 @@ class Look:
     _describe: Describe = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.learned is None and self.name not in LOOKS:
+        if self.learned is None and self.name not in vector_features():
             raise ModelError(f"the model uses the feature {self.name!r}: give that to register_look first")
-        object.__setattr__(self, "_describe", self.learned or LOOKS[self.name].describe)
+        object.__setattr__(self, "_describe", self.learned or vector_function(self.name))
         expect(callable(self._describe) and self.metric in METRICS, "a look describes, and has a metric")
         if self.mean_and_deviation is not None:
             expect_array(self.mean_and_deviation, np.float32, 2, None)
@@ -74,7 +84,7 @@ class Look:
     ) -> "Look":
         """Make a look, from readable `images` where it learns. Only a supervised one needs `labels`."""
         look = _learned(feature, images, labels, seed, advance)
-        if not recipe_of(feature).standardised:
+        if not spec_of(feature).standardised:
             return look
         return _standardised(look, look.matrix(images[:: len(images) // _STANDARDISING_PICTURES + 1]))
 
@@ -86,12 +96,12 @@ class Look:
     @property
     def holds_function(self) -> bool:
         """Whether it is a caller's function with no registered name, which cannot be saved."""
-        return isinstance(self.learned, OfPixels)
+        return isinstance(self.learned, CustomFeature)
 
     @property
     def is_self_contained(self) -> bool:
         """Whether it works without a caller's function and without a download."""
-        return not isinstance(self._describe, OfPixels | PretrainedNetwork)
+        return not isinstance(self._describe, CustomFeature | PretrainedNetwork)
 
     def matrix(self, images: Sequence[ImageLike], executor: Executor | None = None) -> NDArray[np.float32]:
         """A row for each picture. One that cannot be read raises `ImageError`."""
@@ -136,7 +146,7 @@ def fit_and_describe(
     looks = [_learned(feature, images, labels, seed, advance) for feature in features]
     found = matrices(looks, images, executor, advance)
     for at, feature in enumerate(features):
-        if recipe_of(feature).standardised:
+        if spec_of(feature).standardised:
             looks[at] = _standardised(looks[at], found[at])
             found[at] = _in_units(found[at], looks[at].mean_and_deviation)
     return looks, found
@@ -149,13 +159,18 @@ def _learned(
     seed: int,
     advance: Callable[[], object],
 ) -> Look:
-    recipe = recipe_of(feature)
-    name = getattr(feature, "__name__", type(feature).__name__) if callable(feature) else feature
-    if recipe.supervised and labels is None:
-        raise ArgumentError(f"{name} learns from labels, and there are none: choose another feature")
-    classes = np.unique(np.asarray(labels), return_inverse=True)[1] if recipe.supervised else None
-    lesson = Lesson(images, classes, name.partition(":")[2], seed, advance)
-    return Look(name, recipe.metric, recipe.fit and recipe.fit(lesson))
+    spec = spec_of(feature)
+    if callable(feature):
+        return Look(
+            getattr(feature, "__name__", type(feature).__name__),
+            spec.metric,
+            CustomFeature(as_feature(feature)),
+        )
+    if spec.supervised and labels is None:
+        raise ArgumentError(f"{feature} learns from labels, and there are none: choose another feature")
+    classes = np.unique(np.asarray(labels), return_inverse=True)[1] if spec.supervised else None
+    data = FitData(images, classes, feature.partition(":")[2], seed, advance)
+    return Look(feature, spec.metric, getattr(fitting, spec.fit)(data) if spec.fit else None)
 
 
 def _standardised(look: Look, vectors: NDArray[np.float32]) -> Look:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from difflib import get_close_matches
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere import features
-from whatwhere.descriptions.names import family_of
 from whatwhere.errors import ArgumentError
+from whatwhere.feature_registry import FAMILIES, FEATURES
 from whatwhere.image import ImageLike
 
 #: A row is a keypoint, a cell, a point of an outline or a colour, or else the whole picture.
@@ -36,7 +37,7 @@ class Describer:
         grid: tuple[int, int] | None = None,
         mask: ImageLike | None = None,
     ) -> None:
-        self.name, self.family, self.options = name, family_of(name), dict(options)
+        self.name, self.family, self.options = name, _family_of(name), dict(options)
         self._grid = grid
         self._mask: dict[str, Any] = {} if mask is None else {"mask": mask}
         function = getattr(features, name)
@@ -74,3 +75,13 @@ class Describer:
         if self.name == "shape_measures":
             return {name: np.array([value]) for name, value in asdict(result).items()}
         return {"values": np.ravel(result)[None]}
+
+
+def _family_of(name: str) -> str:
+    """Raises `ArgumentError` for an unknown name, and suggests the nearest known ones."""
+    known = [each for members in FAMILIES.values() for each in members]
+    if name in known:
+        return FEATURES[name].family
+    near = get_close_matches(name.lower(), known)
+    advice = f"try {' or '.join(near)}" if near else "`whatwhere describe --list` names them all"
+    raise ArgumentError(f"no feature is called {name!r}: {advice}")

@@ -15,6 +15,7 @@ from PIL import Image
 from whatwhere.evaluate.answers import paired, rounded
 from whatwhere.evaluate.sheets import Exhibit, sheet_of
 from whatwhere.image.draw.notebook import SelfShown
+from whatwhere.metrics.roc import roc_curve
 from whatwhere.results import Prediction
 from whatwhere.storage.drawings import DrawingFolder
 
@@ -103,7 +104,7 @@ class ClassificationReport(SelfShown):
 
         rocs, precisions = {}, {}
         for label, (shows, scores) in self.rankings.items():
-            false_rate, recall, precision = _curves(shows, scores)
+            false_rate, recall, precision = roc_curve(shows, scores)
             precisions[label] = self.classes[label].average_precision, recall, precision
             if not shows.all():
                 rocs[label] = self.classes[label].roc_area, false_rate, recall
@@ -190,7 +191,7 @@ def _figures(
 ) -> ClassFigures:
     """`answered` counts the pictures of each class that were taken for this one, which is at `own`."""
     pictures, right = int(shows.sum()), int(answered[own])
-    false_rate, recall, precision = _curves(shows, scores)
+    false_rate, recall, precision = roc_curve(shows, scores)
     return ClassFigures(
         pictures,
         right,
@@ -199,14 +200,3 @@ def _figures(
         math.nan if shows.all() else float(np.trapezoid(recall, false_rate)),
         float(np.diff(recall) @ precision[1:]),
     )
-
-
-def _curves(shows: NDArray[np.bool_], scores: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """The false positive rate, recall and precision, from no answer down through each distinct score.
-
-    Importing scikit-learn for them would take longer than most evaluations.
-    """
-    _, rank = np.unique(-scores, return_inverse=True)
-    hits, answers = np.bincount(rank, shows).cumsum(), np.bincount(rank).cumsum()
-    false = answers - hits
-    return np.r_[0, false / max(false[-1], 1)], np.r_[0, hits / hits[-1]], np.r_[1, hits / answers]

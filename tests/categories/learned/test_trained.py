@@ -206,8 +206,8 @@ def test_progress_counts_the_steps_of_every_training():
 
 def test_a_bare_module_is_a_feature(monkeypatch):
     module = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.AdaptiveAvgPool2d((4, 1)))
-    monkeypatch.setitem(looks.LOOKS, "pooled", None)  # so that the name is taken out again afterwards
-    del looks.LOOKS["pooled"]
+    monkeypatch.setitem(looks.FEATURES, "pooled", None)  # so that the name is taken out again afterwards
+    del looks.FEATURES["pooled"]
     ww.register_look("pooled", module)
     expected = [TorchFeature(module)(each) for each in STRIPES]
     for feature in module, "pooled":

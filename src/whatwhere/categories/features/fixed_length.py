@@ -6,18 +6,20 @@ from numpy.typing import NDArray
 from whatwhere.appearance.gradient.hog import felzenszwalb_hog, hog
 from whatwhere.appearance.shape.measures import shape_measures
 from whatwhere.appearance.shape.moments import hu_moments
+from whatwhere.appearance.texture.defects import blemishes
 from whatwhere.appearance.texture.haralick import haralick
 from whatwhere.appearance.texture.lbp import lbp
 from whatwhere.image import Picture, load
 from whatwhere.image.resample.resize import resize, resized
 
-_HOG_SQUARE, _HOG_CELL = (96, 96), 16
+_HOG_SQUARE = 96, 96
+_HOG_CELL = 16
 _THUMBNAIL = 16, 16
 _LBP_SQUARE = 80, 80
 
 
 def completed_lbp(picture: Picture) -> NDArray:
-    """Completed patterns at two radii, of the picture and of its half. Turning it changes little."""
+    """Completed LBP histograms at two radii, at full and half size. They are nearly rotation invariant."""
     grey = load(picture)
     parts = [lbp(each, (1, 3), (8, 16), completed=True) for each in (grey, resized(grey, 0.5))]
     return np.concatenate(parts) / 4
@@ -29,8 +31,12 @@ def gridded_lbp(picture: Picture) -> NDArray:
 
 
 def haralick_means(picture: Picture) -> NDArray:
-    """Over the directions. Their ranges change as the picture turns."""
+    """Haralick's statistics averaged over the directions. Their ranges are not rotation invariant."""
     return haralick(picture, (1, 3), 64).reshape(2, 2, -1)[:, 0]
+
+
+def defect_ratios(picture: Picture) -> NDArray:
+    return blemishes(picture)
 
 
 def square_hog(picture: Picture) -> NDArray:
@@ -51,7 +57,7 @@ def hu_roots(picture: Picture) -> NDArray:
 
 
 def shape_ratios(picture: Picture) -> NDArray:
-    """The measures that position, scale and rotation leave alone."""
+    """The measures that are invariant to position, scale and rotation."""
     shape = shape_measures(picture)
     return np.array(
         [shape.circularity, np.log1p(shape.elongation), shape.eccentricity, shape.solidity], np.float32

@@ -38,7 +38,7 @@ def mirrored(picture: Picture) -> Picture:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FitData:
     """What a look is fitted on.
 
     Attributes

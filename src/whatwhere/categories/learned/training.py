@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance.networks.pretrained import DEFAULT_NETWORK, PretrainedNetwork
-from whatwhere.categories.features.inputs import Lesson
+from whatwhere.categories.features.inputs import FitData
 from whatwhere.categories.learned.encoder import SIDE, Encoder, square
 from whatwhere.errors import ArgumentError, needs_extra
 from whatwhere.image import ImageLike
@@ -49,25 +48,18 @@ def train(
     return course.run(getattr(methods, method))
 
 
-def fit_encoder(method: str, lesson: Lesson) -> Encoder:
+def fit_encoder(method: str, data: FitData) -> Encoder:
     """The lesson's argument is the number of steps, as in ``"gan:2000"``."""
-    if lesson.argument and not lesson.argument.isdecimal():
-        raise ArgumentError(
-            f"{method}: takes a number of steps, as in {method}:1000, got {lesson.argument!r}"
-        )
-    steps = training_steps(f"{method}:{lesson.argument}")
-    return train(method, lesson.images, lesson.labels, steps, lesson.seed, lambda *_: lesson.advance())
+    if data.argument and not data.argument.isdecimal():
+        raise ArgumentError(f"{method}: takes a number of steps, as in {method}:1000, got {data.argument!r}")
+    steps = training_steps(f"{method}:{data.argument}")
+    return train(method, data.images, data.labels, steps, data.seed, lambda *_: data.advance())
 
 
 def training_steps(feature: object) -> int:
     """How many a feature takes. Only the networks that are trained here take any."""
     method, _, argument = feature.partition(":") if isinstance(feature, str) else ("", "", "")
     return int(argument) if method in STEPS and argument.isdecimal() else STEPS.get(method, 0)
-
-
-def fit_pretrained(lesson: Lesson) -> PretrainedNetwork:
-    """The lesson's argument names the network. Its pictures play no part."""
-    return PretrainedNetwork.named(lesson.argument or DEFAULT_NETWORK)
 
 
 def _balanced_sample(classes: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.categories.classifier import Classifier
-from whatwhere.categories.features.registry import Feature
+from whatwhere.categories.features.lookup import Feature
 from whatwhere.categories.segmentation import blocks as cutting
 from whatwhere.categories.segmentation.drawing import draw_blocks
 from whatwhere.datasets import read_classes

@@ -25,7 +25,8 @@ from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, load
 from whatwhere.image.batch import attempt_each, usable
 from whatwhere.learning.blas import serial_blas
-from whatwhere.learning.logistic import fit_logistic, roc_area
+from whatwhere.learning.logistic import fit_logistic
+from whatwhere.metrics.roc import roc_area
 from whatwhere.progress import advancing
 from whatwhere.simd import stream_in_parallel
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.categories.features.registry import Feature, recipe_of
+from whatwhere.categories.features.lookup import Feature, spec_of
 from whatwhere.categories.features.scaling import Scaling
 from whatwhere.categories.looks import Look, fit_and_describe, matrices
 from whatwhere.categories.models.fit import Learner
@@ -117,7 +117,7 @@ class Trainer:
         else:
             machine = learner.fit(rows, labels)
         folds = self.pictures.held_out_folds()
-        if recipe_of(feature).refitted:
+        if spec_of(feature).refit_per_fold:
             held_out = self._joined(self._with_fresh_look(feature, learner, out) for out in folds)
         elif not learner.ridge_kernel:
             held_out = self._joined(stream_in_parallel(partial(_held_out, learner, rows, labels), folds))

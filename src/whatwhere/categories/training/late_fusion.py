@@ -70,20 +70,22 @@ class Evidence:
         weights[looks] = values[1:]
         return Fusion(weights, values[0] * rarity)
 
-    def choose(self, any_angle: NDArray[np.bool_]) -> Fusion:
-        """Fuse the looks that help. If those that work at `any_angle` do as well, take only them.
+    def choose(self, rotation_invariant: NDArray[np.bool_]) -> Fusion:
+        """Fuse the looks that help. If those that work at `rotation_invariant` do as well, take only them.
 
         Validation cannot see the rotations that training never shows, so a tie is all that speaks for them.
         """
-        everything = self._fuse_helpful(np.ones_like(any_angle))
-        if not (any_angle.any() and len(self.labels)):
+        everything = self._fuse_helpful(np.ones_like(rotation_invariant))
+        if not (rotation_invariant.any() and len(self.labels)):
             return everything
-        invariant = self._fuse_helpful(any_angle)
-        attempts = invariant(self.margins), *self.margins[any_angle]
+        invariant = self._fuse_helpful(rotation_invariant)
+        attempts = invariant(self.margins), *self.margins[rotation_invariant]
         is_flawless = any((each.argmax(axis=1) == self.labels).all() for each in attempts)
         is_close = self._loss(invariant) < self._loss(everything) + _TIE
         # Aligned pictures, such as faces, give themselves away by the weight of the upright looks.
-        is_aligned = everything.weights[any_angle].sum() < _LEAST_INVARIANT_SHARE * everything.weights.sum()
+        is_aligned = (
+            everything.weights[rotation_invariant].sum() < _LEAST_INVARIANT_SHARE * everything.weights.sum()
+        )
         return invariant if is_flawless or (is_close and not is_aligned) else everything
 
     def _fuse_helpful(self, looks: NDArray[np.bool_]) -> Fusion:

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.categories.features.registry import Feature, fitting_steps, recipe_of
+from whatwhere.categories.features.fitting import fitting_steps
+from whatwhere.categories.features.lookup import Feature, spec_of
 from whatwhere.categories.models.fit import learner_for
 from whatwhere.categories.training import dataset
 from whatwhere.categories.training.dataset import FOLDS, TrainingSet
@@ -50,12 +51,12 @@ def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str)
     """Fuse all the `features`, or with None choose among the default ones."""
     pictures = trainer.pictures
     tried = features or _default_features(classifier, pictures.has_colour)
-    recipes = [recipe_of(feature) for feature in tried]
-    learners = [learner_for(classifier, recipe.metric, trainer.seed) for recipe in recipes]
-    any_angle = np.array([recipe.any_angle for recipe in recipes])
+    specs = [spec_of(feature) for feature in tried]
+    learners = [learner_for(classifier, spec.metric, trainer.seed) for spec in specs]
+    rotation_invariant = np.array([spec.rotation_invariant for spec in specs])
 
     def decide(evidence: Evidence) -> Fusion:
-        return evidence.fuse(np.ones(len(tried), bool)) if features else evidence.choose(any_angle)
+        return evidence.fuse(np.ones(len(tried), bool)) if features else evidence.choose(rotation_invariant)
 
     with serial_blas():
         candidates = trainer.candidates(tried, learners)
@@ -67,7 +68,7 @@ def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str)
             kernels = [learners[at].ridge_kernel or "" for at in np.flatnonzero(chosen)]
             better = trainer.on_all_pictures([candidates[at] for at in np.flatnonzero(chosen)], kernels)
             for at, candidate in zip(np.flatnonzero(chosen), better, strict=True):
-                held_out = (candidates[at] if recipes[at].refitted else candidate).held_out
+                held_out = (candidates[at] if specs[at].refit_per_fold else candidate).held_out
                 candidates[at] = candidate._replace(held_out=held_out)
             evidence, units = _evidence(candidates, pictures, classifier)
             fusion, learned_from = evidence.fuse(chosen), learned_from + len(pictures.rest)
@@ -107,7 +108,7 @@ def most_steps(pictures: int, features: Sequence[Feature] | None, classifier: st
     steps = pictures + (pictures if is_ridge else sample) + FOLDS
     for feature in features or DEFAULT_FEATURES:
         fitting = fitting_steps(feature, sample)
-        a_fold = fitting + sample + 1 if recipe_of(feature).refitted else int(not is_ridge)
+        a_fold = fitting + sample + 1 if spec_of(feature).refit_per_fold else int(not is_ridge)
         steps += fitting + 1 + FOLDS * a_fold + (is_ridge and pictures > sample)
     return steps
 
@@ -129,7 +130,7 @@ def log_priors(priors: Priors, names: Sequence[str]) -> NDArray[np.float32]:
 
 def _default_features(classifier: str, has_colour: bool) -> list[Feature]:
     def suits(name: str) -> bool:
-        metric = recipe_of(name).metric
+        metric = spec_of(name).metric
         return metric in FOR_HISTOGRAMS or not learner_for(classifier, metric, 0).needs_histograms
 
     return [name for name in DEFAULT_FEATURES if suits(name) and (has_colour or name != "fisher:colour")]

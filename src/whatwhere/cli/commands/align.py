@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.alignment.feature_names import FeatureName
 from whatwhere.cli.options import AsJson, Draw, Threads, output_option, path_argument
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, failure_in_pair, matrix_rows, present
 from whatwhere.cli.terminal import Row
+from whatwhere.feature_registry import FeatureName
 
 if TYPE_CHECKING:
     from PIL.Image import Image

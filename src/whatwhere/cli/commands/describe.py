@@ -16,7 +16,7 @@ from whatwhere.cli.options import AsJson, Draw, Images, Mask, Threads, output_op
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.records import Presenter, Record
 from whatwhere.cli.terminal import Row, print_table
-from whatwhere.descriptions.names import FAMILIES
+from whatwhere.feature_registry import FAMILIES
 
 if TYPE_CHECKING:
     from PIL.Image import Image
