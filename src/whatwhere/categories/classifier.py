@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from whatwhere.categories.features.registry import Feature, listed, recipe_of
+from whatwhere.categories.features.lookup import Feature, listed, spec_of
 from whatwhere.categories.features.subspaces import Subspace
 from whatwhere.categories.looks import matrices, vectors_of
 from whatwhere.categories.models.fit import learner_for
@@ -24,7 +24,7 @@ from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import ImageLike, list_images
 from whatwhere.image.batch import answer_each
-from whatwhere.progress import Steps
+from whatwhere.progress import ProgressTracker
 from whatwhere.results import Prediction, Progress
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage.models import Saveable, expect, expect_array, storable
@@ -107,7 +107,7 @@ class Classifier(Saveable):
         learner_for(classifier, "l2", seed)  # refuses an unknown name before any work
         images, names = labelled(pictures, labels)
         log_priors = train.log_priors(priors, names)
-        steps = Steps(progress, train.most_steps(len(images), given, classifier))
+        steps = ProgressTracker(progress, train.most_steps(len(images), given, classifier))
         read = TrainingSet.read(images, names, seed, executor, steps.advance)
         trained = train.train(Trainer(read, seed, executor, steps.advance), given, classifier)
         steps.finish()
@@ -188,5 +188,5 @@ def _feature_list(features: Feature | Sequence[Feature] | None) -> list[Feature]
     if not given:
         raise ArgumentError("features is empty: name one or more, or leave the choice to training")
     for feature in given:
-        recipe_of(feature)  # refuses an unknown name before any work
+        spec_of(feature)  # refuses an unknown name before any work
     return [each for at, each in enumerate(given) if each not in given[:at]]

@@ -16,7 +16,7 @@ from whatwhere.cli.options import JSON_HELP, Draw, Images, Mask, Threads, output
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.records import Presenter, Record, present
 from whatwhere.cli.terminal import Row
-from whatwhere.descriptions.names import FAMILIES
+from whatwhere.feature_registry import FAMILIES
 
 if TYPE_CHECKING:
     from PIL.Image import Image
