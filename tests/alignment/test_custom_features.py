@@ -5,8 +5,8 @@ import pytest
 from pictures import corners_of, place, project, textured
 
 import whatwhere as ww
-from whatwhere.alignment.custom_features import DescribedPhoto
-from whatwhere.image import load
+from whatwhere.alignment.inputs import extractor_of
+from whatwhere.keypoints.view_synthesis import QueryImage
 
 PICTURE = textured(1, 320, 240)
 SLANTED = np.array([(60, 30), (370, 60), (350, 290), (35, 255)], float)
@@ -48,8 +48,8 @@ def test_what_does_not_match(other):
 def test_tiles_cover_a_large_photo_in_its_own_coordinates():
     picture = np.zeros((600, 2400), np.uint8)
     picture[-120:, -160:] = PICTURE[:120, :160, 1]
-    glances = [take() for take in DescribedPhoto(load(picture), "orb").tiles()]
-    points = np.concatenate([project(each.to_photo, each.features.points) for each in glances])
+    views = [take() for take in QueryImage(picture, extractor=extractor_of("orb")).tiles()]
+    points = np.concatenate([project(each.to_photo, each.features.points) for each in views])
     np.testing.assert_allclose([points.min(axis=0), points.max(axis=0)], [(2240, 480), (2392, 592)], atol=12)
 
 

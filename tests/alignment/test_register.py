@@ -4,11 +4,12 @@ from pictures import corners_of, homography, project, textured
 from scipy import ndimage
 
 import whatwhere as ww
-from whatwhere.alignment import register
+from whatwhere.alignment import colour_warp
+from whatwhere.alignment.colour_warp import resampled
 from whatwhere.alignment.ecc import refined_on_intensities
-from whatwhere.alignment.overlap import Side, overlap_of
-from whatwhere.alignment.register import resampled
+from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.image import load
+from whatwhere.verification.overlap import overlap_of
 
 A = ndimage.gaussian_filter(textured(3), (0.7, 0.7, 0))
 CORNERS = corners_of(A)
@@ -39,7 +40,9 @@ def error(matrix, truth):
 def test_a_pose_a_pixel_off_becomes_exact_despite_light_and_occlusion(model):
     b = (through(WARPS[model]) * np.linspace(0.4, 0.8, 320)[:, None] + 30).astype(np.uint8)
     b[40:160, 30:190] = textured(4, 160, 120)
-    start = overlap_of(Side(A), Side(b), [[1, 0, 0.9], [0, 1, -0.7], [0, 0, 1]] @ WARPS[model])
+    start = overlap_of(
+        AlignmentInput(A), AlignmentInput(b), [[1, 0, 0.9], [0, 1, -0.7], [0, 0, 1]] @ WARPS[model]
+    )
     matrix = refined_on_intensities(start, model).matrix
     assert error(matrix, WARPS[model]) < 0.03
     if model != "projective":
@@ -49,7 +52,7 @@ def test_a_pose_a_pixel_off_becomes_exact_despite_light_and_occlusion(model):
 
 
 def test_a_pose_stays_where_nothing_agrees():
-    start = overlap_of(Side(A), Side(np.zeros_like(A)), np.eye(3))
+    start = overlap_of(AlignmentInput(A), AlignmentInput(np.zeros_like(A)), np.eye(3))
     assert refined_on_intensities(start, "projective") is start
 
 
@@ -85,7 +88,7 @@ def test_tiles_join_and_transparency_is_kept():
 def test_a_picture_beyond_what_a_lane_can_index_is_halved_first(monkeypatch):
     ramp = np.tile(np.arange(0, 240, 2, dtype=np.uint8), (40, 1))
     ramp[::2] += 10
-    monkeypatch.setattr(register, "_MOST_BYTES", ramp.size)
+    monkeypatch.setattr(colour_warp, "_MAX_BYTES", ramp.size)
     pixels = np.array(resampled(load(ramp, colour=True), np.eye(3), (120, 40)), int)
     assert abs(pixels[4:-4, 4:-4, 0] - (ramp[1, 4:-4] + 5)).max() <= 1
 

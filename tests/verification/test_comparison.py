@@ -38,8 +38,8 @@ def test_cells_are_weighed_and_summed(comparison):
     coherent = weights * has_company(cells) * np.interp(cells.best_similarity, [0.45, 0.75], [0, 1])
     np.testing.assert_allclose(comparison.coherent_support, coherent, atol=1e-6)
 
-    for lone_too, chosen in (True, cells.best_similarity > 0.45), (False, has_company(cells)):
-        correspondences, chosen = comparison.correspondences(lone_too), chosen & (weights > 0.2)
+    for include_isolated, chosen in (True, cells.best_similarity > 0.45), (False, has_company(cells)):
+        correspondences, chosen = comparison.correspondences(include_isolated), chosen & (weights > 0.2)
         np.testing.assert_allclose(
             correspondences[:, :2], np.argwhere(chosen)[:, ::-1] * SIDE + (SIDE - 1) / 2 + MARGIN
         )

@@ -4,7 +4,7 @@ from pictures import corners_of, place, textured
 from skies import View, random_stars
 
 import whatwhere as ww
-from whatwhere.alignment.register import resampled
+from whatwhere.alignment.colour_warp import resampled
 from whatwhere.astrometry.star_detection import find_stars
 from whatwhere.image import load
 

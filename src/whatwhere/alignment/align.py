@@ -1,6 +1,6 @@
 """Aligning two pictures: keypoints propose poses, and the pixels test and correct them.
 
-The search for the pose between two pictures, which takes closer looks only while it is in doubt.
+More views of the pictures are matched only while no pose has been accepted.
 """
 
 from collections.abc import Sequence
@@ -11,48 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from whatwhere.alignment.acceptance import Trial, near, try_proposal
 from whatwhere.alignment.ambiguity import fits_one_tile_further, is_mirror_image
-from whatwhere.alignment.custom_features import Describer, photo_maker
-from whatwhere.alignment.overlap import Overlap, Side
+from whatwhere.alignment.hypothesis import PairHypothesis, inliers_of, verify_proposal
+from whatwhere.alignment.inputs import AlignmentInput, Describer, extractor_of
 from whatwhere.alignment.proposals import Proposal, rounds_of_proposals
-from whatwhere.alignment.symmetric_comparison import polished
 from whatwhere.geometry import outline
 from whatwhere.geometry.estimation.models import model_named
 from whatwhere.image import ImageLike
 from whatwhere.image.draw.notebook import Shown
 from whatwhere.simd import in_parallel
+from whatwhere.verification.overlap import Overlap
+from whatwhere.verification.symmetric_comparison import refine_subpixel
 
-_TRIALS_A_ROUND = 8
-
-
-def search(a: Side, b: Side, model: str) -> Trial | None:
-    """The first trial that convinces. None if none does, or if something else explains it as well."""
-    trials: list[Trial] = []
-    for proposals in rounds_of_proposals(a, b):
-        proposals.sort(key=lambda proposal: -proposal.count)
-        if best := _best_of(a, b, proposals, model, trials):
-            return None if fits_one_tile_further(best, proposals, model) or is_mirror_image(best) else best
-    return None
-
-
-def _best_of(
-    a: Side, b: Side, proposals: Sequence[Proposal], model: str, trials: list[Trial]
-) -> Trial | None:
-    """Add to `trials` until one is clear. Failing that, the largest plane of the scene is best."""
-    budget = _TRIALS_A_ROUND
-    for proposal in proposals:
-        if any(trial.covers(proposal) for trial in trials):
-            continue
-        if trial := try_proposal(a, b, proposal, model):
-            if trial.is_clear:
-                return trial
-            trials.append(trial)
-            budget -= 1
-        if budget == 0:
-            break
-    planes = [trial for trial in trials if trial.is_a_plane_among(trials)]
-    return max(planes, key=lambda trial: trial.overlay.support, default=None)
+_MAX_HYPOTHESES = 8  # in each round
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,15 +107,45 @@ def aligned(
     mask_a: ImageLike | None,
     mask_b: ImageLike | None,
 ) -> tuple[Overlap, Proposal] | None:
-    """The polished pose, and the matches that proposed it."""
+    """The refined pose, and the matches that proposed it."""
     model_named(model)
-    as_photo = photo_maker(features)
-    a, b = in_parallel(lambda given: Side(*given, as_photo), [(image_a, mask_a), (image_b, mask_b)])
-    trial = search(a, b, model)
-    return None if trial is None else (polished(trial.overlay, model), trial.proposal)
+    extractor = extractor_of(features)
+    a, b = in_parallel(
+        lambda given: AlignmentInput(*given, extractor), [(image_a, mask_a), (image_b, mask_b)]
+    )
+    hypotheses: list[PairHypothesis] = []
+    for proposals in rounds_of_proposals(a, b):
+        proposals.sort(key=lambda proposal: -proposal.count)
+        if best := _best_of(a, b, proposals, model, hypotheses):
+            if fits_one_tile_further(a, b, best, proposals, model) or is_mirror_image(a, b, best):
+                return None
+            return refine_subpixel(best.comparison, model), best.proposal
+    return None
 
 
 def alignment_fields(overlap: Overlap, proposal: Proposal) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     """The attributes of an `Alignment`, in their order."""
-    matrix, agree = overlap.matrix / overlap.matrix[2, 2], near(overlap, proposal)
+    matrix, agree = overlap.matrix / overlap.matrix[2, 2], inliers_of(overlap, proposal)
     return matrix, proposal.points_a[agree], proposal.points_b[agree], outline(matrix, overlap.a.size)
+
+
+def _best_of(
+    a: AlignmentInput,
+    b: AlignmentInput,
+    proposals: Sequence[Proposal],
+    model: str,
+    hypotheses: list[PairHypothesis],
+) -> PairHypothesis | None:
+    """Add to `hypotheses` until one is clear. Failing that, the largest plane of the scene is best."""
+    limit = len(hypotheses) + _MAX_HYPOTHESES
+    for proposal in proposals:
+        if any(known.covers(proposal) for known in hypotheses):
+            continue
+        if hypothesis := verify_proposal(a, b, proposal, model):
+            if hypothesis.is_clear:
+                return hypothesis
+            hypotheses.append(hypothesis)
+        if len(hypotheses) == limit:
+            break
+    planes = [each for each in hypotheses if each.is_a_plane_among(hypotheses)]
+    return max(planes, key=lambda each: each.comparison.support, default=None)

@@ -2,97 +2,73 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, starmap
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.alignment.acceptance import Trial, near
+from whatwhere.alignment.hypothesis import PairHypothesis, inliers_of
+from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.alignment.proposals import Proposal, mirrored_matches, self_proposals
-from whatwhere.alignment.symmetric_comparison import TEST_SIDE, settled
-from whatwhere.verification.edge_cells import REACH
+from whatwhere.verification.repeats import RepeatGuard, repeating_shifts
+from whatwhere.verification.watermarks import is_upright
 
-_CLEAR_LEAD, _BEYOND_CHANCE = 0.03, 0.35
-_MOST_RIVALS = 4  # of each kind
-_RIVAL_MATCHES = 0.1  # as many as the trial has
-_RIVAL_DISTANCE = 0.5  # of the overlap's side; farther off lies another copy of a whole object
-_WHOLE = 0.8  # of a picture
-_TILE_PIXELS, _LARGEST_SIDE = 8, 480  # Rivals are compared at a size that shows their distance.
-_MANY_MATCHES, _MIRROR_LEAD = 100, 3
+_MAX_ALTERNATIVES = 4  # poses of each kind
+_MIN_ALTERNATIVE_MATCHES = 0.1  # as a share of the hypothesis's matches
+_MAX_ALTERNATIVE_DISTANCE = 0.5  # of the overlap's side. Farther off lies another copy of a whole object.
+_WHOLE = 0.8  # An overlap that covers this share of a picture holds all of an object.
+_MIN_MATCHES_TO_SKIP_MIRROR = 100
+_MIRROR_RATIO = 3  # times as many matches, for the flipped picture to win
 
 
-def fits_one_tile_further(trial: Trial, proposals: Sequence[Proposal], model: str) -> bool:
+def fits_one_tile_further(
+    a: AlignmentInput, b: AlignmentInput, found: PairHypothesis, proposals: Sequence[Proposal], model: str
+) -> bool:
     """Whether another pose over the same place agrees about as well, or better."""
-    tiles = [*_tile_shifts(trial), *_nearby(trial, _onto_itself(trial))]
-    for rival, own in _agreements(trial, tiles, model):
-        # A tiled watermark fits better at one shift than at the next by luck, as far as anything differs.
-        is_stamp = trial.is_upright and rival > max(own - (1 - own), _BEYOND_CHANCE)
-        if is_stamp or _is_as_good(rival, own):
-            return True
-    others = _nearby(trial, _other_poses(trial, proposals))
-    return any(starmap(_is_as_good, _agreements(trial, others, model)))
+    comparison, points = found.comparison, found.proposal.points_a
+    tile_guard = RepeatGuard(suspects_watermark=is_upright(comparison))
+    if tile_guard.is_ambiguous(comparison, _tile_poses(a, b, found), points, model):
+        return True
+    others = (
+        other.matrix
+        for other in proposals
+        if other.count >= _MIN_ALTERNATIVE_MATCHES * found.proposal.count
+        and inliers_of(found.overlap, other).mean() < 0.5
+    )
+    return RepeatGuard().is_ambiguous(comparison, _nearby(found, others), points, model)
 
 
-def is_mirror_image(trial: Trial) -> bool:
+def is_mirror_image(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis) -> bool:
     """Whether the pictures match far better flipped. What agreed is then only something symmetric."""
-    overlap, count = trial.overlay.overlap, trial.proposal.count
-    explained = trial.overlay.agreement * max(overlap.shares) if count >= _MANY_MATCHES else 0
-    if _MIRROR_LEAD * explained > 1 or _MIRROR_LEAD * count >= len(overlap.a.coarse.features):
+    count = found.proposal.count
+    explained = (
+        found.comparison.agreement * max(found.overlap.shares) * (count >= _MIN_MATCHES_TO_SKIP_MIRROR)
+    )
+    if _MIRROR_RATIO * explained > 1 or _MIRROR_RATIO * count >= len(a.coarse.features):
         return False  # Too little is left for anything to match far better.
-    return mirrored_matches(overlap.a, overlap.b) > _MIRROR_LEAD * count
+    return mirrored_matches(a, b) > _MIRROR_RATIO * count
 
 
-def _is_as_good(rival: float, own: float) -> bool:
-    """Two planes of one scene agree in different cells, so their shares add up to no more than 1."""
-    return rival > max(own - _CLEAR_LEAD, 1 - own)
+def _tile_poses(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis) -> list[NDArray[np.float64]]:
+    """The pose, moved by each map that lays a picture onto itself.
+
+    Only the picture that the overlap covers more counts, as a scene may well hold a row of one object.
+    """
+    matrix, is_a = found.overlap.matrix, found.overlap.shares[0] >= found.overlap.shares[1]
+    image, points = (a, found.proposal.points_a) if is_a else (b, found.proposal.points_b)
+
+    def moved(onto_itself: NDArray) -> NDArray[np.float64]:
+        return matrix @ onto_itself if is_a else onto_itself @ matrix
+
+    shifts = repeating_shifts(image, np.median(points, axis=0))
+    shifted = [moved(shift) for each in shifts for shift in each[:_MAX_ALTERNATIVES]]
+    # Tiles in perspective do not repeat by a shift, but their keypoints still match one another.
+    return [*shifted, *_nearby(found, (moved(other.matrix) for other in self_proposals(image)))]
 
 
-def _agreements(trial: Trial, rivals: Iterable[NDArray], model: str) -> Iterator[tuple[float, float]]:
-    """That of each rival which settles somewhere else, and the trial's own at the same size."""
-    overlap, points = trial.overlay.overlap, trial.proposal.points_a
-    agreements = {TEST_SIDE: trial.overlay.agreement}
-    for matrix in rivals:
-        distance = overlap.distance_to(matrix, points)
-        if distance * overlap.side < REACH or (start := overlap.under(matrix)) is None:
-            continue
-        side = TEST_SIDE if distance * TEST_SIDE >= _TILE_PIXELS else _LARGEST_SIDE
-        rival = settled(start, model, side)
-        if overlap.distance_to(rival.overlap.matrix, points) < distance / 2:
-            continue  # It slid back.
-        if side not in agreements:
-            agreements[side] = settled(overlap, model, side).agreement
-        yield rival.agreement, agreements[side]
-
-
-def _tile_shifts(trial: Trial) -> Iterator[NDArray[np.float64]]:
-    """Only the picture that is covered more counts: a scene may well hold a row of one object."""
-    overlap, proposal = trial.overlay.overlap, trial.proposal
-    if overlap.shares[0] >= overlap.shares[1]:
-        for shifts in overlap.a.repeats(np.median(proposal.points_a, axis=0)):
-            yield from (overlap.matrix @ shift for shift in shifts[:_MOST_RIVALS])
-    else:
-        for shifts in overlap.b.repeats(np.median(proposal.points_b, axis=0)):
-            yield from (shift @ overlap.matrix for shift in shifts[:_MOST_RIVALS])
-
-
-def _onto_itself(trial: Trial) -> list[NDArray[np.float64]]:
-    """Tiles in perspective do not repeat by a shift, but their keypoints still match one another."""
-    overlap = trial.overlay.overlap
-    if overlap.shares[0] >= overlap.shares[1]:
-        return [overlap.matrix @ other.matrix for other in self_proposals(overlap.a)]
-    return [other.matrix @ overlap.matrix for other in self_proposals(overlap.b)]
-
-
-def _other_poses(trial: Trial, proposals: Sequence[Proposal]) -> Iterator[NDArray[np.float64]]:
-    for other in proposals:
-        is_rival = other.count >= _RIVAL_MATCHES * trial.proposal.count
-        if is_rival and near(trial.overlay.overlap, other).mean() < 0.5:
-            yield other.matrix
-
-
-def _nearby(trial: Trial, matrices: Iterable[NDArray]) -> Iterator[NDArray[np.float64]]:
-    overlap, points = trial.overlay.overlap, trial.proposal.points_a
-    reach = _RIVAL_DISTANCE if max(overlap.shares) > _WHOLE else math.inf
+def _nearby(found: PairHypothesis, matrices: Iterable[NDArray]) -> Iterator[NDArray[np.float64]]:
+    overlap, points = found.overlap, found.proposal.points_a
+    limit = _MAX_ALTERNATIVE_DISTANCE if max(overlap.shares) > _WHOLE else math.inf
     return islice(
-        (matrix for matrix in matrices if overlap.distance_to(matrix, points) < reach), _MOST_RIVALS
+        (matrix for matrix in matrices if overlap.distance_to(matrix, points) < limit), _MAX_ALTERNATIVES
     )

@@ -1,4 +1,4 @@
-"""Refining a pose on the grey values, to a small fraction of a pixel.
+"""ECC alignment: refining a pose on the grey values, to a small fraction of a pixel.
 
 The overlap is drawn from both pictures and cut into cells. Within a cell each picture is brought to zero
 mean and unit deviation, which removes any gain and offset, even if they vary over the picture. What differs
@@ -14,36 +14,38 @@ efficient second-order minimization", IROS 2004.
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.alignment.overlap import Overlap
-from whatwhere.alignment.symmetric_comparison import equally_sharp
 from whatwhere.image.filters.gaussian import blurred
 from whatwhere.simd import in_parallel, inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_sum, load, splat
+from whatwhere.verification.blur_matching import equally_sharp
+from whatwhere.verification.overlap import Overlap
 
 _CELL = 16  # whole vectors on every CPU
 _MARGIN = 3  # what the blur and the gradient read
-_LARGEST_SIDE = 1400
+_MAX_SIDE = 1400  # pixels
 _BLUR = 1.0  # Interpolation shifts the finest detail.
-_LEAST_CORRELATION = 0.7
-_LEAST_NOISE = 0.01  # of a cell's variance: no cell is trusted beyond that
-_FEWEST_CELLS = 12
-_MAX_STEPS, _AT_REST, _ASTRAY = 8, 0.02, 4.0  # pixels
+_MIN_CORRELATION = 0.7
+_MIN_NOISE = 0.01  # of a cell's variance: no cell is trusted beyond that
+_MIN_CELLS = 12
+_MAX_STEPS = 8
+_CONVERGED = 0.02  # pixels
+_MAX_DRIFT = 4.0  # pixels. A result that lies farther from the start has diverged.
 _REWEIGHTINGS = 4
 
 _UNITS = np.eye(9).reshape(9, 3, 3)
-_SHIFTS, _TURN, _ZOOM = [_UNITS[2], _UNITS[5]], _UNITS[3] - _UNITS[1], _UNITS[0] + _UNITS[4]
+_SHIFTS, _ROTATION, _SCALING = [_UNITS[2], _UNITS[5]], _UNITS[3] - _UNITS[1], _UNITS[0] + _UNITS[4]
 _GENERATORS = {
     "translation": np.array(_SHIFTS),
-    "euclidean": np.array([*_SHIFTS, _TURN]),
-    "similarity": np.array([*_SHIFTS, _TURN, _ZOOM]),
+    "euclidean": np.array([*_SHIFTS, _ROTATION]),
+    "similarity": np.array([*_SHIFTS, _ROTATION, _SCALING]),
     "affine": _UNITS[:6],
     "projective": _UNITS[:8],
 }
 
 
 def refined_on_intensities(start: Overlap, model: str) -> Overlap:
-    """`start`, which must be right to a pixel or two, made exact. It stays if too little detail agrees."""
-    side = min(start.side, _LARGEST_SIDE)
+    """Refine `start`, which must be right to a pixel or two. It is returned if too little detail agrees."""
+    side = min(start.side, _MAX_SIDE)
     to_frame, size = start.frame(side, _CELL, _MARGIN)
     plane_a, in_a = start.a.view(start.to_a @ to_frame, size)
     to_b, centring = start.matrix @ start.to_a, np.eye(3)
@@ -52,16 +54,16 @@ def refined_on_intensities(start: Overlap, model: str) -> Overlap:
         plane_b, in_b = start.b.view(to_b @ to_frame, size)
         shared = in_a & in_b
         planes = in_parallel(lambda plane: blurred(plane, _BLUR), equally_sharp(plane_a, plane_b, shared))
-        cells, normals, slopes = _cell_equations(planes[0], planes[1], shared)
-        if len(cells) < _FEWEST_CELLS:
+        cells, normals, gradients = _cell_equations(planes[0], planes[1], shared)
+        if len(cells) < _MIN_CELLS:
             return start
         centres = np.column_stack([(cells + 0.5) * _CELL + _MARGIN - 0.5, np.ones(len(cells))])
-        step, moved = _step(_GENERATORS[model], centres @ (centring @ to_frame).T, normals, slopes)
+        step, moved = _step(_GENERATORS[model], centres @ (centring @ to_frame).T, normals, gradients)
         to_b = to_b @ np.linalg.inv(centring) @ _exponential(step / side) @ centring
-        if moved < _AT_REST:
+        if moved < _CONVERGED:
             break
     end = start.under(to_b @ np.linalg.inv(start.to_a))
-    return end if end is not None and start.shift_to(end) * side < _ASTRAY else start
+    return end if end is not None and start.shift_to(end) * side < _MAX_DRIFT else start
 
 
 def _cell_equations(a: NDArray, b: NDArray, shared: NDArray[np.bool_]) -> tuple[NDArray, NDArray, NDArray]:
@@ -85,25 +87,27 @@ def _cell_equations(a: NDArray, b: NDArray, shared: NDArray[np.bool_]) -> tuple[
     with_a, with_b = (covariances[:, at, 2:] / deviations[:, at, None] / scale for at in (0, 1))
     as_gain = (with_a + with_b) / 2  # So much of a shift looks like a change of gain, and tells nothing.
     normals = covariances[:, 2:, 2:] / scale[..., None] ** 2 - as_gain[:, :, None] * as_gain[:, None]
-    noise = (2 * (1 - correlations) + _LEAST_NOISE)[:, None]
-    agrees = correlations > _LEAST_CORRELATION
+    noise = (2 * (1 - correlations) + _MIN_NOISE)[:, None]
+    agrees = correlations > _MIN_CORRELATION
     return cells[agrees], (normals / noise[..., None])[agrees], ((with_a - with_b) / noise)[agrees]
 
 
-def _step(generators: NDArray, centres: NDArray, normals: NDArray, slopes: NDArray) -> tuple[NDArray, float]:
+def _step(
+    generators: NDArray, centres: NDArray, normals: NDArray, gradients: NDArray
+) -> tuple[NDArray, float]:
     """The sum of `generators` that explains most cells, and how far it moves any of them, in pixels."""
     moves = np.einsum("gij,cj->cig", generators, centres, optimize=True)
     moves = moves[:, :2] - centres[:, :2, None] * moves[:, 2:]
-    pulls = normals @ moves
-    own = np.linalg.solve(normals + 1e-6 * np.eye(2), slopes[..., None])
+    projected = normals @ moves
+    own = np.linalg.solve(normals + 1e-6 * np.eye(2), gradients[..., None])
     weights = np.ones((len(centres), 1, 1))
     for _ in range(_REWEIGHTINGS):
         weighted = (moves * weights).reshape(-1, len(generators)).T
         amounts = np.linalg.lstsq(
-            weighted @ pulls.reshape(weighted.T.shape), weighted @ slopes.ravel(), 1e-8
+            weighted @ projected.reshape(weighted.T.shape), weighted @ gradients.ravel(), 1e-8
         )[0]
-        misses = own - moves @ amounts[:, None]
-        costs = abs(misses.swapaxes(1, 2) @ normals @ misses)
+        residuals = own - moves @ amounts[:, None]
+        costs = abs(residuals.swapaxes(1, 2) @ normals @ residuals)
         weights = 1 / (1 + costs / (4 * np.median(costs) + 1e-12))
     return np.tensordot(amounts, generators, 1), float(abs(moves @ amounts).max())
 
@@ -115,7 +119,10 @@ def _exponential(small: NDArray) -> NDArray:
 
 @kernel
 def _sum_cells(plane_a: NDArray, plane_b: NDArray, starts: NDArray, sums: NDArray) -> None:
-    """Of a, b and the x and y differences of their sum: the four sums, then those of the ten products."""
+    """Fill a row of `sums` (N, 14) for each cell, whose first pixel is at that index of `starts`.
+
+    It holds the sums of a, b and the x and y differences of a + b, and then those of their ten products.
+    """
     width = plane_a.shape[1]
     for cell in range(len(starts)):
         start = starts[cell]

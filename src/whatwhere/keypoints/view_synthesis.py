@@ -1,10 +1,10 @@
-"""Ways of looking at a photo, from quick to thorough: whole, sharper, in tiles, and with a slant undone.
+"""View synthesis: the views of a photo in which keypoints are sought, from the cheapest to the dearest.
 
-Each gives a `QueryView`. A search takes the next only while its answer is in doubt.
+They are the whole photo, coarse and then fine, its tiles, and affine views that undo a slant. Each gives a
+`QueryView`. A search takes the next only while its answer is in doubt.
 
-Slants follow Morel and Yu, "ASIFT: a new framework for fully affine invariant image comparison", SIAM
-Journal on Imaging Sciences 2(2), 2009: SIFT bears a squash of about 1.8, so a few simulated views
-cover the rest.
+The affine views follow Morel and Yu, "ASIFT: a new framework for fully affine invariant image comparison",
+SIAM Journal on Imaging Sciences 2(2), 2009: SIFT tolerates a tilt of about 1.8, so a few views suffice.
 """
 
 import math
@@ -18,22 +18,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image import ImageLike, Picture, load, load_mask
-from whatwhere.image.filters.gaussian import blurred
+from whatwhere.image.filters.gaussian import blurred, to_plane
 from whatwhere.image.resample.mipmap import Mipmap, channels_of
 from whatwhere.image.resample.warp import warp
-from whatwhere.keypoints.describe.sift import best_features
-from whatwhere.keypoints.detect.scale_space import ScaleSpace
+from whatwhere.keypoints.extractor import SIFT, Extraction, LocalExtractor
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import cached_property
 
-# The long side of the picture that each level of effort loads: at least, and at most.
-_WORKING, _SHARPER, _SHARPEST = (600, 1200), (1500, 2400), (3200, 6400)
+# The smallest and the largest long side, in pixels, at which the photo is loaded for each kind of view.
+_COARSE_SIDES = 600, 1200
+_FINE_SIDES = 1500, 2400
+_TILED_SIDES = 3200, 6400
 _SMALL_PHOTO = 250_000  # pixels, below which doubling costs little and is always needed
-_QUICK_BUDGET, _SHARP_BUDGET, _TILE_BUDGET, _SLANT_BUDGET = 1200, 3000, 4000, 1000
-_RECTIFIED_BUDGET = 1500
-_TILE_SIDE, _TILE_OVERLAP = 800, 24
-_SLANT_PIXELS, _SLANT_OVERLAP = 300_000, 16
-_SLANT_BLUR = 0.3  # of the longer step, which would otherwise alias
+_MAX_DOUBLED_PIXELS = 16_000_000  # Doubling the tiles of a larger picture takes long and finds little.
+_COARSE_FEATURES = 1200
+_FINE_FEATURES = 3000
+_TILE_FEATURES = 4000
+_AFFINE_FEATURES = 1000
+_RECTIFIED_FEATURES = 1500
+_TILE_SIDE, _TILE_OVERLAP = 800, 24  # pixels
+_AFFINE_PIXELS, _AFFINE_OVERLAP = 300_000, 16
+_AFFINE_BLUR = 0.3  # of the longer sampling step, which would otherwise alias
 
 
 class QueryView(NamedTuple):
@@ -57,21 +62,28 @@ class QueryImage:
         Of the sharpest picture loaded so far.
     """
 
-    def __init__(self, image: ImageLike, mask: ImageLike | None = None, is_mirrored: bool = False) -> None:
+    def __init__(
+        self,
+        image: ImageLike,
+        mask: ImageLike | None = None,
+        is_mirrored: bool = False,
+        extractor: LocalExtractor = SIFT,
+    ) -> None:
+        self._extractor = extractor
         self._image, self._mask, self.is_mirrored = image, mask, is_mirrored
         self._colours: dict[tuple[int, int], list[Mipmap]] = {}
-        self._picture = self._load_greys(_WORKING)
+        self._picture = self._load_greys(_COARSE_SIDES)
         self.size = self._picture.size
         self.is_reduced = self._picture.to_original[0, 0] >= 1.5
 
     def mirrored(self) -> "QueryImage":
         """The photo flipped left to right."""
-        return QueryImage(self._image, self._mask, not self.is_mirrored)
+        return QueryImage(self._image, self._mask, not self.is_mirrored, self._extractor)
 
     @property
     def colours(self) -> list[Mipmap]:
         """Red, green and blue. They follow `greys` one step up in sharpness, which is enough for hues."""
-        sides = min(self._sides, _SHARPER)
+        sides = min(self._sides, _FINE_SIDES)
         if sides not in self._colours:
             self._colours[sides] = channels_of(self._load(sides, colour=True))
         return self._colours[sides]
@@ -82,46 +94,48 @@ class QueryImage:
 
     def coarse(self) -> QueryView:
         """The whole photo at about 800 pixels."""
-        if self._picture.pixels.size < _SMALL_PHOTO:
-            self._space.double()
-        return _glance(self._space, _QUICK_BUDGET, self._picture)
+        is_small = self._picture.pixels.size < _SMALL_PHOTO
+        features = self._extraction.features(self._picture.mask, _COARSE_FEATURES, double=is_small)
+        return QueryView(features, self._picture.to_original)
 
     def fine(self) -> QueryView:
         """The whole photo at about twice that, with more keypoints."""
         if self.is_reduced:
-            picture = self._load_greys(_SHARPER)
-            return _glance(ScaleSpace(picture.pixels, may_double=False), _SHARP_BUDGET, picture)
-        self._space.double()
-        return _glance(self._space, _SHARP_BUDGET, self._picture)
+            picture = self._load_greys(_FINE_SIDES)
+            extraction = Extraction(self._extractor, picture.pixels, may_double=False)
+        else:
+            picture, extraction = self._picture, self._extraction
+        return QueryView(extraction.features(picture.mask, _FINE_FEATURES, double=True), picture.to_original)
 
     def tiles(self) -> list[LazyQueryView]:
         """A large photo in full detail, part by part. For any other, `fine` has shown all there is."""
         if not self.is_reduced:
             return []
-        picture = self._load_greys(_SHARPEST)
+        picture = self._load_greys(_TILED_SIDES)
         rows, columns = map(_overlapping_spans, picture.pixels.shape)
-        return [partial(_tile, picture, *spans) for spans in product(rows, columns)]
+        return [partial(_tile, self._extractor, picture, *spans) for spans in product(rows, columns)]
 
     def affine_views(self, tilt: float, directions: int) -> list[LazyQueryView]:
         """Views that undo a foreshortening by `tilt`, in evenly spread directions."""
-        zoom = min(math.sqrt(_SLANT_PIXELS / self._picture.pixels.size), 1.5)
-        steps = 1 / (zoom * math.sqrt(tilt)), math.sqrt(tilt) / zoom  # pixels for one of the view
-        softened = blurred(self._space.plane, _SLANT_BLUR * steps[1])
+        scale = min(math.sqrt(_AFFINE_PIXELS / self._picture.pixels.size), 1.5)
+        steps = 1 / (scale * math.sqrt(tilt)), math.sqrt(tilt) / scale  # pixels for one of the view
+        softened = blurred(to_plane(self._picture.pixels), _AFFINE_BLUR * steps[1])
         return [
-            partial(_slant, self._picture, softened, steps, math.pi * turn / directions)
-            for turn in range(directions)
+            partial(
+                _affine_view, self._extractor, self._picture, softened, steps, math.pi * index / directions
+            )
+            for index in range(directions)
         ]
 
     def rectified(self, to_photo: NDArray[np.float64], size: tuple[int, int]) -> QueryView:
         """What a homography maps a picture of `size` to, as that picture would show it."""
         plane, inside = self.greys.view(to_photo, size)
-        space = ScaleSpace(plane, may_double=plane.size < _SMALL_PHOTO / 2)
-        space.double()
-        return QueryView(best_features(space, _RECTIFIED_BUDGET, inside), to_photo)
+        extraction = Extraction(self._extractor, plane, may_double=plane.size < _SMALL_PHOTO / 2)
+        return QueryView(extraction.features(inside, _RECTIFIED_FEATURES, double=True), to_photo)
 
     @cached_property
-    def _space(self) -> ScaleSpace:
-        return ScaleSpace(self._picture.pixels, may_double=not self.is_reduced)
+    def _extraction(self) -> Extraction:
+        return Extraction(self._extractor, self._picture.pixels, may_double=not self.is_reduced)
 
     def _load_greys(self, sides: tuple[int, int]) -> Picture:
         picture = self._load(sides, colour=False)
@@ -148,30 +162,30 @@ def _flipped(picture: Picture) -> Picture:
     return Picture(np.ascontiguousarray(picture.pixels[:, ::-1]), mask, picture.size, to_original)
 
 
-def _glance(space: ScaleSpace, budget: int, picture: Picture) -> QueryView:
-    return QueryView(best_features(space, budget, picture.mask), picture.to_original)
-
-
-def _slant(
-    picture: Picture, softened: NDArray[np.int16], steps: tuple[float, float], direction: float
+def _affine_view(
+    extractor: LocalExtractor,
+    picture: Picture,
+    softened: NDArray[np.int16],
+    steps: tuple[float, float],
+    direction: float,
 ) -> QueryView:
     """The view whose pixels are `steps` apart in the picture, along `direction` and across it.
 
-    Of all such views, which differ by a turn, it is the one that keeps rows level: a parallelogram. What
-    sticks out of that at one side is fitted in at the other, so that no pixel is wasted on empty corners.
+    Such views differ only by a rotation, and this is the one that keeps rows level: a parallelogram. What
+    sticks out at one side wraps around to the other, so that no pixel is wasted on empty corners.
     """
     height, width = picture.pixels.shape
     (along, across), cos, sin = steps, math.cos(direction), math.sin(direction)
     down = math.hypot(along * sin, across * cos)
     right, shear = along * across / down, (along**2 - across**2) * cos * sin / down
-    size = math.ceil(width / right) + _SLANT_OVERLAP, math.ceil(height / down)
+    size = math.ceil(width / right) + _AFFINE_OVERLAP, math.ceil(height / down)
     drift = shear * size[1]
     start = width * math.ceil(max(-drift, 0) / width)
     copies = math.ceil((start + max(drift, 0) + right * size[0]) / width)
     to_copies = np.array([[right, shear, start], [0, down, 0], [0, 0, 1]])
     plane, _ = warp(np.tile(softened, copies), to_copies, size)
 
-    features = best_features(ScaleSpace(plane, may_double=False), _SLANT_BUDGET)
+    features = Extraction(extractor, plane, may_double=False).features(None, _AFFINE_FEATURES)
     copy, x = np.divmod(features.points @ (right, shear) + (start + 0.5), width)
     features.points[:, 0] -= copy * (width / right)
     if picture.mask is not None:
@@ -185,11 +199,9 @@ def _overlapping_spans(extent: int) -> list[slice]:
     return [slice(max(start - _TILE_OVERLAP, 0), stop + _TILE_OVERLAP) for start, stop in pairwise(edges)]
 
 
-def _tile(picture: Picture, rows: slice, columns: slice) -> QueryView:
-    # Beyond 16 megapixels a picture has no detail left that doubling could bring out in reasonable time.
-    space = ScaleSpace(picture.pixels[rows, columns], may_double=picture.pixels.size <= 16_000_000)
-    space.double()
-    features = best_features(
-        space, _TILE_BUDGET, None if picture.mask is None else picture.mask[rows, columns]
-    )
+def _tile(extractor: LocalExtractor, picture: Picture, rows: slice, columns: slice) -> QueryView:
+    may_double = picture.pixels.size <= _MAX_DOUBLED_PIXELS
+    mask = None if picture.mask is None else picture.mask[rows, columns]
+    extraction = Extraction(extractor, picture.pixels[rows, columns], may_double=may_double)
+    features = extraction.features(mask, _TILE_FEATURES, double=True)
     return QueryView(features, picture.to_original @ [[1, 0, columns.start], [0, 1, rows.start], [0, 0, 1]])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.alignment.align import align
-from whatwhere.alignment.register import resampled
+from whatwhere.alignment.colour_warp import resampled
 from whatwhere.errors import WhatwhereError
 from whatwhere.geometry.multiview.rectification import Rectification, rectify
 from whatwhere.geometry.multiview.two_view import TwoViews, fit_two_views

@@ -1,1 +1,6 @@
-"""Photometric verification: comparing a reference with a photo at a pose, and scoring that pose."""
+"""Photometric verification: testing a pose on the pixels, for `find`, `align` and `stitch`.
+
+`edge_cells` compares two aligned planes. `comparison` applies that to a reference and a photo, and
+`symmetric_comparison` to two whole pictures. `refine` corrects a pose by either. `repeats` and `watermarks`
+guard against poses that agree for the wrong reason, and `score` turns what is left into a probability.
+"""

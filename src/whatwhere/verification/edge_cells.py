@@ -2,8 +2,8 @@
 
 Each gradient ``g`` becomes ``g / sqrt(|g|^2 + e^2)``, where ``e`` follows the plane's mean gradient. Edges
 then count by their orientation and hardly by their contrast, which light and glare change. A cell's
-likeness is the normalised correlation of these vectors, and is also sought at small shifts, which tell
-how to improve the alignment.
+similarity is the normalised correlation of these vectors, and is also sought at small shifts, which
+show how to improve the alignment.
 
 E. Haber and J. Modersitzki, "Intensity gradient based registration and fusion of multi-modal images",
 MICCAI 2006.
@@ -19,6 +19,7 @@ from whatwhere.image.filters.gaussian import GREY_STEP, blurred
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_numbers, lane_sum, load, scratch, splat, sqrt, store, where
 
+#: The largest shift at which a cell is compared, in pixels.
 REACH = 3
 #: Planes extend this far beyond their cells on every side.
 MARGIN = REACH + 1
@@ -68,6 +69,7 @@ def _differences(plane: NDArray, at: int) -> tuple:
 
 @kernel
 def _normalised_gradients(plane: NDArray, across: NDArray, down: NDArray) -> None:
+    """Write the x and y components of the plane's normalised gradients to `across` and `down`."""
     first, last = plane.shape[1], plane.size - plane.shape[1] - LANES
     total = splat(np.float32(0))
     for at in range(first, last + LANES, LANES):
@@ -84,6 +86,7 @@ def _normalised_gradients(plane: NDArray, across: NDArray, down: NDArray) -> Non
 
 @kernel
 def _compare(reference: NDArray, photo: NDArray, counted: NDArray, side: int, measures: NDArray) -> None:
+    """From two edge fields and the `counted` pixels, fill `measures` with the fields of `Cells`."""
     scores = scratch(_SCORES_SIZE, np.float32)
     for row in range(measures.shape[1]):
         for column in range(measures.shape[2]):
@@ -141,7 +144,7 @@ def _correlate(
 
 @inline
 def _peaks(scores: NDArray) -> tuple[float, float, float, float]:
-    """The best score within a pixel, the best of all, and its shift. Along an edge, the shortest wins."""
+    """The best score within a pixel, the best of all, and its shift. Of equal ones the shortest wins."""
     near = best = -np.inf
     best_x = best_y = 0
     for y in range(-REACH, REACH + 1):

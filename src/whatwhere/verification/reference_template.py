@@ -15,11 +15,11 @@ from whatwhere.verification.edge_cells import MARGIN, edge_field
 CELL_SIDES = {120: 12, 80: 10, 54: 9, 36: 7}
 
 _BACKDROP_TOLERANCE = 8  # grey levels
-_SELF_LIKENESS = 0.75
+_MIN_AUTOCORRELATION = 0.75  # of the edges, at a shift by which the picture counts as repeating
 
 
 class ScaledTemplate(NamedTuple):
-    """The pattern at one size. It is a whole number of cells, and a margin around them."""
+    """The template at one size. It is a whole number of cells, and a margin around them."""
 
     to_reference: NDArray[np.float64]
     edges: NDArray[np.float32]
@@ -61,18 +61,18 @@ class ReferenceTemplate:
 
     @property
     def side(self) -> float:
-        """That of a square as large as `box`."""
+        """The side of a square as large as `box`."""
         left, top, right, bottom = self.box
         return math.sqrt((right - left) * (bottom - top))
 
     def scaled(self, side: int) -> ScaledTemplate:
-        """The pattern at one of the sizes of `CELL_SIDES`."""
+        """The template at one of the sizes of `CELL_SIDES`."""
         if side not in self._templates:
             self._templates[side] = self.draw(side, CELL_SIDES[side])
         return self._templates[side]
 
     def draw(self, side: float, cell_side: int) -> ScaledTemplate:
-        """The pattern at any size."""
+        """The template at any size."""
         left, top, right, bottom = self.box
         extents = np.array([right - left, bottom - top])
         inner = np.rint(extents * side / self.side / cell_side).clip(2, 4 * side // cell_side) * cell_side
@@ -86,13 +86,13 @@ class ReferenceTemplate:
     def edges(
         self, to_reference: NDArray, size: tuple[int, int]
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """The edge field of any view of the pattern, and which of its pixels belong to the object."""
-        plane, belongs = self._greys.view(to_reference, size)
-        return edge_field(plane), _eroded(belongs)
+        """The edge field of any view of the reference, and which of its pixels belong to the object."""
+        plane, mask = self._greys.view(to_reference, size)
+        return edge_field(plane), _eroded(mask)
 
     @cached_property
     def repeats(self) -> list[NDArray[np.float64]]:
-        """The shortest shifts that lay the pattern onto itself, as (3, 3) matrices. Most have none."""
+        """The shortest shifts that lay the reference onto itself, as (3, 3) matrices. Most have none."""
         template = self.scaled(80)
         height, width = template.mask.shape
         edges = template.edges[:, :height] * template.mask
@@ -101,7 +101,7 @@ class ReferenceTemplate:
         power = spectra.real**2 + spectra.imag**2
         products, overlaps = np.fft.irfft2([power[0] + power[1], power[2]], shape)
         similarity = products / np.maximum(overlaps, 1) * overlaps[0, 0] / max(products[0, 0], 1e-9)
-        ys, xs = np.nonzero((similarity > _SELF_LIKENESS) & (overlaps > 0.45 * overlaps[0, 0]))
+        ys, xs = np.nonzero((similarity > _MIN_AUTOCORRELATION) & (overlaps > 0.45 * overlaps[0, 0]))
         around = [
             similarity[(ys + dy - 1) % shape[0], (xs + dx - 1) % shape[1]] for dy, dx in np.ndindex(3, 3)
         ]
@@ -114,7 +114,7 @@ class ReferenceTemplate:
 
 
 def _object_mask(picture: Picture) -> NDArray[np.bool_] | None:
-    """The pixels to compare. Of a plain shape or a logo, the rim is all there is to see, so it is added."""
+    """The pixels to compare. The rim is added where most edges lie on it, as for a plain shape."""
     mask = _foreground(picture.pixels) if picture.mask is None or not picture.mask.any() else picture.mask
     if mask is None:
         return None

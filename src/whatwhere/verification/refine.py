@@ -1,12 +1,14 @@
-"""Testing a pose on the pixels: warp the photo back onto the reference, and compare their edges.
+"""Correcting a pose on the pixels.
 
-A few matched keypoints give a pose that is right near them only. The cells that agree at a small shift
-correct it, which brings more cells within reach, until the whole object is aligned or nothing is gained.
-
-Aligning a reference with a photo to a fraction of a pixel, which is more than verifying it needs.
+A few matched keypoints give a pose that is right only near them. Each cell that agrees at a small shift is a
+new correspondence. A fit to those corrects the pose and brings more cells within reach, until the whole
+object is aligned or nothing is gained. `refine` is that loop, for every kind of comparison.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,113 +20,131 @@ from whatwhere.geometry.quadrilateral import could_be_seen, is_plausible
 from whatwhere.geometry.transforms import jacobian
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.verification.comparison import Comparison, compare
-from whatwhere.verification.edge_cells import MARGIN, compare_cells
+from whatwhere.verification.edge_cells import compare_cells
 from whatwhere.verification.reference_template import CELL_SIDES, ReferenceTemplate, ScaledTemplate
 
 _MAX_CORRECTIONS = 5
-_WORTHWHILE_GAIN = 0.015
-_CLEAR_LEAD = 0.03
+_MIN_GAIN = 0.015  # in agreement, for another correction to be worth trying
+_MIN_CELL_INLIERS = 8
+_MIN_SHARE_FOR_PERSPECTIVE = 0.6  # of the object. Perspective fitted to less puts the far corners anywhere.
+
+
+class _Supported(Protocol):
+    @property
+    def support(self) -> float: ...
+
+
+_Compared = TypeVar("_Compared", bound=_Supported)
+
+
+@dataclass(frozen=True)
+class CellFit:
+    """A robust fit to the shifts of cells, to a fraction of a pixel."""
+
+    min_similarity: float
+    min_weight: float
+    threshold: float  # pixels of the template
+    max_trials: int
+
+    def usable(self, comparison: Comparison) -> NDArray[np.bool_]:
+        """Which cells are informative enough, and fit well enough, to be correspondences."""
+        is_similar = comparison.cells.best_similarity > self.min_similarity
+        return is_similar & (comparison.weights > self.min_weight)
+
+    def correction(self, model: str, source: NDArray, target: NDArray) -> NDArray[np.float64] | None:
+        """The matrix that takes most of the (N, 2) `source` to `target`. None if too few cells follow it."""
+        if len(source) < _MIN_CELL_INLIERS:
+            return None
+        fit = fit_robustly(model, source, target, threshold=self.threshold, max_trials=self.max_trials)
+        return None if fit is None or fit.inliers.sum() < _MIN_CELL_INLIERS else fit.matrix
+
+
+def refine(
+    start: _Compared,
+    corrected: Callable[[_Compared], _Compared | None],
+    max_steps: int,
+    min_gain: Callable[[_Compared], float],
+) -> _Compared:
+    """Correct a pose for as long as that gains support, and return the best comparison.
+
+    `corrected` compares again at a corrected pose, or gives None if it has no correction. `min_gain` is the
+    support that a step from a comparison must gain for another step to follow.
+    """
+    best = start
+    for _ in range(max_steps):
+        if (following := corrected(best)) is None:
+            break
+        gain, needed = following.support - best.support, min_gain(best)
+        if gain > 0:
+            best = following
+        if gain < needed:
+            break
+    return best
 
 
 def verify(
-    pattern: ReferenceTemplate, photo: Mipmap, matrix: NDArray[np.float64], is_rough: bool
+    reference: ReferenceTemplate, photo: Mipmap, matrix: NDArray[np.float64], is_rough: bool
 ) -> Comparison:
-    """Correct a pose on the pixels, and compare there. A rough one is first corrected at a small size."""
-    left, top, right, bottom = pattern.box
+    """Correct a reference's pose, and compare there. A rough pose is first corrected at a small size."""
+    left, top, right, bottom = reference.box
     a, b, c, d = jacobian(matrix.tolist(), (left + right) / 2, (top + bottom) / 2)
-    side_in_photo = pattern.side * math.sqrt(abs(a * d - b * c)) / photo.pixel_size
-    sides = [side for side in CELL_SIDES if side <= min(side_in_photo, pattern.side)] or [min(CELL_SIDES)]
+    side_in_photo = reference.side * math.sqrt(abs(a * d - b * c)) / photo.pixel_size
+    sides = [side for side in CELL_SIDES if side <= min(side_in_photo, reference.side)] or [min(CELL_SIDES)]
     if is_rough and len(sides) > 2:
-        matrix = _settle(pattern, pattern.scaled(sides[2]), photo, matrix).matrix
-    return _settle(pattern, pattern.scaled(sides[0]), photo, matrix, is_rough)
+        matrix = refine_at(reference, reference.scaled(sides[2]), photo, matrix).matrix
+    return refine_at(reference, reference.scaled(sides[0]), photo, matrix, is_rough)
 
 
-def best_of_repeats(pattern: ReferenceTemplate, photo: Mipmap, comparison: Comparison) -> Comparison | None:
-    """On a pattern that repeats, move by whole tiles to the best place. None if no place stands out."""
-    while pattern.repeats:
-        others = [
-            _settle(pattern, comparison.template, photo, comparison.matrix @ tile) for tile in pattern.repeats
-        ]
-        other = max(others, key=lambda other: other.agreement)
-        if abs(other.agreement - comparison.agreement) < _CLEAR_LEAD:
-            return None
-        if other.agreement < comparison.agreement:
-            break
-        comparison = other
-    return comparison
-
-
-def _settle(
-    pattern: ReferenceTemplate,
+def refine_at(
+    reference: ReferenceTemplate,
     template: ScaledTemplate,
     photo: Mipmap,
     matrix: NDArray[np.float64],
     is_rough: bool = True,
 ) -> Comparison:
-    best = compare(template, photo, matrix)
-    for _ in range(_MAX_CORRECTIONS):
-        if best.loose_agreement < best.agreement + _WORTHWHILE_GAIN:
-            break
-        corrected = _corrected(best, is_rough)
-        if corrected is None or not could_be_seen(corrected.tolist(), *pattern.size):
-            break
-        trial = compare(template, photo, corrected)
-        gain = (trial.support - best.support) / best.detail
-        if gain > 0:
-            best = trial
-        if gain < _WORTHWHILE_GAIN:
-            break
-    return best
+    """`refine` a reference's pose at the size of one `template`."""
 
+    def corrected(comparison: Comparison) -> Comparison | None:
+        if comparison.loose_agreement < comparison.agreement + _MIN_GAIN:
+            return None
+        # A rough pose needs every cell. A good one must not be pulled away by isolated cells on an occluder.
+        pairs = comparison.correspondences(include_isolated=is_rough)
+        if (correction := small_correction(pairs[:, :2], pairs[:, 2:], template.size)) is None:
+            return None
+        pose = comparison.corrected_by(correction)
+        return compare(template, photo, pose) if could_be_seen(pose.tolist(), *reference.size) else None
 
-def _corrected(comparison: Comparison, is_rough: bool) -> NDArray[np.float64] | None:
-    """The pose that takes each telling cell to where it fits best."""
-    # A rough pose needs every hint. A firm one must not be drawn off by lone cells on what hides the object.
-    correspondences = comparison.correspondences(lone_too=is_rough)
-    correction = small_correction(correspondences[:, :2], correspondences[:, 2:], comparison.template.size)
-    return None if correction is None else comparison.corrected_by(correction)
-
-
-_LEAST_LIKENESS, _LEAST_WEIGHT = 0.55, 0.3
-_FEWEST_CELLS = 8
-_MOST_SAMPLES = 20  # Most telling cells are right.
-_ENOUGH_FOR_PERSPECTIVE = 0.6  # of the object
-_TOLERANCE = 0.7  # pixels of the template
+    start = compare(template, photo, matrix)
+    return refine(start, corrected, _MAX_CORRECTIONS, lambda best: _MIN_GAIN * best.detail)
 
 
 class SubpixelRefiner:
-    """Matches the cells of one `template` of a pattern with photos."""
+    """Aligns one `template` of a reference with photos to a fraction of a pixel, which `verify` does not."""
 
-    def __init__(self, pattern: ReferenceTemplate, template: ScaledTemplate) -> None:
-        self._size, self.template = pattern.size, template
-        # Edges cross a cell's border, so even against itself its likeness peaks a little off centre.
-        itself = compare_cells(template.edges, template.edges, template.mask, template.cell_side)
-        rows, columns = np.indices(itself.seen.shape)
-        self._middles = (np.dstack([columns, rows]) + 0.5) * template.cell_side + (MARGIN - 0.5)
-        self._peaks = self._middles + np.dstack([itself.shift_x, itself.shift_y])
+    _FIT = CellFit(min_similarity=0.55, min_weight=0.3, threshold=0.7, max_trials=20)  # Few are outliers.
+
+    def __init__(self, reference: ReferenceTemplate, template: ScaledTemplate) -> None:
+        self._size, self.template = reference.size, template
+        # Edges cross a cell's border, so even against itself its similarity peaks a little off centre.
+        cells = compare_cells(template.edges, template.edges, template.mask, template.cell_side)
+        itself = Comparison(np.eye(3), template, cells)
+        self._peaks = itself.centres + itself.shifts
 
     def matches(self, photo: Mipmap, matrix: NDArray[np.float64]) -> tuple[NDArray, NDArray]:
         """(N, 2) points of the reference, and where the photo shows them, sought near `matrix`."""
-        source, target = self._shifts(compare(self.template, photo, matrix))
+        source, target = self._correspondences(compare(self.template, photo, matrix))
         to_reference = self.template.to_reference
         return transform_points(to_reference, source), transform_points(matrix @ to_reference, target)
 
     def refine(self, comparison: Comparison) -> NDArray[np.float64]:
-        """A better matrix than that of a comparison with this template, or the same if few cells tell."""
-        source, target = self._shifts(comparison)
-        # Perspective that is fitted to a small part throws the far corners about.
-        model = (
-            "projective"
-            if comparison.agreement * comparison.visible > _ENOUGH_FOR_PERSPECTIVE
-            else "similarity"
-        )
-        fit = fit_robustly(model, source, target, threshold=_TOLERANCE, max_trials=_MOST_SAMPLES)
-        if fit is None or fit.inliers.sum() < _FEWEST_CELLS:
+        """A better matrix than that of a comparison with this template, or the same if few cells fit."""
+        has_perspective = comparison.agreement * comparison.visible > _MIN_SHARE_FOR_PERSPECTIVE
+        model = "projective" if has_perspective else "similarity"
+        if (correction := self._FIT.correction(model, *self._correspondences(comparison))) is None:
             return comparison.matrix
-        matrix = comparison.corrected_by(fit.matrix)
+        matrix = comparison.corrected_by(correction)
         return matrix if is_plausible(matrix, self._size) else comparison.matrix
 
-    def _shifts(self, comparison: Comparison) -> tuple[NDArray, NDArray]:
-        cells = comparison.cells
-        telling = (cells.best_similarity > _LEAST_LIKENESS) & (comparison.weights > _LEAST_WEIGHT)
-        return self._peaks[telling], (self._middles + np.dstack([cells.shift_x, cells.shift_y]))[telling]
+    def _correspondences(self, comparison: Comparison) -> tuple[NDArray, NDArray]:
+        usable = self._FIT.usable(comparison)
+        return self._peaks[usable], (comparison.centres + comparison.shifts)[usable]

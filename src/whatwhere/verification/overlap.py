@@ -1,83 +1,31 @@
 """The part that two pictures share under a homography, seen from halfway between their viewpoints.
 
-In either picture's own frame the other bears all the stretching, and is blurred one way and aliased the
-other. Halfway, each bears the square root of it, and the order of the two hardly matters.
-
-One of the two pictures to align, decoded once.
+In one picture's own frame the other would take all the stretching, and be blurred in one direction and
+aliased in the other. Halfway, each takes the square root of it, and the order of the two hardly matters.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.transforms import jacobian
-from whatwhere.image import ImageLike, Picture, load, load_mask
-from whatwhere.image.filters.gaussian import to_pixels
+from whatwhere.image import Picture
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.keypoints.view_synthesis import QueryImage, QueryView
-from whatwhere.lazy import cached_property
-from whatwhere.verification.reference_template import ReferenceTemplate
 
-_LONG_SIDE = 2000  # A larger picture is reduced to between this and twice as much.
-_PATTERN_SIDE = 80
-_CLOSE_UP = 6  # Tiles too small to show in the whole picture do at this magnification.
+_MAX_TILT = 30.0  # the transition tilt of two views at 80 degrees, slanted across each other
+_MAX_DEPTH_RATIO = 20.0  # between the overlap's farthest and nearest corners
+_MIN_AREA = 24.0**2  # square pixels
 
 
-class Side:
-    """A picture's `photo`, in which keypoints are sought, and its pixels, on which poses are tested.
+class GreyImage(Mipmap):
+    """A grey picture's `Mipmap`, with the ``(width, height)`` of its original as `size`."""
 
-    Attributes
-    ----------
-    size : (width, height)
-        Of the original, whose coordinates all matrices use.
-    view : function
-        `Mipmap.view` of the picture.
-    pixel_size : float
-        How many of the original's pixels make one that was kept.
-    """
-
-    def __init__(
-        self,
-        image: ImageLike,
-        mask: ImageLike | None = None,
-        as_photo: Callable[[Picture], QueryImage] = QueryImage,
-    ) -> None:
-        picture = load(image, min_side=_LONG_SIDE, max_side=2 * _LONG_SIDE)
-        if mask is not None:
-            picture = replace(picture, mask=load_mask(mask, picture))
-        self.photo, self.size = as_photo(picture), picture.size
-        greys = Mipmap(picture.pixels, picture.to_original, picture.mask)
-        self.view, self.pixel_size = greys.view, greys.pixel_size
-
-    @cached_property
-    def coarse(self) -> QueryView:
-        """The first glance at `photo`, which several tests use."""
-        return self.photo.coarse()
-
-    def repeats(self, point: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
-        """`ReferenceTemplate.repeats` of the whole picture, and of a close-up around `point`."""
-        size = np.array(self.size)
-        corner = np.clip(point - size / _CLOSE_UP / 2, 0, size - size / _CLOSE_UP)
-        parts = [(np.zeros(2), size), (corner, size / _CLOSE_UP)]
-        is_small = size.prod() < (2 * _PATTERN_SIDE) ** 2  # The whole then shows all that there is.
-        return [self._repeats_in(*part) for part in parts[: 1 if is_small else 2]]
-
-    def _repeats_in(self, corner: NDArray, extents: NDArray) -> list[NDArray[np.float64]]:
-        step = math.sqrt(extents.prod()) / _PATTERN_SIDE
-        width, height = np.ceil(extents / step).astype(int).tolist()
-        to_original = np.array([[step, 0, corner[0]], [0, step, corner[1]], [0, 0, 1]])
-        plane, inside = self.view(to_original, (width, height))
-        pattern = ReferenceTemplate(Picture(to_pixels(plane), inside, (width, height), np.eye(3)))
-        return [to_original @ shift @ np.linalg.inv(to_original) for shift in pattern.repeats]
-
-
-_MAX_SQUASH = 30.0  # Two views at 80 degrees, slanted across each other.
-_MAX_DEPTH_RATIO = 20.0
-_LEAST_AREA = 24.0**2  # square pixels
+    def __init__(self, picture: Picture) -> None:
+        super().__init__(picture.pixels, picture.to_original, picture.mask)
+        self.size = picture.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,13 +39,13 @@ class Overlap:
     low, high : (2,) ndarray
         The corners of the overlap's box in that frame.
     side : float
-        That of a square with as many pixels as the overlap has in the coarser picture.
+        The side of a square with as many pixels as the overlap has in the coarser picture.
     shares : (of a, of b)
         How much of each picture it covers.
     """
 
-    a: Side
-    b: Side
+    a: GreyImage
+    b: GreyImage
     matrix: NDArray[np.float64]
     to_a: NDArray[np.float64]
     low: NDArray[np.float64]
@@ -107,7 +55,7 @@ class Overlap:
 
     @property
     def side_in_b(self) -> float:
-        """That of a square as large as the overlap, in original pixels of b."""
+        """The side of a square as large as the overlap, in original pixels of b."""
         return math.sqrt(self.shares[1] * math.prod(self.b.size))
 
     def frame(
@@ -123,7 +71,7 @@ class Overlap:
         return None if matrix is None else overlap_of(self.a, self.b, matrix)
 
     def distance_to(self, matrix: NDArray[np.float64], points_a: NDArray[np.float64]) -> float:
-        """How far from here another matrix takes most of some points, in the halfway frame."""
+        """The median distance between where this and another matrix take some points, in overlap sides."""
         from_b = np.linalg.inv(self.matrix @ self.to_a)
         here, there = (transform_points(from_b @ to_b, points_a) for to_b in (self.matrix, matrix))
         return float(np.median(np.hypot(*(there - here).T)))
@@ -135,17 +83,17 @@ class Overlap:
         return self.distance_to(other.matrix, corners)
 
 
-def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
-    """None if next to nothing is shared, or if no two cameras could see a plane so."""
+def overlap_of(a: GreyImage, b: GreyImage, matrix: NDArray[np.float64]) -> Overlap | None:
+    """The overlap under `matrix`. None if next to nothing is shared, or no two views of a plane give it."""
     # With a positive determinant, depth is positive just where the map does not mirror.
     matrix = matrix * np.sign(np.linalg.det(matrix))
     in_a = outline(np.eye(3), a.size)
     for edge in _edges(b.size) @ matrix:
         in_a = _clipped(in_a, edge)
-    if (area_a := _area(in_a)) < _LEAST_AREA:
+    if (area_a := _area(in_a)) < _MIN_AREA:
         return None
     depths, in_b = in_a @ matrix[2, :2] + matrix[2, 2], transform_points(matrix, in_a)
-    if depths.max() >= _MAX_DEPTH_RATIO * depths.min() or (area_b := _area(in_b)) < _LEAST_AREA:
+    if depths.max() >= _MAX_DEPTH_RATIO * depths.min() or (area_b := _area(in_b)) < _MIN_AREA:
         return None
     to_a = _halfway(matrix, *in_a.mean(axis=0))
     if to_a is None:
@@ -166,12 +114,12 @@ def overlap_of(a: Side, b: Side, matrix: NDArray[np.float64]) -> Overlap | None:
 
 
 def _halfway(matrix: NDArray[np.float64], x: float, y: float) -> NDArray[np.float64] | None:
-    """From a frame that has half the squash and half the perspective of `matrix` around ``(x, y)``."""
-    _, (most, least), axes = np.linalg.svd(np.reshape(jacobian(matrix.tolist(), x, y), (2, 2)))
-    if most > _MAX_SQUASH * least:
+    """From a frame that has half the tilt and half the perspective of `matrix` around ``(x, y)``."""
+    _, (major, minor), axes = np.linalg.svd(np.reshape(jacobian(matrix.tolist(), x, y), (2, 2)))
+    if major > _MAX_TILT * minor:
         return None
     stretch, perspective = np.eye(3), np.eye(3)
-    stretch[:2, :2] = axes.T @ np.diag([most**-0.5, least**-0.5]) @ axes
+    stretch[:2, :2] = axes.T @ np.diag([major**-0.5, minor**-0.5]) @ axes
     perspective[2, :2] = -0.5 * matrix[2, :2] / (matrix[2] @ (x, y, 1))
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ perspective @ stretch
 
