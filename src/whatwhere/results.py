@@ -94,7 +94,8 @@ class Detection:
     score : float
         How sure the answer is, in 0..1. A catalog's is a probability, whatever the object and catalog size.
     corners : (4, 2) ndarray
-        The outline as ``(x, y)``, clockwise from the reference's top-left. It may leave the picture.
+        Of the box around the object in its reference, as ``(x, y)``, clockwise from that box's top-left. A
+        plain or transparent margin is left out. They may leave the picture.
     transform : (3, 3) ndarray
         Maps pixels of the reference, at its original size, to pixels of the picture.
     mirrored : bool
@@ -105,6 +106,13 @@ class Detection:
         Which of the object's pictures is the reference, as `Catalog.picture` counts them.
     matches : Matches or None
         What it was found by. A `Track` has none.
+    basis : "keypoints", "outline" or None
+        The evidence that a catalog found it by. Detectors and templates leave it None.
+    exact : bool
+        False for a look-alike: something that shares much with the object, and differs from it in a part.
+        Only ``find(similar=True)`` returns those.
+    outline : (N, 2) ndarray
+        The object's own edge, as a polygon that runs the way `corners` do. By default it is the `corners`.
     """
 
     label: str
@@ -115,22 +123,34 @@ class Detection:
     pose: Pose | None = field(default=None, repr=False)
     view: int = field(default=0, repr=False)
     matches: Matches | None = field(default=None, repr=False)
+    basis: str | None = field(default=None, repr=False)
+    exact: bool = field(default=True, repr=False)
+    outline: NDArray[np.float64] = field(default=None, repr=False)  # type: ignore[arg-type]
+
+    def __post_init__(self) -> None:
+        if self.outline is None:
+            object.__setattr__(self, "outline", self.corners)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
-        """The upright box ``(x0, y0, x1, y1)`` around the outline."""
+        """The upright box ``(x0, y0, x1, y1)`` around the corners."""
         (x0, y0), (x1, y1) = self.corners.min(axis=0).tolist(), self.corners.max(axis=0).tolist()
         return x0, y0, x1, y1
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""
-        extras = {"mirrored": self.mirrored, "pose": self.pose and self.pose.to_json()}
+        extras: dict[str, Any] = (
+            {"basis": self.basis, "outline": self.outline.round(2).tolist()} if self.basis else {}
+        )
+        extras |= {"mirrored": True} if self.mirrored else {}
+        extras |= {} if self.exact else {"exact": False}
+        extras |= {"pose": self.pose.to_json()} if self.pose else {}
         return {
             "label": self.label,
             "score": round(self.score, 4),
             "box": [round(edge, 2) for edge in self.box],
             "corners": self.corners.round(2).tolist(),
-        } | {name: value for name, value in extras.items() if value}
+        } | extras
 
 
 @dataclass(frozen=True, eq=False)
