@@ -84,9 +84,9 @@ class Snapshot:
             self._state, self._identity = manifest.state(), manifest.identity
             self._index = self._open_index(previous._mapped if previous else {})
             #: The views that are found by their outlines, each with its number of keypoints.
-            self.plain_views = self._read_plain_views()
+            self.textureless_views = self._read_textureless_views()
         # By digest. They outlast the cache of references, as every search needs them all.
-        self._shapes: dict[bytes, Shape] = previous._shapes if previous and self.plain_views else {}
+        self._shapes: dict[bytes, Shape] = previous._shapes if previous and self.textureless_views else {}
 
     def __len__(self) -> int:
         """The number of views."""
@@ -142,18 +142,18 @@ class Snapshot:
 
     @cached_property
     def shape_index(self) -> "ShapeIndex":
-        """Of the `plain_views`, in their order. There must be one."""
+        """Of the `textureless_views`, in their order. There must be one."""
         from whatwhere.outlines.voting import ShapeIndex  # Other catalogs never load it.
 
-        known, digests = self._shapes, {view: self._view(view).digest for view in self.plain_views}
+        known, digests = self._shapes, {view: self._view(view).digest for view in self.textureless_views}
         shapes = in_parallel(
             lambda view: known.get(digests[view]) or self.reference(view).shape, list(digests)
         )
         self._shapes = dict(zip(digests.values(), shapes, strict=True))
         return ShapeIndex(shapes)
 
-    def _read_plain_views(self) -> dict[int, int]:
-        if not self._manifest.allows_plain_views():
+    def _read_textureless_views(self) -> dict[int, int]:
+        if not self._manifest.allows_textureless_views():
             return {}
         query = "SELECT id, keypoints FROM plain_views CROSS JOIN views USING (id) WHERE removed_in IS NULL"
         return dict(sorted(self._manifest.rows(query)))

@@ -13,7 +13,7 @@ from whatwhere.verification.score import SCORE_THRESHOLD, max_score_for_size
 
 def resolve_conflicts(query: Query) -> list[Hypothesis]:
     """One hypothesis for each region where an object was accepted, best first."""
-    plain = query.store.plain_views
+    plain = query.store.textureless_views
     shapes, kept = best_outlines(query.hypotheses), []
     for each in _by_keypoints(query):
         if plain.get(each.view, 100) < 40:

@@ -78,7 +78,7 @@ def explain(
 
 def _summary(query: Query) -> str:
     is_mirrored, outlines = query.photo.is_mirrored, ""
-    if query.store.plain_views:
+    if query.store.textureless_views:
         title = "Mirrored outlines" if is_mirrored else "Outlines"
         outlines = f"{title}: {len(query.of_basis('outline'))} poses of plain objects came near to fitting."
     if not (results := [(name, proposals) for name, proposals in query.results if name != "outlines"]):

@@ -33,7 +33,7 @@ def shape_faults(store: ReferenceStore, view: int, reference: Reference) -> Iter
 
 def _twin(store: ReferenceStore, view: int, reference: Reference) -> str | None:
     """Another object whose outline lies on this one's, and explains as much of it."""
-    figure, ids = reference.figure, list(store.plain_views)
+    figure, ids = reference.figure, list(store.textureless_views)
     picture = figure.drawn(_TWIN_SIDE / figure.extent, _MARGIN)
     placements = place_shapes(store.shape_index, load(picture, colour=True))
     whole = reference.shape.sketches[-1].length * _TWIN_SIDE / 2

@@ -32,7 +32,7 @@ _TWIN_AGREEMENT, _TWIN_AREA = 0.6, 0.5
 def grade(store: ReferenceStore, view: int, reference: Reference | None = None) -> Grade:
     """Grade a view. Its `reference`, if at hand, saves describing it again."""
     reference = reference or store.reference(view)
-    if view in store.plain_views:
+    if view in store.textureless_views:
         from whatwhere.recognition.outline_quality import shape_faults  # Other catalogs never load it.
 
         faults = list(shape_faults(store, view, reference))

@@ -51,7 +51,7 @@ class Reference:
     def __init__(self, stored: StoredPicture) -> None:
         self.stored = stored
         #: Whether it is to be found by its outline. `prepare` decides that once, and the catalog records it.
-        self.is_plain = False
+        self.is_textureless = False
 
     @cached_property
     def features(self) -> Features:
@@ -110,7 +110,7 @@ def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = 
     picture = picture if mask is None else replace(picture, mask=load_mask(mask, picture))
     reference = Reference(_compress(picture))
     count, obstacle = len(reference.features), _obstacle_to_outline(reference, picture)
-    reference.is_plain = obstacle is None
+    reference.is_textureless = obstacle is None
     if obstacle and count < _LEAST_FEATURES:
         raise ImageError(
             f"{name or name_of(image)}: too little detail to be recognised ({count} keypoints, and "

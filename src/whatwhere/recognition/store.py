@@ -42,7 +42,7 @@ class ReferenceStore(Protocol):
         """The views that share most visual words with a photo, or None if there is no inverted file."""
 
     @property
-    def plain_views(self) -> Mapping[int, int]:
+    def textureless_views(self) -> Mapping[int, int]:
         """The textureless views, which are found by their outlines, each with its number of keypoints."""
 
     @property

@@ -35,7 +35,7 @@ def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None])
     )
     return_freed_pixels()
     snapshot = catalog.snapshot()  # This maps the index, and rebuilds an outdated one.
-    warm_up(plain=bool(snapshot.plain_views))
+    warm_up(plain=bool(snapshot.textureless_views))
     server = uvicorn.Server(config)
     # After its shutdown uvicorn raises the signal again, and the default handler would kill the process.
     signal.signal(signal.SIGTERM, server.handle_exit)

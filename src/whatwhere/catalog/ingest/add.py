@@ -16,7 +16,7 @@ from whatwhere.catalog.ingest.labels import Source
 from whatwhere.catalog.reports import AddReport, Outcome
 from whatwhere.catalog.snapshot import RecentReferences
 from whatwhere.catalog.store import compaction
-from whatwhere.catalog.store.manifest import ALLOWING_PLAIN_VIEWS, Manifest, to_blob
+from whatwhere.catalog.store.manifest import UPGRADE_TO_VERSION_2, Manifest, to_blob
 from whatwhere.catalog.store.packs import write_pictures
 from whatwhere.catalog.store.transaction import Change, changing
 from whatwhere.errors import CatalogError, ImageError, WhatwhereError
@@ -143,7 +143,9 @@ class Addition:
             self._recent.keep(digest, reference)
             self._settle(turn, "added")
         write_pictures(change, rows)
-        _record_plain(change, {view: each.reference for view, each in new.items() if each.reference.is_plain})
+        _record_textureless(
+            change, {view: each.reference for view, each in new.items() if each.reference.is_textureless}
+        )
         return new
 
     def _admit(self, turn: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
@@ -184,8 +186,8 @@ class Addition:
             self._progress(self._done, len(self._sources))
 
 
-def _record_plain(change: Change, plain: Mapping[int, Reference]) -> None:
-    for statement in ALLOWING_PLAIN_VIEWS if plain else ():
+def _record_textureless(change: Change, plain: Mapping[int, Reference]) -> None:
+    for statement in UPGRADE_TO_VERSION_2 if plain else ():
         change.execute(statement)
     for view, reference in plain.items():
         change.put("plain_views", (view, len(reference.features)))

@@ -59,7 +59,7 @@ CREATE INDEX files_by_kind ON files (kind, size);
 """
 
 #: The statements that take a catalog to version 2. Repeating them changes nothing.
-ALLOWING_PLAIN_VIEWS = (
+UPGRADE_TO_VERSION_2 = (
     "PRAGMA user_version = 2",
     "CREATE TABLE IF NOT EXISTS plain_views (id INTEGER PRIMARY KEY, keypoints)",
     "CREATE TRIGGER IF NOT EXISTS erase_plain_view AFTER DELETE ON views"
@@ -132,7 +132,7 @@ class Manifest:
             raise self.flaw("its counters are lost or wrong")
         return State(*states[0])
 
-    def allows_plain_views(self) -> bool:
+    def allows_textureless_views(self) -> bool:
         return self.column("PRAGMA user_version") != [_FIRST_VERSION]
 
     def rows(self, query: str, *values: Any) -> list[Any]:

@@ -85,7 +85,9 @@ class KeypointSource(_PoseSource):
     exhaustive_rows: int = 0
 
     def propose(self, query: Query) -> list[Proposals]:
-        if sum(count < _MIN_KEYPOINTS for count in query.store.plain_views.values()) == len(query.store):
+        if sum(count < _MIN_KEYPOINTS for count in query.store.textureless_views.values()) == len(
+            query.store
+        ):
             return []
         # Views that are searched together see none of each other's hypotheses, so threads cannot change the
         # answer.

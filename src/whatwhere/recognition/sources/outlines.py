@@ -65,11 +65,11 @@ class OutlineSource:
 
     def propose(self, query: Query) -> list[Proposals]:
         store, photo = query.store, query.photo
-        if not store.plain_views or (self.only_if_reduced and not photo.is_reduced):
+        if not store.textureless_views or (self.only_if_reduced and not photo.is_reduced):
             return []
         from whatwhere.outlines.search import place_shapes
 
-        picture, index, views = photo.picture(self.side), store.shape_index, list(store.plain_views)
+        picture, index, views = photo.picture(self.side), store.shape_index, list(store.textureless_views)
         is_searched = photo.greys.view(picture.to_original, picture.pixels.shape[1::-1])[1]
         hypotheses: list[Hypothesis] = []
         for placement in place_shapes(index, picture, is_searched):
