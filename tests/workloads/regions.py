@@ -4,6 +4,7 @@ from draws import Mostly
 from whatwhere import features
 from whatwhere.geometry.nms import nms, nms_rotated
 from whatwhere.metrics.detection import BoxMatching, Outcome
+from whatwhere.metrics.iou import box_iou
 
 
 def templates(draw):
@@ -35,6 +36,7 @@ def boxes(draw):
     boxes, scores = draw.boxes(count), draw.floats(count)
     corners = draw.laid_out(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] @ [[0.8, 0.6], [-0.6, 0.8]])
     return {
+        "iou": 100 * box_iou(boxes, boxes[::2]),
         "kept": nms(boxes, scores, 0.31, draw.choice("union", "smaller")),
         "kept turned": nms_rotated(corners, scores, 0.31),
     }

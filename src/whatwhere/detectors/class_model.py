@@ -13,8 +13,8 @@ from whatwhere.geometry.boxes import clipped, sides_of
 from whatwhere.learning.logistic import Sigmoid
 from whatwhere.storage.models import expect, is_number, is_pair, storable
 
-MIN_SCORE = 0.01  # the score of a box at `MIN_MARGIN`
-_TAIL_HEIGHT = 0.02  # Scores up to this far above `MIN_SCORE` only rank the boxes.
+_MIN_SCORE = 0.01  # the score of a box at `MIN_MARGIN`
+_TAIL_HEIGHT = 0.02  # Scores up to this far above `_MIN_SCORE` only rank the boxes.
 DEFAULT_SIGMOID = Sigmoid(6.0, -0.35)  # for a class with no held-out objects to calibrate on
 
 
@@ -49,12 +49,14 @@ class ClassModel:
         expect(isinstance(self.regression, BoxRegression | None), "a regression is one")
 
     def scores(self, margins: NDArray) -> NDArray[np.float64]:
-        """The probability of being right, with a tail that keeps all listed boxes above `MIN_SCORE`."""
-        return np.maximum(self.sigmoid(margins), MIN_SCORE + _TAIL_HEIGHT * np.tanh(margins - MIN_MARGIN))
+        """The probability of being right, with a tail that keeps all listed boxes above `_MIN_SCORE`."""
+        return np.maximum(self.sigmoid(margins), _MIN_SCORE + _TAIL_HEIGHT * np.tanh(margins - MIN_MARGIN))
 
     def margin(self, score: float) -> float:
         """A lower bound on the margins that reach this score."""
-        return MIN_MARGIN if score < MIN_SCORE + _TAIL_HEIGHT else max(self.sigmoid.margin(score), MIN_MARGIN)
+        return (
+            MIN_MARGIN if score < _MIN_SCORE + _TAIL_HEIGHT else max(self.sigmoid.margin(score), MIN_MARGIN)
+        )
 
     def postprocess(
         self, pixels: NDArray[np.uint8], boxes: NDArray, margins: NDArray, min_margin: float = MIN_MARGIN

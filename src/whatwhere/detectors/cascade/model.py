@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from whatwhere.storage.models import expect, expect_array, is_number, storable
 
 CORNERS = 16  # that a node may read
-MAX_WINDOW_AREA = 2**16  # of a window, so that the sum of its squared pixels fits 32 bits
+_MAX_WINDOW_AREA = 2**16  # of a window, so that the sum of its squared pixels fits 32 bits
 
 
 @storable("haar tests")
@@ -144,8 +144,8 @@ class Cascade:
         width, height = self.window
         expect(
             all(isinstance(side, int) and side >= 3 for side in self.window)
-            and width * height <= MAX_WINDOW_AREA,
-            f"the window is at least 3 x 3, with at most {MAX_WINDOW_AREA} pixels",
+            and width * height <= _MAX_WINDOW_AREA,
+            f"the window is at least 3 x 3, with at most {_MAX_WINDOW_AREA} pixels",
         )
         expect(isinstance(self.tests, HaarTests | LbpTests), "the tests are of Haar or LBP features")
         expect(isinstance(self.is_chained, bool), "its stages are chained, or are not")

@@ -17,7 +17,7 @@ from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.geometry.boxes import clipped
 from whatwhere.metrics.iou import Over, box_iou
 
-MINING_STEP = STEP**2  # Mining takes every other level, at another phase each time.
+_MINING_STEP = STEP**2  # Mining takes every other level, at another phase each time.
 MAX_PIXELS = 6_000_000  # of a level
 _MIN_HARD_MARGIN = -1.0  # Lower windows lie outside an SVM's margin, and would not change it.
 _MAX_IOU = 0.33  # of a negative with a true box
@@ -57,7 +57,7 @@ def mine(
     random: np.random.Generator,
 ) -> list[list[NDArray]]:
     """For each target, arrays that hold up to `count` negative windows in all."""
-    pyramid = levels(image.frames, model.cell, targets, sizes, MINING_STEP, random.random(), MAX_PIXELS)
+    pyramid = levels(image.frames, model.cell, targets, sizes, _MINING_STEP, random.random(), MAX_PIXELS)
     scanned = [(level, model.planes(level.frames, level.margin)) for level in pyramid]
     return [
         _negatives(model, image, target, [each for each in scanned if at in each[0].wanted], count, random)
