@@ -58,10 +58,10 @@ class FeatureSpec(NamedTuple):
 FEATURES = {
     "harris": FeatureSpec("keypoints", "Sharp corners at one scale, to a fraction of a pixel"),
     "harris_laplace": FeatureSpec("keypoints", "Corners whose size varies between pictures"),
-    "laplacian_of_gaussian": FeatureSpec("keypoints", "Round spots, such as cells, with their sizes"),
-    "difference_of_gaussians": FeatureSpec("keypoints", "Nearly the same spots, sooner: SIFT's detector"),
+    "laplacian_of_gaussian": FeatureSpec("keypoints", "Blobs, such as cells, with their sizes"),
+    "difference_of_gaussians": FeatureSpec("keypoints", "Nearly the same blobs, faster: SIFT's detector"),
     "fast": FeatureSpec("keypoints", "Corners at one scale, the quickest"),
-    "dense_grid": FeatureSpec("keypoints", "Even cover, also of plain areas"),
+    "dense_grid": FeatureSpec("keypoints", "Even coverage, also of areas without texture"),
     "sift": FeatureSpec(
         "local descriptors", "The first choice for matching, across scale, rotation and light", matchable=True
     ),
@@ -84,7 +84,9 @@ FEATURES = {
     "freak": FeatureSpec(
         "local descriptors", "As BRISK, with its bits in order from coarse to fine", matchable=True
     ),
-    "brief": FeatureSpec("local descriptors", "Bits for pictures that are all upright", matchable=True),
+    "brief": FeatureSpec(
+        "local descriptors", "A binary descriptor for pictures that are all upright", matchable=True
+    ),
     "colour_histogram": FeatureSpec(
         "colour", "Which colours there are, wherever they lie", "chi2", rotation_invariant=True
     ),
@@ -93,7 +95,7 @@ FEATURES = {
     ),
     "colour_layout": FeatureSpec("colour", "Where the colours lie", "l2"),
     "scalable_colour": FeatureSpec(
-        "colour", "A histogram that can be cut short", "l1", rotation_invariant=True
+        "colour", "A histogram that can be truncated", "l1", rotation_invariant=True
     ),
     "dominant_colours": FeatureSpec("colour", "A palette for people to read"),
     "lbp": FeatureSpec(
@@ -141,17 +143,17 @@ FEATURES = {
         standardised=True,
         rotation_invariant=True,
     ),
-    "moments": FeatureSpec("shape", "Its mass about the centroid"),
+    "moments": FeatureSpec("shape", "Its moments about the centroid"),
     "hu_moments": FeatureSpec(
         "shape",
-        "Seven numbers that rotation and scale leave alone",
+        "Seven numbers that are invariant to rotation and scale",
         "l2",
         vector="hu_roots",
         standardised=True,
         rotation_invariant=True,
     ),
     "outline": FeatureSpec("shape", "Its border pixels"),
-    "chain_code": FeatureSpec("shape", "Its border as steps"),
+    "chain_code": FeatureSpec("shape", "Its border as a sequence of directions"),
     "shape_context": FeatureSpec("shape", "Points to match one rigid outline with another"),
     "inner_distance_shape_context": FeatureSpec("shape", "The same for shapes with limbs that move"),
     "shape_signature": FeatureSpec(

@@ -26,12 +26,12 @@ def blobs(centres, sizes):
 @pytest.mark.parametrize("sizes", [[3, 3, 3], [60, 60], [50, 20, 8, 8], [8] * 15])
 def test_the_number_of_groups_is_found(sizes):
     distances, truth = blobs(np.eye(len(sizes), 20) * 12, sizes)
-    assert adjusted_rand_score(truth, clustering.partitioned(distances, None)) == 1
+    assert adjusted_rand_score(truth, clustering.spectral_partition(distances, None)) == 1
 
 
 def test_fewer_groups_join_the_nearer_ones():
     distances, truth = blobs(np.array([[0, 0], [200, 0], [0, 30], [200, 30]]), [12] * 4)
-    assert adjusted_rand_score(truth % 2, clustering.partitioned(distances, 2)) == 1
+    assert adjusted_rand_score(truth % 2, clustering.spectral_partition(distances, 2)) == 1
 
 
 def test_the_default_tells_colours_and_textures_apart_on_any_threads():

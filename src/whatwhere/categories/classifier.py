@@ -1,4 +1,4 @@
-"""The classifier that users hold. ``docs/classifiers.md`` is its guide."""
+"""`Classifier` fuses one classifier for each feature. ``docs/classifiers.md`` is its guide."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +15,10 @@ from PIL import Image
 from whatwhere.categories.features.lookup import Feature, listed, spec_of
 from whatwhere.categories.features.subspaces import Subspace
 from whatwhere.categories.looks import matrices, vectors_of
-from whatwhere.categories.models.fit import learner_for
+from whatwhere.categories.models.fit import model_spec
 from whatwhere.categories.training import train
-from whatwhere.categories.training.dataset import Pictures, TrainingSet, labelled
-from whatwhere.categories.training.ensemble import Member, Trainer
+from whatwhere.categories.training.dataset import LabelledImages, Pictures, labelled
+from whatwhere.categories.training.ensemble import EnsembleTrainer, Member
 from whatwhere.categories.training.late_fusion import log_softmax
 from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError, ImageError, ModelError
@@ -61,7 +61,7 @@ class Classifier(Saveable):
         expect_array(self.bias, np.float32, len(self.labels))
         expect_array(self.familiarities, np.float32, None)
         expect(self.members and all(isinstance(each, Member) for each in self.members), "there are members")
-        for margins in map(Member.trial, self.members):
+        for margins in map(Member.probe, self.members):
             expect(
                 margins.shape == (1, len(self.labels)) and np.isfinite(margins).all(),
                 "each class has a margin",
@@ -104,12 +104,12 @@ class Classifier(Saveable):
         """
         given, classifier = _feature_list(features), classifier or "ridge"
         check_seed(seed)
-        learner_for(classifier, "l2", seed)  # refuses an unknown name before any work
+        model_spec(classifier, "l2", seed)  # refuses an unknown name before any work
         images, names = labelled(pictures, labels)
         log_priors = train.log_priors(priors, names)
-        steps = ProgressTracker(progress, train.most_steps(len(images), given, classifier))
-        read = TrainingSet.read(images, names, seed, executor, steps.advance)
-        trained = train.train(Trainer(read, seed, executor, steps.advance), given, classifier)
+        steps = ProgressTracker(progress, train.max_steps(len(images), given, classifier))
+        read = LabelledImages.read(images, names, seed, executor, steps.advance)
+        trained = train.train(EnsembleTrainer(read, seed, executor, steps.advance), given, classifier)
         steps.finish()
         return cls(
             read.classes, trained.members, trained.bias + log_priors, trained.familiarities, trained.report
@@ -121,22 +121,22 @@ class Classifier(Saveable):
         With `reject` above 0, a picture that resembles no class gets the label ``"(stranger)"`` and the
         score 0. `reject` is the share of pictures of the known classes that may meet this fate, such as 0.05.
         """
-        least = self._least_familiarity(reject)
-        return self._predict(least, vectors_of([member.look for member in self.members], image))
+        threshold = self._rejection_threshold(reject)
+        return self._predict(threshold, vectors_of([member.look for member in self.members], image))
 
     def classify_many(
         self, images: Pictures, *, reject: float = 0, executor: Executor | None = None
     ) -> Iterator[Prediction | ImageError]:
         """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
-        least = self._least_familiarity(reject)
+        threshold = self._rejection_threshold(reject)
         if isinstance(images, str | os.PathLike):
             images = [found.path for found in list_images(images)]
-        # Only the looks travel to an executor's workers, since they are far smaller than the machines.
+        # Only the looks travel to an executor's workers, since they are far smaller than the predictors.
         described = answer_each(
             partial(vectors_of, [each.look for each in self.members]), list(images), executor
         )
         return stream_in_parallel(
-            lambda each: each if isinstance(each, ImageError) else self._predict(least, each), described
+            lambda each: each if isinstance(each, ImageError) else self._predict(threshold, each), described
         )
 
     def probabilities(self, images: Sequence[ImageLike]) -> NDArray[np.float64]:
@@ -166,14 +166,14 @@ class Classifier(Saveable):
         pairs = zip(self.members, vectors, strict=True)
         return np.sum([member.margins(rows) for member, rows in pairs], axis=0, dtype=float)
 
-    def _predict(self, least_familiarity: float, vectors: list[NDArray[np.float32]]) -> Prediction:
+    def _predict(self, threshold: float, vectors: list[NDArray[np.float32]]) -> Prediction:
         (margins,) = self._margins([vector[None] for vector in vectors])
         chances = np.exp(log_softmax(margins + self.bias))
         scores = {self.labels[at]: float(chances[at]) for at in np.argsort(-chances, kind="stable")}
-        label, score = next(iter(scores.items())) if margins.max() >= least_familiarity else (STRANGER, 0.0)
+        label, score = next(iter(scores.items())) if margins.max() >= threshold else (STRANGER, 0.0)
         return Prediction(label, score, scores)
 
-    def _least_familiarity(self, reject: float) -> float:
+    def _rejection_threshold(self, reject: float) -> float:
         if not (isinstance(reject, Real) and 0 <= reject < 1):
             raise ArgumentError(f"reject must be a share from 0 to below 1, got {reject!r}")
         if reject and not len(self.familiarities):

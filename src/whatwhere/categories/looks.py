@@ -1,4 +1,4 @@
-"""A look turns a picture of any size into a vector of one length.
+"""A `Look` is a global feature extractor: it turns a picture of any size into a vector of fixed length.
 
 >>> look = Look.fit("gist", ["examples/photo.jpg"])
 >>> look("examples/objects/cat.jpg").shape, look.metric
@@ -34,7 +34,7 @@ from whatwhere.metrics.distances import METRICS
 from whatwhere.progress import no_progress
 from whatwhere.storage.models import expect, expect_array, storable
 
-_STANDARDISING_PICTURES = 300
+_MAX_STANDARDISING_PICTURES = 300
 
 
 def register_look(name: str, function: Callable[[NDArray[np.uint8]], ArrayLike], metric: str = "l2") -> None:
@@ -83,15 +83,15 @@ class Look:
         advance: Callable[[], object] = no_progress,
     ) -> "Look":
         """Make a look, from readable `images` where it learns. Only a supervised one needs `labels`."""
-        look = _learned(feature, images, labels, seed, advance)
+        look = _fitted(feature, images, labels, seed, advance)
         if not spec_of(feature).standardised:
             return look
-        return _standardised(look, look.matrix(images[:: len(images) // _STANDARDISING_PICTURES + 1]))
+        return _standardised(look, look.matrix(images[:: len(images) // _MAX_STANDARDISING_PICTURES + 1]))
 
     def __call__(self, image: ImageLike) -> NDArray[np.float32]:
         """The picture's vector."""
         vector = np.asarray(self._describe(prepared(image)), np.float32).ravel()
-        return _in_units(vector, self.mean_and_deviation)
+        return _z_scores(vector, self.mean_and_deviation)
 
     @property
     def holds_function(self) -> bool:
@@ -130,6 +130,7 @@ def matrices(
 
 
 def vectors_of(looks: Sequence[Look], image: ImageLike) -> list[NDArray[np.float32]]:
+    """Each look's vector for one picture, which is decoded once."""
     picture = prepared(image)
     return [look(picture) for look in looks]
 
@@ -142,17 +143,17 @@ def fit_and_describe(
     executor: Executor | None,
     advance: Callable[[], object],
 ) -> tuple[list[Look], list[NDArray[np.float32]]]:
-    """`Look.fit` and `matrices` of the same pictures, of which no look describes any twice."""
-    looks = [_learned(feature, images, labels, seed, advance) for feature in features]
+    """`Look.fit` and then `matrices` on the same pictures, without describing any picture twice."""
+    looks = [_fitted(feature, images, labels, seed, advance) for feature in features]
     found = matrices(looks, images, executor, advance)
     for at, feature in enumerate(features):
         if spec_of(feature).standardised:
             looks[at] = _standardised(looks[at], found[at])
-            found[at] = _in_units(found[at], looks[at].mean_and_deviation)
+            found[at] = _z_scores(found[at], looks[at].mean_and_deviation)
     return looks, found
 
 
-def _learned(
+def _fitted(
     feature: Feature,
     images: Sequence[ImageLike],
     labels: ArrayLike | None,
@@ -179,7 +180,7 @@ def _standardised(look: Look, vectors: NDArray[np.float32]) -> Look:
     return replace(look, mean_and_deviation=np.stack([mean, deviation]))
 
 
-def _in_units(vectors: NDArray[np.float32], mean_and_deviation: NDArray | None) -> NDArray[np.float32]:
+def _z_scores(vectors: NDArray[np.float32], mean_and_deviation: NDArray | None) -> NDArray[np.float32]:
     if mean_and_deviation is None:
         return vectors
     return (vectors - mean_and_deviation[0]) / mean_and_deviation[1]

@@ -10,7 +10,7 @@ from whatwhere.image import ImageLike, list_images, load_masked, name_of
 
 
 @runtime_checkable
-class Stored(Protocol):
+class StoredImages(Protocol):
     """What is needed of a `Catalog`."""
 
     def objects(self) -> Sequence[Any]: ...
@@ -18,12 +18,16 @@ class Stored(Protocol):
     def picture(self, label: str, view: int = 0) -> Any: ...
 
 
-Pictures: TypeAlias = "str | os.PathLike | Iterable[ImageLike] | Mapping[str, ImageLike] | Stored | Album"
+Pictures: TypeAlias = (
+    "str | os.PathLike | Iterable[ImageLike] | Mapping[str, ImageLike] | StoredImages | ImageCollection"
+)
 
 
-class Album:
-    """Files are labelled as in a catalog, or by their paths where two would share a label. Any other
-    image in a list is labelled by its position.
+class ImageCollection:
+    """Labelled pictures, which are read on demand.
+
+    Files are labelled as in a catalog, or by their paths where two would share a label. Any other image in a
+    list is labelled by its position.
 
     Attributes
     ----------
@@ -37,14 +41,14 @@ class Album:
     sources: list[Any]
 
     def __init__(self, pictures: Pictures) -> None:
-        self._catalog: Stored | None = None
+        self._catalog: StoredImages | None = None
         entries: list[tuple[str, Any]]
-        if isinstance(pictures, Album):
+        if isinstance(pictures, ImageCollection):
             self._catalog, entries = (
                 pictures._catalog,
                 list(zip(pictures.labels, pictures.sources, strict=True)),
             )
-        elif isinstance(pictures, Stored):
+        elif isinstance(pictures, StoredImages):
             self._catalog = pictures
             entries = [(each.label, view) for each in pictures.objects() for view in range(each.views)]
         elif isinstance(pictures, Mapping):

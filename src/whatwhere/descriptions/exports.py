@@ -22,19 +22,19 @@ _AXES |= {"boxes": ("x0", "y0", "x1", "y1"), "colours": ("r", "g", "b")}
 _FIRST_HEADINGS = b"values_0|points_x|cells_x|boxes_x0|colours_r|steps|area,perimeter"
 
 
-class Format(NamedTuple):
-    """What writes it, and a pattern for the `start` of such a file."""
+class ExportFormat(NamedTuple):
+    """The function that writes a format, and a pattern that the `start` of such a file matches."""
 
     write: Callable[[Described, BinaryIO], None]
     start: bytes
 
 
-def format_of(file: Path) -> Format:
-    """By its suffix. An unknown one is refused."""
+def format_of(file: Path) -> ExportFormat:
+    """The format that the file's suffix names. Raises `ArgumentError` for an unknown one."""
     formats = {
-        ".npz": Format(_npz, rb"\APK(?s:.{28}images\.npy.{,40})'descr': '<U"),
-        ".csv": Format(_csv, rb"\A\xef\xbb\xbfimage,(%s)\b" % _FIRST_HEADINGS),
-        ".json": Format(_json, rb'\A\[\n\{"image": '),
+        ".npz": ExportFormat(_npz, rb"\APK(?s:.{28}images\.npy.{,40})'descr': '<U"),
+        ".csv": ExportFormat(_csv, rb"\A\xef\xbb\xbfimage,(%s)\b" % _FIRST_HEADINGS),
+        ".json": ExportFormat(_json, rb'\A\[\n\{"image": '),
     }
     if file.suffix.lower() not in formats:
         raise ArgumentError(f"{file}: the name must end in .npz, .csv or .json")
@@ -42,7 +42,7 @@ def format_of(file: Path) -> Format:
 
 
 def export(described: Described, file: Path) -> None:
-    """Write them as they come. If there are none, an earlier file stays."""
+    """Write the descriptions as they come. If there are none, an earlier file is left alone."""
     remaining = iter(described)
     if (first := next(remaining, None)) is not None:
         with whole_file(file) as stream:
@@ -67,7 +67,7 @@ def _npz(described: Described, stream: BinaryIO) -> None:
 
 
 def _csv(described: Described, stream: BinaryIO) -> None:
-    # Spreadsheets take a file for UTF-8 only by its mark.
+    # Spreadsheets recognise UTF-8 only by its byte order mark.
     text = io.TextIOWrapper(stream, "utf-8-sig", "backslashreplace", newline="")
     writer = csv.writer(text)
     for number, (path, columns) in enumerate(described):

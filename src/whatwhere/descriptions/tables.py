@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from whatwhere import features
 from whatwhere.errors import ArgumentError
-from whatwhere.feature_registry import FAMILIES, FEATURES
+from whatwhere.feature_registry import FEATURES
 from whatwhere.image import ImageLike
 
 #: A row is a keypoint, a cell, a point of an outline or a colour, or else the whole picture.
@@ -79,7 +79,7 @@ class Describer:
 
 def _family_of(name: str) -> str:
     """Raises `ArgumentError` for an unknown name, and suggests the nearest known ones."""
-    known = [each for members in FAMILIES.values() for each in members]
+    known = [each for each, spec in FEATURES.items() if spec.family]
     if name in known:
         return FEATURES[name].family
     near = get_close_matches(name.lower(), known)

@@ -11,28 +11,28 @@ from whatwhere.image.draw.marks import with_dots, with_keypoints
 from whatwhere.image.draw.text import fit_text
 from whatwhere.image.drawing import INK, PALETTE
 
-_SIDE = 1024
-_SMALLEST_PANEL = 128
-_IN_WORDS = "shape_measures", "hu_moments", "fractal_dimension"  # Their values share no unit.
+_MAX_SIDE = 1024
+_MIN_PANEL_SIDE = 128
+_SHOWN_AS_TEXT = "shape_measures", "hu_moments", "fractal_dimension"  # Their values share no unit.
 
 
 def draw_description(describer: Describer, image: ImageLike, columns: Columns) -> Image.Image:
     """Draw the `columns` that `describer` gave for `image`."""
-    picture = load(image, colour=True, max_side=_SIDE)
+    picture = load(image, colour=True, max_side=_MAX_SIDE)
     if describer.name.startswith("dense"):
         return with_dots(picture, columns["points"], radius=1)
     if describer.is_local:
         return with_keypoints(picture, columns["points"], columns["scales"], columns["angles"])
     photo = Image.fromarray(picture.pixels)
-    size = max(photo.width, _SMALLEST_PANEL), max(photo.height, _SMALLEST_PANEL)
+    size = max(photo.width, _MIN_PANEL_SIDE), max(photo.height, _MIN_PANEL_SIDE)
     if "boxes" in columns:
-        return _side_by_side(photo, _shades(columns["values"], size))
+        return _side_by_side(photo, _heat_map(columns["values"], size))
     if "cells" in columns and len(columns["cells"]):
         across, down = columns["cells"][-1] + 1
         settings = {key: describer.options[key] for key in describer.options.keys() & {"block", "signed"}}
         values = columns["values"].reshape(down, across, -1)
         glyphs = features.draw_hog(
-            values, glyph=int(np.clip(2 * _SIDE // max(across, down), 4, 16)), **settings
+            values, glyph=int(np.clip(2 * _MAX_SIDE // max(across, down), 4, 16)), **settings
         )
         return _side_by_side(photo, glyphs.resize(size, Image.Resampling.LANCZOS))
     if "colours" in columns:
@@ -40,20 +40,20 @@ def draw_description(describer: Describer, image: ImageLike, columns: Columns) -
     if describer.family == "shape":
         points = columns["points"] if "points" in columns else features.outline(image)
         photo = with_dots(picture, points, radius=3 if "histograms" in columns else 1.5)
-    if describer.name in _IN_WORDS:
-        return _side_by_side(photo, _in_words(columns, size))
+    if describer.name in _SHOWN_AS_TEXT:
+        return _side_by_side(photo, _text_panel(columns, size))
     if describer.name == "cooccurrence":
         levels = describer.options.get("levels", 16)
         matrices = np.hstack([*columns["values"].reshape(-1, levels, levels)])
-        return _side_by_side(photo, _shades(matrices**0.25, size))
+        return _side_by_side(photo, _heat_map(matrices**0.25, size))
     if "histograms" in columns:
-        return _side_by_side(photo, _shades(np.sqrt(columns["histograms"]), size))
+        return _side_by_side(photo, _heat_map(np.sqrt(columns["histograms"]), size))
     parts = [np.ravel(column) for name, column in columns.items() if name != "points"]
     return _side_by_side(photo, _bars(np.concatenate(parts), size)) if parts else photo
 
 
 def _bars(values: NDArray, size: tuple[int, int]) -> Image.Image:
-    """From zero, up or down. Where several values share a column of pixels, it shows their extremes."""
+    """A bar chart about zero. Where several values share a column of pixels, it shows their extremes."""
     width, height = size
     values = np.append(values, [0] * (not len(values)))
     starts = np.arange(width) * len(values) // width
@@ -65,7 +65,7 @@ def _bars(values: NDArray, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray(np.where(filled[..., None], PALETTE[2], INK).astype(np.uint8))
 
 
-def _in_words(columns: Columns, size: tuple[int, int]) -> Image.Image:
+def _text_panel(columns: Columns, size: tuple[int, int]) -> Image.Image:
     lines = [
         f"{name} {value:.4g}".removeprefix("values ") for name in columns for value in columns[name].flat
     ]
@@ -76,7 +76,7 @@ def _in_words(columns: Columns, size: tuple[int, int]) -> Image.Image:
     return panel
 
 
-def _shades(rows: NDArray, size: tuple[int, int]) -> Image.Image:
+def _heat_map(rows: NDArray, size: tuple[int, int]) -> Image.Image:
     spread = np.ptp(rows) if rows.size else 0
     levels = (rows - rows.min()) * (255 / spread) if spread else np.zeros((1, 1))
     return Image.fromarray(levels.astype(np.uint8)).resize(size, Image.Resampling.BOX)

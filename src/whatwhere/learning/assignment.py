@@ -1,4 +1,4 @@
-"""How much of each descriptor belongs to each word: a sparse matrix, which every encoding sums up."""
+"""Hard and soft assignment of descriptors to visual words, as a sparse matrix that the encodings sum."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ from whatwhere.simd.vector import (
 
 Result = TypeVar("Result")
 
-NEVER = -3e38  # the log-likelihood of a word that only fills a vector
+PADDING_SCORE = -3e38  # the log-likelihood of a word that only pads a SIMD vector
 _BATCH = 1024  # Fixed, so that sums do not depend on the number of threads.
 
 
@@ -43,7 +43,7 @@ def summed(function: Callable[[slice], NDArray], count: int) -> NDArray:
 
 
 class Codes(NamedTuple):
-    """The entries that are not zero, as parallel arrays."""
+    """A sparse (descriptors, words) matrix in coordinate form: its non-zero entries, as parallel arrays."""
 
     rows: NDArray[np.int32]
     words: NDArray[np.int32]
@@ -63,7 +63,7 @@ class Codes(NamedTuple):
     def soft(cls, scores: NDArray[np.float32], least: float, softness: float = 1) -> Self:
         """The softmax of ``scores / softness``, without the words below `least` times a row's best.
 
-        The rows of `scores` are whole vectors.
+        The rows of `scores` are padded to whole SIMD vectors.
         """
         room = cls.empty(scores.size + LANES)
         return room.first(_softmax(scores, 1 / softness, math.log(least) * softness, *room))
@@ -72,7 +72,9 @@ class Codes(NamedTuple):
         return type(self)(self.rows[:count], self.words[:count], self.weights[:count])
 
     def in_cells(self, cells: NDArray[np.int32], word_count: int) -> Self:
-        """With a run of words for each cell, given the cell of each row."""
+        """The same, with `word_count` words of its own for each pyramid cell. `cells` has the cell of each
+        row.
+        """
         return self._replace(words=cells.take(self.rows) * np.int32(word_count) + self.words)
 
     def totals(self, word_count: int) -> NDArray[np.float64]:
@@ -81,7 +83,7 @@ class Codes(NamedTuple):
 
     def sums(self, values: NDArray, word_count: int) -> NDArray[np.float32]:
         """For each word, the weighted sum of the rows of `values`."""
-        # A word that only fills a vector wins where all the others' scores have overflowed.
+        # A padding word wins where all the others' scores have overflowed.
         if self.words.max(initial=0) >= word_count:
             raise ArgumentError("the descriptors are too large for this codebook: its scores overflow")
         sums = np.zeros((word_count, values.shape[1]), np.float32)
@@ -93,7 +95,11 @@ class Codes(NamedTuple):
 def _softmax(
     scores: NDArray, sharpness: float, margin: float, rows: NDArray, words: NDArray, weights: NDArray
 ) -> int:
-    """List the scores that come within the negative `margin` of their row's best, and count them."""
+    """Write the sparse softmax of the (N, K) `scores` into `rows`, `words` and `weights`, and count its
+    entries.
+
+    Only scores within the negative `margin` of their row's best are kept.
+    """
     width, count = scores.shape[1], 0
     for row in range(len(scores)):
         highest = load(scores, row * width)
@@ -108,7 +114,7 @@ def _softmax(
                 word = first + lowest_bit(bits)
                 rows[count], words[count], weights[count] = row, word, scores[row, word] - best
                 bits, count = bits & (bits - 1), count + 1
-        store(weights, count, splat(np.float32(NEVER)))
+        store(weights, count, splat(np.float32(PADDING_SCORE)))
         total = splat(np.float32(0))
         for at in range(start, count, LANES):
             odds = exp(load(weights, at) * sharpness)
@@ -121,6 +127,7 @@ def _softmax(
 
 @kernel
 def _add_rows(rows: NDArray, words: NDArray, weights: NDArray, values: NDArray, sums: NDArray) -> None:
+    """For each entry of the sparse matrix, add its row of `values`, weighted, to its word's row of `sums`."""
     width = values.shape[1]
     whole = width - width % LANES
     for entry in range(len(rows)):

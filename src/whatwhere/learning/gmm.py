@@ -1,10 +1,10 @@
-"""A mixture of Gaussians with diagonal covariances, fitted by expectation and maximisation.
+"""A mixture of Gaussians with diagonal covariances, fitted by expectation-maximisation (EM).
 
 The log-likelihood of each component is linear in ``[x, x^2]``, so one matrix product gives all. A point
 belongs to only a few components, so the sums over points are sparse.
 
 A point's *powers* are the row ``[x, x^2, 1]``, padded to whole vectors. Summed over the points, each weighted
-by its posterior, they are a component's *moments*, which are all that fitting and Fisher vectors need.
+by its posterior, they are a component's *moments*: the sufficient statistics for EM and Fisher vectors.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.lazy import cached_property
-from whatwhere.learning.assignment import NEVER, Codes, summed
+from whatwhere.learning.assignment import PADDING_SCORE, Codes, summed
 from whatwhere.learning.kmeans import Centres, find_centres, growing_samples
 from whatwhere.learning.matmul import Affine
 from whatwhere.simd import kernel
@@ -21,8 +21,8 @@ from whatwhere.simd.vector import LANES, load, store
 from whatwhere.storage.models import expect, expect_array, storable
 
 _SHARES = (1 / 8,) * 8 + (1 / 4,) * 4 + (1 / 2,) * 2 + (1,)  # of the points, in each round
-_LEAST_POSTERIOR = 1e-4  # beside the point's best
-_LEAST_VARIANCE = 0.01  # beside that of all points, or a component would shrink onto the flat patches
+_MIN_POSTERIOR = 1e-4  # relative to the point's largest
+_MIN_VARIANCE = 0.01  # relative to that of all points, or a component would collapse onto flat patches
 
 
 @storable("mixture")
@@ -45,37 +45,37 @@ class Mixture:
     def fit(cls, points: NDArray[np.float32], count: int) -> "Mixture":
         """Fit `count` components to shuffled `points`, whose mean is near 0 and variance near 1."""
         overall = points.var(axis=0, dtype=np.float64)
-        least = _LEAST_VARIANCE * (overall + _LEAST_VARIANCE)
+        least = _MIN_VARIANCE * (overall + _MIN_VARIANCE)
         dimensions = points.shape[1]
         powers = np.empty((len(points), powers_width(dimensions)), np.float32)
         powers[:, :dimensions] = points
         complete_powers(powers, dimensions)
 
-        def maximised(moments: NDArray) -> Mixture:
+        def m_step(moments: NDArray) -> Mixture:
             sums, squares, sizes = split_moments(moments.astype(np.float64), dimensions)
             sizes = sizes + 1e-3  # A component may have no points.
             means = sums / sizes
             found = sizes[:, 0] / sizes.sum(), means, np.maximum(squares / sizes - np.square(means), least)
             return cls(*(each.astype(np.float32) for each in found))
 
-        def expected(mixture: Mixture, sample: NDArray) -> NDArray:
+        def e_step(mixture: Mixture, sample: NDArray) -> NDArray:
             return summed(lambda at: mixture.posteriors(sample[at]).sums(sample[at], count), len(sample))
 
         start = points[: max(len(points) // 4, 20 * count)]
-        mixture = maximised(Centres(find_centres(start, count)).nearest(start).sums(powers, count))
+        mixture = m_step(Centres(find_centres(start, count)).nearest(start).sums(powers, count))
         for sample in growing_samples(powers, _SHARES, count):
-            mixture = maximised(expected(mixture, sample))
+            mixture = m_step(e_step(mixture, sample))
         return mixture
 
     def posteriors(self, powers: NDArray[np.float32]) -> Codes:
         """Each component's share of each point, given its powers."""
-        return Codes.soft(self._log_likelihoods(powers), _LEAST_POSTERIOR)
+        return Codes.soft(self._log_likelihoods(powers), _MIN_POSTERIOR)
 
     @cached_property
     def _log_likelihoods(self) -> Affine:
         means, variances = self.means.astype(np.float64), self.variances.astype(np.float64)
         offset = np.log(self.weights) - (np.square(means) / variances + np.log(variances)).sum(axis=1) / 2
-        return Affine(np.hstack([means / variances, -0.5 / variances]).T, offset, NEVER)
+        return Affine(np.hstack([means / variances, -0.5 / variances]).T, offset, PADDING_SCORE)
 
 
 def powers_width(dimensions: int) -> int:

@@ -1,6 +1,6 @@
 """Lloyd's k-means on bytes. All its sums are integers, so every CPU finds the same centres.
 
-Rows of bytes in blocks of 16, interleaved four bytes at a time so that each row has a vector lane.
+Descriptors are held in blocks of 16 rows, interleaved four bytes at a time, so that each has a SIMD lane.
 """
 
 from typing import NamedTuple
@@ -30,36 +30,8 @@ LENGTH = 128  # bytes of a row
 QUADS = LENGTH // 4
 BLOCK_ROWS = 16
 
-_MAX_NORM = 260  # SIFT's, and its rounding
-
-
-def validated(descriptors: NDArray) -> NDArray[np.uint8]:
-    """The descriptors as contiguous rows, if the byte product's narrow sums have room for them."""
-    if descriptors.dtype != np.uint8 or descriptors.shape[1:] != (LENGTH,):
-        raise ArgumentError(
-            f"descriptors must be (N, {LENGTH}) uint8, got {descriptors.shape} {descriptors.dtype}"
-        )
-    if descriptors.max(initial=0) > 127 or squared_norms(descriptors).max(initial=0) > _MAX_NORM**2:
-        raise ArgumentError(f"descriptors must have values up to 127 and lengths up to {_MAX_NORM}")
-    return np.ascontiguousarray(descriptors)
-
-
-def interleave(rows: NDArray[np.uint8]) -> NDArray[np.int32]:
-    """Turn (n * BLOCK_ROWS, LENGTH) bytes into n blocks of shape (QUADS, BLOCK_ROWS)."""
-    return np.ascontiguousarray(rows.view(np.int32).reshape(-1, BLOCK_ROWS, QUADS).transpose(0, 2, 1))
-
-
-@inline
-def dot_rows(quads: NDArray, blocks: NDArray, first_row: int) -> Vector:
-    """The dot products of one row, viewed as int32, with `LANES` consecutive rows of `blocks`."""
-    start = first_row // BLOCK_ROWS * BLOCK_ROWS * QUADS + first_row % BLOCK_ROWS
-    sums = splat(np.int32(0))
-    for quad in range(QUADS):
-        sums = dot_add(sums, load(blocks, start + quad * BLOCK_ROWS), quads[quad])
-    return dot_total(sums)
-
-
-_MOST_CENTRES = 2**20
+_MAX_NORM = 260  # that of a SIFT descriptor, with room for rounding
+_MAX_CENTRES = 2**20
 _SAMPLES_PER_CENTRE = 256  # More would hardly move a centre.
 _NO_COST = 2**31 - 1
 
@@ -94,7 +66,7 @@ def kmeans(
         raise ArgumentError(
             f"cannot find {count} centres among {len(descriptors)} descriptors, with shrinkage {shrinkage}"
         )
-    check_whole("count", count, 1, _MOST_CENTRES)
+    check_whole("count", count, 1, _MAX_CENTRES)
     order = np.random.default_rng(seed).permutation(len(descriptors))
     padding = np.zeros(-len(order) % BLOCK_ROWS, order.dtype)
     shuffled = validated(descriptors).take(np.concatenate([order, padding]), axis=0)
@@ -112,11 +84,41 @@ def kmeans(
     return Clusters(centres, owners[: len(order)])
 
 
+def validated(descriptors: NDArray) -> NDArray[np.uint8]:
+    """The descriptors as contiguous rows. Raises `ArgumentError` if their dot products could overflow."""
+    if descriptors.dtype != np.uint8 or descriptors.shape[1:] != (LENGTH,):
+        raise ArgumentError(
+            f"descriptors must be (N, {LENGTH}) uint8, got {descriptors.shape} {descriptors.dtype}"
+        )
+    if descriptors.max(initial=0) > 127 or squared_norms(descriptors).max(initial=0) > _MAX_NORM**2:
+        raise ArgumentError(f"descriptors must have values up to 127 and lengths up to {_MAX_NORM}")
+    return np.ascontiguousarray(descriptors)
+
+
+def interleave(rows: NDArray[np.uint8]) -> NDArray[np.int32]:
+    """Turn (n * BLOCK_ROWS, LENGTH) bytes into n blocks of shape (QUADS, BLOCK_ROWS)."""
+    return np.ascontiguousarray(rows.view(np.int32).reshape(-1, BLOCK_ROWS, QUADS).transpose(0, 2, 1))
+
+
+@inline
+def dot_rows(quads: NDArray, blocks: NDArray, first_row: int) -> Vector:
+    """The dot products of one row, viewed as int32, with `LANES` consecutive rows of `blocks`."""
+    start = first_row // BLOCK_ROWS * BLOCK_ROWS * QUADS + first_row % BLOCK_ROWS
+    sums = splat(np.int32(0))
+    for quad in range(QUADS):
+        sums = dot_add(sums, load(blocks, start + quad * BLOCK_ROWS), quads[quad])
+    return dot_total(sums)
+
+
 @kernel
 def _assign(
     blocks: NDArray, row_count: int, centres: NDArray, quads: NDArray, norms: NDArray, owners: NDArray
 ) -> None:
-    """Find the nearest centre of the first rows of `blocks`. `quads` is `centres` viewed as int32."""
+    """Write into `owners` the nearest centre of each of the first `row_count` rows of the interleaved
+    `blocks`.
+
+    `quads` is the (K, 128) `centres` viewed as int32, and `norms` is room for their squared lengths.
+    """
     for centre in range(len(centres)):
         squares = splat(np.int32(0))
         for column in range(0, LENGTH, LANES):

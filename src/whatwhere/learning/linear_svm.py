@@ -13,8 +13,9 @@ from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_sum, load, splat, store
 
 _BLOCK = 64  # Rows are padded to this, which holds four vectors of any CPU.
-_CONSTANT = 2.0
-_TOLERANCE, _MOST_PASSES = 0.05, 300
+_BIAS_FEATURE = 2.0
+_TOLERANCE = 0.05  # of the projected gradient
+_MAX_PASSES = 300
 
 
 def fit_svm(
@@ -29,10 +30,12 @@ def fit_svm(
     np.subtract(positives, centre, out=rows[: len(positives), :length])
     np.subtract(centre, negatives, out=rows[len(positives) :, :length])
     rows[:, length:] = 0
-    rows[:, length] = np.repeat([_CONSTANT, -_CONSTANT], [len(positives), len(negatives)])
+    rows[:, length] = np.repeat([_BIAS_FEATURE, -_BIAS_FEATURE], [len(positives), len(negatives)])
     limits, weights = np.repeat(costs, [len(positives), len(negatives)]), np.zeros(rows.shape[1], np.float32)
-    _descend(rows, limits.astype(float), seed % 2**31, np.arange(count), np.zeros((2, count)), weights)
-    bias = weights[length] * _CONSTANT - np.sum(weights[:length] * centre, dtype=float)
+    _coordinate_descent(
+        rows, limits.astype(float), seed % 2**31, np.arange(count), np.zeros((2, count)), weights
+    )
+    bias = weights[length] * _BIAS_FEATURE - np.sum(weights[:length] * centre, dtype=float)
     return weights[:length].copy(), float(bias)
 
 
@@ -48,35 +51,40 @@ def _dot(a: NDArray, b: NDArray) -> float:
 
 
 @kernel
-def _descend(
+def _coordinate_descent(
     rows: NDArray, limits: NDArray, state: int, order: NDArray, work: NDArray, weights: NDArray
 ) -> None:
+    """Fit the (D,) `weights`, which start at zero, to the (N, D) `rows`, each multiplied by its label.
+
+    `limits` bounds each dual variable, `state` seeds the shuffling of `order`, and the two zeroed rows of
+    `work` hold the dual variables and the squared lengths of the rows.
+    """
     duals, squares = work[0], work[1]
-    active, worst_before = len(rows), np.inf
-    for _ in range(_MOST_PASSES):
-        worst, turn, was_all = 0.0, 0, active == len(rows)
-        while turn < active:
+    active, last_violation = len(rows), np.inf
+    for _ in range(_MAX_PASSES):
+        violation, position, was_all = 0.0, 0, active == len(rows)
+        while position < active:
             state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-            drawn = turn + ((state * (active - turn)) >> 31)
+            drawn = position + ((state * (active - position)) >> 31)
             at = order[drawn]
-            order[drawn], order[turn] = order[turn], at
-            slope = _dot(rows[at], weights) - 1.0
-            room = duals[at] if slope > 0 else limits[at] - duals[at]
-            if room <= 0 and abs(slope) > worst_before / 2:  # It is firmly at a bound: set it aside.
+            order[drawn], order[position] = order[position], at
+            gradient = _dot(rows[at], weights) - 1.0
+            room = duals[at] if gradient > 0 else limits[at] - duals[at]
+            if room <= 0 and abs(gradient) > last_violation / 2:  # Shrinking: it is firmly at a bound.
                 active -= 1
-                order[turn], order[active] = order[active], at
+                order[position], order[active] = order[active], at
                 continue
-            turn += 1
+            position += 1
             if room > 0:
-                worst = max(worst, abs(slope))
+                violation = max(violation, abs(gradient))
                 if squares[at] == 0:
                     squares[at] = _dot(rows[at], rows[at])
-                dual = min(max(duals[at] - slope / squares[at], 0.0), limits[at])
+                dual = min(max(duals[at] - gradient / squares[at], 0.0), limits[at])
                 change, duals[at] = np.float32(dual - duals[at]), dual
                 for x in range(0, len(weights), LANES):
                     store(weights, x, load(weights, x) + load(rows[at], x) * change)
-        if worst < _TOLERANCE:
+        if violation < _TOLERANCE:
             if was_all:
                 return
             active = len(rows)
-        worst_before = max(worst, _TOLERANCE)
+        last_violation = max(violation, _TOLERANCE)

@@ -45,7 +45,10 @@ def _add_four(sums: tuple, weights: Vector, values: tuple) -> tuple:
 
 @kernel
 def _multiply(rows: NDArray, panels: NDArray, offset: NDArray, result: NDArray) -> None:
-    """Four rows meet two vectors of columns at a time, in eight registers."""
+    """Fill `result` from `rows`, the matrix as (K / `_PANEL`, D, `_PANEL`) `panels`, and the `offset`.
+
+    A tile of four rows by two vectors of columns is summed in eight registers.
+    """
     length, last, width = panels.shape[1], len(rows) - 1, result.shape[1]
     for row in range(0, len(rows), _TILE):
         tile = row, min(row + 1, last), min(row + 2, last), min(row + 3, last)

@@ -62,14 +62,14 @@ def test_the_arrays_compute_what_pytorch_does():
 
 @pytest.mark.parametrize(("kind", "steps", "share"), [(Autoencoder, 20, 0.7), (Gan, 8, 0.8), (Cnn, 12, 0.3)])
 def test_training_lessens_the_loss_of_the_kept_network(kind, steps, share, monkeypatch):
-    descend, seen = trainer.Course.descend, []
+    optimise, seen = trainer.NetworkTrainer.optimise, []
 
     def watched(self, players, losses, **options):
         seen.append(losses(np.random.default_rng(9))[0].item())
-        descend(self, players, losses, **options)
+        optimise(self, players, losses, **options)
         seen.append(losses(np.random.default_rng(9))[0].item())
 
-    monkeypatch.setattr(trainer.Course, "descend", watched)
+    monkeypatch.setattr(trainer.NetworkTrainer, "optimise", watched)
     trained, untrained = (kind(count).fit(STRIPES, DIRECTIONS).network_ for count in (steps, 0))
     assert seen[1] < share * seen[0]
     assert abs(trained.filters[0] - untrained.filters[0]).max() > 1e-3
@@ -107,9 +107,9 @@ def test_pytorch_adds_no_threads_of_its_own_and_progress_is_told():
 
 @EACH
 def test_every_tensor_goes_to_the_device(kind, monkeypatch):
-    run, told = trainer.Course.run, []
+    run, told = trainer.NetworkTrainer.run, []
     monkeypatch.setattr(
-        trainer.Course, "run", lambda self, how: run(replace(self, device=torch.device("meta")), how)
+        trainer.NetworkTrainer, "run", lambda self, how: run(replace(self, device=torch.device("meta")), how)
     )
     with devices_used() as kinds, pytest.raises(NotImplementedError, match="copy out of meta"):
         kind(1).fit(PHOTOS, LABELS, progress=lambda *step: told.append(step))
@@ -132,8 +132,8 @@ def test_a_mirror_image_and_the_form_of_an_array_change_nothing():
 
 
 def test_few_of_many_pictures_are_held_and_a_rare_class_is_among_them(monkeypatch):
-    monkeypatch.setattr(training, "_MOST_PICTURES", 20)
-    monkeypatch.setattr(trainer.Course, "run", lambda self, how: self)
+    monkeypatch.setattr(training, "_MAX_PICTURES", 20)
+    monkeypatch.setattr(trainer.NetworkTrainer, "run", lambda self, how: self)
     tracemalloc.start()
     kept = Cnn().fit([PHOTOS[0]] * 4999 + [PHOTOS[1]], [0] * 4999 + [1]).network_
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,4 +1,4 @@
-"""Pictures as every look sees them, and what a look is fitted on."""
+"""Pictures as every feature extractor takes them, and the data that one is fitted on."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,17 +14,18 @@ from whatwhere.simd import stream_in_parallel
 
 Result = TypeVar("Result")
 
-LONGEST_SIDE = 320
-_LEAST_LONG_SIDE, _LEAST_SHORT_SIDE = 64, 32  # room for a few patches and circles
+_MAX_LONG_SIDE = 320
+_MIN_LONG_SIDE = 64  # pixels, which leaves room for a few patches
+_MIN_SHORT_SIDE = 32
 
 
 def prepared(image: ImageLike) -> Picture:
-    """In colour, with a long side of 64 to 320 pixels. It is its own original."""
-    picture = load(image, colour=True, max_side=LONGEST_SIDE, share=True)
+    """The picture in colour, resized to a long side of 64 to 320 pixels. Coordinates refer to that size."""
+    picture = load(image, colour=True, max_side=_MAX_LONG_SIDE, share=True)
     pixels, mask = picture.pixels, picture.mask
     height, width = pixels.shape[:2]
-    scale = max(_LEAST_LONG_SIDE / max(width, height), 1)
-    size = max(round(width * scale), _LEAST_SHORT_SIDE), max(round(height * scale), _LEAST_SHORT_SIDE)
+    scale = max(_MIN_LONG_SIDE / max(width, height), 1)
+    size = max(round(width * scale), _MIN_SHORT_SIDE), max(round(height * scale), _MIN_SHORT_SIDE)
     if size != (width, height):
         pixels = resize(pixels, size)
         mask = None if mask is None else resize(mask * np.uint8(255), size) > 127
@@ -39,14 +40,14 @@ def mirrored(picture: Picture) -> Picture:
 
 @dataclass(frozen=True)
 class FitData:
-    """What a look is fitted on.
+    """What a feature extractor is fitted on.
 
     Attributes
     ----------
     images : sequence
         As the user gave them, so perhaps thousands of paths. `pictures` decodes them.
     labels : (N,) int ndarray or None
-        Classes, counted from 0. Only a supervised look gets them.
+        Classes, counted from 0. Only a supervised feature gets them.
     argument : str
         What follows the colon in a name such as ``"vlad:orb"``, or nothing.
     seed : int
@@ -60,9 +61,9 @@ class FitData:
     seed: int = 0
     advance: Callable[[], object] = no_progress
 
-    def each(self, work: Callable[[ImageLike], Result], most: int) -> list[Result]:
-        """The `work` on at most so many of the images, evenly spread. Each is a step."""
-        count = min(most, len(self.images))
+    def each(self, work: Callable[[ImageLike], Result], limit: int) -> list[Result]:
+        """The results of `work` on at most `limit` images, evenly spread. Each is a step of progress."""
+        count = min(limit, len(self.images))
         some = [self.images[index * len(self.images) // count] for index in range(count)]
         return list(advancing(stream_in_parallel(work, some), self.advance))
 

@@ -1,4 +1,4 @@
-"""A look's vectors as a classifier takes them. Labels play no part in this."""
+"""Normalising a feature's vectors for a classifier. Labels play no part in this."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,7 @@ from whatwhere.categories.features.subspaces import principal_axes
 from whatwhere.metrics.distances import similarities
 from whatwhere.storage.models import expect, expect_array, storable
 
-_LEAST_VARIATION = 1e-5  # beside the vectors' length. Less is rounding
+_MIN_VARIATION = 1e-5  # relative to the vectors' length. Less is rounding error.
 
 
 @storable("scaling")
@@ -31,11 +31,13 @@ class Scaling:
 
     @classmethod
     def fit(cls, vectors: NDArray, *, roots: bool, centred: bool, dimensions: int | None = None) -> Self:
-        """One that gives the vectors a mean squared length of 1, and keeps so many principal axes."""
+        """The scaling that gives the vectors a mean squared length of 1, and keeps `dimensions` principal
+        axes.
+        """
         rows = np.sqrt(vectors) if roots else vectors
         mean = rows.mean(axis=0, dtype=np.float64) * centred
         square = np.einsum("ij,ij", rows, rows, dtype=np.float64) / len(rows)
-        unit = np.sqrt(max(square - np.square(mean).sum(), _LEAST_VARIATION**2 * square)) or 1
+        unit = np.sqrt(max(square - np.square(mean).sum(), _MIN_VARIATION**2 * square)) or 1
         axes = None if dimensions is None else principal_axes(rows, dimensions)[1]
         return cls(roots, mean.astype(np.float32), float(unit), axes)
 

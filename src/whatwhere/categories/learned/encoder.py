@@ -16,8 +16,13 @@ from whatwhere.image.resample.resize import resize
 from whatwhere.metrics.distances import similarities
 from whatwhere.storage.models import expect, expect_array, storable
 
-SIDE, WIDTHS, FILTER, LEAK = 96, (32, 64, 128), 4, 0.2
-_SURROUND, _FAINT, _CONTRAST_LEVELS = 5, 4, 64  # in pixels, grey levels, and steps of a byte
+SIDE = 96  # pixels
+WIDTHS = 32, 64, 128  # channels of each layer
+FILTER = 4  # pixels
+LEAK = 0.2
+_CONTRAST_WINDOW = 5  # pixels
+_CONTRAST_FLOOR = 4  # grey levels
+_CONTRAST_LEVELS = 64  # steps of a byte for a contrast of 1
 
 
 @storable("convolutional encoder")
@@ -55,23 +60,23 @@ class Encoder:
 
 
 def square(image: ImageLike) -> NDArray[np.uint8]:
-    """What the network sees of a picture squeezed to its size: local contrast, and two opponent colours.
+    """The network's input: local contrast and two opponent colours, of the picture resized to a square.
 
-    Plain brightness varies far more than edges do, and a short training would learn little else.
+    Brightness varies far more than edges do, and a short training would learn little else.
     """
     from scipy.ndimage import uniform_filter
 
     pixels = load(image, colour=True, min_side=2 * SIDE, max_side=8 * SIDE, share=True).pixels
     red, green, blue = resize(pixels, (SIDE, SIDE)).astype(np.float32).transpose(2, 0, 1)
     grey = (red + green + blue) / 3
-    detail = grey - uniform_filter(grey, _SURROUND)
-    contrast = detail / (uniform_filter(abs(detail), 2 * _SURROUND - 1) + _FAINT)
+    detail = grey - uniform_filter(grey, _CONTRAST_WINDOW)
+    contrast = detail / (uniform_filter(abs(detail), 2 * _CONTRAST_WINDOW - 1) + _CONTRAST_FLOOR)
     planes = [_CONTRAST_LEVELS * contrast, red - green, (red + green) / 2 - blue]
     return np.rint(np.dstack(planes) + 128).clip(0, 255).astype(np.uint8)
 
 
 def centred(pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """In -1..1."""
+    """The bytes scaled to -1..1."""
     return np.subtract(pixels / np.float32(128), 1, dtype=np.float32)
 
 

@@ -28,10 +28,6 @@ def decoder() -> nn.Sequential:
     return nn.Sequential(*layers, nn.ConvTranspose2d(WIDTHS[0], 3, FILTER, 2, 1), nn.Tanh())
 
 
-def _normalisation(channels: int) -> nn.Module:
-    return nn.BatchNorm2d(channels, track_running_stats=False)  # Threads would race to update them.
-
-
 def initialised(
     build: Callable[[], nn.Sequential], random: np.random.Generator, device: torch.device
 ) -> nn.Sequential:
@@ -65,3 +61,7 @@ def frozen(network: nn.Sequential, batch: torch.Tensor) -> Encoder:
             biases[-1] = (biases[-1] - mean) * scale + layer.bias
         batch = layer(batch)
     return Encoder(*(tuple(each.cpu().contiguous().numpy() for each in part) for part in (filters, biases)))
+
+
+def _normalisation(channels: int) -> nn.Module:
+    return nn.BatchNorm2d(channels, track_running_stats=False)  # Threads would race to update them.

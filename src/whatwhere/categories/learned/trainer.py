@@ -20,14 +20,15 @@ from whatwhere.categories.learned.encoder import SIDE, Encoder, centred
 from whatwhere.results import Progress
 from whatwhere.simd import in_parallel
 
-PATCH, SHARD = 32, 8
+PATCH = 32  # pixels
+SHARD = 8  # patches
 _SHARDS = 4
 _NORMALISING_PATCHES = 256
 
 
 @dataclass(frozen=True)
-class Course:
-    """The (N, SIDE, SIDE, 3) `pictures`, their `classes` from 0, and how to go through them."""
+class NetworkTrainer:
+    """Trains on (N, SIDE, SIDE, 3) `pictures`, whose `classes` count from 0, for so many `steps`."""
 
     pictures: NDArray[np.uint8]
     classes: NDArray[np.intp]
@@ -43,7 +44,7 @@ class Course:
         return torch.from_numpy(random.standard_normal(shape, np.float32)).to(self.device)
 
     def patches(self, random: Generator, count: int = SHARD) -> tuple[Tensor, Tensor]:
-        """Patches in -1..1, half of them mirrored, and their classes, each of which is as likely."""
+        """Random patches in -1..1, half of them mirrored, and their classes, which are sampled equally."""
         sizes = np.bincount(self.classes)
         chosen = random.choice(len(self.pictures), count, p=1 / (len(sizes) * sizes[self.classes]))
         places, ways = random.integers(0, SIDE - PATCH + 1, (count, 2)), random.choice([-1, 1], count)
@@ -54,20 +55,20 @@ class Course:
         batch = torch.from_numpy(centred(np.stack(cut))).permute(0, 3, 1, 2)
         return batch.to(self.device), torch.from_numpy(self.classes[chosen]).to(self.device)
 
-    def descend(
+    def optimise(
         self,
-        players: Sequence[nn.Module],
+        networks: Sequence[nn.Module],
         losses: Callable[[Generator], Sequence[Tensor]],
         rate: float,
         momentum: float = 0.9,
     ) -> None:
-        """Let each player lessen its own of a shard's `losses`, by Adam at a `rate` that falls to zero."""
-        weights = [list(player.parameters()) for player in players]
-        everyone = [weight for own in weights for weight in own]
-        adam = torch.optim.Adam(everyone, rate, (momentum, 0.999))
+        """Minimise each network's own loss by Adam, at a learning `rate` that decays to zero."""
+        weights = [list(network.parameters()) for network in networks]
+        parameters = [weight for own in weights for weight in own]
+        adam = torch.optim.Adam(parameters, rate, (momentum, 0.999))
         for step in range(self.steps):
             shards = in_parallel(partial(self._gradients, weights, losses), self.random.spawn(_SHARDS))
-            for weight, gradients in zip(everyone, zip(*shards, strict=True), strict=True):
+            for weight, gradients in zip(parameters, zip(*shards, strict=True), strict=True):
                 weight.grad = sum(gradients[1:], gradients[0])
             adam.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / self.steps))
             adam.step()
@@ -86,7 +87,7 @@ class Course:
                 for gradient in torch.autograd.grad(loss, own, retain_graph=True)
             ]
 
-    def run(self, method: Callable[["Course"], nn.Sequential]) -> Encoder:
+    def run(self, method: Callable[["NetworkTrainer"], nn.Sequential]) -> Encoder:
         """`method` trains a `layers.encoder`."""
         # Leaving inference mode also turns gradients on, whatever block the caller is in.
         with running_on(self.device), torch.inference_mode(False):

@@ -4,35 +4,36 @@ With ``A = inverse(K + ridge I)`` the weights are ``A Y``, and picture ``i``, ha
 ``Y[i] - (A Y)[i] / A[i, i]`` (Rifkin and Lippert, "Notes on regularized least squares", 2007). A large
 constant added to the kernel stands for a bias. Centring the kernel instead would leak the labels.
 
-Many pictures are regressed on their kernel values against a fixed basis, which needs only sums over them.
+A large set is regressed on its kernel values against a fixed basis (the Nyström, or subset-of-regressors,
+approximation), which needs only running sums.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.categories.models.predictors import Kernel, Machine, kernel_machine
+from whatwhere.categories.models.predictors import Kernel, Predictor, kernel_machine
 
 _RIDGE = 0.05
-_FOR_BIAS = 100.0
+_BIAS_CONSTANT = 100.0
 _JITTER = 1e-4  # covers the rounding of a kernel in float32
 
 
-def fit_ridge(kernel: Kernel, rows: NDArray, labels: NDArray) -> tuple[Machine, NDArray[np.float32]]:
-    """The machine, and each row's margins from the machine trained without it."""
+def fit_ridge(kernel: Kernel, rows: NDArray, labels: NDArray) -> tuple[Predictor, NDArray[np.float32]]:
+    """The predictor, and each row's leave-one-out margins."""
     from scipy.linalg import inv
 
     targets = _indicators(labels, labels.max() + 1)
-    gram = kernel(rows, rows).astype(np.float64) + _FOR_BIAS
+    gram = kernel(rows, rows).astype(np.float64) + _BIAS_CONSTANT
     gram.flat[:: len(gram) + 1] += _RIDGE
     inverse = inv(gram, overwrite_a=True)
     weights = inverse @ targets
     held_out = targets - weights / inverse.diagonal()[:, None]
-    machine = kernel_machine(kernel, rows, weights.T, _FOR_BIAS * weights.sum(axis=0))
-    return machine, held_out.astype(np.float32)
+    predictor = kernel_machine(kernel, rows, weights.T, _BIAS_CONSTANT * weights.sum(axis=0))
+    return predictor, held_out.astype(np.float32)
 
 
 class StreamedRidge:
-    """The same for any number of rows, in memory that grows only with the `basis`.
+    """Kernel ridge regression for any number of rows, in memory that grows only with the `basis`.
 
     `counts` are the sizes of the classes, which are weighted to count alike.
     """
@@ -47,7 +48,7 @@ class StreamedRidge:
         """Take in rows that are not in the basis."""
         self._add_terms(self._terms(rows), labels)
 
-    def finish(self) -> tuple[Machine, NDArray[np.float32]]:
+    def finish(self) -> tuple[Predictor, NDArray[np.float32]]:
         """As `fit_ridge`, with the margins of the basis's rows."""
         terms = self._terms(self._basis)
         self._add_terms(terms, self._labels)
@@ -57,8 +58,8 @@ class StreamedRidge:
         leverages = self._class_weights[self._labels] * np.einsum("ij,ji->i", terms, influences)
         targets = _indicators(self._labels, len(self._class_weights))
         held_out = targets - (targets - terms @ weights) / np.maximum(1 - leverages, 1e-9)[:, None]
-        machine = kernel_machine(self._kernel, self._basis, weights[:-1].T, weights[-1])
-        return machine, held_out.astype(np.float32)
+        predictor = kernel_machine(self._kernel, self._basis, weights[:-1].T, weights[-1])
+        return predictor, held_out.astype(np.float32)
 
     def _terms(self, rows: NDArray) -> NDArray[np.float64]:
         return np.hstack([self._kernel(rows, self._basis), np.ones((len(rows), 1))])

@@ -15,8 +15,8 @@ from whatwhere.storage.models import expect, expect_array, storable
 
 _EXPONENTIAL = {"rbf": "l2", "laplacian": "l1", "chi2": "chi2"}  # and the distance of each
 KERNELS = ("linear", "polynomial", "sigmoid", "intersection", *_EXPONENTIAL)
-_GAUGED_ROWS = 200
-_LARGEST_WEIGHT = 1e15  # so that no sum overflows
+_MAX_WIDTH_ROWS = 200  # from which a kernel's width is estimated
+_MAX_WEIGHT = 1e15  # so that no sum overflows
 
 
 @storable("kernel")
@@ -35,25 +35,22 @@ class Kernel:
     @classmethod
     def fit(cls, name: str, rows: NDArray) -> Self:
         """With a width to suit `rows`, whose mean squared length is 1."""
-        some = rows[:: len(rows) // _GAUGED_ROWS + 1]
+        some = rows[:: len(rows) // _MAX_WIDTH_ROWS + 1]
         if name in _EXPONENTIAL:
-            return cls(name, 0.5 / max(float(_apart(name, some, some).mean()), 1e-6))
+            return cls(name, 0.5 / max(float(_kernel_distances(name, some, some).mean()), 1e-6))
         if name == "intersection":
             return cls(name, 1 / (float(some.sum(axis=1).mean()) or 1))
         return cls(name, 1.0 if name == "linear" else 0.5)
 
     def __call__(self, a: NDArray, b: NDArray) -> NDArray[np.float32]:
         if self.name in _EXPONENTIAL:
-            return np.exp(-self.gamma * _apart(self.name, a, b))
-        alike = self.gamma * similarities(a, b, "intersection" if self.name == "intersection" else "linear")
+            return np.exp(-self.gamma * _kernel_distances(self.name, a, b))
+        products = self.gamma * similarities(
+            a, b, "intersection" if self.name == "intersection" else "linear"
+        )
         if self.name == "polynomial":
-            return (alike + 1) ** 3
-        return np.tanh(alike) if self.name == "sigmoid" else alike
-
-
-def _apart(kernel: str, a: NDArray, b: NDArray) -> NDArray[np.float32]:
-    found = distances(a, b, _EXPONENTIAL[kernel])
-    return found * found if kernel == "rbf" else found
+            return (products + 1) ** 3
+        return np.tanh(products) if self.name == "sigmoid" else products
 
 
 @storable("linear machine")
@@ -67,7 +64,7 @@ class Linear:
     def __post_init__(self) -> None:
         expect_array(self.bias, np.float32, None)
         expect_array(self.weights, np.float32, len(self.bias), None)
-        expect(abs(self.weights).max(initial=0) < _LARGEST_WEIGHT, "weights are moderate")
+        expect(abs(self.weights).max(initial=0) < _MAX_WEIGHT, "weights are moderate")
 
     @classmethod
     def of(cls, weights: NDArray, bias: NDArray) -> Self:
@@ -97,8 +94,8 @@ class KernelMachine:
         return self.basis.astype(np.float32)
 
 
-def kernel_machine(kernel: Kernel, basis: NDArray, weights: NDArray, bias: NDArray) -> "Machine":
-    """The smallest machine with these (classes, basis) `weights`. A linear one needs no basis."""
+def kernel_machine(kernel: Kernel, basis: NDArray, weights: NDArray, bias: NDArray) -> "Predictor":
+    """The smallest predictor with these (classes, basis) `weights`. A linear one needs no basis."""
     if kernel.name == "linear":
         return Linear.of(kernel.gamma * weights.astype(np.float32) @ basis, bias)
     used = weights.any(axis=0)
@@ -107,8 +104,8 @@ def kernel_machine(kernel: Kernel, basis: NDArray, weights: NDArray, bias: NDArr
 
 @storable("neighbours")
 @dataclass(frozen=True, eq=False)
-class Neighbours:
-    """The votes of the `count` nearest `examples`. Of classes with as many, the nearer one wins."""
+class NeighboursPredictor:
+    """k nearest neighbours: the `count` nearest `examples` vote, and a tie goes to the nearer class."""
 
     metric: str
     count: int
@@ -122,12 +119,12 @@ class Neighbours:
         expect(np.isin(np.diff(self.labels, prepend=0), (0, 1)).all(), "every class has examples, in order")
 
     def __call__(self, rows: NDArray) -> NDArray[np.float32]:
-        apart = distances(rows, self._examples, self.metric)
+        separations = distances(rows, self._examples, self.metric)
         starts = np.flatnonzero(np.diff(self.labels, prepend=-1))
-        nearest = np.minimum.reduceat(apart, starts, axis=1)
+        nearest = np.minimum.reduceat(separations, starts, axis=1)
         if self.count == 1:
             return -np.log(nearest + 1e-6)  # A ratio of distances says more than their difference.
-        voters = self.labels[np.argsort(apart, axis=1, kind="stable")[:, : self.count]]
+        voters = self.labels[np.argsort(separations, axis=1, kind="stable")[:, : self.count]]
         votes = np.array([np.bincount(each, minlength=len(starts)) for each in voters], np.float32)
         return votes - nearest / (1 + nearest)
 
@@ -153,17 +150,17 @@ class Gaussians:
 
     def __call__(self, rows: NDArray) -> NDArray[np.float32]:
         groups = np.split(self.means, len(self.whitenings))
-        apart = [
+        separations = [
             distances(similarities(rows, whitening), similarities(means, whitening))
             for whitening, means in zip(self.whitenings, groups, strict=True)
         ]
-        return np.subtract(self.offsets, np.square(np.hstack(apart)) / 2, dtype=np.float32)
+        return np.subtract(self.offsets, np.square(np.hstack(separations)) / 2, dtype=np.float32)
 
 
 @storable("perceptron")
 @dataclass(frozen=True, eq=False)
 class Perceptron:
-    """One hidden layer of rectified units."""
+    """A multilayer perceptron with one hidden layer of rectified linear units."""
 
     hidden: Linear
     output: Linear
@@ -172,4 +169,9 @@ class Perceptron:
         return self.output(np.maximum(self.hidden(rows), 0))
 
 
-Machine: TypeAlias = Linear | KernelMachine | Neighbours | Gaussians | Perceptron
+Predictor: TypeAlias = Linear | KernelMachine | NeighboursPredictor | Gaussians | Perceptron
+
+
+def _kernel_distances(kernel: str, a: NDArray, b: NDArray) -> NDArray[np.float32]:
+    found = distances(a, b, _EXPONENTIAL[kernel])
+    return found * found if kernel == "rbf" else found

@@ -3,8 +3,6 @@
 J. Vogel and B. Schiele, "Semantic modeling of natural scenes for content-based image retrieval", IJCV 2007.
 As there, each block is classified by itself, from its colour and texture, and how often each concept occurs
 describes the scene.
-
-Cutting pictures into square blocks, to label them or to learn from them.
 """
 
 import os
@@ -22,7 +20,6 @@ from PIL import Image
 
 from whatwhere.categories.classifier import Classifier
 from whatwhere.categories.features.lookup import Feature
-from whatwhere.categories.segmentation import blocks as cutting
 from whatwhere.categories.segmentation.drawing import draw_blocks
 from whatwhere.datasets import read_classes
 from whatwhere.datasets.masks import has_masks, pair_masks, read_mask
@@ -37,8 +34,20 @@ from whatwhere.simd.threads import on_one_thread
 from whatwhere.storage.models import Saveable, expect, storable
 from whatwhere.validation import check_seed, check_whole
 
-_WORTH_A_THREAD = 128  # a block's side
 DEFAULT_FEATURES = ("colour_histogram", "colour_moments", "lbp", "haralick", "blemishes")
+
+#: Each picture's concepts, with the mask of each, or None if it fills the picture.
+_ConceptMasks: TypeAlias = Mapping[Path, Mapping[str, Path | None]]
+
+_MAX_SIDE = 640  # pixels, to which a picture is reduced
+_MIN_BLOCK = 8  # pixels, as are the next three
+_MIN_DEFAULT_BLOCK = 16
+_MAX_DEFAULT_BLOCK = 64
+_MIN_THREADED_BLOCK = 128
+_DEFAULT_GRID = 10  # blocks along a picture's long side, as in the paper
+_BLOCKS_PER_CONCEPT = 160
+_MAX_PICTURES_PER_CONCEPT = 400
+_MIN_COVERAGE = 0.75  # the share of a block that a mask must cover for it to be an example
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +115,7 @@ class BlockClassifier(Saveable):
 
     def __post_init__(self) -> None:
         expect(isinstance(self.classifier, Classifier), "there is a classifier")
-        check_whole("block", self.block, cutting.SMALLEST_BLOCK, cutting.LONGEST_SIDE)
+        check_whole("block", self.block, _MIN_BLOCK, _MAX_SIDE)
 
     @classmethod
     def train(
@@ -131,14 +140,12 @@ class BlockClassifier(Saveable):
             As for a `Classifier`. The default fuses features of colour, texture and blemishes.
         """
         check_seed(seed)
-        marked = cutting.read_concepts(folder)
-        block = cutting.usual_block(marked) if block is None else block
-        check_whole("block", block, cutting.SMALLEST_BLOCK, cutting.LONGEST_SIDE)
+        marked = read_concepts(folder)
+        block = _default_block(marked) if block is None else block
+        check_whole("block", block, _MIN_BLOCK, _MAX_SIDE)
         tracker = ProgressTracker(progress, steps=999)
         cut, learned = (half.update for half in tracker.split(1, 1))
-        blocks, concepts = cutting.training_blocks(
-            marked, block, seed, ProgressTracker(cut, len(marked)).advance
-        )
+        blocks, concepts = training_blocks(marked, block, seed, ProgressTracker(cut, len(marked)).advance)
         fused = DEFAULT_FEATURES if features is None else features
         with _threads_for(block):
             classifier = Classifier.train(blocks, concepts, features=fused, seed=seed, progress=learned)
@@ -147,80 +154,34 @@ class BlockClassifier(Saveable):
 
     def label(self, image: ImageLike) -> BlockMap:
         """The concept of each block, and how likely it is."""
-        picture, concepts = cutting.working(image), self.classifier.labels
-        grid = cutting.grid_of(picture.pixels.shape, self.block)
+        picture, concepts = _working_picture(image), self.classifier.labels
+        grid = _grid_of(picture.pixels.shape, self.block)
         with _threads_for(self.block):
-            probabilities = self.classifier.probabilities(cutting.cut(picture.pixels, self.block, grid))
+            probabilities = self.classifier.probabilities(_cut(picture.pixels, self.block, grid))
         return BlockMap(concepts, probabilities.reshape(*grid, len(concepts)), picture.size).shown_with(image)
 
 
-def _threads_for(block: int) -> AbstractContextManager[None]:
-    """A small block is mostly Python's work, and threads would spend longer on handing over its lock."""
-    return on_one_thread() if block < _WORTH_A_THREAD else nullcontext()
-
-
-#: Each picture's concepts, with the mask of each, or None if it fills the picture.
-Marked: TypeAlias = Mapping[Path, Mapping[str, Path | None]]
-
-LONGEST_SIDE = 640
-SMALLEST_BLOCK = 8
-
-_BLOCKS_A_CONCEPT, _PICTURES_A_CONCEPT = 160, 400
-_LEAST_COVER = 0.75  # of a block, for a concept to count as its own
-_USUAL_GRID = 10
-_LEAST_CHOSEN, _LARGEST_CHOSEN = 16, 64
-
-
-def working(image: ImageLike) -> Picture:
-    """The picture at the size at which blocks are cut."""
-    return load(image, colour=True, max_side=LONGEST_SIDE, share=True)
-
-
-def grid_of(shape: tuple[int, ...], block: int) -> tuple[int, int]:
-    """The rows and columns of cells of about a block's size."""
-    return max(round(shape[0] / block), 1), max(round(shape[1] / block), 1)
-
-
-def cut(pixels: NDArray, block: int, grid: tuple[int, int]) -> list[NDArray]:
-    """A view of the block about the middle of each cell, in reading order. Nothing is resampled."""
-    tops, lefts = (
-        ((np.arange(cells) + 0.5) * extent / cells - block / 2).round().clip(0, max(extent - block, 0))
-        for extent, cells in zip(pixels.shape, grid, strict=False)
-    )
-    return [pixels[y : y + block, x : x + block] for y in map(int, tops) for x in map(int, lefts)]
-
-
-def read_concepts(folder: str | os.PathLike) -> Marked:
+def read_concepts(folder: str | os.PathLike) -> _ConceptMasks:
     """From ``images/`` and ``masks/CONCEPT/``, or else from a folder of pictures a concept."""
     if has_masks(folder):
         return pair_masks(folder, by_class=True)
     return {path: {concept: None} for concept, paths in read_classes(folder).items() for path in paths}
 
 
-def usual_block(marked: Marked) -> int:
-    """A tenth of a masked picture's long side, as in the paper, or else a patch's short side."""
-    sides = []
-    for path in list(marked)[:: -(-len(marked) // 100)]:
-        with suppress(ImageError):  # Cutting names it.
-            short, long = sorted(upright_size(path))
-            sides.append(long // _USUAL_GRID if any(marked[path].values()) else short)
-    return int(np.clip(median(sides or [0]), _LEAST_CHOSEN, _LARGEST_CHOSEN))
-
-
 def training_blocks(
-    marked: Marked, block: int, seed: int, advance: Callable[[], object] = no_progress
+    marked: _ConceptMasks, block: int, seed: int, advance: Callable[[], object] = no_progress
 ) -> tuple[list[NDArray[np.uint8]], list[str]]:
     """A bounded number of each concept's blocks, from as many pictures as possible, and their concepts."""
     pictures = Counter(concept for concepts in marked.values() for concept in concepts)
     seen, read = Counter[str](), []
     for path, concepts in marked.items():
         seen.update(list(concepts))
-        if any((seen[each] - 1) % -(-pictures[each] // _PICTURES_A_CONCEPT) == 0 for each in concepts):
+        if any((seen[each] - 1) % -(-pictures[each] // _MAX_PICTURES_PER_CONCEPT) == 0 for each in concepts):
             read.append(path)
 
     def blocks_of(path: Path) -> list[tuple[NDArray[np.uint8], str]]:
-        picture = working(path)
-        shares = {each: -(-_BLOCKS_A_CONCEPT // pictures[each]) for each in marked[path]}
+        picture = _working_picture(path)
+        shares = {each: -(-_BLOCKS_PER_CONCEPT // pictures[each]) for each in marked[path]}
         return [
             (pixels.copy(), concept)
             for concept, mask in marked[path].items()
@@ -236,12 +197,46 @@ def training_blocks(
     return [pixels for pixels, _ in found], [concept for _, concept in found]
 
 
+def _threads_for(block: int) -> AbstractContextManager[None]:
+    """Small blocks are described on one thread, since their time goes on Python code that holds the GIL."""
+    return on_one_thread() if block < _MIN_THREADED_BLOCK else nullcontext()
+
+
+def _working_picture(image: ImageLike) -> Picture:
+    """The picture at the size at which blocks are cut."""
+    return load(image, colour=True, max_side=_MAX_SIDE, share=True)
+
+
+def _grid_of(shape: tuple[int, ...], block: int) -> tuple[int, int]:
+    """The rows and columns of cells of about a block's size."""
+    return max(round(shape[0] / block), 1), max(round(shape[1] / block), 1)
+
+
+def _cut(pixels: NDArray, block: int, grid: tuple[int, int]) -> list[NDArray]:
+    """A view of the block about the middle of each cell, in reading order. Nothing is resampled."""
+    tops, lefts = (
+        ((np.arange(cells) + 0.5) * extent / cells - block / 2).round().clip(0, max(extent - block, 0))
+        for extent, cells in zip(pixels.shape, grid, strict=False)
+    )
+    return [pixels[y : y + block, x : x + block] for y in map(int, tops) for x in map(int, lefts)]
+
+
+def _default_block(marked: _ConceptMasks) -> int:
+    """A tenth of a masked picture's long side, as in the paper, or else a patch's short side."""
+    sides = []
+    for path in list(marked)[:: -(-len(marked) // 100)]:
+        with suppress(ImageError):  # Cutting names it.
+            short, long = sorted(upright_size(path))
+            sides.append(long // _DEFAULT_GRID if any(marked[path].values()) else short)
+    return int(np.clip(median(sides or [0]), _MIN_DEFAULT_BLOCK, _MAX_DEFAULT_BLOCK))
+
+
 def _covered(picture: Picture, mask: Path | None, block: int, seed: int) -> list[NDArray[np.uint8]]:
     """The blocks that mostly show the concept, shuffled. Under a mask they overlap, to find small areas."""
     inside = picture.mask if mask is None else read_mask(mask, picture)
-    grid = grid_of(picture.pixels.shape, block if inside is None else block // 2)
-    blocks = cut(picture.pixels, block, grid)
+    grid = _grid_of(picture.pixels.shape, block if inside is None else block // 2)
+    blocks = _cut(picture.pixels, block, grid)
     if inside is not None:
-        covers = zip(blocks, cut(inside, block, grid), strict=True)
-        blocks = [pixels for pixels, cover in covers if cover.mean() >= _LEAST_COVER]
+        covers = zip(blocks, _cut(inside, block, grid), strict=True)
+        blocks = [pixels for pixels, cover in covers if cover.mean() >= _MIN_COVERAGE]
     return [blocks[at] for at in np.random.default_rng(seed).permutation(len(blocks))]

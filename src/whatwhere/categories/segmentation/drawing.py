@@ -13,7 +13,8 @@ from whatwhere.image.draw.primitives import Colour
 from whatwhere.image.draw.text import fit_text
 from whatwhere.image.drawing import INK, PALETTE
 
-_LEAST_SIDE, _LONGEST_SIDE = 640, 2048
+_MIN_SIDE = 640  # pixels
+_MAX_SIDE = 2048
 _LEGEND_COLUMN = 10  # text heights
 
 
@@ -21,7 +22,7 @@ def draw_mask(image: ImageLike, mask: NDArray[np.bool_]) -> Image.Image:
     """The picture, dim and grey outside the mask, which is outlined."""
     from scipy.ndimage import maximum_filter
 
-    picture = load(image, colour=True, min_side=_LONGEST_SIDE // 2, max_side=_LONGEST_SIDE)
+    picture = load(image, colour=True, min_side=_MAX_SIDE // 2, max_side=_MAX_SIDE)
     inside = load_mask(mask, picture)
     canvas = np.where(inside[..., None], picture.pixels, load(picture).pixels[..., None] // 3 + 20)
     canvas[maximum_filter(inside, 3 + max(inside.shape) // 1000 * 2) & ~inside] = PALETTE[0]
@@ -30,8 +31,8 @@ def draw_mask(image: ImageLike, mask: NDArray[np.bool_]) -> Image.Image:
 
 def draw_blocks(image: ImageLike, numbers: NDArray[np.intp], concepts: Sequence[str]) -> Image.Image:
     """The picture with each cell of a grid tinted as its number among the `concepts`, above a legend."""
-    photo = Image.fromarray(load(image, min_side=_LONGEST_SIDE // 2, max_side=_LONGEST_SIDE).pixels)
-    scale = max(_LEAST_SIDE / max(photo.size), 1)
+    photo = Image.fromarray(load(image, min_side=_MAX_SIDE // 2, max_side=_MAX_SIDE).pixels)
+    scale = max(_MIN_SIDE / max(photo.size), 1)
     width, height = size = round(photo.width * scale), round(photo.height * scale)
     colours = [_colour(number) for number in range(len(concepts))]
     tints = Image.fromarray(np.array(colours, np.uint8)[numbers]).resize(size, Image.Resampling.NEAREST)

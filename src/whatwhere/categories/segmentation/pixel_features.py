@@ -31,19 +31,21 @@ from whatwhere.lazy import cached_property
 
 Terms: TypeAlias = list[NDArray[np.float32]]
 
-#: How many terms each cue has. Each is the name of a method of `Evidence`.
+#: How many terms each cue has. Each is the name of a method of `PixelCues`.
 CUES = {"colour": 1, "chromaticity": 1, "surroundings": 2, "texture": 2, "border": 2, "adaptation": 1}
 BINS = 32
 CELLS = BINS**3
 
 _MAP_SIDE = 256  # Maps have one size, so that texture means the same at any resolution.
 _CHROMATICITIES = 64
-_DOUBT = 0.005  # Each side lends the other so much of its histogram, which bounds the evidence.
+_SMOOTHING = 0.005  # Each histogram is mixed with this share of the other, which bounds the log ratio.
 _PLANE_STEP = 1000  # for evidence in int16
 _RED, _GREEN, _BLUE = np.indices((BINS,) * 3).reshape(3, -1)
 _COARSE = BINS // 2
 _COARSE_CELLS = (_RED // 2 * _COARSE + _GREEN // 2) * _COARSE + _BLUE // 2
-_SHEDDING = (np.eye(_COARSE) + 0.05 * (np.eye(_COARSE, k=1) + np.eye(_COARSE, k=-1))).astype(np.float32)
+_SMOOTHING_MATRIX = (np.eye(_COARSE) + 0.05 * (np.eye(_COARSE, k=1) + np.eye(_COARSE, k=-1))).astype(
+    np.float32
+)
 
 
 def cells_of(pixels: NDArray[np.uint8]) -> NDArray[np.int32]:
@@ -69,11 +71,11 @@ def likelihood_ratios(counts: NDArray[np.float64]) -> NDArray[np.float32]:
 def _log_ratio(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     """A colour that was never seen counts against the class."""
     rest, wanted = (each.ravel() / max(each.sum(), 1e-12) for each in counts)
-    unseen = _DOUBT / len(rest)
-    return np.log((wanted + _DOUBT * rest + unseen / 50) / (rest + _DOUBT * wanted + unseen))
+    unseen = _SMOOTHING / len(rest)
+    return np.log((wanted + _SMOOTHING * rest + unseen / 50) / (rest + _SMOOTHING * wanted + unseen))
 
 
-class Evidence:
+class PixelCues:
     """The cues in (H, W, 3) `pixels`, given the `likelihood_ratios`."""
 
     def __init__(self, pixels: NDArray[np.uint8], ratios: NDArray[np.float32]) -> None:
@@ -106,20 +108,20 @@ class Evidence:
         slopes[1:] = abs(smooth[1:] - smooth[:-1])
         slopes[:, 1:] += abs(smooth[:, 1:] - smooth[:, :-1])
         shading = blurred(slopes, 4) * np.float32(4 / GREY_STEP)
-        return [_rough_log(grey_levels + np.float32(0.3)) for grey_levels in (self._roughness, shading)]
+        return [_fast_log(grey_levels + np.float32(0.3)) for grey_levels in (self._roughness, shading)]
 
     def border(self) -> Terms:
-        """The bottom is left out, as people and things run off it."""
+        """The bottom edge is left out, as the foreground often reaches it."""
         cells, (across, down) = self._cells, (-(-side // 25) for side in self.map_size)
         strips = cells[:down], cells[down:, :across], cells[down:, -across:]
-        at_border = _spread(np.concatenate([strip.ravel() for strip in strips]))
+        at_border = _smoothed_histogram(np.concatenate([strip.ravel() for strip in strips]))
         table = np.log(at_border / self._anywhere + np.float32(0.1)).take(_COARSE_CELLS)
         return [table, self._nearby(table)]
 
     def adaptation(self) -> Terms:
         cells, roughness = self._cells[::2, ::2], self._roughness[::2, ::2]
-        sureness = 1 / ((1 + np.exp(1.5 - self._ratios[0].take(cells))) * (1 + (roughness / 2) ** 2))
-        in_class = _spread(cells.ravel(), (sureness * sureness * sureness).ravel())
+        confidence = 1 / ((1 + np.exp(1.5 - self._ratios[0].take(cells))) * (1 + (roughness / 2) ** 2))
+        in_class = _smoothed_histogram(cells.ravel(), (confidence * confidence * confidence).ravel())
         return [np.log(in_class / self._anywhere + np.float32(0.02)).take(_COARSE_CELLS)]
 
     def _nearby(self, table: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -136,7 +138,7 @@ class Evidence:
 
     @cached_property
     def _anywhere(self) -> NDArray[np.float32]:
-        return _spread(self._cells[::2, ::2].ravel()) + np.float32(1e-5)
+        return _smoothed_histogram(self._cells[::2, ::2].ravel()) + np.float32(1e-5)
 
     @cached_property
     def _grey(self) -> NDArray[np.int16]:
@@ -147,14 +149,14 @@ class Evidence:
         return blurred(abs(self._grey - blurred(self._grey, 0.8)) >> 1, 2) * np.float32(2 / GREY_STEP)
 
 
-def _spread(cells: NDArray, weights: NDArray | None = None) -> NDArray[np.float32]:
-    """A coarse histogram that sums to 1, in which each cell has shed a little to its neighbours."""
+def _smoothed_histogram(cells: NDArray, weights: NDArray | None = None) -> NDArray[np.float32]:
+    """A coarse colour histogram that sums to 1, smoothed a little along each axis."""
     counts = np.bincount(_COARSE_CELLS.take(cells), weights, _COARSE**3).astype(np.float32)
     for _ in range(3):  # Each product also brings the next axis to the front.
-        counts = counts.reshape(_COARSE, -1).T @ _SHEDDING
+        counts = counts.reshape(_COARSE, -1).T @ _SMOOTHING_MATRIX
     return counts.ravel() / counts.sum()
 
 
-def _rough_log(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A float's bits are its logarithm to within 0.06, at a tenth of the cost."""
+def _fast_log(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The natural logarithm to within 0.06, read from the float's bits at a tenth of the cost."""
     return (values.view(np.int32) - (127 << 23)).astype(np.float32) * np.float32(np.log(2) / 2**23)

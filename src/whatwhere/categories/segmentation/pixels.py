@@ -1,6 +1,6 @@
 """Which pixels show skin, or any other class of colours: Jones and Rehg's histogram Bayes classifier.
 
-A pixel's log odds are a weighted sum of the cues in `pixel_cues`. Those that depend on its colour alone add
+A pixel's log odds are a weighted sum of the cues in `pixel_features`. Those that depend on colour alone add
 up to one table, and the others to one coarse map, so the work at full size is a look-up and an addition.
 """
 
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.categories.segmentation.drawing import draw_mask
-from whatwhere.categories.segmentation.pixel_features import CELLS, CUES, Evidence
-from whatwhere.categories.segmentation.pixel_training import Pair, learn, most_steps
+from whatwhere.categories.segmentation.pixel_features import CELLS, CUES, PixelCues
+from whatwhere.categories.segmentation.pixel_training import Pair, learn, max_steps
 from whatwhere.datasets.masks import pair_masks
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, Picture
@@ -32,7 +32,7 @@ from whatwhere.simd.vector import LANES, load, scratch, store
 from whatwhere.storage.models import Saveable, expect, expect_array, storable
 from whatwhere.validation import check_seed
 
-_LONGEST_SIDE = 8192  # Beyond it, the colours alone would take gigabytes.
+_MAX_SIDE = 8192  # Beyond it, the colours alone would take gigabytes.
 _BLOCK = 512
 _NO_MAP, _NO_PROBABILITIES = np.empty(0, np.uint8), np.empty(0, np.float32)
 
@@ -88,7 +88,7 @@ class PixelClassifier(Saveable):
         if named is not None and not (named and all(cue in CUES for cue in named)):
             raise ArgumentError(f"cues must be some of {', '.join(CUES)}, got {cues!r}")
         pairs = _pairs(images, masks)
-        steps = ProgressTracker(progress, most_steps(len(pairs)))
+        steps = ProgressTracker(progress, max_steps(len(pairs)))
         model = cls(*learn(pairs, named, seed, steps.advance))
         steps.finish()
         return model
@@ -113,9 +113,7 @@ class PixelClassifier(Saveable):
         return draw_mask(image, self.mask(image) if mask is None else mask)
 
     def _answer(self, image: ImageLike, threshold: float | None) -> NDArray:
-        picture = load_picture(
-            image, colour=True, max_side=_LONGEST_SIDE, min_side=_LONGEST_SIDE // 2, share=True
-        )
+        picture = load_picture(image, colour=True, max_side=_MAX_SIDE, min_side=_MAX_SIDE // 2, share=True)
         pixels = picture.pixels
         table, levels, step = self._log_odds(pixels)
         answer: NDArray = np.empty(pixels.shape[:2], np.float32 if threshold is None else np.bool_)
@@ -131,8 +129,8 @@ class PixelClassifier(Saveable):
         return _at_original_size(answer, picture)
 
     def _log_odds(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.uint8], float]:
-        """A pixel's are ``table[cell] + levels[pixel] * step``. Without a map there are no levels."""
-        evidence = Evidence(pixels, self.ratios)
+        """A pixel's log odds are ``table[cell] + levels[pixel] * step``. Without a map, `levels` is empty."""
+        evidence = PixelCues(pixels, self.ratios)
         table, maps = np.full(CELLS, self.bias, np.float32), []
         for cue, weights in self.weights.items():
             for weight, term in zip(weights, evidence.terms(cue), strict=True):
@@ -183,7 +181,11 @@ def _classify(
     probabilities: NDArray,
     marks: NDArray,
 ) -> None:
-    """Fill `marks` or, if that is empty, `probabilities`. LLVM vectorises the plain loops."""
+    """Classify the pixels `start` to `stop` of the flat `rgb` bytes. LLVM vectorises the plain loops.
+
+    A pixel's log odds are ``table[cell] + levels[pixel] * step``, where `levels` may be empty. `marks` gets
+    whether they are positive or, if that is empty, `probabilities` gets their sigmoid.
+    """
     cells, values = scratch(_BLOCK, np.uint16), scratch(_BLOCK, np.float32)
     for first in range(start, stop, _BLOCK):
         count, source = min(_BLOCK, stop - first), rgb[3 * first :]

@@ -1,4 +1,4 @@
-"""Labelled pictures made ready to train on: readable, each once, in an order that only their content sets."""
+"""The training set: readable pictures, without duplicates, in an order that depends only on their content."""
 
 import hashlib
 import os
@@ -25,9 +25,9 @@ Pictures: TypeAlias = str | os.PathLike | Iterable[ImageLike]
 
 SAMPLE = 2000  # pictures whose vectors are held in memory
 FOLDS = 5
-_LEAST_SAMPLED = 3  # of each class
-_KEPT_DECODED = 600
-_LEAST_CHROMA = 2  # grey levels between channels, on average
+_MIN_SAMPLED_PER_CLASS = 3
+_MAX_KEPT_DECODED = 600
+_MIN_CHROMA = 2  # grey levels between channels, on average
 
 
 def labelled(pictures: Pictures, labels: Iterable[object] | None) -> tuple[list[ImageLike], list[str]]:
@@ -52,7 +52,7 @@ def labelled(pictures: Pictures, labels: Iterable[object] | None) -> tuple[list[
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class LabelledImages:
     """Pictures in order of class.
 
     Attributes
@@ -60,7 +60,7 @@ class TrainingSet:
     classes : tuple of str
     counts : (classes,) ndarray
     sample, labels
-        The pictures that features are chosen on, with their classes as numbers. Large classes give way.
+        The pictures that features are chosen on, with their classes as numbers. Large classes are subsampled.
     folds : (N,) ndarray
         Of the `sample`. A picture that is alone in its class is never held out, and has -1.
     rest, rest_labels
@@ -94,12 +94,12 @@ class TrainingSet:
         distinct: dict[tuple[str, bytes], ImageLike] = {}
         unreadable, colourful = len(images), 0
         answers = chain(
-            answer_each(partial(_survey, seed, True), images[:_KEPT_DECODED], executor),
-            answer_each(partial(_survey, seed, False), images[_KEPT_DECODED:], executor),
+            answer_each(partial(_inspect, seed, True), images[:_MAX_KEPT_DECODED], executor),
+            answer_each(partial(_inspect, seed, False), images[_MAX_KEPT_DECODED:], executor),
         )
-        for (image, name), survey in usable(zip(images, names, strict=True), advancing(answers, advance)):
-            distinct[name, survey.digest] = survey.picture or image
-            unreadable, colourful = unreadable - 1, colourful + survey.is_colourful
+        for (image, name), inspection in usable(zip(images, names, strict=True), advancing(answers, advance)):
+            distinct[name, inspection.digest] = inspection.picture or image
+            unreadable, colourful = unreadable - 1, colourful + inspection.is_colourful
 
         classes, order = tuple(sorted(set(names))), sorted(distinct)
         counts = _checked_counts(classes, Counter(name for name, _ in order))
@@ -128,17 +128,17 @@ class TrainingSet:
         return [self.folds == fold for fold in range(FOLDS) if fold in self.folds]
 
 
-class _Survey(NamedTuple):
+class _Inspection(NamedTuple):
     digest: bytes
     is_colourful: bool
     picture: Picture | None
 
 
-def _survey(seed: int, keep: bool, image: ImageLike) -> _Survey:
+def _inspect(seed: int, keep: bool, image: ImageLike) -> _Inspection:
     picture = prepared(image)
     digest = hashlib.sha256(f"{seed} {picture.size}".encode() + picture.pixels.tobytes()).digest()
     chroma = abs(np.diff(picture.pixels[::4, ::4].astype(np.int16))).mean()
-    return _Survey(digest, bool(chroma > _LEAST_CHROMA), picture if keep else None)
+    return _Inspection(digest, bool(chroma > _MIN_CHROMA), picture if keep else None)
 
 
 def _checked_counts(classes: tuple[str, ...], counts: Counter[str]) -> NDArray[np.intp]:
@@ -152,6 +152,6 @@ def _checked_counts(classes: tuple[str, ...], counts: Counter[str]) -> NDArray[n
 
 
 def _quota(counts: NDArray[np.intp]) -> int:
-    """The most that each class may give for the sample to stay within its size."""
+    """The largest number of pictures from each class that keeps the sample within its size."""
     totals = np.minimum.outer(np.arange(1, SAMPLE + 1), counts).sum(axis=1)
-    return max(int(np.searchsorted(totals, SAMPLE, side="right")), _LEAST_SAMPLED)
+    return max(int(np.searchsorted(totals, SAMPLE, side="right")), _MIN_SAMPLED_PER_CLASS)

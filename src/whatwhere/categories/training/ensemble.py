@@ -1,4 +1,4 @@
-"""The members of a fusion, each a look with its classifier, and their margins on unseen pictures."""
+"""The members of the ensemble, each a feature with its classifier, and their margins on held-out pictures."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from whatwhere.categories.features.lookup import Feature, spec_of
 from whatwhere.categories.features.scaling import Scaling
 from whatwhere.categories.looks import Look, fit_and_describe, matrices
-from whatwhere.categories.models.fit import Learner
+from whatwhere.categories.models.fit import ModelSpec
 from whatwhere.categories.models.kernel_ridge import StreamedRidge, fit_ridge
-from whatwhere.categories.models.predictors import Kernel, Machine
-from whatwhere.categories.training.dataset import TrainingSet
+from whatwhere.categories.models.predictors import Kernel, Predictor
+from whatwhere.categories.training.dataset import LabelledImages
 from whatwhere.errors import ArgumentError, ModelError
 from whatwhere.metrics.distances import FOR_HISTOGRAMS
 from whatwhere.progress import advancing
@@ -29,16 +29,16 @@ _NOISE = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
 @storable("member")
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A `machine` for a `look`'s vectors after their `scaling`, and the `weight` of its margins."""
+    """A predictor, `machine`, for a `look`'s vectors after `scaling`, and the `weight` of its margins."""
 
     look: Look
     scaling: Scaling
-    machine: Machine
+    machine: Predictor
     weight: float = 1.0
 
     def __post_init__(self) -> None:
         is_whole = isinstance(self.look, Look) and isinstance(self.scaling, Scaling)
-        expect(is_whole and isinstance(self.machine, Machine), "a member has a look and a machine")
+        expect(is_whole and isinstance(self.machine, Predictor), "a member has a look and a machine")
         expect(0 < self.weight < np.inf, "a member's weight is positive")
 
     def margins(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -47,8 +47,8 @@ class Member:
             raise ModelError(f"{self.look.name} gives {lengths}")
         return self.weight * self.machine(self.scaling(vectors))
 
-    def trial(self) -> NDArray[np.float32]:
-        """The margins of a made-up picture. A stored member whose parts do not fit together fails here."""
+    def probe(self) -> NDArray[np.float32]:
+        """The margins of a picture of noise. A stored member whose parts do not fit together fails here."""
         with np.errstate(all="ignore"):
             is_runnable = self.look.is_self_contained
             return self.margins(
@@ -56,7 +56,7 @@ class Member:
             )
 
 
-class Candidate(NamedTuple):
+class FittedMember(NamedTuple):
     """A trained member, its scaled `rows` of the sample, and their margins when they were `held_out`."""
 
     member: Member
@@ -65,29 +65,30 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trainer:
-    """Trains members on one set. `advance` is called for each picture described, and each fit or step of one.
+class EnsembleTrainer:
+    """Trains members on one set. `advance` is called for each picture described, and each step of a fit.
 
-    Members take turns, and each shares out its own work. So no job is long enough to hold up an interrupt.
+    Members are trained one after another, each in parallel within itself, so no job delays an interrupt for
+    long.
     """
 
-    pictures: TrainingSet
+    pictures: LabelledImages
     seed: int
     executor: Executor | None
     advance: Callable[[], object]
 
-    def candidates(self, features: Sequence[Feature], learners: Sequence[Learner]) -> list[Candidate]:
+    def candidates(self, features: Sequence[Feature], models: Sequence[ModelSpec]) -> list[FittedMember]:
         """One for each feature, trained on the sample."""
         sample, labels = self.pictures.sample, self.pictures.labels
         looks, vectors = fit_and_describe(features, sample, labels, self.seed, self.executor, self.advance)
         # Popping frees each look's vectors once they are scaled.
-        found = (
-            self._candidate(*each, vectors.pop(0)) for each in zip(features, looks, learners, strict=True)
-        )
+        found = (self._candidate(*each, vectors.pop(0)) for each in zip(features, looks, models, strict=True))
         return list(advancing(found, self.advance))
 
-    def on_all_pictures(self, candidates: Sequence[Candidate], kernels: Sequence[str]) -> list[Candidate]:
-        """Train ridge regressions again, with the sample as their basis and the rest streaming past."""
+    def on_all_pictures(
+        self, candidates: Sequence[FittedMember], kernels: Sequence[str]
+    ) -> list[FittedMember]:
+        """Fit the ridge regressions again on all pictures, in batches, with the sample as their basis."""
         pictures, members = self.pictures, [each.member for each in candidates]
         sums = [
             StreamedRidge(Kernel.fit(kernel, each.rows), each.rows, pictures.labels, pictures.counts)
@@ -103,33 +104,33 @@ class Trainer:
             add(slice(start, start + _BATCH))
         finished = advancing(map(StreamedRidge.finish, sums), self.advance)
         return [
-            Candidate(replace(each.member, machine=machine), each.rows, held_out)
+            FittedMember(replace(each.member, machine=machine), each.rows, held_out)
             for each, (machine, held_out) in zip(candidates, finished, strict=True)
         ]
 
-    def _candidate(self, feature: Feature, look: Look, learner: Learner, vectors: NDArray) -> Candidate:
-        if (learner.needs_histograms or look.metric in FOR_HISTOGRAMS) and vectors.min() < 0:
+    def _candidate(self, feature: Feature, look: Look, model: ModelSpec, vectors: NDArray) -> FittedMember:
+        if (model.needs_histograms or look.metric in FOR_HISTOGRAMS) and vectors.min() < 0:
             raise ArgumentError(f"{look.name} has negative values, so it cannot be compared as a histogram")
-        labels, scaling = self.pictures.labels, learner.scale(vectors)
-        rows = scaling(vectors).astype(np.float16).astype(np.float32)  # as a machine stores them
-        if learner.ridge_kernel:
-            machine, held_out = fit_ridge(Kernel.fit(learner.ridge_kernel, rows), rows, labels)
+        labels, scaling = self.pictures.labels, model.scale(vectors)
+        rows = scaling(vectors).astype(np.float16).astype(np.float32)  # as a predictor stores them
+        if model.ridge_kernel:
+            machine, held_out = fit_ridge(Kernel.fit(model.ridge_kernel, rows), rows, labels)
         else:
-            machine = learner.fit(rows, labels)
+            machine = model.fit(rows, labels)
         folds = self.pictures.held_out_folds()
         if spec_of(feature).refit_per_fold:
-            held_out = self._joined(self._with_fresh_look(feature, learner, out) for out in folds)
-        elif not learner.ridge_kernel:
-            held_out = self._joined(stream_in_parallel(partial(_held_out, learner, rows, labels), folds))
-        return Candidate(Member(look, scaling, machine), rows, held_out)
+            held_out = self._joined(self._refitted_margins(feature, model, out) for out in folds)
+        elif not model.ridge_kernel:
+            held_out = self._joined(stream_in_parallel(partial(_held_out, model, rows, labels), folds))
+        return FittedMember(Member(look, scaling, machine), rows, held_out)
 
-    def _with_fresh_look(self, feature: Feature, learner: Learner, out: NDArray[np.bool_]) -> NDArray:
-        """A fold's margins from a look that was fitted without its pictures and their labels."""
+    def _refitted_margins(self, feature: Feature, model: ModelSpec, out: NDArray[np.bool_]) -> NDArray:
+        """A fold's margins, from a feature that was fitted without that fold's pictures."""
         sample, labels = self.pictures.sample, self.pictures.labels
         others = [sample[at] for at in np.flatnonzero(~out)]
         look = Look.fit(feature, others, labels[~out], self.seed, self.advance)
         (vectors,) = matrices([look], sample, self.executor, self.advance)
-        return _held_out(learner, learner.scale(vectors[~out])(vectors), labels, out)
+        return _held_out(model, model.scale(vectors[~out])(vectors), labels, out)
 
     def _joined(self, margins_by_fold: Iterable[NDArray]) -> NDArray[np.float32]:
         held_out = np.zeros((len(self.pictures.sample), len(self.pictures.classes)), np.float32)
@@ -139,5 +140,5 @@ class Trainer:
         return held_out
 
 
-def _held_out(learner: Learner, rows: NDArray, labels: NDArray, out: NDArray[np.bool_]) -> NDArray:
-    return learner.fit(rows[~out], labels[~out])(rows[out])
+def _held_out(model: ModelSpec, rows: NDArray, labels: NDArray, out: NDArray[np.bool_]) -> NDArray:
+    return model.fit(rows[~out], labels[~out])(rows[out])

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from whatwhere.categories.features.fitting import fitting_steps
 from whatwhere.categories.features.lookup import Feature, spec_of
-from whatwhere.categories.models.fit import learner_for
+from whatwhere.categories.models.fit import model_spec
 from whatwhere.categories.training import dataset
-from whatwhere.categories.training.dataset import FOLDS, TrainingSet
-from whatwhere.categories.training.ensemble import Candidate, Member, Trainer
-from whatwhere.categories.training.late_fusion import Evidence, Fusion
+from whatwhere.categories.training.dataset import FOLDS, LabelledImages
+from whatwhere.categories.training.ensemble import EnsembleTrainer, FittedMember, Member
+from whatwhere.categories.training.late_fusion import Fusion, HeldOutMargins
 from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError
 from whatwhere.learning.blas import serial_blas
@@ -34,7 +34,7 @@ DEFAULT_FEATURES = (
     "colour_histogram",
     "shape_signature",
 )
-_LEAST_SPREAD = 1e-3  # Less is the rounding error of a look that sees no difference.
+_MIN_SPREAD = 1e-3  # Less is the rounding error of a feature that sees no difference.
 _QUANTILES = np.linspace(0, 1, 201)
 
 
@@ -47,46 +47,48 @@ class Trained(NamedTuple):
     report: TrainingReport
 
 
-def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str) -> Trained:
+def train(trainer: EnsembleTrainer, features: Sequence[Feature] | None, classifier: str) -> Trained:
     """Fuse all the `features`, or with None choose among the default ones."""
     pictures = trainer.pictures
     tried = features or _default_features(classifier, pictures.has_colour)
     specs = [spec_of(feature) for feature in tried]
-    learners = [learner_for(classifier, spec.metric, trainer.seed) for spec in specs]
+    models = [model_spec(classifier, spec.metric, trainer.seed) for spec in specs]
     rotation_invariant = np.array([spec.rotation_invariant for spec in specs])
 
-    def decide(evidence: Evidence) -> Fusion:
-        return evidence.fuse(np.ones(len(tried), bool)) if features else evidence.choose(rotation_invariant)
+    def decide(validation: HeldOutMargins) -> Fusion:
+        return (
+            validation.fuse(np.ones(len(tried), bool)) if features else validation.choose(rotation_invariant)
+        )
 
     with serial_blas():
-        candidates = trainer.candidates(tried, learners)
-        evidence, units = _evidence(candidates, pictures, classifier)
-        alone = [evidence.accuracy(margins) for margins in evidence.margins if len(margins)]
-        fusion, learned_from = decide(evidence), len(pictures.sample)
+        candidates = trainer.candidates(tried, models)
+        validation, units = _held_out_margins(candidates, pictures, classifier)
+        alone = [validation.accuracy(margins) for margins in validation.margins if len(margins)]
+        fusion, learned_from = decide(validation), len(pictures.sample)
         chosen = fusion.weights > 0
         if pictures.rest and classifier == "ridge":
-            kernels = [learners[at].ridge_kernel or "" for at in np.flatnonzero(chosen)]
+            kernels = [models[at].ridge_kernel or "" for at in np.flatnonzero(chosen)]
             better = trainer.on_all_pictures([candidates[at] for at in np.flatnonzero(chosen)], kernels)
             for at, candidate in zip(np.flatnonzero(chosen), better, strict=True):
                 held_out = (candidates[at] if specs[at].refit_per_fold else candidate).held_out
                 candidates[at] = candidate._replace(held_out=held_out)
-            evidence, units = _evidence(candidates, pictures, classifier)
-            fusion, learned_from = evidence.fuse(chosen), learned_from + len(pictures.rest)
+            validation, units = _held_out_margins(candidates, pictures, classifier)
+            fusion, learned_from = validation.fuse(chosen), learned_from + len(pictures.rest)
         elif pictures.rest:
             note = f"{classifier} learns from {learned_from:,} of the pictures. The default learns from all."
             logging.getLogger(__name__).warning(note)
-        logits = _cross_validated(evidence, trainer, decide)
+        logits = _cross_validated(validation, trainer, decide)
 
     names = _distinct([each.member.look.name for each in candidates])
-    is_right = logits.argmax(axis=1) == evidence.labels
+    is_right = logits.argmax(axis=1) == validation.labels
     report = TrainingReport(
         _ranked(np.array(names)[chosen].tolist(), fusion.weights[chosen] / fusion.weights.sum()),
         classifier,
-        evidence.accuracy(logits) if len(logits) else None,
+        validation.accuracy(logits) if len(logits) else None,
         _ranked(names, alone),
         {
-            pictures.classes[at]: float(is_right[evidence.labels == at].mean())
-            for at in np.unique(evidence.labels)
+            pictures.classes[at]: float(is_right[validation.labels == at].mean())
+            for at in np.unique(validation.labels)
         },
         learned_from,
         len(logits),
@@ -97,13 +99,13 @@ def train(trainer: Trainer, features: Sequence[Feature] | None, classifier: str)
         replace(candidates[at].member, weight=float(fusion.weights[at] / units[at]))
         for at in np.flatnonzero(chosen)
     )
-    best_margins = (fusion(evidence.margins) - fusion.bias).max(axis=1)
+    best_margins = (fusion(validation.margins) - fusion.bias).max(axis=1)
     familiarities = np.quantile(best_margins, _QUANTILES) if len(logits) else np.empty(0)
     return Trained(members, fusion.bias.astype(np.float32), familiarities.astype(np.float32), report)
 
 
-def most_steps(pictures: int, features: Sequence[Feature] | None, classifier: str) -> int:
-    """How often reading so many pictures and `train` advance, if no picture or feature is left out."""
+def max_steps(pictures: int, features: Sequence[Feature] | None, classifier: str) -> int:
+    """The steps of progress in reading so many pictures and in `train`, if nothing is left out."""
     sample, is_ridge = min(pictures, dataset.SAMPLE), classifier == "ridge"
     steps = pictures + (pictures if is_ridge else sample) + FOLDS
     for feature in features or DEFAULT_FEATURES:
@@ -131,32 +133,38 @@ def log_priors(priors: Priors, names: Sequence[str]) -> NDArray[np.float32]:
 def _default_features(classifier: str, has_colour: bool) -> list[Feature]:
     def suits(name: str) -> bool:
         metric = spec_of(name).metric
-        return metric in FOR_HISTOGRAMS or not learner_for(classifier, metric, 0).needs_histograms
+        return metric in FOR_HISTOGRAMS or not model_spec(classifier, metric, 0).needs_histograms
 
     return [name for name in DEFAULT_FEATURES if suits(name) and (has_colour or name != "fisher:colour")]
 
 
-def _evidence(
-    candidates: Sequence[Candidate], pictures: TrainingSet, classifier: str
-) -> tuple[Evidence, NDArray]:
-    """With each look's margins in units of their usual spread, so that one prior suits all weights."""
+def _held_out_margins(
+    candidates: Sequence[FittedMember], pictures: LabelledImages, classifier: str
+) -> tuple[HeldOutMargins, NDArray]:
+    """Each feature's margins divided by their mean spread, so that one prior suits all weights, and those
+    spreads.
+    """
     is_validated = pictures.folds >= 0
     margins = np.array([each.held_out[is_validated] for each in candidates])
-    # Ridge gives all wrong classes about the same margin. In others, only the runner-up says what matters.
-    rival = 0 if classifier == "ridge" else -2
-    spreads = (margins.max(axis=2) - np.partition(margins, rival, axis=2)[..., rival]).sum(axis=1) / max(
+    # Ridge gives all wrong classes about the same margin. Others are measured against the runner-up.
+    other = 0 if classifier == "ridge" else -2
+    spreads = (margins.max(axis=2) - np.partition(margins, other, axis=2)[..., other]).sum(axis=1) / max(
         is_validated.sum(), 1
     )
-    units = np.maximum(spreads, _LEAST_SPREAD)
-    return Evidence(margins / units[:, None, None], pictures.labels[is_validated], pictures.counts), units
+    units = np.maximum(spreads, _MIN_SPREAD)
+    return HeldOutMargins(
+        margins / units[:, None, None], pictures.labels[is_validated], pictures.counts
+    ), units
 
 
-def _cross_validated(evidence: Evidence, trainer: Trainer, decide: Callable[[Evidence], Fusion]) -> NDArray:
+def _cross_validated(
+    validation: HeldOutMargins, trainer: EnsembleTrainer, decide: Callable[[HeldOutMargins], Fusion]
+) -> NDArray:
     pictures = trainer.pictures
-    logits = np.zeros(evidence.margins.shape[1:])
+    logits = np.zeros(validation.margins.shape[1:])
     for fold in pictures.held_out_folds():
         out = fold[pictures.folds >= 0]
-        logits[out] = decide(evidence.of(~out))(evidence.margins[:, out])
+        logits[out] = decide(validation.of(~out))(validation.margins[:, out])
         trainer.advance()
     return logits
 

@@ -28,7 +28,7 @@ from whatwhere.cli.terminal import Row, say
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from whatwhere.categories.sources import Album
+    from whatwhere.categories.sources import ImageCollection
 
 _BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
 _ON_A_SHEET, _THUMBNAIL = 100, 160
@@ -115,11 +115,11 @@ def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson 
     present(records, _rows_of_group, as_json)
 
 
-def _album(collection: Path) -> "Album":
+def _album(collection: Path) -> "ImageCollection":
     """A folder is read as it is: a catalog would refuse its plain pictures."""
-    from whatwhere.categories.sources import Album
+    from whatwhere.categories.sources import ImageCollection
 
-    return Album(
+    return ImageCollection(
         open_catalog(collection) if is_catalog(collection) or collection.suffix == ".ww" else collection
     )
 
@@ -143,7 +143,7 @@ def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[
     return draw_hits(photo, hits, catalog.image, f"Query: {photo.name}")
 
 
-def _group_sheet(album: "Album", members: list[int]) -> "Image":
+def _group_sheet(album: "ImageCollection", members: list[int]) -> "Image":
     """Of a large group, pictures at even steps from the most typical to the least."""
     from whatwhere.image.drawing import contact_sheet
 

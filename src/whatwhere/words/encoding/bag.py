@@ -22,7 +22,7 @@ from whatwhere.words.encoding.descriptors import Described, Size, pictures_of, r
 from whatwhere.words.encoding.spatial_pyramid import all_cells, encoded_length, finest_cells, match_weights
 
 _SAMPLES_PER_WORD = 100
-_LEAST_SHARE = 0.01  # beside that of the nearest word
+_MIN_SHARE = 0.01  # relative to that of the nearest word
 _SOFTNESS_SAMPLE = 2000
 
 
@@ -64,8 +64,8 @@ class BagCodebook:
         levels : int
             Of the spatial pyramid, weighted so that histogram intersection is the pyramid match kernel.
         soft : bool
-            Share each descriptor among the words near it. The softness is half the median lead of the
-            nearest word over the second, in squared distance.
+            Share each descriptor among the words near it. The softness is half the median difference
+            in squared distance between the nearest word and the second.
         idf : bool
             Weigh each word by ``1 + log((1 + pictures) / (1 + pictures that have it))``.
         seed : int
@@ -75,10 +75,8 @@ class BagCodebook:
         pictures = pictures_of(descriptors)
         rows = sample(pictures, words * _SAMPLES_PER_WORD, seed).rows
         centres = find_centres(rows, words)
-        weights = (
-            _inverse_frequencies(BagCodebook(centres, np.ones(words, np.float32)), pictures) if idf else 1
-        )
-        softness = _median_lead(rows[:_SOFTNESS_SAMPLE], centres) / 2 if soft and words > 1 else 0
+        weights = _idf(BagCodebook(centres, np.ones(words, np.float32)), pictures) if idf else 1
+        softness = _median_margin(rows[:_SOFTNESS_SAMPLE], centres) / 2 if soft and words > 1 else 0
         return cls(centres, np.full(words, weights, np.float32), levels, softness)
 
     @property
@@ -101,7 +99,7 @@ class BagCodebook:
 
     def _assign(self, rows: NDArray) -> Codes:
         if self.softness:
-            return Codes.soft(self._words.closeness(rows), _LEAST_SHARE, self.softness)
+            return Codes.soft(self._words.closeness(rows), _MIN_SHARE, self.softness)
         return self._words.nearest(rows)
 
     @cached_property
@@ -109,11 +107,11 @@ class BagCodebook:
         return Centres(self.centres)
 
 
-def _inverse_frequencies(plain: BagCodebook, pictures: list[Described]) -> NDArray[np.float64]:
-    holders = np.sum(in_parallel(lambda picture: plain.encode(picture) > 0, pictures), axis=0)
-    return 1 + np.log((1 + len(pictures)) / (1 + holders))
+def _idf(plain: BagCodebook, pictures: list[Described]) -> NDArray[np.float64]:
+    document_counts = np.sum(in_parallel(lambda picture: plain.encode(picture) > 0, pictures), axis=0)
+    return 1 + np.log((1 + len(pictures)) / (1 + document_counts))
 
 
-def _median_lead(rows: NDArray, centres: NDArray) -> float:
+def _median_margin(rows: NDArray, centres: NDArray) -> float:
     second, best = np.partition(Centres(centres).closeness(rows), -2, axis=1)[:, -2:].T
     return float(np.median(best - second))

@@ -12,15 +12,15 @@ from whatwhere.keypoints.features import BinaryFeatures, Features
 Described: TypeAlias = Features | NDArray
 Size: TypeAlias = tuple[float, float]
 
-_LARGEST = 1e12  # Sums of squares must fit float32.
+_MAX_VALUE = 1e12  # Sums of squares must fit float32.
 _MAX_SAMPLE = 100_000
 
 
-class Sample(NamedTuple):
-    """Descriptors in random order, and their `places_of` if those were asked for."""
+class DescriptorSample(NamedTuple):
+    """Descriptors in random order, and their `positions_of` if those were asked for."""
 
     rows: NDArray
-    places: NDArray[np.float32] | None
+    positions: NDArray[np.float32] | None
 
 
 def rows_of(features: Described, width: int | None = None) -> NDArray:
@@ -29,8 +29,8 @@ def rows_of(features: Described, width: int | None = None) -> NDArray:
     if isinstance(features, BinaryFeatures):
         rows = np.unpackbits(rows, axis=1).astype(np.float32)
     elif rows.dtype != np.uint8:
-        if not (rows.min(initial=0) > -_LARGEST and rows.max(initial=0) < _LARGEST):
-            raise ArgumentError(f"descriptors must be finite, and below {_LARGEST:g} in size")
+        if not (rows.min(initial=0) > -_MAX_VALUE and rows.max(initial=0) < _MAX_VALUE):
+            raise ArgumentError(f"descriptors must be finite, and below {_MAX_VALUE:g} in size")
         rows = rows.astype(np.float32, copy=False)
     if len(rows) and width not in (None, rows.shape[1]):
         raise ArgumentError(
@@ -39,8 +39,8 @@ def rows_of(features: Described, width: int | None = None) -> NDArray:
     return rows
 
 
-def places_of(features: Described, size: Size | None = None) -> NDArray[np.float32]:
-    """Each ``(x, y)`` within 0..1 of the picture. With no `size`, the points have equal margins in it."""
+def positions_of(features: Described, size: Size | None = None) -> NDArray[np.float32]:
+    """Each ``(x, y)`` scaled to 0..1. With no `size`, the points are taken to have equal margins."""
     if not isinstance(features, Features):
         raise ArgumentError("a pyramid or positions need Features, since bare descriptors have no points")
     points = features.points.astype(np.float32) + 0.5
@@ -61,7 +61,9 @@ def pictures_of(descriptors: Described | Iterable[Described]) -> list[Described]
     return [descriptors] if is_one else list(descriptors)  # type: ignore[list-item, arg-type]
 
 
-def sample(pictures: list[Described], count: int, seed: int, with_places: bool = False) -> Sample:
+def sample(
+    pictures: list[Described], count: int, seed: int, with_positions: bool = False
+) -> DescriptorSample:
     """Draw at most `count` of all the pictures' descriptors, without joining them first."""
     starts = np.cumsum([0] + [len(_descriptors(each)) for each in pictures])
     if not starts[-1]:
@@ -70,18 +72,20 @@ def sample(pictures: list[Described], count: int, seed: int, with_places: bool =
         starts[-1], min(count, _MAX_SAMPLE, starts[-1]), replace=False
     )
     ordered = np.sort(chosen)
-    rows, places = [], []
+    rows, positions = [], []
     for picture, start, own in zip(
         pictures, starts, np.split(ordered, np.searchsorted(ordered, starts[1:])), strict=False
     ):
         if len(own):
             rows.append(rows_of(picture).take(own - start, axis=0))
-            if with_places:
-                places.append(places_of(picture).take(own - start, axis=0))
+            if with_positions:
+                positions.append(positions_of(picture).take(own - start, axis=0))
     if len(widths := {each.shape[1] for each in rows}) > 1 or 0 in widths:
         raise ArgumentError(f"descriptors must all have one length above 0, got {sorted(widths)}")
     order = np.searchsorted(ordered, chosen)
-    return Sample(np.concatenate(rows).take(order, axis=0), np.concatenate(places)[order] if places else None)
+    return DescriptorSample(
+        np.concatenate(rows).take(order, axis=0), np.concatenate(positions)[order] if positions else None
+    )
 
 
 def _descriptors(features: Described) -> NDArray:

@@ -1,4 +1,4 @@
-"""Improved Fisher vectors: how a picture's descriptors pull at a Gaussian mixture.
+"""Improved Fisher vectors: the gradient of the descriptors' log-likelihood under a Gaussian mixture.
 
 With ``z = (x - mean) / deviation`` and the posterior ``p`` of a component of weight ``w``, the vector holds
 ``sum(p z) / sqrt(w)`` for every component, and then ``sum(p (z^2 - 1)) / sqrt(2 w)``. Each value's signed
@@ -23,7 +23,7 @@ from whatwhere.learning.gmm import Mixture, complete_powers, powers_width, split
 from whatwhere.learning.matmul import Affine
 from whatwhere.storage.models import expect, expect_array, storable
 from whatwhere.validation import check_whole
-from whatwhere.words.encoding.descriptors import Described, Size, pictures_of, places_of, rows_of, sample
+from whatwhere.words.encoding.descriptors import Described, Size, pictures_of, positions_of, rows_of, sample
 from whatwhere.words.encoding.spatial_pyramid import (
     all_cells,
     check_power,
@@ -82,7 +82,7 @@ class FisherCodebook:
         levels : int
             Of the spatial pyramid. Each cell is normalised by itself.
         positions : bool
-            Append each descriptor's place in its picture: layout at hardly any more length.
+            Append each descriptor's position, which captures layout and hardly lengthens the vector.
         power : float
             The exponent of the signed power. 1 leaves the values as they are.
         seed : int
@@ -98,7 +98,7 @@ class FisherCodebook:
         centred = rows - mean
         projection = _principal_axes(centred, dimensions)
         points = Affine(projection)(centred)[:, :dimensions]
-        points = points if places is None else np.hstack([points, _spread(places)])
+        points = points if places is None else np.hstack([points, _standardised_positions(places)])
         return cls(mean, projection, Mixture.fit(points, components), levels, bool(positions), power)
 
     @property
@@ -112,7 +112,7 @@ class FisherCodebook:
         if not len(rows):
             return np.zeros(self.length, np.float32)
         cells, (count, dimensions) = finest_cells(features, size, self.levels), self.mixture.means.shape
-        places = _spread(places_of(features, size)) if self.positions else None
+        places = _standardised_positions(positions_of(features, size)) if self.positions else None
 
         def gather(batch: slice) -> NDArray:
             powers = self._project(rows[batch], powers_width(dimensions))
@@ -140,8 +140,8 @@ class FisherCodebook:
         return Affine(self.projection, -np.einsum("i,ij", self.mean, self.projection, dtype=np.float64))
 
 
-def _spread(places: NDArray[np.float32]) -> NDArray[np.float32]:
-    """About 0, with the variance 1 if they are even."""
+def _standardised_positions(places: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Positions in 0..1, shifted and scaled so that uniform ones have mean 0 and variance 1."""
     return (places - np.float32(0.5)) * np.float32(12**0.5)
 
 

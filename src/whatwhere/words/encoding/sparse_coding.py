@@ -1,7 +1,7 @@
 """Sparse coding with pooling: each descriptor as a mix of a few atoms, and each atom's largest use in a cell.
 
 Yang, Yu, Gong and Huang, "Linear spatial pyramid matching using sparse coding for image classification",
-CVPR 2009. The atoms start as k-means centres, and then take turns with the codes, by the block coordinate
+CVPR 2009. The atoms start as k-means centres, and alternate with the codes in the block coordinate
 descent of Mairal, Bach, Ponce and Sapiro, "Online dictionary learning for sparse coding", ICML 2009.
 """
 
@@ -74,7 +74,7 @@ class SparseCodebook:
         units = _unit_rows(rows)
         learned = _unit_rows(find_centres(rows if rows.dtype == np.uint8 else units, atoms))
         for _ in range(_ROUNDS):
-            learned = _improved(learned, units, penalty)
+            learned = _update_dictionary(learned, units, penalty)
         return cls(learned, levels, pooling, penalty)
 
     @property
@@ -118,8 +118,10 @@ def _unit_rows(rows: NDArray) -> NDArray[np.float32]:
     return unit_length(rows.astype(np.float32, copy=False))
 
 
-def _improved(atoms: NDArray[np.float32], rows: NDArray[np.float32], penalty: float) -> NDArray[np.float32]:
-    """Code the rows, and then move each atom in turn to where it serves those codes best."""
+def _update_dictionary(
+    atoms: NDArray[np.float32], rows: NDArray[np.float32], penalty: float
+) -> NDArray[np.float32]:
+    """Code the rows, and then update each atom in turn to minimise the error of those codes."""
     lasso, count = Lasso(atoms, penalty), len(atoms)
 
     def gather(batch: slice) -> NDArray:

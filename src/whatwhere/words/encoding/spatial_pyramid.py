@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.validation import check_whole
-from whatwhere.words.encoding.descriptors import Described, Size, places_of
+from whatwhere.words.encoding.descriptors import Described, Size, positions_of
 
 _MAX_LEVELS = 4
 _MAX_LENGTH = 2**24
@@ -33,7 +33,7 @@ def finest_cells(features: Described, size: Size | None, levels: int) -> NDArray
     if not levels:
         return np.zeros(len(features), np.int32)
     side = 1 << levels
-    column, row = np.minimum(places_of(features, size) * side, side - 1).astype(np.int32).T
+    column, row = np.minimum(positions_of(features, size) * side, side - 1).astype(np.int32).T
     return row * np.int32(side) + column
 
 
@@ -53,13 +53,13 @@ def match_weights(levels: int) -> NDArray[np.float64]:
 
 
 def unit_length(values: NDArray) -> NDArray:
-    """Scaled along the last axis. Zeros stay zeros."""
+    """L2-normalised along the last axis. Zeros stay zeros."""
     lengths = np.sqrt(np.einsum("...i,...i", values, values))
     return values / np.where(lengths > 0, lengths, 1)[..., None]
 
 
 def signed_power(values: NDArray, power: float) -> NDArray:
-    """``sign(v) |v|^power``, which damps the bursts of a repeated texture."""
+    """Power normalisation, ``sign(v) |v|^power``, which damps the burstiness of a repeated texture."""
     return np.copysign(np.abs(values) ** power, values)
 
 

@@ -1,4 +1,4 @@
-"""VLAD: for each word of a k-means codebook, the sum of its descriptors' offsets from it.
+"""VLAD: for each word of a k-means codebook, the sum of the residuals of its descriptors.
 
 Jégou, Douze, Schmid and Pérez, "Aggregating local descriptors into a compact image representation",
 CVPR 2010. Intra-normalisation is from Arandjelović and Zisserman, "All about VLAD", CVPR 2013.
@@ -25,7 +25,7 @@ from whatwhere.words.encoding.spatial_pyramid import (
     unit_length,
 )
 
-_SAMPLES_PER_WORD = 500  # More than a bag's, since an error in a centre enters every offset.
+_SAMPLES_PER_WORD = 500  # More than a bag's, since an error in a centre enters every residual.
 
 
 @storable("vlad codebook")

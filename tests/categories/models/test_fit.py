@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from whatwhere.categories.features.scaling import Scaling
-from whatwhere.categories.models import fit as learners
+from whatwhere.categories.models import fit as fitting
 from whatwhere.categories.models.kernel_ridge import StreamedRidge, fit_ridge
 from whatwhere.categories.models.predictors import KERNELS, Kernel
 
@@ -41,8 +41,8 @@ def test_svms_give_scikit_learns_margins(name):
         "laplacian": {"kernel": lambda a, b: laplacian_kernel(a, b, gamma)},
         "intersection": {"kernel": lambda a, b: gamma * np.minimum(a[:, None], b).sum(axis=2)},
     }.get(name, {"kernel": name})
-    peer = OneVsRestClassifier(SVC(C=learners.SVM_PENALTY, gamma=gamma, **options)).fit(ROWS, LABELS)
-    margins = learners.fit_svm(name, ROWS, LABELS)(UNSEEN)
+    peer = OneVsRestClassifier(SVC(C=fitting.SVM_PENALTY, gamma=gamma, **options)).fit(ROWS, LABELS)
+    margins = fitting.fit_svm(name, ROWS, LABELS)(UNSEEN)
     np.testing.assert_allclose(margins, peer.decision_function(UNSEEN), atol=0.05)
 
 
@@ -55,11 +55,11 @@ def test_neighbours_agree_with_scikit_learn(metric, count):
     peer = KNeighborsClassifier(count, metric="precomputed" if metric == "chi2" else metric).fit(
         known, labels
     )
-    ours = learners.fit_neighbours(metric, count, rows, labels)(UNSEEN).argmax(axis=1)
+    ours = fitting.fit_neighbours(metric, count, rows, labels)(UNSEEN).argmax(axis=1)
     assert np.mean(ours == peer.predict(unseen)) > 0.99
 
 
-@pytest.mark.parametrize("fit", [learners.fit_shared_gaussians, learners.fit_discriminant])
+@pytest.mark.parametrize("fit", [fitting.fit_shared_gaussians, fitting.fit_discriminant])
 def test_one_covariance_agrees_with_scikit_learn(fit):
     offsets = ROWS - ROWS.reshape(3, 30, 6).mean(axis=1)[LABELS]
     peer = LinearDiscriminantAnalysis("lsqr", ledoit_wolf_shrinkage(offsets)).fit(ROWS, LABELS)
@@ -69,15 +69,15 @@ def test_one_covariance_agrees_with_scikit_learn(fit):
 def test_separate_covariances_agree_with_scikit_learn_given_many_rows():
     rows, labels = clouds(1000)
     peer = QuadraticDiscriminantAnalysis().fit(rows, labels)
-    assert agreement(learners.fit_separate_gaussians(rows, labels), peer) > 0.99
-    assert agreement(learners.fit_shared_gaussians(rows, labels), peer) < 0.99
+    assert agreement(fitting.fit_separate_gaussians(rows, labels), peer) > 0.99
+    assert agreement(fitting.fit_shared_gaussians(rows, labels), peer) < 0.99
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_network_gives_scikit_learns_probabilities(classes):
     rows, labels = clouds(30, classes)
-    odds = np.exp(learners.fit_network(0, rows, labels)(UNSEEN))
-    expected = learners.trained_network(0, rows, labels).predict_proba(UNSEEN)
+    odds = np.exp(fitting.fit_network(0, rows, labels)(UNSEEN))
+    expected = fitting.trained_network(0, rows, labels).predict_proba(UNSEEN)
     np.testing.assert_allclose(odds / odds.sum(axis=1, keepdims=True), expected, atol=1e-4)
 
 
