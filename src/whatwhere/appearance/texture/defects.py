@@ -52,7 +52,7 @@ def _halved(plane: NDArray[np.int16]) -> NDArray[np.int16]:
 
 
 def _lines(spots: NDArray[np.int16]) -> NDArray[np.float64]:
-    """The extremes of sums along lines. Each direction is normalised alone, which ignores a weave or grain."""
+    """The extremes of sums along lines. Each direction is normalised alone, to ignore a weave or grain."""
     # With a margin as wide as a line is long, a step in any direction is one offset in the flat array.
     reduced = (spots + _LENGTH // 4) // (_LENGTH // 2)  # so that the sums fit
     padded = np.pad(reduced, ((_LENGTH, _LENGTH), (0, _LENGTH)))
