@@ -15,7 +15,7 @@ from shape_scenes import Scene, backgrounds, scenes, shows, signs, silhouettes
 
 from whatwhere.image import load
 from whatwhere.image.filters.foreground import figure_of
-from whatwhere.outlines.model import Shape
+from whatwhere.outlines.model import ShapeModel
 from whatwhere.outlines.score import ShapeEvidence
 from whatwhere.outlines.search import place_shapes
 from whatwhere.outlines.voting import ShapeIndex
@@ -31,7 +31,7 @@ _POLYGONS = {
 }
 
 
-def round_of(setup: Setup, turn: int) -> tuple[dict[str, Shape], Iterator[Scene]]:
+def round_of(setup: Setup, turn: int) -> tuple[dict[str, ShapeModel], Iterator[Scene]]:
     """A catalog's shapes, and photos of them and of others."""
     random = np.random.default_rng(turn)
     pictures = silhouettes(setup, 0, 1 + turn)
@@ -40,7 +40,7 @@ def round_of(setup: Setup, turn: int) -> tuple[dict[str, Shape], Iterator[Scene]
     else:
         pictures |= _rounded(random) | _some(signs(0), 5, random)
     shapes = {
-        label: Shape(figure_of(load(each, colour=True)))
+        label: ShapeModel(figure_of(load(each, colour=True)))
         for label, each in _some(pictures, 20, random).items()
     }
     photos = list(random.permutation(backgrounds(setup, 0)))
@@ -53,7 +53,7 @@ def tested_poses(setup: Setup, turn: int) -> Iterator[tuple[ShapeEvidence, bool]
     labels, index = list(shapes), ShapeIndex(list(shapes.values()))
     for scene in photos:
         right, picture = [], load(load(scene.jpeg, colour=turn % 5 != 4), colour=True)  # Some are grey.
-        for each in sorted(place_shapes(index, picture), key=lambda each: -each.merit):
+        for each in sorted(place_shapes(index, picture), key=lambda each: -each.explained_length):
             label = labels[each.shape]
             transform = each.matrix @ np.linalg.inv(shapes[label].to_reference)
             if label.isupper() and any(label in placed.label != label for placed in scene.truth):

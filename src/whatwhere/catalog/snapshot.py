@@ -30,7 +30,7 @@ from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
 
 if TYPE_CHECKING:
-    from whatwhere.outlines.model import Shape
+    from whatwhere.outlines.model import ShapeModel
     from whatwhere.outlines.voting import ShapeIndex
 
 _CAPACITY = 300
@@ -86,7 +86,9 @@ class Snapshot:
             #: The views that are found by their outlines, each with its number of keypoints.
             self.textureless_views = self._read_textureless_views()
         # By digest. They outlast the cache of references, as every search needs them all.
-        self._shapes: dict[bytes, Shape] = previous._shapes if previous and self.textureless_views else {}
+        self._shapes: dict[bytes, ShapeModel] = (
+            previous._shapes if previous and self.textureless_views else {}
+        )
 
     def __len__(self) -> int:
         """The number of views."""

@@ -1,8 +1,8 @@
-"""Linking edge points into curves.
+"""Edge linking: joining edge points into chains.
 
-Each point has two ends, along its tangent. Two ends join if each is the other's best continuation: near,
-in line, and of a like slope. Neighbours join first, and then the ends that are left bridge small gaps, as
-at junctions and sharp tips.
+Each point has two ends, along its tangent. Two ends join if each is the other's best continuation, by
+distance, collinearity and gradient magnitude. Adjacent points join first. The remaining ends then bridge
+small gaps, such as those at junctions and sharp tips.
 """
 
 import math
@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from whatwhere.image.filters.edges import BORDER, NORMAL_X, NORMAL_Y, SLOPE, Edgels, X, Y
 from whatwhere.simd import inline, kernel
 
-_RADII = 1, 1, BORDER
-_OTHER_SLOPE, _TURNING_BACK = 3.0, 2.0  # costs, in pixels
+_RADII = 1, 1, BORDER  # pixels, one for each pass
+_GRADIENT_COST = 3.0  # pixels per unit of relative difference in gradient magnitude
+_REVERSAL_COST = 2.0  # pixels, for linking the end that faces away
 
 
 class Chains(NamedTuple):
-    """Curves, end to end. A closed one is listed twice over, so that any part of it is a slice."""
+    """Concatenated chains. A closed one is listed twice, so that any part of it is a slice."""
 
     members: NDArray[np.int32]  # rows of the table of edge points
     starts: NDArray[np.int32]
@@ -27,32 +28,37 @@ class Chains(NamedTuple):
     laps: NDArray[np.int32]  # 2 if it is closed, and otherwise 1
 
 
-def chains_of(edgels: Edgels, fewest: int) -> Chains:
-    """The curves of at least `fewest` points."""
+def chains_of(edgels: Edgels, min_points: int) -> Chains:
+    """The curves of at least `min_points` points."""
     count = len(edgels.table)
     links = np.full(2 * count, -1, np.int32)
     for radius in _RADII:
-        wishes, costs = np.full(2 * count, -1, np.int32), np.full(2 * count, np.inf, np.float32)
-        _join(edgels.table, edgels.numbers, radius, wishes, costs, links)
+        best_ends, costs = np.full(2 * count, -1, np.int32), np.full(2 * count, np.inf, np.float32)
+        _join(edgels.table, edgels.numbers, radius, best_ends, costs, links)
     members, bounds = np.empty(2 * count, np.int32), np.empty((3, count), np.int32)
-    found = _trace(links, fewest, np.zeros(count, np.uint8), members, bounds)
+    found = _trace(links, min_points, np.zeros(count, np.uint8), members, bounds)
     starts, stops, laps = bounds[:, :found]
     return Chains(members[: stops.max(initial=0)], starts, stops, laps)
 
 
 @inline
-def _facing(table: NDArray, links: NDArray, point: int, dx: float, dy: float) -> tuple[int, float]:
-    """The free end of a point that is to lead by ``(dx, dy)``, and how badly it suits."""
+def _free_end(table: NDArray, links: NDArray, point: int, dx: float, dy: float) -> tuple[int, float]:
+    """The free end of a point that should face ``(dx, dy)``, and the cost of using it."""
     normal_x, normal_y = table[point, NORMAL_X], table[point, NORMAL_Y]
     end, aside = 2 * point + int(dx * normal_y > dy * normal_x), abs(dx * normal_x + dy * normal_y)
-    return (end, aside) if links[end] < 0 else (end ^ 1, aside + _TURNING_BACK)
+    return (end, aside) if links[end] < 0 else (end ^ 1, aside + _REVERSAL_COST)
 
 
 @kernel
 def _join(
-    table: NDArray, numbers: NDArray, radius: int, wishes: NDArray, costs: NDArray, links: NDArray
+    table: NDArray, numbers: NDArray, radius: int, best_ends: NDArray, costs: NDArray, links: NDArray
 ) -> None:
-    """End ``2 * i`` and the next are those of point `i`. `links` gets the end that each is joined to."""
+    """Link the free ends within `radius` pixels that are each other's best continuation.
+
+    `table` lists the edge points, and `numbers` maps pixels to its rows. Point ``i`` has ends ``2 * i`` and
+    ``2 * i + 1``. For each end, `links` holds the end that it is joined to, or -1. `best_ends` and `costs`
+    are scratch.
+    """
     for one in range(len(table)):
         if links[2 * one] >= 0 and links[2 * one + 1] >= 0:
             continue
@@ -65,27 +71,28 @@ def _join(
                 if links[2 * one] >> 1 == other or links[2 * one + 1] >> 1 == other:
                     continue
                 dx, dy = table[other, X] - table[one, X], table[other, Y] - table[one, Y]
-                here, cost_here = _facing(table, links, one, dx, dy)
-                there, cost_there = _facing(table, links, other, -dx, -dy)
+                here, cost_here = _free_end(table, links, one, dx, dy)
+                there, cost_there = _free_end(table, links, other, -dx, -dy)
                 a, b = table[one, SLOPE], table[other, SLOPE]
                 cost = (
                     math.sqrt(dx * dx + dy * dy)
                     + cost_here
                     + cost_there
-                    + _OTHER_SLOPE * abs(a - b) / (a + b)
+                    + _GRADIENT_COST * abs(a - b) / (a + b)
                 )
                 if cost < 2 * radius + 2:
                     if cost < costs[here]:
-                        costs[here], wishes[here] = cost, there
+                        costs[here], best_ends[here] = cost, there
                     if cost < costs[there]:
-                        costs[there], wishes[there] = cost, here
+                        costs[there], best_ends[there] = cost, here
     for end in range(len(links)):
-        if wishes[end] >= 0 and wishes[wishes[end]] == end:
-            links[end] = wishes[end]
+        if best_ends[end] >= 0 and best_ends[best_ends[end]] == end:
+            links[end] = best_ends[end]
 
 
 @kernel
-def _trace(links: NDArray, fewest: int, is_taken: NDArray, members: NDArray, bounds: NDArray) -> int:
+def _trace(links: NDArray, min_points: int, is_taken: NDArray, members: NDArray, bounds: NDArray) -> int:
+    """Follow `links` into `members`, and write each chain's start, stop and laps in a column of `bounds`."""
     found = start = 0
     for laps in range(1, 3):  # Once the open curves are taken, only closed ones are left.
         for first in range(len(links)):
@@ -95,7 +102,7 @@ def _trace(links: NDArray, fewest: int, is_taken: NDArray, members: NDArray, bou
             while end >= 0 and not is_taken[end >> 1]:
                 is_taken[end >> 1], members[start + count] = 1, end >> 1
                 end, count = int(links[end ^ 1]), count + 1
-            if count >= fewest:
+            if count >= min_points:
                 for at in range(start + count, start + laps * count):
                     members[at] = members[at - count]
                 bounds[0, found], bounds[1, found], bounds[2, found] = start, start + laps * count, laps

@@ -1,8 +1,8 @@
-"""Choosing the poses of shapes that deserve the next stage of alignment.
+"""Ranking pose hypotheses between the stages of alignment.
 
-Agreement alone would not do: every turn of a round shape fits a wheel, and a thin one fits all along a kerb,
-better than any object that is partly hidden. So an edge counts only where the object's colour ends, and for
-less with every better pose that has claimed it.
+Edge agreement alone is not enough: every rotation of a round shape fits a wheel, and a thin shape fits all
+along a kerb, better than any partly occluded object. So an edge counts only where it bounds the object's
+colour, and it counts less for every better pose that has already claimed it.
 """
 
 import numpy as np
@@ -10,69 +10,76 @@ from numpy.typing import NDArray
 
 from whatwhere.image.filters.edges import Edgels
 from whatwhere.image.filters.foreground import colour_distance
-from whatwhere.outlines.edge_alignment import Fits, Stage, fitted, linear_parts
-from whatwhere.outlines.model import BESIDE, POINTS
-from whatwhere.outlines.voting import Guesses, ShapeIndex, pose_bins
+from whatwhere.outlines.coarse_to_fine import AlignedPoses, AlignmentStage, align_poses
+from whatwhere.outlines.edge_alignment import decompose_pose
+from whatwhere.outlines.model import COLOUR_OFFSET, POINTS
+from whatwhere.outlines.voting import PoseHypotheses, ShapeIndex, pose_bins
 
-_BY_CHANCE = 0.15
-_TURNS_A_PLACE = 3
+_CHANCE_AGREEMENT = 0.15  # the share of an outline that lies on edges by chance
+_MAX_ROTATIONS = 3  # of one shape, at one position and scale
 _CELL, _CLAIMS = 4, 6  # An edge is worth half once so many points have claimed its square of pixels.
 _CROWDING = 0.3  # the power by which each further pose of one shape counts for less
 
 
-def best_guesses(
-    index: ShapeIndex, levels: list[Edgels], guesses: Guesses, stage: Stage, most: int
-) -> Guesses:
-    """The guesses that agree best after a stage, each pose once."""
-    fits = fitted(index, levels, guesses, stage)
-    shapes, matrices, _ = fits.guesses
-    factors, middles = linear_parts(matrices)[0], matrices[:, 0, 2] + 1j * matrices[:, 1, 2]
-    support, has_moved = fits.contacts.closeness(stage.tolerance), len(stage.steps) > 1
+def best_hypotheses(
+    index: ShapeIndex, levels: list[Edgels], hypotheses: PoseHypotheses, stage: AlignmentStage, max_count: int
+) -> PoseHypotheses:
+    """Align the hypotheses by one stage, and keep the best `max_count` distinct poses."""
+    aligned = align_poses(index, levels, hypotheses, stage)
+    shapes, matrices, _ = aligned.hypotheses
+    factors, centres = decompose_pose(matrices)[0], matrices[:, 0, 2] + 1j * matrices[:, 1, 2]
+    support, has_moved = aligned.matches.closeness(stage.tolerance), len(stage.steps) > 1
     if has_moved:
-        sides = _sides(index, fits, stage)
-        is_main_tone = index.is_main_tone[shapes, fits.sizes, :: POINTS // stage.points]
-        support *= _ends_colour(levels, fits.heights, sides, (support > 0.3) & is_main_tone) | ~is_main_tone
-    lengths = index.lengths[shapes] * abs(factors) / 2**fits.heights
-    surprises = (support.mean(axis=1) - _BY_CHANCE).clip(0) * np.sqrt(lengths)
-    rows = np.argsort(-surprises, kind="stable")
-    rows = rows[fits.are_plausible[rows]]
-    if has_moved:  # They may have met.
-        rows = rows[_ranks(pose_bins(shapes, factors, middles)[rows]) == 0]
-        rows = rows[_ranks(pose_bins(shapes, abs(factors), middles)[rows]) < _TURNS_A_PLACE]
-        surprises[rows] *= _unclaimed(sides[:, rows].mean(axis=0), fits.heights[rows], support[rows])
-    worth = surprises[rows] / (1 + _ranks(shapes[rows])) ** _CROWDING
-    return fits.guesses.take(rows[np.argsort(-worth, kind="stable")[:most]])
+        sides = _sides(index, aligned, stage)
+        is_main_colour = index.is_main_colour[shapes, aligned.sizes, :: POINTS // stage.points]
+        support *= (
+            _bounds_colour(levels, aligned.octaves, sides, (support > 0.3) & is_main_colour) | ~is_main_colour
+        )
+    lengths = index.lengths[shapes] * abs(factors) / 2**aligned.octaves
+    significance = (support.mean(axis=1) - _CHANCE_AGREEMENT).clip(0) * np.sqrt(lengths)
+    rows = np.argsort(-significance, kind="stable")
+    rows = rows[aligned.are_plausible[rows]]
+    if has_moved:  # Several poses may have converged to one.
+        rows = rows[_ranks(pose_bins(shapes, factors, centres)[rows]) == 0]
+        rows = rows[_ranks(pose_bins(shapes, abs(factors), centres)[rows]) < _MAX_ROTATIONS]
+        significance[rows] *= _unclaimed(sides[:, rows].mean(axis=0), aligned.octaves[rows], support[rows])
+    priority = significance[rows] / (1 + _ranks(shapes[rows])) ** _CROWDING
+    return aligned.hypotheses.take(rows[np.argsort(-priority, kind="stable")[:max_count]])
 
 
-def _sides(index: ShapeIndex, fits: Fits, stage: Stage) -> NDArray[np.complex128]:
-    """(2, poses, points): just inside each outline and just outside it, in the pixels of its level."""
-    shapes, matrices, _ = fits.guesses
-    x, y, across, down = np.moveaxis(index.outlines[shapes, fits.sizes, :, :: POINTS // stage.points], 1, 0)
-    zooms = 0.5 ** fits.heights[:, None]
-    depths = np.multiply.outer((BESIDE, -BESIDE), 1 / (zooms * abs(linear_parts(matrices)[0][:, None])))
-    x, y = x + depths * across, y + depths * down
+def _sides(index: ShapeIndex, aligned: AlignedPoses, stage: AlignmentStage) -> NDArray[np.complex128]:
+    """(2, poses, points) positions just inside and just outside each outline, in its octave's pixels."""
+    shapes, matrices, _ = aligned.hypotheses
+    x, y, across, down = np.moveaxis(
+        index.outlines[shapes, aligned.sizes, :, :: POINTS // stage.points], 1, 0
+    )
+    zooms = 0.5 ** aligned.octaves[:, None]
+    offsets = np.multiply.outer(
+        (COLOUR_OFFSET, -COLOUR_OFFSET), 1 / (zooms * abs(decompose_pose(matrices)[0][:, None]))
+    )
+    x, y = x + offsets * across, y + offsets * down
     (a, b, c), (d, e, f), (g, h, i) = matrices.transpose(1, 2, 0)[..., None]
     points = ((a + 1j * d) * x + (b + 1j * e) * y + (c + 1j * f)) / np.maximum(g * x + h * y + i, 0.1)
     return points * zooms + (zooms - 1) / 2 * (1 + 1j)
 
 
-def _ends_colour(
-    levels: list[Edgels], heights: NDArray, sides: NDArray, counts: NDArray
+def _bounds_colour(
+    levels: list[Edgels], octaves: NDArray, sides: NDArray, counts: NDArray
 ) -> NDArray[np.bool_]:
-    """Where the median colour inside the points that count shows inside, and not outside."""
+    """Where the object's colour, the median over the points in `counts`, shows inside and not outside."""
     colours = np.empty((*sides.shape, 3), np.float32)
-    for height in np.unique(heights):
-        points = sides[:, heights == height]
-        colours[:, heights == height] = levels[height].colours_at(points.ravel()).reshape(*points.shape, 3)
+    for octave in np.unique(octaves):
+        points = sides[:, octaves == octave]
+        colours[:, octaves == octave] = levels[octave].colours_at(points.ravel()).reshape(*points.shape, 3)
     ordered = np.sort(np.where(counts[..., None], colours[0], 255), axis=1)
     inside, outside = colour_distance(colours, ordered[np.arange(len(counts)), counts.sum(axis=1) // 2, None])
     return 2 * inside < outside
 
 
-def _unclaimed(points: NDArray, heights: NDArray, support: NDArray) -> NDArray[np.float64]:
-    """For each pose, best first, the share of its support that those before it leave."""
+def _unclaimed(points: NDArray, octaves: NDArray, support: NDArray) -> NDArray[np.float64]:
+    """For each pose, best first, the share of its support that no better pose has claimed."""
     columns, rows = (np.floor(part / _CELL).astype(np.int64) for part in (points.real, points.imag))
-    cells, left, claims = (columns << 24) + (rows << 4) + heights[:, None], support.copy(), support > 0.3
+    cells, left, claims = (columns << 24) + (rows << 4) + octaves[:, None], support.copy(), support > 0.3
     left[claims] /= 1 + _ranks(cells[claims]) / _CLAIMS
     return left.sum(axis=1) / (support.sum(axis=1) + 1e-6)
 

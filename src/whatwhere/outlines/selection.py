@@ -7,27 +7,29 @@ from numpy.typing import NDArray
 
 from whatwhere.image.filters.edges import Edgels
 from whatwhere.image.filters.foreground import colour_distance
-from whatwhere.outlines.edge_alignment import FINE, fitted, linear_parts, to_level
+from whatwhere.outlines.coarse_to_fine import FINE, align_poses, to_octave
+from whatwhere.outlines.edge_alignment import decompose_pose
 from whatwhere.outlines.model import POINTS
-from whatwhere.outlines.score import ShapeEvidence, placed, shape_evidence, shape_score
-from whatwhere.outlines.voting import Guesses, ShapeIndex
+from whatwhere.outlines.score import ShapeEvidence, project_points, shape_evidence, shape_score
+from whatwhere.outlines.voting import PoseHypotheses, ShapeIndex
 
-_LEAST_AGREEMENT = 0.45
-_MISS_COST = 0.5  # of a pixel of outline without an edge, beside the gain of one with
-_UPRIGHT = 0.01  # Of the poses of a symmetric shape, the least turned wins.
-_OWN_COLOUR, _SAME_COLOUR = 0.05, 90  # Of shapes that differ in colour only, the nearer wins.
-_SHARED = 0.35
+_MIN_AGREEMENT = 0.45  # the share of the outline that lies on edges
+_MISS_COST = 0.5  # of a pixel of outline without an edge, where one with an edge gains 1
+_UPRIGHT = 0.01  # This bonus makes the least rotated pose of a symmetric shape win.
+_OWN_COLOUR = 0.05  # This bonus decides between shapes that differ only in colour.
+_SAME_COLOUR = 90  # grey levels
+_SHARED = 0.35  # Two poses compete if they have this share of their edges in common.
 
 
 class Placement(NamedTuple):
-    """A tested pose of a shape. Points are ``x + iy``."""
+    """A scored pose of a shape. Points are ``x + iy``."""
 
     shape: int
     matrix: NDArray[np.float64]  # from the shape's frame to the photo's original pixels
     in_shape: NDArray[np.complex64]  # the points that lie on edges
     in_photo: NDArray[np.complex128]
     reach: float  # Points of the photo within this distance of one of those are on the same edge.
-    merit: float  # about how many pixels of edge it explains, less those that it lacks
+    explained_length: float  # pixels of outline on edges, less a penalty for those without
     evidence: ShapeEvidence
     score: float
 
@@ -41,26 +43,52 @@ class Placement(NamedTuple):
         )
 
 
-def placements_of(
-    index: ShapeIndex, levels: list[Edgels], guesses: Guesses, to_original: NDArray[np.float64]
+def final_placements(
+    index: ShapeIndex, levels: list[Edgels], hypotheses: PoseHypotheses, to_original: NDArray[np.float64]
 ) -> list[Placement]:
-    """The guesses that come near to fitting, aligned finely, best score first."""
-    fits = fitted(index, levels, guesses, FINE)
-    closeness, factors = fits.contacts.closeness(FINE.tolerance), linear_parts(fits.guesses.matrices)[0]
+    """Align the hypotheses finely, and score those that roughly fit, best first."""
+    aligned = align_poses(index, levels, hypotheses, FINE)
+    closeness, factors = (
+        aligned.matches.closeness(FINE.tolerance),
+        decompose_pose(aligned.hypotheses.matrices)[0],
+    )
     pixel, placements = float(to_original[0, 0]), []
-    for at in np.flatnonzero((closeness.mean(axis=1) > _LEAST_AGREEMENT) & fits.are_plausible):
-        shape, matrix, radius = int(guesses.shapes[at]), fits.guesses.matrices[at], float(abs(factors[at]))
-        sketch, agrees = index.shapes[shape].sketches[fits.sizes[at]], closeness[at] > 0.3
-        level, halving = levels[fits.heights[at]], to_level(fits.heights[at])
-        evidence = shape_evidence(sketch, level, halving @ matrix, fits.contacts.offsets[at], closeness[at])
-        colours = level.colours_at(placed(halving @ matrix, sketch.beside(radius * halving[0, 0])[agrees]))
-        is_own_colour = colour_distance(colours.mean(axis=0), sketch.colour) < _SAME_COLOUR
-        length = sketch.length * radius * pixel
-        merit = length * (evidence.agreement - _MISS_COST * (1 - evidence.agreement))
-        merit *= 1 + _UPRIGHT * factors[at].real / radius + _OWN_COLOUR * is_own_colour
-        reach = 1.5 * pixel / halving[0, 0] + length / POINTS / 2
-        matrix, points, score = to_original @ matrix, sketch.points[agrees], shape_score(evidence, 2 * radius)
+    for at in np.flatnonzero((closeness.mean(axis=1) > _MIN_AGREEMENT) & aligned.are_plausible):
+        shape, matrix, radius = (
+            int(hypotheses.shapes[at]),
+            aligned.hypotheses.matrices[at],
+            float(abs(factors[at])),
+        )
+        template, agrees = index.shapes[shape].templates[aligned.sizes[at]], closeness[at] > 0.3
+        level, to_level_pixels = levels[aligned.octaves[at]], to_octave(aligned.octaves[at])
+        evidence = shape_evidence(
+            template, level, to_level_pixels @ matrix, aligned.matches.offsets[at], closeness[at]
+        )
+        colours = level.colours_at(
+            project_points(
+                to_level_pixels @ matrix, template.colour_points(radius * to_level_pixels[0, 0])[agrees]
+            )
+        )
+        is_own_colour = colour_distance(colours.mean(axis=0), template.colour) < _SAME_COLOUR
+        length = template.length * radius * pixel
+        explained_length = length * (evidence.agreement - _MISS_COST * (1 - evidence.agreement))
+        explained_length *= 1 + _UPRIGHT * factors[at].real / radius + _OWN_COLOUR * is_own_colour
+        reach = 1.5 * pixel / to_level_pixels[0, 0] + length / POINTS / 2
+        matrix, points, score = (
+            to_original @ matrix,
+            template.points[agrees],
+            shape_score(evidence, 2 * radius),
+        )
         placements.append(
-            Placement(shape, matrix, points, placed(matrix, points), reach, merit, evidence, score)
+            Placement(
+                shape,
+                matrix,
+                points,
+                project_points(matrix, points),
+                reach,
+                explained_length,
+                evidence,
+                score,
+            )
         )
     return sorted(placements, key=lambda each: -each.score)

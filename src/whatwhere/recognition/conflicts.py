@@ -29,7 +29,7 @@ def best_outlines(hypotheses: Sequence[Hypothesis]) -> list[OutlineHypothesis]:
     """Of the accepted outlines that claim the same edges, the one that explains most of them."""
     outlines = [each for each in hypotheses if isinstance(each, OutlineHypothesis)]
     found: list[OutlineHypothesis] = []
-    for each in sorted(outlines, key=lambda each: -each.placement.merit):
+    for each in sorted(outlines, key=lambda each: -each.placement.explained_length):
         if each.score >= SCORE_THRESHOLD and not any(
             other.placement.shares_edges(each.placement) for other in found
         ):

@@ -36,9 +36,11 @@ def _twin(store: ReferenceStore, view: int, reference: Reference) -> str | None:
     figure, ids = reference.figure, list(store.textureless_views)
     picture = figure.drawn(_TWIN_SIDE / figure.extent, _MARGIN)
     placements = place_shapes(store.shape_index, load(picture, colour=True))
-    whole = reference.shape.sketches[-1].length * _TWIN_SIDE / 2
-    for each in sorted(placements, key=lambda each: -each.merit):
-        is_alike = each.evidence.agreement > _TWIN_AGREEMENT and each.merit > _TWIN_AGREEMENT**2 * whole
+    whole = reference.shape.templates[-1].length * _TWIN_SIDE / 2
+    for each in sorted(placements, key=lambda each: -each.explained_length):
+        is_alike = (
+            each.evidence.agreement > _TWIN_AGREEMENT and each.explained_length > _TWIN_AGREEMENT**2 * whole
+        )
         if is_alike and (label := store.label(ids[each.shape])) != store.label(view):
             return label
     return None

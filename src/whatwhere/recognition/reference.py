@@ -19,7 +19,7 @@ from whatwhere.lazy import cached_property
 from whatwhere.verification.reference_template import ReferenceTemplate
 
 if TYPE_CHECKING:
-    from whatwhere.outlines.model import Shape
+    from whatwhere.outlines.model import ShapeModel
 
 #: Raise this whenever `Reference.features` changes. Catalogs then index their pictures again.
 DESCRIPTION_VERSION = 1
@@ -76,11 +76,11 @@ class Reference:
         return figure_of(self._load(colour=True))
 
     @cached_property
-    def shape(self) -> "Shape":
+    def shape(self) -> "ShapeModel":
         """Of a plain view only."""
-        from whatwhere.outlines.model import Shape  # Other catalogs never load it.
+        from whatwhere.outlines.model import ShapeModel  # Other catalogs never load it.
 
-        return Shape(self.figure)
+        return ShapeModel(self.figure)
 
     @cached_property
     def size(self) -> tuple[int, int]:
@@ -129,7 +129,7 @@ def _obstacle_to_outline(reference: Reference, picture: Picture) -> str | None:
     figure = figure_of(picture)
     if figure.plainness < least or figure.contrast < _LEAST_CONTRAST or figure.extent < _LEAST_EXTENT:
         return _TOO_LITTLE
-    if not reference.shape.sketches or reference.shape.sharpness < _LEAST_SHARPNESS:
+    if not reference.shape.templates or reference.shape.sharpness < _LEAST_SHARPNESS:
         return _TOO_LITTLE
     if reference.shape.turning < _LEAST_TURNING:
         return "its outline has no corner or tight bend, so it could not be told from chance"

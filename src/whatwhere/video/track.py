@@ -18,10 +18,11 @@ from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.lazy import cached_property
-from whatwhere.outlines.edge_alignment import ROUGH, levels_of, linear_parts
-from whatwhere.outlines.ranking import best_guesses
-from whatwhere.outlines.selection import Placement, placements_of
-from whatwhere.outlines.voting import Guesses
+from whatwhere.outlines.coarse_to_fine import COARSE, edge_pyramid
+from whatwhere.outlines.edge_alignment import decompose_pose
+from whatwhere.outlines.ranking import best_hypotheses
+from whatwhere.outlines.selection import Placement, final_placements
+from whatwhere.outlines.voting import PoseHypotheses
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.sources.outlines import OutlineHypothesis
 from whatwhere.verification.comparison import Comparison, compare
@@ -196,7 +197,7 @@ def placement_near(
 ) -> Placement | None:
     """Where it lies in an RGB frame at full size, if that is where it was or about a `shift` from there."""
     last, way = hypothesis.placement.matrix / hypothesis.placement.matrix[2, 2], complex(*shift)
-    radius = float(abs(linear_parts(last)[0]))
+    radius = float(abs(decompose_pose(last)[0]))
     starts = last[:2, 2], last[:2, 2] + shift
     low = np.clip(np.min(starts, axis=0) - _WINDOW * radius, 0, frame.size).astype(int)
     high = np.clip(np.max(starts, axis=0) + _WINDOW * radius, 0, frame.size).astype(int)
@@ -212,10 +213,10 @@ def placement_near(
     shifts[:, 0, 2], shifts[:, 1, 2] = moves.real, moves.imag
     shapes, foci = np.full(len(moves), hypothesis.placement.shape), np.zeros(len(moves), np.complex64)
     guesses, levels = (
-        Guesses(shapes, np.linalg.inv(to_frame) @ shifts @ last, foci),
-        levels_of(np.asarray(window)),
+        PoseHypotheses(shapes, np.linalg.inv(to_frame) @ shifts @ last, foci),
+        edge_pyramid(np.asarray(window)),
     )
-    guesses = best_guesses(hypothesis.index, levels, guesses, ROUGH, _FINALISTS)
-    placements = placements_of(hypothesis.index, levels, guesses, to_frame)
-    plain = [each for each in placements if each.evidence.unevenness < _MOST_UNEVENNESS]
-    return max(plain, key=lambda each: each.merit, default=None)
+    guesses = best_hypotheses(hypothesis.index, levels, guesses, COARSE, _FINALISTS)
+    placements = final_placements(hypothesis.index, levels, guesses, to_frame)
+    plain = [each for each in placements if each.evidence.interior_variation < _MOST_UNEVENNESS]
+    return max(plain, key=lambda each: each.explained_length, default=None)

@@ -51,7 +51,7 @@ class OutlineHypothesis(Hypothesis):
     def clearly_beats(self, other: Hypothesis) -> bool:
         if not isinstance(other, OutlineHypothesis):
             return super().clearly_beats(other)
-        return self.placement.merit > _MIRROR_MARGIN * other.placement.merit
+        return self.placement.explained_length > _MIRROR_MARGIN * other.placement.explained_length
 
 
 @dataclass(frozen=True)
