@@ -37,3 +37,13 @@ def test_retrieval_is_recognised(command):
     (record,) = command("evaluate set --json").records
     assert (record["queries"], record["mean_average_precision"], record["mean_right"]) == (4, 1, 2)
     assert "2.000 of 2" in command("evaluate set").out
+
+
+def test_boxes_are_scored(command, recognition):
+    Path("set/truth.csv").write_text(
+        "query,object,xmin,ymin,xmax,ymax\na,01,0,0,9000,9000\nb,02,0,0,2,2\nc,\n"
+    )
+    Path("set/others.csv").write_text("query,xmin,ymin,xmax,ymax\nb,0,0,9000,9000\n")
+    (record,) = command("evaluate set --json").records
+    assert [record[key] for key in ("best", "named", "boxed", "misnamed")] == [1, 0.5, 0, 0.5]
+    assert "1 of 2 marked objects (50.0%)" in command("evaluate set").out

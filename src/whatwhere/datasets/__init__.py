@@ -5,7 +5,7 @@ from whatwhere.datasets.box_sets import BoxedPicture, BoxSet
 from whatwhere.datasets.boxes import read_boxes
 from whatwhere.datasets.classes import read_classes
 from whatwhere.datasets.formats.coco import coco_results
-from whatwhere.datasets.ground_truth import RecognitionSet, RetrievalSet, read_dataset
+from whatwhere.datasets.ground_truth import RecognitionSet, RetrievalSet, TrueBox, read_dataset
 from whatwhere.datasets.tables import DatasetError
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "DatasetWarning",
     "RecognitionSet",
     "RetrievalSet",
+    "TrueBox",
     "coco_results",
     "read_boxes",
     "read_classes",

@@ -2,17 +2,38 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from whatwhere.datasets.formats.csv_boxes import MAX_FRACTION
 from whatwhere.datasets.names import Names, pictures_in
-from whatwhere.datasets.tables import DatasetError, read_table
+from whatwhere.datasets.tables import (
+    DatasetError,
+    Row,
+    find_header,
+    read_lines,
+    read_numbers,
+    read_rows,
+    read_table,
+)
 from whatwhere.image import list_images
 
 _TRUTH = "truth.csv"
+_OTHERS = "others.csv"
+_BOX_COLUMNS = "xmin", "ymin", "xmax", "ymax"
+
+_Box = tuple[float, float, float, float]
+
+
+class TrueBox(NamedTuple):
+    """A marked thing. Its `box` is like `Detection.box`, and its `label` is None if the catalog lacks it."""
+
+    label: str | None
+    box: _Box
 
 
 @dataclass(frozen=True)
@@ -27,11 +48,14 @@ class RecognitionSet:
         How `Catalog.add` gives them the labels that the truth uses.
     truth : dict
         For each photo, a label for each instance that it shows.
+    boxes : dict
+        For each photo in which something is marked, a list of `TrueBox`.
     """
 
     objects: Path
     label_by: Literal["name", "folder"]
     truth: dict[Path, list[str]] = field(repr=False)
+    boxes: dict[Path, list[TrueBox]] = field(default_factory=dict, repr=False)
 
     @property
     def queries(self) -> list[Path]:
@@ -65,6 +89,8 @@ def read_dataset(
 ) -> RecognitionSet | RetrievalSet:
     """Read ``truth.csv`` beside ``objects/`` and ``queries/``, or beside ``images/``.
 
+    The boxes of a recognition folder are read too, from ``truth.csv`` and from ``others.csv`` if it has one.
+
     Parameters
     ----------
     labels : collection of str, optional
@@ -86,17 +112,49 @@ def read_dataset(
 
 
 def _read_recognition(folder: Path, known: Names[str] | None) -> RecognitionSet:
-    rows = read_table(folder / _TRUTH, ["query", "object"])
+    rows = _read_boxed_rows(folder / _TRUTH, ["query", "object"])
     queries, objects = pictures_in(folder / "queries"), folder / "objects"
-    by_folder = any(name and os.path.isdir(objects / name) for _, (_, name) in rows)  # noqa: PTH112 (never raises)
+    by_folder = any(name and os.path.isdir(objects / name) for _, (_, name), _ in rows)  # noqa: PTH112 (never raises)
     known = known or _labels_in(objects, by_folder)
 
     truth: dict[Path, list[str]] = {}
-    for place, (query, name) in rows:
-        shown = truth.setdefault(queries.resolve(query, place).path, [])
-        if name:
-            shown.append(known.resolve(name, place))
-    return RecognitionSet(objects, "folder" if by_folder else "name", truth)
+    boxes: dict[Path, list[TrueBox]] = {}
+    for place, (query, name), box in rows:
+        photo, label = queries.resolve(query, place).path, known.resolve(name, place) if name else None
+        truth.setdefault(photo, []).extend([] if label is None else [label])
+        if box:
+            boxes.setdefault(photo, []).append(TrueBox(label, box))
+    if boxes and (folder / _OTHERS).exists():
+        for place, (query,), box in _read_boxed_rows(folder / _OTHERS, ["query"]):
+            if not box:
+                raise DatasetError(f"{place}: there is no box: give {','.join(_BOX_COLUMNS)} in every row")
+            if (photo := queries.resolve(query, place).path) in truth:
+                boxes.setdefault(photo, []).append(TrueBox(None, box))
+    return RecognitionSet(objects, "folder" if by_folder else "name", truth, boxes)
+
+
+def _read_boxed_rows(path: Path, columns: list[str]) -> list[tuple[str, list[str], _Box | None]]:
+    """Each row's place, its cells under `columns`, and its box if it has one."""
+    lines = read_lines(path)
+    header = find_header(path, lines, columns)
+    header = header._replace(
+        names=[re.sub(r"^([xy])[\W_](min|max)$", r"\1\2", name) for name in header.names]
+    )
+    box_columns = [name for name in _BOX_COLUMNS if name in header.names]
+    if 0 < len(box_columns) < len(_BOX_COLUMNS):
+        raise DatasetError(f"{path}, line {header.line}: a box needs the columns {','.join(_BOX_COLUMNS)}")
+    rows, count = read_rows(path, lines, header, [*columns, *box_columns]), len(columns)
+    boxed = [Row(place, cells[count:]) for place, cells in rows if any(cells[count:])]
+    numbers = read_numbers(boxed, box_columns, header.delimiter == ";")
+    if numbers and max(map(max, numbers)) <= MAX_FRACTION:
+        raise DatasetError(f"{boxed[0].place}: the boxes look like fractions of the picture: give pixels")
+
+    boxes = {}
+    for (place, _), (left, top, right, bottom) in zip(boxed, numbers, strict=True):
+        if right <= left or bottom <= top:
+            raise DatasetError(f"{place}: xmax and ymax must be greater than xmin and ymin")
+        boxes[place] = left - 0.5, top - 0.5, right - 0.5, bottom - 0.5  # Tables count from a pixel's corner.
+    return [(place, cells[:count], boxes.get(place)) for place, cells in rows]
 
 
 def _labels_in(objects: Path, by_folder: bool) -> Names[str]:

@@ -87,9 +87,14 @@ def read_table(path: Path, columns: Sequence[str], lines: list[str] | None = Non
         With the line and the cause, if the file cannot be read, or could be read in several ways.
     """
     lines = lines or read_lines(path)
+    return read_rows(path, lines, find_header(path, lines, columns), columns)
+
+
+def find_header(path: Path, lines: list[str], columns: Sequence[str]) -> Header:
+    """The first of a file's `lines` that names all `columns`."""
     for header in candidate_headers(lines):
         if all(column in header.names for column in columns):
-            return read_rows(path, lines, header, columns)
+            return header
     raise DatasetError(f"{path}: no line is a header: begin the table with {','.join(columns)}")
 
 

@@ -5,7 +5,12 @@ from whatwhere.evaluate.detection import score_detection
 from whatwhere.evaluate.detection_report import DetectionReport
 from whatwhere.evaluate.folders import evaluate_folder
 from whatwhere.evaluate.models import evaluate_model
-from whatwhere.evaluate.recognition import RecognitionFailure, RecognitionReport, score_recognition
+from whatwhere.evaluate.recognition import (
+    RecognitionFailure,
+    RecognitionReport,
+    score_localisation,
+    score_recognition,
+)
 from whatwhere.evaluate.retrieval import RetrievalFailure, RetrievalReport, score_retrieval
 
 __all__ = [
@@ -19,6 +24,7 @@ __all__ = [
     "evaluate_model",
     "score_classification",
     "score_detection",
+    "score_localisation",
     "score_recognition",
     "score_retrieval",
 ]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
-from whatwhere.results import Progress
+from whatwhere.results import Detection, Hit, Progress
 
 Label = TypeVar("Label")
 Given = TypeVar("Given")
@@ -23,6 +23,10 @@ def paired(truth: Mapping[Any, Label], answers: Iterable[Given]) -> list[tuple[s
             f"need an answer for each of one or more queries, got {len(given)} for {len(truth)}"
         )
     return list(zip(map(str, truth), truth.values(), given, strict=True))
+
+
+def labels_of(answers: Iterable[Sequence[Detection | Hit] | None]) -> list[Answer]:
+    return [None if answer is None else [entry.label for entry in answer] for answer in answers]
 
 
 def gathered(

@@ -1,16 +1,15 @@
 """Putting a labelled folder's questions to a catalog."""
 
 import os
-from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from whatwhere.datasets import RecognitionSet, read_dataset
-from whatwhere.evaluate.answers import Answer, gathered
-from whatwhere.evaluate.recognition import RecognitionReport, score_recognition
+from whatwhere.evaluate.answers import gathered, labels_of
+from whatwhere.evaluate.recognition import RecognitionReport, score_localisation
 from whatwhere.evaluate.retrieval import RetrievalReport, score_retrieval
 from whatwhere.image.batch import answer_each
-from whatwhere.results import Detection, Hit, Progress
+from whatwhere.results import Progress
 
 if TYPE_CHECKING:
     from whatwhere.catalog.catalog import Catalog
@@ -47,11 +46,7 @@ def evaluate_folder(
     total = len(dataset.truth)
     if isinstance(dataset, RecognitionSet):
         found = gathered(catalog.find_many(dataset.queries), total, progress)
-        return score_recognition(dataset.truth, _labels(found))
+        return score_localisation(dataset, found)
     search = partial(catalog.search, top=max(_RANKING_DEPTH, *map(len, dataset.truth.values())))
     hits = gathered(answer_each(search, [*dataset.queries], None), total, progress)
-    return score_retrieval(dataset.truth, _labels(hits))
-
-
-def _labels(answers: Iterable[Sequence[Detection | Hit] | None]) -> list[Answer]:
-    return [None if answer is None else [entry.label for entry in answer] for answer in answers]
+    return score_retrieval(dataset.truth, labels_of(hits))

@@ -1,21 +1,36 @@
-"""Scoring answers to "which objects does this photo show?"."""
+"""Scoring answers to "which objects does this photo show, and where?"."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
-from whatwhere.evaluate.answers import Answer, Truth, paired
+from whatwhere.datasets import RecognitionSet
+from whatwhere.evaluate.answers import Answer, Truth, labels_of, paired
+from whatwhere.evaluate.localisation import match_boxes
+from whatwhere.results import Detection
 
 
 @dataclass(frozen=True)
 class RecognitionFailure:
-    """A query that was not answered exactly. `missed` and `wrong` have a label for each instance."""
+    """A query that was not answered exactly. Each list has a label for each instance.
+
+    Attributes
+    ----------
+    missed, wrong : list of str
+        The true instances and the answers that are left over when they are paired by label alone.
+    unnamed, loosely_boxed, misnamed : list of str
+        The marked objects that are not named, those that are named but not boxed, and the misnamed answers.
+    """
 
     query: str
     is_best_right: bool
     missed: list[str]
     wrong: list[str]
+    unnamed: list[str] = field(default_factory=list, repr=False)
+    loosely_boxed: list[str] = field(default_factory=list, repr=False)
+    misnamed: list[str] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
@@ -30,6 +45,10 @@ class RecognitionReport:
         The true instances that were answered, those that were not, and the answers left over.
     negatives, false_accepts : int
         The photos that show no object, and those of them in which something was found.
+    marked_objects, named_objects, boxed_objects, misnamed_answers : int
+        The counts behind `named`, `boxed` and `misnamed`. They are 0 for a set without boxes.
+    detections : list
+        Those of each photo of `dataset`, or None where it could not be read. `score_recognition` has neither.
     """
 
     queries: int
@@ -40,15 +59,46 @@ class RecognitionReport:
     negatives: int
     false_accepts: int
     failures: list[RecognitionFailure] = field(repr=False)
+    marked_objects: int = field(default=0, repr=False)
+    named_objects: int = field(default=0, repr=False)
+    boxed_objects: int = field(default=0, repr=False)
+    misnamed_answers: int = field(default=0, repr=False)
+    dataset: RecognitionSet | None = field(default=None, repr=False, compare=False)
+    detections: list[Sequence[Detection] | None] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def accuracy(self) -> float:
         """The share of photos whose best answer is right."""
         return self.right / self.queries
 
+    @property
+    def named(self) -> float:
+        """The share of marked objects on which an answer with their label lies. NaN without boxes."""
+        return self.named_objects / (self.marked_objects or math.nan)
+
+    @property
+    def boxed(self) -> float:
+        """The share that such an answer meets with an intersection over union of 0.5. NaN without boxes."""
+        return self.boxed_objects / (self.marked_objects or math.nan)
+
+    @property
+    def misnamed(self) -> float:
+        """Answers that lie only on things of another label, over those and the named. NaN without boxes."""
+        judged = self.misnamed_answers + self.named_objects
+        return self.misnamed_answers / (judged or 1) if self.marked_objects else math.nan
+
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""
-        return {"task": "recognition", "accuracy": self.accuracy, **asdict(self)}
+        shares = {"accuracy": self.accuracy}
+        if self.marked_objects:
+            shares |= {
+                "best": self.accuracy,
+                "named": self.named,
+                "boxed": self.boxed,
+                "misnamed": self.misnamed,
+            }
+        counts = {each.name: getattr(self, each.name) for each in fields(self) if each.type is int}
+        return {"task": "recognition", **shares, **counts, "failures": [*map(asdict, self.failures)]}
 
 
 def score_recognition(truth: Truth, answers: Iterable[Answer]) -> RecognitionReport:
@@ -79,6 +129,43 @@ def score_recognition(truth: Truth, answers: Iterable[Answer]) -> RecognitionRep
         negatives=len(negatives),
         false_accepts=sum(map(bool, negatives)),
         failures=failures,
+    )
+
+
+def score_localisation(
+    dataset: RecognitionSet, detections: Iterable[Sequence[Detection] | None]
+) -> RecognitionReport:
+    """Compare labels with the truth, as `score_recognition` does, and places too where the set has boxes.
+
+    An answer lies on a marked thing if its centre is in that box, or their intersection over union is 0.5.
+    An answer names one object at most. One that lies on nothing marked is neither named nor misnamed.
+
+    Parameters
+    ----------
+    detections : iterable
+        Those of each of ``dataset.queries``, best first, or None where it could not be read.
+    """
+    answers = list(detections)
+    report = score_recognition(dataset.truth, labels_of(answers))
+    report = replace(report, dataset=dataset, detections=answers)
+    marked = sum(each.label is not None for boxes in dataset.boxes.values() for each in boxes)
+    if not marked:
+        return report
+
+    by_label, failures = {failure.query: failure for failure in report.failures}, []
+    for query, found in zip(dataset.queries, answers, strict=True):
+        faultless = RecognitionFailure(str(query), True, [], [])
+        errors = match_boxes(dataset.boxes.get(query, []), found or [])
+        if (failure := replace(by_label.get(str(query), faultless), **errors._asdict())) != faultless:
+            failures.append(failure)
+    named = marked - sum(len(failure.unnamed) for failure in failures)
+    return replace(
+        report,
+        failures=failures,
+        marked_objects=marked,
+        named_objects=named,
+        boxed_objects=named - sum(len(failure.loosely_boxed) for failure in failures),
+        misnamed_answers=sum(len(failure.misnamed) for failure in failures),
     )
 
 

@@ -1,7 +1,4 @@
-"""``whatwhere evaluate``.
-
-``whatwhere evaluate MODEL FOLDER``.
-"""
+"""``whatwhere evaluate``: scoring a catalog or a trained model on a labelled folder."""
 
 import json
 import math
@@ -86,20 +83,28 @@ def _score_catalog(folder: Path, catalog: Path | None, as_json: bool) -> None:
 
 
 def _recognition(report: "RecognitionReport") -> tuple[list[Row], Row]:
-    failures: list[Row] = [
-        {
-            "query": failure.query,
-            "best answer": "right" if failure.is_best_right else "wrong",
-            "missed": ", ".join(failure.missed),
-            "wrong": ", ".join(failure.wrong),
-        }
-        for failure in report.failures
-    ]
-    return failures, {
+    figures: Row = {
         "Best answer right": f"{report.right} of {report.queries} queries ({report.accuracy:.1%})",
         "Instances": f"{report.found} found, {report.missed} missed, {report.wrong} wrong",
         "False accepts": f"{report.false_accepts} of {report.negatives} queries that show no object",
     }
+    columns = ["missed", "wrong"]
+    if marked := report.marked_objects:
+        columns += ["unnamed", "loosely_boxed", "misnamed"]
+        judged = report.misnamed_answers + report.named_objects
+        figures |= {
+            "Named": f"{report.named_objects} of {marked} marked objects ({report.named:.1%})",
+            "Boxed": f"{report.boxed_objects} of {marked} marked objects ({report.boxed:.1%})",
+            "Misnamed": f"{report.misnamed_answers} of {judged} judged answers ({report.misnamed:.1%})",
+        }
+    # A shelf has too many labels for a line, so with boxes the table counts them, and the JSON names them.
+    cell = len if marked else ", ".join
+    failures: list[Row] = [
+        {"query": failure.query, "best answer": "right" if failure.is_best_right else "wrong"}
+        | {column.replace("_", " "): cell(getattr(failure, column)) for column in columns}
+        for failure in report.failures
+    ]
+    return failures, figures
 
 
 def _retrieval(report: "RetrievalReport") -> tuple[list[Row], Row]:

@@ -66,3 +66,44 @@ def test_pictures_that_share_a_group_are_the_queries(tmp_path, caplog):
 def test_what_is_unclear_is_named(tmp_path, files, table, labels, message):
     with pytest.raises(DatasetError, match=message):
         read_dataset(write(tmp_path, files, table), labels)
+
+
+BOXED = "query,object,xmin,ymin,xmax,ymax"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"{BOXED} a,tea,1.5,2,30,40 a,tea,,,, shelf/b,,5,6,7,8",
+        "Y_max;X_max;Y_min;X_min;Object;Query 40;30;2;1,5;tea;a ;;;;tea;a 8;7;6;5;;shelf/b",
+    ],
+)
+def test_boxes_are_read_from_both_tables(tmp_path, table):
+    (tmp_path / "others.csv").write_text("query,xmin,ymin,xmax,ymax\na,50,0,60,9\nc.png,1,1,9,9")
+    dataset = read_dataset(write(tmp_path, RECOGNITION, table))
+    assert by_name(dataset) == {"a.jpg": ["tea", "tea"], "b.JPG": []}
+    assert {query.name: boxes for query, boxes in dataset.boxes.items()} == {
+        "a.jpg": [("tea", (1, 1.5, 29.5, 39.5)), (None, (49.5, -0.5, 59.5, 8.5))],
+        "b.JPG": [(None, (4.5, 5.5, 6.5, 7.5))],
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "others", "message"),
+    [
+        ("query,object,xmin,ymin,width,height a,tea,1,2,3,4", "", "line 1: a box needs the columns"),
+        (f"{BOXED} a,tea,1,2,,4", "", "line 2: xmax must be a number"),
+        (f"{BOXED} a,tea,1,2,3,4 a,tea,50,50,20,20", "", "line 3: xmax and ymax must be greater"),
+        (f"{BOXED} a,tea,0.1,0.2,0.5,0.9", "", "fractions"),
+        (f"{BOXED} a,tea,1,2,3,4", "query\na", "others.csv, line 2: there is no box"),
+        (
+            f"{BOXED} a,tea,1,2,3,4",
+            "query,xmin,ymin,xmax,ymax\nx,1,2,3,4",
+            "others.csv, line 2: 'x' is not in",
+        ),
+    ],
+)
+def test_an_unclear_box_is_named(tmp_path, table, others, message):
+    (tmp_path / "others.csv").write_text(others)
+    with pytest.raises(DatasetError, match=message):
+        read_dataset(write(tmp_path, RECOGNITION, table))
