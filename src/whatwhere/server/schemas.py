@@ -7,7 +7,14 @@ from pydantic import BaseModel, Field
 Point: TypeAlias = tuple[float, float]
 
 
-class Matches(BaseModel):
+class _LibrarySchema(BaseModel):
+    """The schema of one of the library's classes. OpenAPI lists it under that class's name."""
+
+    def __init_subclass__(cls) -> None:
+        cls.__name__ = cls.__qualname__ = cls.__name__.removesuffix("Schema")
+
+
+class MatchesSchema(_LibrarySchema):
     """Pairs of points, in the original pixels of the reference and of the photo."""
 
     in_reference: list[Point]
@@ -15,7 +22,7 @@ class Matches(BaseModel):
     reference_size: tuple[int, int]
 
 
-class Detection(BaseModel):
+class DetectionSchema(_LibrarySchema):
     """One instance of an object, in pixels of the photo as a viewer shows it."""
 
     label: str
@@ -24,25 +31,25 @@ class Detection(BaseModel):
     corners: tuple[Point, Point, Point, Point] = Field(description="Clockwise from the reference's top-left.")
     mirrored: bool = False
     view: int | None = Field(None, description="With `matches`: which picture of the object was matched.")
-    matches: Matches | None = None
+    matches: MatchesSchema | None = None
 
 
 class Found(BaseModel):
     image: str
-    detections: list[Detection]
+    detections: list[DetectionSchema]
 
 
-class Hit(BaseModel):
+class HitSchema(_LibrarySchema):
     label: str
     score: float
 
 
 class Ranking(BaseModel):
     image: str
-    hits: list[Hit]
+    hits: list[HitSchema]
 
 
-class Grade(BaseModel):
+class GradeSchema(_LibrarySchema):
     """How well a picture serves as a reference. Each reason names a fault and its remedy."""
 
     level: Literal["good", "fair", "poor"]
@@ -53,7 +60,7 @@ class Added(BaseModel):
     image: str
     label: str
     status: Literal["added", "unchanged"]
-    grade: Grade | None = None
+    grade: GradeSchema | None = None
 
 
 class Removed(BaseModel):
@@ -61,18 +68,18 @@ class Removed(BaseModel):
     status: Literal["removed"]
 
 
-class CatalogObject(BaseModel):
+class CatalogObjectSchema(_LibrarySchema):
     label: str
     views: int
     metadata: dict[str, Any]
 
 
-class GradedObject(CatalogObject):
-    grades: list[Grade] = Field(description="One for each view.")
+class GradedObject(CatalogObjectSchema):
+    grades: list[GradeSchema] = Field(description="One for each view.")
 
 
 class Page(BaseModel):
-    objects: list[CatalogObject]
+    objects: list[CatalogObjectSchema]
     total: int
     next: str | None = Field(description="The `after` of the next page, if there is one.")
 

@@ -14,14 +14,11 @@ from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import conclude, print_json
 from whatwhere.cli.terminal import Row, print_figures, print_table
-from whatwhere.datasets.splits import Split
 from whatwhere.errors import ArgumentError
-from whatwhere.evaluate import ClassificationReport, DetectionReport, evaluate_model
-from whatwhere.evaluate.models import Detects
-from whatwhere.storage import write_atomically
 
 if TYPE_CHECKING:
-    from whatwhere.evaluate import RecognitionReport, RetrievalReport
+    from whatwhere.datasets.splits import Split
+    from whatwhere.evaluate import ClassificationReport, DetectionReport, RecognitionReport, RetrievalReport
 
 
 def evaluate(
@@ -127,13 +124,17 @@ def _retrieval(report: "RetrievalReport") -> tuple[list[Row], Row]:
 def score_model(
     path: Path,
     folder: Path,
-    split: Split,
+    split: "Split",
     overlap: float | None,
     draw: Path | None,
     coco: Path | None,
     as_json: bool,
 ) -> None:
     """Whatever could stop the results from being written is checked before the pictures are read."""
+    from whatwhere.evaluate import DetectionReport, evaluate_model
+    from whatwhere.evaluate.models import Detects
+    from whatwhere.storage import write_atomically
+
     model = open_model(path)
     if not isinstance(model, Detects) and (overlap is not None or coco is not None):
         raise ArgumentError(f"{path}: --overlap and --coco are for detectors, and this is none")
@@ -149,7 +150,9 @@ def score_model(
     conclude(report.to_json() | drawings.save_all(report.drawings), lambda: _print_report(report), as_json)
 
 
-def _print_report(report: ClassificationReport | DetectionReport) -> None:
+def _print_report(report: "ClassificationReport | DetectionReport") -> None:
+    from whatwhere.evaluate import DetectionReport
+
     classes, figures = _detection(report) if isinstance(report, DetectionReport) else _classification(report)
     print_table(classes)
     print()
@@ -160,7 +163,7 @@ def _shown(figure: float, form: str = ".3f") -> str:
     return "-" if math.isnan(figure) else format(figure, form)
 
 
-def _detection(report: DetectionReport) -> tuple[list[Row], Row]:
+def _detection(report: "DetectionReport") -> tuple[list[Row], Row]:
     classes: list[Row] = [
         {
             "class": label,
@@ -182,7 +185,7 @@ def _detection(report: DetectionReport) -> tuple[list[Row], Row]:
     }
 
 
-def _classification(report: ClassificationReport) -> tuple[list[Row], Row]:
+def _classification(report: "ClassificationReport") -> tuple[list[Row], Row]:
     classes: list[Row] = [
         {
             "class": label,
@@ -202,7 +205,7 @@ def _classification(report: ClassificationReport) -> tuple[list[Row], Row]:
     }
 
 
-def _most_taken_for(report: ClassificationReport, label: str) -> str:
+def _most_taken_for(report: "ClassificationReport", label: str) -> str:
     counts = dict(zip(report.labels, report.confusion[report.labels.index(label)], strict=True)) | {label: 0}
     other = max(counts, key=counts.__getitem__)
     return f"{other} ({counts[other]})" if counts[other] else ""
