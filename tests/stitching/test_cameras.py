@@ -5,8 +5,8 @@ from pictures import encoded, project, textured
 from PIL import Image
 
 import whatwhere as ww
-from whatwhere.stitching.cameras.initialisation import place
-from whatwhere.stitching.cameras.rotation_model import Rotating, focal_lengths
+from whatwhere.stitching.cameras.initialisation import estimate_cameras
+from whatwhere.stitching.cameras.rotation_model import RotationModel, focal_lengths
 from whatwhere.stitching.graph import pair_selection, pair_verification
 from whatwhere.stitching.inputs import read
 
@@ -83,36 +83,42 @@ def test_a_camera_that_moves_sideways_gives_no_trapezoid(slant):
 
 
 def test_a_loop_closes_across_a_wide_gap(data):
-    """Alone, these overlaps suggest a focal length that leaves the ends some 40 degrees apart."""
+    """Alone, these overlaps suggest a focal length that leaves the ends some 40 degrees apart.
+
+    The bottom third of the photos is left out. It shows near ground, whose parallax no rotation can follow.
+    """
     panorama = ww.stitch(data / "panoramas" / "CMU1", scale=0.1)
     photos, cameras, width = panorama.used, panorama.cameras, panorama.image.shape[1]
     for number in range(len(photos)):
         pair = ww.align(photos[number - 1], photos[number])
         gaps = cameras[number - 1].to_panorama(pair.points_a) - cameras[number].to_panorama(pair.points_b)
-        assert np.median(np.hypot(*((gaps + width / 2) % width - width / 2).T)) < 1
+        gaps = gaps[pair.points_a[:, 1] < 2 / 3 * cameras[number - 1].size[1]]
+        assert np.median(np.hypot(*((gaps + width / 2) % width - width / 2).T)) < 0.4
 
 
 @pytest.mark.parametrize("focal", [200, 450])
-def test_the_first_guess_is_near_the_focal_length(focal):
+def test_the_initial_estimate_is_near_the_focal_length(focal):
     photos = [read(turned(yaw, focal=focal).pixels, True) for yaw in (0, 20)]
-    cameras = Rotating(photos).first_guess(pair_selection.Pairing(photos).links)
+    cameras = RotationModel(photos).initial_cameras(pair_selection.MatchGraph(photos).pairs)
     assert focal_lengths(cameras) * 200 == pytest.approx(focal, rel=0.1)
 
 
-def test_a_false_link_is_dropped():
+def test_a_false_pair_is_dropped():
     photos = [read(shot.pixels, True) for shot in shaky((0, 20, 40, 60), [0])]
-    true = pair_selection.Pairing(photos).links
+    true = pair_selection.MatchGraph(photos).pairs
     false = true[0]._replace(a=0, b=3, points=true[0].points[:30], weights=true[0].weights[:30], strength=9)
-    placement = place(photos, [each for each in true if each[:2] != (0, 3)] + [false], "rotation")
-    ahead = placement.cameras.to_scene[..., 2]
-    assert (0, 3) not in [each[:2] for each in placement.links]
+    estimate = estimate_cameras(photos, [each for each in true if each[:2] != (0, 3)] + [false], "rotation")
+    ahead = estimate.cameras.to_scene[..., 2]
+    assert (0, 3) not in [each[:2] for each in estimate.pairs]
     assert np.degrees(np.arctan2(ahead[:, 0], ahead[:, 2])) @ [-1, 0, 0, 1] == pytest.approx(60, abs=6)
 
 
 def test_many_photos_are_not_all_compared(monkeypatch):
     compared = []
     monkeypatch.setattr(
-        pair_selection, "link", lambda *pair: compared.append(pair) or pair_verification.link(*pair)
+        pair_selection,
+        "verify_pair",
+        lambda *pair: compared.append(pair) or pair_verification.verify_pair(*pair),
     )
     parts = [scenery()[y : y + 200, x : x + 240] for x in range(0, 1300, 160) for y in (0, 130, 260)]
     assert len(ww.stitch(parts).used) == 27
@@ -133,10 +139,11 @@ def test_exif_tells_a_long_lens_from_a_flat_scene():
     assert panorama.cameras[0].focal_length > 0.8 * 400 * 400 / 43.3
 
 
-def test_a_shared_stamp_links_nothing():
+@pytest.mark.parametrize("height", [70, 200])
+def test_a_shared_stamp_links_nothing(height):
     photos = [textured(1), textured(2)]
     for photo in photos:
-        photo[170:, 180:] = textured(3, 140, 70)
+        photo[-height:, 180:] = textured(3, 140, height)
     with pytest.raises(ww.ImageError, match="no two of these photos overlap"):
         ww.stitch(photos)
 

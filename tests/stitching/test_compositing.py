@@ -76,7 +76,7 @@ def test_a_thing_that_moved_is_shown_whole_or_not_at_all(left):
 def test_tiles_leave_no_trace(ring, monkeypatch):
     photos = [shot.pixels * (0.8 + 0.05 * number) / 255 for number, shot in enumerate(ring)]
     whole = ww.stitch(photos).rgba
-    monkeypatch.setattr(render, "_LARGEST_TILE", 117)
+    monkeypatch.setattr(render, "_MAX_TILE", 117)
     assert abs(ww.stitch(photos).rgba - whole.astype(int)).max() <= 1
 
 
@@ -116,7 +116,9 @@ def test_the_crop_is_the_largest_full_rectangle(seed):
 @pytest.mark.parametrize(("room", "decodings"), [(1e9, 3), (0, 6)])
 def test_photos_are_decoded_again_only_for_lack_of_room(room, decodings, monkeypatch):
     photos, loads = [read(SCENE[:50, : 60 + number], False) for number in range(3)], []
-    monkeypatch.setattr(decoding, "filled", lambda picture: loads.append(picture) or picture)
+    monkeypatch.setattr(decoding, "fill_transparent", lambda picture: loads.append(picture) or picture)
     order = [0, 1, 2, 0, 1, 2]
-    assert [picture.size[0] - 60 for picture in decoding.supply(photos, [1] * 3, order, room)] == order
+    assert [
+        picture.size[0] - 60 for picture in decoding.decode_on_demand(photos, [1] * 3, order, room)
+    ] == order
     assert len(loads) == decodings

@@ -2,13 +2,14 @@ import numpy as np
 from draws import costly
 from pictures import textured
 
+from whatwhere.geometry.union_find import components
 from whatwhere.stitching.cameras.camera import Cameras
-from whatwhere.stitching.cameras.initialisation import Placement
-from whatwhere.stitching.compositing.canvas import Limits, lay_out
+from whatwhere.stitching.cameras.initialisation import CameraEstimate
+from whatwhere.stitching.compositing.canvas import CanvasLimits, lay_out
 from whatwhere.stitching.compositing.cropping import full_box
 from whatwhere.stitching.compositing.render import render
 from whatwhere.stitching.compositing.seams import Seams
-from whatwhere.stitching.compositing.warping import View
+from whatwhere.stitching.compositing.warping import PhotoWarp
 from whatwhere.stitching.inputs import read
 
 
@@ -28,8 +29,14 @@ def rendering(draw):
             for each, x in zip(photos, middles, strict=True)
         ]
     )
-    placement = Placement("flat", Cameras(to_scene, np.zeros(3)), [], 0)
-    canvas, _, boxes = lay_out(photos, placement, "plane", Limits(1, None, 1e6))
-    views = [View(matrix, 0, np.full((3, 7), 0.02), 0.5) for matrix in to_scene]
-    pixels = render(photos, views, canvas, Seams(photos, views, canvas, boxes), 1e8, lambda *_: None)
+    estimate = CameraEstimate("flat", Cameras(to_scene, np.zeros(3)), [], 0)
+    canvas, _, boxes = lay_out(photos, estimate, "plane", CanvasLimits(1, None, 1e6))
+    warps = [PhotoWarp(matrix, 0, np.full((3, 7), 0.02), 0.5) for matrix in to_scene]
+    pixels = render(photos, warps, canvas, Seams(photos, warps, canvas, boxes), 1e8, lambda *_: None)
     return {"pixels": pixels / 4, "box": full_box(pixels, False)}
+
+
+def joining(draw):
+    count = draw.whole(1, 90)
+    lowest, joins = components(count, draw.laid_out(draw.random.integers(0, count, (draw.whole(1, 90), 2))))
+    return {"lowest": lowest, "joins": joins.astype(int)}

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from whatwhere.alignment.hypothesis import PairHypothesis, inliers_of
 from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.alignment.proposals import Proposal, mirrored_matches, self_proposals
-from whatwhere.verification.repeats import RepeatGuard, repeating_shifts
-from whatwhere.verification.watermarks import is_upright
+from whatwhere.verification.repeats import is_ambiguous, repeating_shifts
 
 _MAX_ALTERNATIVES = 4  # poses of each kind
 _MIN_ALTERNATIVE_MATCHES = 0.1  # as a share of the hypothesis's matches
@@ -25,17 +24,19 @@ def fits_one_tile_further(
     a: AlignmentInput, b: AlignmentInput, found: PairHypothesis, proposals: Sequence[Proposal], model: str
 ) -> bool:
     """Whether another pose over the same place agrees about as well, or better."""
-    comparison, points = found.comparison, found.proposal.points_a
-    tile_guard = RepeatGuard(suspects_watermark=is_upright(comparison))
-    if tile_guard.is_ambiguous(comparison, _tile_poses(a, b, found), points, model):
-        return True
     others = (
         other.matrix
         for other in proposals
         if other.count >= _MIN_ALTERNATIVE_MATCHES * found.proposal.count
         and inliers_of(found.overlap, other).mean() < 0.5
     )
-    return RepeatGuard().is_ambiguous(comparison, _nearby(found, others), points, model)
+    return is_ambiguous(
+        found.comparison,
+        found.proposal.points_a,
+        model,
+        tile_poses=_tile_poses(a, b, found),
+        other_poses=_nearby(found, others),
+    )
 
 
 def is_mirror_image(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis) -> bool:

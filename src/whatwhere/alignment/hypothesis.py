@@ -67,7 +67,7 @@ class PairHypothesis:
             return True
         # A camera that moves sideways leaves a plane upright too, but then other planes explain the rest.
         # The copies of a tiled watermark agree in the same cells as this pose, and other planes elsewhere.
-        others = [other.comparison for other in close if not other.comparison.explains(self.comparison)]
+        others = [other.comparison for other in close if not other.comparison.subsumes(self.comparison)]
         return self.comparison.agreement_with(others) >= MAX_WATERMARK_SHARE
 
     def covers(self, proposal: Proposal) -> bool:

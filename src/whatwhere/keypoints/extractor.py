@@ -63,4 +63,4 @@ class Extraction:
             return self._extractor(to_pixels(plane), mask, max_features)
         larger_mask = None if mask is None else mask.repeat(2, axis=0).repeat(2, axis=1)[:-1, :-1]
         found = self._extractor(to_pixels(doubled(plane)), larger_mask, max_features)
-        return replace(found, points=found.points / 2, scales=found.scales / 2)
+        return replace(found, points=found.points * np.float32(0.5), scales=found.scales * np.float32(0.5))

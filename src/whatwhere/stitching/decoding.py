@@ -1,4 +1,4 @@
-"""Full-size photos for the renderer: each decoded when it is due, and dropped when it is done with."""
+"""Full-size photos for the renderer: each is decoded when it is needed, and dropped after its last use."""
 
 import math
 from bisect import bisect_left
@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from whatwhere.image import Picture, load
 from whatwhere.simd import in_parallel, thread_count
-from whatwhere.stitching.compositing.watershed import filled
+from whatwhere.stitching.compositing.watershed import fill_transparent
 from whatwhere.stitching.inputs import InputImage
 
-_LARGEST_SHRINK = 1.3  # that interpolation alone does without aliasing
-_DECODING_BYTES = 10  # a pixel, for a moment
+_MAX_SHRINK = 1.3  # Interpolation alone shrinks by this much without aliasing.
+_DECODING_BYTES = 10  # for each pixel, while it is decoded
 
 
-def supply(
+def decode_on_demand(
     photos: list[InputImage], scales: Sequence[float], order: list[int], room: float
 ) -> Iterator[Picture]:
     """Yield the photos in `order`, at their `scales` or a little above, holding about `room` bytes at most.
@@ -24,7 +24,7 @@ def supply(
     for turn, number in enumerate(order):
         turns[number].append(turn)
     areas = [
-        math.prod(photo.size) * min(scale * _LARGEST_SHRINK, 1) ** 2
+        math.prod(photo.size) * min(scale * _MAX_SHRINK, 1) ** 2
         for photo, scale in zip(photos, scales, strict=True)
     ]
     at_once = min(thread_count(), max(int(room / 2 / (_DECODING_BYTES * max(areas))), 1))
@@ -44,6 +44,6 @@ def supply(
 
 def _load(photo: InputImage, scale: float) -> Picture:
     side = math.ceil(max(photo.size) * scale)
-    sides = {"min_side": side, "max_side": math.ceil(side * _LARGEST_SHRINK)}
+    sides = {"min_side": side, "max_side": math.ceil(side * _MAX_SHRINK)}
     picture = load(photo.whole or photo.image, colour=True, share=True, **sides)
-    return picture if photo.whole else filled(picture)
+    return picture if photo.whole else fill_transparent(picture)

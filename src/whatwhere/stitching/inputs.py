@@ -1,6 +1,6 @@
 """What is kept of each photo while it is placed: its keypoints and two thumbnails.
 
-Points are *centred*: measured from the photo's middle, in half diagonals. So no size matters to geometry.
+Points are *centred*: measured from the photo's centre, in half diagonals. The geometry thus ignores sizes.
 """
 
 import math
@@ -22,18 +22,22 @@ from whatwhere.keypoints.describe.sift import best_features
 from whatwhere.keypoints.detect.scale_space import ScaleSpace
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.selection import within
-from whatwhere.stitching.compositing.watershed import filled
+from whatwhere.stitching.compositing.watershed import fill_transparent
+from whatwhere.verification.overlap import GreyImage
 
-#: Errors are told in pixels of a photo with this half diagonal, which is about 800 x 600.
+#: Errors are given in pixels of a photo with this half diagonal, which is about 800 x 600.
 PIXELS = 500.0
 
-_WORKING_SIDES = 700, 1400
-_THUMBNAIL_SIDE, _ICON_SIDE = 256, 80
-_SMALL_SIDE, _KEYPOINTS, _GLANCE_AREA = 1024, 800, 270_000  # how a small photo is searched
-_LARGE_KEYPOINTS = 2000  # of any other, whose errors show larger
-_FEW_EXTREMA = 300
+_WORKING_SIDES = 700, 1400  # the smallest and the largest long side at which keypoints are sought
+_THUMBNAIL_SIDE = 256
+_SMALL_THUMBNAIL_SIDE = 80
+_SMALL_SIDE = 1024  # A photo up to this size is reduced to `_SMALL_AREA` pixels, and has fewer keypoints.
+_SMALL_AREA = 270_000
+_SMALL_KEYPOINTS = 800
+_LARGE_KEYPOINTS = 2000  # for any other photo, in which errors show larger
+_MIN_EXTREMA = 300  # With fewer, the picture is doubled.
 _CONTRAST = 0.02
-_CLOSE_KEYPOINTS, _CLOSE_CONTRAST = 4000, 0.006
+_DETAILED_KEYPOINTS, _DETAILED_CONTRAST = 4000, 0.006
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +46,9 @@ class InputImage:
 
     image: ImageLike
     whole: Picture | None
-    thumbnail: Picture
-    icon: Picture
+    thumbnail: Picture  # for seams
+    small_thumbnail: Picture  # for exposure
+    greys: GreyImage  # of the thumbnail, for verifying pairs
     features: Features
     focal_length: float | None  # in half diagonals, from EXIF
     digest: int
@@ -58,15 +63,18 @@ class InputImage:
 
     @property
     def corner(self) -> NDArray[np.float64]:
-        """The bottom-right one, centred."""
+        """The bottom-right corner, centred."""
         return np.array(self.size) / (2 * self.radius)
+
+    @property
+    def to_centred(self) -> NDArray[np.float64]:
+        """The (3, 3) matrix from the original's pixels to centred points."""
+        return _to_centred(self.size)
 
 
 def centring(picture: Picture) -> NDArray[np.float64]:
     """The (3, 3) matrix from ``picture.pixels`` to centred points."""
-    (width, height), step = picture.size, 2 / math.hypot(*picture.size)
-    shift = [[step, 0, step * (1 - width) / 2], [0, step, step * (1 - height) / 2], [0, 0, 1]]
-    return np.array(shift) @ picture.to_original
+    return _to_centred(picture.size) @ picture.to_original
 
 
 def listed(photos: ImageLike | Iterable[ImageLike]) -> list[ImageLike]:
@@ -88,21 +96,31 @@ def read(image: ImageLike, keep: bool) -> InputImage:
     thumbnail = _shrunk(picture, _THUMBNAIL_SIDE)
     grey, count = load(picture), _LARGE_KEYPOINTS
     if max(picture.size) <= _SMALL_SIDE:
-        grey, count = resized(grey, min(math.sqrt(_GLANCE_AREA / grey.pixels.size), 1)), _KEYPOINTS
-    features = _features(grey, count, _CONTRAST, _FEW_EXTREMA)
+        grey, count = resized(grey, min(math.sqrt(_SMALL_AREA / grey.pixels.size), 1)), _SMALL_KEYPOINTS
+    features = _features(grey, count, _CONTRAST, _MIN_EXTREMA)
     digest = zlib.crc32(picture.pixels.data) << 32 | zlib.crc32(repr(picture.size).encode())
-    whole, icon = picture if keep and is_whole else None, _shrunk(thumbnail, _ICON_SIDE)
-    return InputImage(image, whole, thumbnail, icon, features, _focal_length(image, picture.size), digest)
+    whole, small_thumbnail = picture if keep and is_whole else None, _shrunk(thumbnail, _SMALL_THUMBNAIL_SIDE)
+    greys = GreyImage(replace(thumbnail, pixels=thumbnail.pixels[..., 1]))
+    return InputImage(
+        image, whole, thumbnail, small_thumbnail, greys, features, _focal_length(image, picture.size), digest
+    )
 
 
-def closer(photo: InputImage) -> InputImage:
-    """With its small and faint keypoints too, which take several times as long."""
+def with_more_features(photo: InputImage) -> InputImage:
+    """The photo with its small and faint keypoints too, which take several times as long."""
     picture = load(photo.whole or _working(photo.image))
-    return replace(photo, features=_features(picture, _CLOSE_KEYPOINTS, _CLOSE_CONTRAST, _CLOSE_KEYPOINTS))
+    return replace(
+        photo, features=_features(picture, _DETAILED_KEYPOINTS, _DETAILED_CONTRAST, _DETAILED_KEYPOINTS)
+    )
+
+
+def _to_centred(size: tuple[int, int]) -> NDArray[np.float64]:
+    (width, height), step = size, 2 / math.hypot(*size)
+    return np.array([[step, 0, step * (1 - width) / 2], [0, step, step * (1 - height) / 2], [0, 0, 1]])
 
 
 def _working(image: ImageLike) -> Picture:
-    return filled(
+    return fill_transparent(
         load(image, colour=True, min_side=_WORKING_SIDES[0], max_side=_WORKING_SIDES[1], share=True)
     )
 
@@ -112,7 +130,7 @@ def _shrunk(picture: Picture, side: int) -> Picture:
 
 
 def _features(picture: Picture, count: int, contrast: float, enough: int) -> Features:
-    """Centred. The doubled octave is most of SIFT's work, so it is left if the others have `enough`."""
+    """Centred features. The doubled octave is most of SIFT's work, so `enough` extrema spare it."""
     space = ScaleSpace(picture.pixels, contrast)
     if len(within(space.extrema, picture.mask)) < enough:
         space.double()

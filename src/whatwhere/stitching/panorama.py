@@ -1,4 +1,4 @@
-"""What stitching gives."""
+"""The result of stitching: the panorama, and each photo's camera."""
 
 import math
 import os

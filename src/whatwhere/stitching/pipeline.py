@@ -1,4 +1,4 @@
-"""From photos to a panorama: read, link, place, lay out, match exposures, cut seams, blend."""
+"""From photos to a panorama: match pairs, estimate cameras, compensate exposure, find seams, blend."""
 
 import logging
 import math
@@ -14,21 +14,21 @@ from whatwhere.image import ImageLike, name_of
 from whatwhere.image.batch import attempt_each
 from whatwhere.progress import no_progress
 from whatwhere.results import Progress
-from whatwhere.stitching.compositing.canvas import Canvas, Limits, lay_out
+from whatwhere.stitching.compositing.canvas import Canvas, CanvasLimits, lay_out
 from whatwhere.stitching.compositing.cropping import cropped, full_box
 from whatwhere.stitching.compositing.exposure import match_exposures
 from whatwhere.stitching.compositing.render import render
 from whatwhere.stitching.compositing.seams import Seams
-from whatwhere.stitching.compositing.warping import View
-from whatwhere.stitching.graph.components import largest_group
-from whatwhere.stitching.inputs import InputImage, centring, listed, read
+from whatwhere.stitching.compositing.warping import PhotoWarp
+from whatwhere.stitching.graph.components import largest_component
+from whatwhere.stitching.inputs import InputImage, listed, read
 from whatwhere.stitching.panorama import Camera, Panorama
 
 _MODELS, _PROJECTIONS = ("auto", "rotation", "flat"), ("auto", "plane", "cylinder", "sphere")
 _CANVAS_SHARE, _WORKING_SHARE = 0.6, 0.28  # of the memory; the rest is for Python and the keypoints
-_LEAST_MEMORY = 10
+_MIN_MEMORY = 10  # megabytes
 _SMALL_PHOTO = 6e6  # bytes, at most
-_LARGEST_SCALE = 16
+_MAX_SCALE = 16
 
 
 def stitch(
@@ -47,7 +47,7 @@ def stitch(
     Parameters
     ----------
     photos : a folder, or several paths, folders, bytes, Pillow images or arrays
-        In any order, and of any sizes. The largest set that hangs together is used.
+        In any order, and of any sizes. The largest connected set is used.
     model : {"auto", "rotation", "flat"}
         A camera that turned on the spot, or a flat scene that was scanned or photographed from anywhere.
     projection : {"auto", "plane", "cylinder", "sphere"}
@@ -81,27 +81,28 @@ def stitch(
     readings = _read_all(images, _WORKING_SHARE * memory, report)
     distinct = {each.digest: each for each in readings if isinstance(each, InputImage)}
     is_curved = projection in ("cylinder", "sphere")
-    group = largest_group(
+    component = largest_component(
         [distinct[digest] for digest in sorted(distinct)], "rotation" if is_curved else model
     )
 
-    limits = Limits(scale, max_side, _CANVAS_SHARE * memory / 4)
-    canvas, cameras, boxes = lay_out(group.photos, group.placement, projection, limits)
-    gains, shoulder = match_exposures(group.photos, group.placement, group.overlaps)
-    views = [
-        View(*each, shoulder) for each in zip(cameras.to_scene, cameras.lenses.tolist(), gains, strict=True)
+    limits = CanvasLimits(scale, max_side, _CANVAS_SHARE * memory / 4)
+    canvas, cameras, boxes = lay_out(component.photos, component.estimate, projection, limits)
+    gains, shoulder = match_exposures(component.photos, component.estimate, component.shared_points)
+    warps = [
+        PhotoWarp(*each, shoulder)
+        for each in zip(cameras.to_scene, cameras.distortions.tolist(), gains, strict=True)
     ]
-    seams = Seams(group.photos, views, canvas, boxes)
-    rgba = render(group.photos, views, canvas, seams, _WORKING_SHARE * memory, report)
+    seams = Seams(component.photos, warps, canvas, boxes)
+    rgba = render(component.photos, warps, canvas, seams, _WORKING_SHARE * memory, report)
     if crop:
         box = full_box(rgba, canvas.wraps)
         rgba, wraps = cropped(rgba, box), canvas.wraps and box.shape[1] == canvas.size[0]
         canvas = replace(canvas, origin=canvas.origin + box[:2], size=box.shape[::-1], wraps=wraps)
 
-    name = group.placement.model
+    name = component.estimate.model
     placed = {
-        photo.digest: _camera(photo, view, canvas, name == "rotation")
-        for photo, view in zip(group.photos, views, strict=True)
+        photo.digest: _camera(photo, warp, canvas, name == "rotation")
+        for photo, warp in zip(component.photos, warps, strict=True)
     }
     panorama = Panorama(rgba, [], [], [], [], name, canvas.projection, canvas.wraps, canvas.scale)
     for image, reading in zip(images, readings, strict=True):
@@ -111,7 +112,7 @@ def stitch(
             continue
         panorama.left_out.append(image)
         if isinstance(reading, InputImage):
-            panorama.reasons.append(f"{name_of(image)}: {group.reasons[reading.digest]}")
+            panorama.reasons.append(f"{name_of(image)}: {component.reasons[reading.digest]}")
             logging.getLogger("whatwhere").warning("left out %s", panorama.reasons[-1])
         else:
             panorama.reasons.append(str(reading))
@@ -125,12 +126,12 @@ def _check(model: str, projection: str, scale: float, max_side: int | None, max_
             raise ArgumentError(f"{name} must be one of {', '.join(choices)}, got {value!r}")
     if model == "flat" and projection not in ("auto", "plane"):
         raise ArgumentError(f"a flat scene can only be shown on a plane, not on a {projection}")
-    if not (isinstance(scale, Real) and 0 < scale <= _LARGEST_SCALE):
-        raise ArgumentError(f"scale must be above 0 and at most {_LARGEST_SCALE}, got {scale!r}")
+    if not (isinstance(scale, Real) and 0 < scale <= _MAX_SCALE):
+        raise ArgumentError(f"scale must be above 0 and at most {_MAX_SCALE}, got {scale!r}")
     if max_side is not None and not (isinstance(max_side, Integral) and max_side >= 1):
         raise ArgumentError(f"max_side must be a whole number of at least 1, got {max_side!r}")
-    if not (isinstance(max_memory, Real) and _LEAST_MEMORY <= max_memory < math.inf):
-        raise ArgumentError(f"max_memory must be at least {_LEAST_MEMORY} megabytes, got {max_memory!r}")
+    if not (isinstance(max_memory, Real) and _MIN_MEMORY <= max_memory < math.inf):
+        raise ArgumentError(f"max_memory must be at least {_MIN_MEMORY} megabytes, got {max_memory!r}")
 
 
 def _read_all(images: list[ImageLike], room: float, progress: Progress) -> list[InputImage | ImageError]:
@@ -150,14 +151,14 @@ def _read_all(images: list[ImageLike], room: float, progress: Progress) -> list[
     return readings
 
 
-def _camera(photo: InputImage, view: View, canvas: Canvas, rotates: bool) -> Camera:
-    lengths, transform = np.linalg.norm(view.to_scene, axis=0), None
+def _camera(photo: InputImage, warp: PhotoWarp, canvas: Canvas, rotates: bool) -> Camera:
+    lengths, transform = np.linalg.norm(warp.to_scene, axis=0), None
     if canvas.projection == "plane":
         to_canvas = np.diag([canvas.density, canvas.density, 1])
         to_canvas[:2, 2] = -canvas.origin
-        transform = to_canvas @ view.to_scene @ centring(photo.icon) @ np.linalg.inv(photo.icon.to_original)
+        transform = to_canvas @ warp.to_scene @ photo.to_centred
         transform /= transform[2, 2]
     rotation, focal_length = (
-        (view.to_scene / lengths, float(lengths[2] * photo.radius)) if rotates else (None, None)
+        (warp.to_scene / lengths, float(lengths[2] * photo.radius)) if rotates else (None, None)
     )
-    return Camera(photo.size, rotation, focal_length, view.lens, transform, view.to_scene, canvas)
+    return Camera(photo.size, rotation, focal_length, warp.distortion, transform, warp.to_scene, canvas)

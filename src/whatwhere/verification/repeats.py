@@ -1,16 +1,16 @@
 """The guard against repeating patterns: a pose is ambiguous if another one fits the pixels as well.
 
 The other poses come from the pattern's autocorrelation, or from the caller's unused matches. Each is refined
-like the pose itself, and `RepeatGuard.is_tie` compares the two.
+like the pose itself, and has to lose by a margin.
 """
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry import transform_points
 from whatwhere.image import Picture
 from whatwhere.image.filters.gaussian import to_pixels
 from whatwhere.image.resample.mipmap import Mipmap
@@ -20,64 +20,60 @@ from whatwhere.verification.overlap import GreyImage
 from whatwhere.verification.reference_template import ReferenceTemplate
 from whatwhere.verification.refine import refine_at
 from whatwhere.verification.symmetric_comparison import TEST_SIDE, SymmetricComparison, verify_overlap
+from whatwhere.verification.watermarks import is_upright
 
+_MIN_MARGIN = 0.03  # the agreement by which a pose must beat every other
 _MIN_WATERMARK_AGREEMENT = 0.35  # more than chance gives
+_MIN_TILE_AGREEMENT = 0.6  # of a pose that fits the tiles, though not what lies on them
+_MIN_FAILURES = 2  # A single pose may fail at a place only because it was fitted badly.
 _MIN_PERIOD = 8  # pixels at `TEST_SIDE`. Poses that lie closer together are compared at `_LARGE_SIDE`.
 _LARGE_SIDE = 480
 _AUTOCORRELATION_SIDE = 80  # pixels
 _CLOSE_UP = 6  # Tiles too small to show in the whole picture do at this magnification.
 
 
-@dataclass(frozen=True)
-class RepeatGuard:
-    """When another pose counts as fitting as well as the one that was found."""
-
-    #: The agreement by which a pose must beat every other.
-    margin: float = 0.03
-    #: Two planes of one scene agree in different cells, so their agreements add up to 1 at most: no tie.
-    allows_planes: bool = True
-    #: A tiled watermark fits better at one shift than the next by luck, by as much as the pictures differ.
-    suspects_watermark: bool = False
-
-    def is_tie(self, own: float, other: float) -> bool:
-        """Whether the agreement of another pose comes too close to the pose's `own`, or exceeds it."""
-        if self.suspects_watermark and other > max(own - (1 - own), _MIN_WATERMARK_AGREEMENT):
-            return True
-        return other > own - self.margin and not (self.allows_planes and own + other <= 1)
-
-    def is_ambiguous(
-        self, comparison: SymmetricComparison, matrices: Iterable[NDArray], points_a: NDArray, model: str
-    ) -> bool:
-        """Whether any of `matrices` ties with the pose between two pictures, found at `points_a`."""
-        overlap, own = comparison.overlap, {comparison.max_side: comparison.agreement}
-        for matrix in matrices:
-            distance = overlap.distance_to(matrix, points_a)
-            if distance * overlap.side < REACH or (start := overlap.under(matrix)) is None:
-                continue
-            side = TEST_SIDE if distance * TEST_SIDE >= _MIN_PERIOD else _LARGE_SIDE
-            other = verify_overlap(start, model, side)
-            if overlap.distance_to(other.overlap.matrix, points_a) < distance / 2:
-                continue  # It converged to the pose itself.
-            if side not in own:
-                own[side] = verify_overlap(overlap, model, side).agreement
-            if self.is_tie(own[side], other.agreement):
-                return True
-        return False
-
-
 def best_of_repeats(reference: ReferenceTemplate, photo: Mipmap, comparison: Comparison) -> Comparison | None:
     """Move a repeating reference by whole periods to where it fits best. None if no place stands out."""
-    guard = RepeatGuard(allows_planes=False)
     while reference.repeats:
         poses = (comparison.matrix @ shift for shift in reference.repeats)
         others = (refine_at(reference, comparison.template, photo, pose) for pose in poses)
         other = max(others, key=lambda other: other.agreement)
-        if not guard.is_tie(comparison.agreement, other.agreement):
+        if _beats(comparison.agreement, other.agreement):
             break
-        if guard.is_tie(other.agreement, comparison.agreement):
+        if not _beats(other.agreement, comparison.agreement):
             return None
         comparison = other
     return comparison
+
+
+def is_ambiguous(
+    comparison: SymmetricComparison,
+    points_a: NDArray,
+    model: str,
+    *,
+    tile_poses: Iterable[NDArray] = (),
+    other_poses: Iterable[NDArray] = (),
+) -> bool:
+    """Whether another pose fits two pictures as well as that of `comparison`, found at (N, 2) `points_a`.
+
+    `tile_poses` come from a picture's repeats, and `other_poses` from matches between the two.
+    """
+    tied, beaten = [], []
+    for matrices, are_tiles in (tile_poses, True), (other_poses, False):
+        for other, own in _refined_alternatives(comparison, matrices, points_a, model):
+            # Two planes of one scene agree in different cells, so their agreements add up to 1 at most.
+            is_tied = not _beats(own, other.agreement) and own + other.agreement > 1
+            # A tiled watermark fits better at one shift than another by luck, as far as the photos differ.
+            is_lucky = other.agreement > max(own - (1 - own), _MIN_WATERMARK_AGREEMENT)
+            if is_tied or (are_tiles and is_lucky and is_upright(comparison)):
+                tied.append(other)
+            elif other.agreement > _MIN_TILE_AGREEMENT:
+                beaten.append(other)
+    if not tied:
+        return False
+    # A distant pose may tie only because its overlap leaves out the one thing that lies on the tiles.
+    landmark = _landmark(comparison, beaten)
+    return not len(landmark) or any(_judged(comparison, other, landmark)[0].mean() > 0.5 for other in tied)
 
 
 def repeating_shifts(image: GreyImage, point: NDArray[np.float64]) -> list[list[NDArray[np.float64]]]:
@@ -88,6 +84,54 @@ def repeating_shifts(image: GreyImage, point: NDArray[np.float64]) -> list[list[
         corner = np.clip(point - size / _CLOSE_UP / 2, 0, size - size / _CLOSE_UP)
         shifts.append(_shifts_in(image, corner, size / _CLOSE_UP))
     return shifts
+
+
+def _beats(agreement: float, other: float) -> bool:
+    return agreement >= other + _MIN_MARGIN
+
+
+def _refined_alternatives(
+    comparison: SymmetricComparison, matrices: Iterable[NDArray], points_a: NDArray, model: str
+) -> Iterator[tuple[SymmetricComparison, float]]:
+    """Each pose that converges somewhere else, with the agreement of the found pose at the same size."""
+    overlap, own = comparison.overlap, {comparison.max_side: comparison.agreement}
+    for matrix in matrices:
+        distance = overlap.distance_to(matrix, points_a)
+        if distance * overlap.side < REACH or (start := overlap.under(matrix)) is None:
+            continue
+        side = TEST_SIDE if distance * TEST_SIDE >= _MIN_PERIOD else _LARGE_SIDE
+        other = verify_overlap(start, model, side)
+        if overlap.distance_to(other.overlap.matrix, points_a) >= distance / 2:
+            if side not in own:
+                own[side] = verify_overlap(overlap, model, side).agreement
+            yield other, own[side]
+
+
+def _landmark(comparison: SymmetricComparison, beaten: Sequence[SymmetricComparison]) -> NDArray[np.float64]:
+    """The points of a where the pose agrees and those that fit only the tiles fail. Empty if they are few."""
+    points = comparison.agreeing_points()
+    failures, is_repeated = np.zeros((2, len(points)), int), np.zeros(len(points), bool)
+    for other in beaten:
+        is_seen, agrees = _judged(comparison, other, points)
+        failures += is_seen & ~agrees
+        is_repeated |= agrees.any(axis=0)
+    # It must stand out in both pictures, which something that hides the tiles in one of them does not.
+    is_unique = (failures.min(axis=0) >= _MIN_FAILURES) & ~is_repeated
+    return points[is_unique] if is_unique.sum() > _MIN_MARGIN * len(points) else points[:0]
+
+
+def _judged(
+    comparison: SymmetricComparison, other: SymmetricComparison, points: NDArray
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether the overlap of `other` holds these points of a, and whether it agrees there.
+
+    Each answer has two rows. The second is for the points of b to which `comparison` takes them.
+    """
+    overlap, in_b = other.overlap, transform_points(comparison.overlap.matrix, points)
+    from_b = transform_points(np.linalg.inv(overlap.matrix), in_b)
+    partners = (transform_points(overlap.matrix, points), overlap.b.size), (from_b, overlap.a.size)
+    is_seen = np.array([((at >= 0) & (at < size)).all(axis=1) for at, size in partners])
+    return is_seen, is_seen & [other.forward.explains(points), other.forward.explains(from_b)]
 
 
 def _shifts_in(image: GreyImage, corner: NDArray, extents: NDArray) -> list[NDArray[np.float64]]:

@@ -102,7 +102,7 @@ class SymmetricComparison:
             votes = np.maximum(votes, other.forward.explains(points))
         return float(weights @ votes / self.forward.detail)
 
-    def explains(self, other: "SymmetricComparison") -> bool:
+    def subsumes(self, other: "SymmetricComparison") -> bool:
         """Whether most of what agrees in `other` agrees here too."""
         return bool(self.forward.explains(other.agreeing_points()).mean() >= 0.5)
 

@@ -1,9 +1,6 @@
-"""The largest connected part of a thresholded picture, as runs of pixels and as an outline.
+"""Connected components by run-length labelling (He, Chao and Suzuki 2008), and Moore-neighbour tracing.
 
-One vector comparison finds where runs start and stop, so only the runs are ever handled one by one. The
-outline is traced through Moore's neighbourhood.
-
-The connected regions of a mask, from its runs of set pixels (He, Chao and Suzuki 2008).
+One vector comparison finds where runs start and stop, so only the runs are handled one by one.
 """
 
 from typing import NamedTuple
@@ -11,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry.union_find import union
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import BYTE_LANES, lane_bits, load, lowest_bit, scratch, splat
 
-#: The columns of `Figure.runs`. A run ends before `STOP`.
+#: The columns of `ConnectedComponent.runs`. A run ends before `STOP`.
 ROW, START, STOP = range(3)
 PARENT, AREA, COLUMNS = range(3, 6)
 _HAS_GREYS = -1
@@ -22,32 +20,48 @@ _ALL_LANES = (1 << BYTE_LANES) - 1 if BYTE_LANES < 64 else -1
 _ACROSS, _DOWN = (1, 1, 0, -1, -1, -1, 0, 1), (0, 1, 1, 1, 0, -1, -1, -1)  # clockwise from the right
 
 
-class Figure(NamedTuple):
-    """An 8-connected part of a picture of some `shape`: its `runs` from the top, and its (N, 2) `outline`."""
+class ConnectedComponent(NamedTuple):
+    """An 8-connected component in a picture of some `shape`: its `runs` in order, and (N, 2) `outline`."""
 
     shape: tuple[int, ...]
     runs: NDArray[np.int32]
     outline: NDArray[np.int32]
 
 
-def largest_part(
-    pixels: NDArray[np.uint8], threshold: int, by_border: bool, expects_pure: bool = False
-) -> Figure | None:
-    """Of the pixels above `threshold`, or if `by_border` and those hold most of the border, of the others.
+def largest_component(
+    pixels: NDArray[np.uint8], threshold: int, by_border: bool, expects_binary: bool = False
+) -> ConnectedComponent | None:
+    """The largest component of the pixels above `threshold`.
 
-    None if the caller `expects_pure` black and white, and there are greys.
+    With `by_border`, it is of the other pixels if those above hold most of the border. With
+    `expects_binary`, the result is None if there are greys between black and white.
     """
     height, width = pixels.shape
-    room = 8 * min(height, 1 << 16), 8 * (height + width)
+    capacity = 8 * min(height, 1 << 16), 8 * (height + width)
     while True:
-        runs, points = np.empty((room[0], COLUMNS), np.int32), np.empty((room[1], 2), np.int32)
-        found = _find(pixels, threshold, by_border, expects_pure, runs, points)
+        runs, points = np.empty((capacity[0], COLUMNS), np.int32), np.empty((capacity[1], 2), np.int32)
+        found = _find(pixels, threshold, by_border, expects_binary, runs, points)
         if found == _HAS_GREYS:
             return None
         count, length = divmod(found, 1 << 32)
-        if count <= room[0] and length <= room[1]:
-            return Figure(pixels.shape, runs[:count], points[:length])
-        room = max(count, room[0]), max(length, room[1])
+        if count <= capacity[0] and length <= capacity[1]:
+            return ConnectedComponent(pixels.shape, runs[:count], points[:length])
+        capacity = max(count, capacity[0]), max(length, capacity[1])
+
+
+def regions_of(mask: NDArray[np.bool_], min_area: int = 1) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each region's ``left, top, right, bottom`` as slice bounds, and its area, in reading order.
+
+    Regions of fewer than `min_area` pixels are erased from the C-contiguous `mask` instead.
+    """
+    capacity = 8 * len(mask)
+    while True:
+        runs, bounds = np.empty((capacity, COLUMNS), np.int32), np.empty((capacity, 4), np.int64)
+        count = _connect(mask.view(np.uint8), min(min_area, mask.size + 1), runs, bounds)
+        if count <= capacity:
+            regions = np.flatnonzero(runs[:count, AREA] >= max(min_area, 1))
+            return bounds[regions], runs[regions, AREA].astype(np.int64)
+        capacity = count
 
 
 @inline
@@ -61,16 +75,8 @@ def _is_border_light(pixels: NDArray, threshold: int) -> bool:
 
 
 @inline
-def _root(runs: NDArray, run: int) -> int:
-    while runs[run, PARENT] != run:
-        runs[run, PARENT] = runs[runs[run, PARENT], PARENT]
-        run = runs[run, PARENT]
-    return run
-
-
-@inline
-def join_runs(runs: NDArray, count: int) -> None:
-    """Give each run the first run of its part as `PARENT`, and that one the part's `AREA`."""
+def _join_runs(runs: NDArray, count: int) -> None:
+    """Give each run the first run of its component as `PARENT`, and that one its `AREA`."""
     above = 0
     for run in range(count):
         runs[run, PARENT], runs[run, AREA], y = run, 0, runs[run, ROW]
@@ -78,8 +84,7 @@ def join_runs(runs: NDArray, count: int) -> None:
             above += 1
         other = above
         while runs[other, ROW] < y and runs[other, START] <= runs[run, STOP]:
-            a, b = _root(runs, run), _root(runs, other)
-            runs[max(a, b), PARENT] = min(a, b)
+            union(runs[:, PARENT], run, other)
             other += 1
     for run in range(count):
         root = runs[run, PARENT] = runs[runs[run, PARENT], PARENT]
@@ -87,9 +92,9 @@ def join_runs(runs: NDArray, count: int) -> None:
 
 
 @inline
-def _keep_largest_part(runs: NDArray, count: int) -> int:
-    """Move its runs to the front, and count them."""
-    join_runs(runs, count)
+def _keep_largest(runs: NDArray, count: int) -> int:
+    """Move the largest component's runs to the front, and count them."""
+    _join_runs(runs, count)
     largest, kept = 0, 0
     for run in range(count):
         if runs[run, AREA] > runs[largest, AREA]:
@@ -103,7 +108,7 @@ def _keep_largest_part(runs: NDArray, count: int) -> int:
 
 
 @inline
-def find_runs(pixels: NDArray, threshold: int, by_border: bool, expects_pure: bool, runs: NDArray) -> int:
+def _find_runs(pixels: NDArray, threshold: int, by_border: bool, expects_binary: bool, runs: NDArray) -> int:
     """How many runs there are, even if only some of them fit."""
     (height, width), count = pixels.shape, 0
     flip = -1 if by_border and _is_border_light(pixels, threshold) else 0
@@ -129,7 +134,7 @@ def find_runs(pixels: NDArray, threshold: int, by_border: bool, expects_pure: bo
                     runs[count, ROW], runs[count, START], runs[count, STOP] = y, start, at
                 count, start, inside, changes = count + inside, at, 1 - inside, changes & (changes - 1)
             x += BYTE_LANES
-        if expects_pure and (has_greys or lane_bits(greys > 1)):
+        if expects_binary and (has_greys or lane_bits(greys > 1)):
             return _HAS_GREYS
     return count
 
@@ -165,40 +170,25 @@ def _trace(pixels: NDArray, threshold: int, runs: NDArray, points: NDArray) -> i
 
 @kernel
 def _find(
-    pixels: NDArray, threshold: int, by_border: bool, expects_pure: bool, runs: NDArray, points: NDArray
+    pixels: NDArray, threshold: int, by_border: bool, expects_binary: bool, runs: NDArray, points: NDArray
 ) -> int:
     """The number of runs times 2**32, plus the outline's length. Either may call for more room."""
-    count = find_runs(pixels, threshold, by_border, expects_pure, runs)
+    count = _find_runs(pixels, threshold, by_border, expects_binary, runs)
     if count <= 0:
         return count
     if count > len(runs):
         return count << 32
-    count = _keep_largest_part(runs, count)
+    count = _keep_largest(runs, count)
     return count << 32 | _trace(pixels, threshold, runs, points)
-
-
-def regions_of(mask: NDArray[np.bool_], min_area: int = 1) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each region's ``left, top, right, bottom`` as slice bounds, and its area, in reading order.
-
-    Regions of fewer than `min_area` pixels are erased from the C-contiguous `mask` instead.
-    """
-    room = 8 * len(mask)
-    while True:
-        runs, bounds = np.empty((room, COLUMNS), np.int32), np.empty((room, 4), np.int64)
-        count = _connect(mask.view(np.uint8), min(min_area, mask.size + 1), runs, bounds)
-        if count <= room:
-            regions = np.flatnonzero(runs[:count, AREA] >= max(min_area, 1))
-            return bounds[regions], runs[regions, AREA].astype(np.int64)
-        room = count
 
 
 @kernel
 def _connect(mask: NDArray, min_area: int, runs: NDArray, bounds: NDArray) -> int:
     """The number of runs. If they fit, each region's bounds are in the row of its first run."""
-    count = find_runs(mask, 0, False, False, runs)
+    count = _find_runs(mask, 0, False, False, runs)
     if count > len(runs):
         return count
-    join_runs(runs, count)
+    _join_runs(runs, count)
     for run in range(count):
         first, y, start, stop = runs[run, PARENT], runs[run, ROW], runs[run, START], runs[run, STOP]
         box = bounds[first]

@@ -1,7 +1,7 @@
 """A flat scene, seen from anywhere: a homography and the distortion for each photo.
 
 Matches cannot tell the scene from a perspective view of it, and along a chain of photos such views drift
-into a trapezoid. So springs draw each photo towards a plain turned copy, at the scale of its fellows.
+into a trapezoid. So a prior draws each homography towards a similarity, at the scale of the other photos.
 """
 
 from collections import Counter
@@ -9,18 +9,18 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.stitching.cameras.bundle_adjustment import Belief
+from whatwhere.stitching.cameras.bundle_adjustment import Prior
 from whatwhere.stitching.cameras.camera import Cameras
-from whatwhere.stitching.cameras.rotation_model import LENS_STIFFNESS
-from whatwhere.stitching.graph.pair_verification import Link
-from whatwhere.stitching.graph.spanning_tree import outward
+from whatwhere.stitching.cameras.rotation_model import DISTORTION_PRECISION
+from whatwhere.stitching.graph.pair_verification import ImagePair
+from whatwhere.stitching.graph.spanning_tree import tree_traversal
 from whatwhere.stitching.inputs import InputImage
 
 _GENERATORS = np.array(
     [
         [0, 0, 1, 0, 0, 0, 0, 0, 0],  # shifts
         [0, 0, 0, 0, 0, 1, 0, 0, 0],
-        [0, -1, 0, 1, 0, 0, 0, 0, 0],  # turn
+        [0, -1, 0, 1, 0, 0, 0, 0, 0],  # rotation
         [1, 0, 0, 0, 1, 0, 0, 0, 0],  # scale
         [1, 0, 0, 0, -1, 0, 0, 0, 0],  # stretch
         [0, 1, 0, 1, 0, 0, 0, 0, 0],  # shear
@@ -29,71 +29,76 @@ _GENERATORS = np.array(
     ],
     np.float64,
 ).reshape(8, 3, 3)
-_NUDGE = 1e-6
-_NUDGED = np.eye(3) + _NUDGE * np.concatenate([np.zeros((1, 3, 3)), _GENERATORS])
-_RIGID, _SUPPLE, _SCALE_STIFFNESS = 1e9, 400.0, 60.0
+_EPSILON = 1e-6  # the step of finite differences
+_PERTURBED = np.eye(3) + _EPSILON * np.concatenate([np.zeros((1, 3, 3)), _GENERATORS])
+# The precisions of the priors on shape, for scans and for photos, and of that on scale.
+_RIGID_PRECISION, _SHAPE_PRECISION, _SCALE_PRECISION = 1e9, 400.0, 60.0
 
 
-class Flat:
-    """The `Model` of a mosaic. If it is `rigid`, photos only shift, turn and scale, as scans do."""
+class PlanarModel:
+    """The `CameraModel` of a mosaic. If it is `rigid`, photos only shift, rotate and scale, as scans do."""
 
     def __init__(self, photos: list[InputImage], rigid: bool) -> None:
         usual_size = Counter(photo.radius for photo in photos).most_common(1)[0][0]
-        shape = _RIGID if rigid else _SUPPLE
-        self._stiffness = np.tile([0, 0, 0, 0, *[shape] * 4, LENS_STIFFNESS / len(photos)], (len(photos), 1))
+        shape = _RIGID_PRECISION if rigid else _SHAPE_PRECISION
+        self._precisions = np.tile(
+            [0, 0, 0, 0, *[shape] * 4, DISTORTION_PRECISION / len(photos)], (len(photos), 1)
+        )
         # The more photos, the less likely that their scales follow a trend of their own.
-        self._stiffness[[photo.radius == usual_size for photo in photos], 3] = _SCALE_STIFFNESS * len(photos)
+        self._precisions[[photo.radius == usual_size for photo in photos], 3] = _SCALE_PRECISION * len(photos)
 
-    def first_guess(self, links: list[Link]) -> Cameras:
-        """Chain the similarities of the strongest links."""
-        count = len(self._stiffness)
+    def initial_cameras(self, pairs: list[ImagePair]) -> Cameras:
+        """Chain the similarities of the strongest pairs."""
+        count = len(self._precisions)
         to_scene = np.tile(np.eye(3), (count, 1, 1))
-        for here, there, link in outward(count, links):
-            ours, theirs = link.points.view(complex).T[:: 1 if here == link.a else -1]
-            turn = np.vdot(theirs - theirs.mean(), ours) / (len(ours) * theirs.var())
-            to_scene[there] = to_scene[here] @ _similarity(turn, ours.mean() - turn * theirs.mean())
+        for here, there, pair in tree_traversal(count, pairs):
+            ours, theirs = pair.points.view(complex).T[:: 1 if here == pair.a else -1]
+            scaling = np.vdot(theirs - theirs.mean(), ours) / (len(ours) * theirs.var())
+            to_scene[there] = to_scene[here] @ _similarity(scaling, ours.mean() - scaling * theirs.mean())
         to_scene[:, :2] /= np.exp(np.log(np.linalg.det(to_scene)).mean() / 2)
         return Cameras(to_scene, np.zeros(count))
 
     def generators(self, cameras: Cameras) -> NDArray[np.float64]:
-        return np.broadcast_to(_GENERATORS, (len(cameras.lenses), 8, 3, 3))
+        return np.broadcast_to(_GENERATORS, (len(cameras.distortions), 8, 3, 3))
 
     def moved(self, cameras: Cameras, steps: NDArray) -> NDArray[np.float64]:
         moved = cameras.to_scene @ (np.eye(3) + (steps @ _GENERATORS.reshape(8, 9)).reshape(-1, 3, 3))
         return moved / moved[:, 2:, 2:]
 
-    def belief(self, cameras: Cameras) -> Belief:
-        shapes = _shapes(cameras.to_scene[:, None] @ _NUDGED)
-        deviations, slopes = np.zeros(self._stiffness.shape), np.zeros((len(shapes), 9, 9))
-        deviations[:, 3:8], deviations[:, 8] = shapes[:, 0], cameras.lenses
-        slopes[:, 3:8, :8], slopes[:, 8, 8] = (shapes[:, 1:] - shapes[:, :1]).mT / _NUDGE, 1
-        return Belief(deviations, slopes, self._stiffness)
+    def prior(self, cameras: Cameras) -> Prior:
+        shapes = _shapes(cameras.to_scene[:, None] @ _PERTURBED)
+        deviations, jacobians = np.zeros(self._precisions.shape), np.zeros((len(shapes), 9, 9))
+        deviations[:, 3:8], deviations[:, 8] = shapes[:, 0], cameras.distortions
+        jacobians[:, 3:8, :8], jacobians[:, 8, 8] = (shapes[:, 1:] - shapes[:, :1]).mT / _EPSILON, 1
+        return Prior(deviations, jacobians, self._precisions)
 
 
-def squared_up(cameras: Cameras, photos: list[InputImage]) -> Cameras:
-    """With the scene in the pixels of the most typical photo, which thus stays upright and sharp."""
+def in_typical_frame(cameras: Cameras, photos: list[InputImage]) -> Cameras:
+    """Give the scene the pixels of the most typical photo, which thus stays upright and sharp."""
     radii = np.array([photo.radius for photo in photos])
-    turns = _turns(cameras.to_scene)[0] / radii
-    typical = abs(turns[:, None] - turns).sum(axis=1).argmin()
+    scalings = _complex_jacobian(cameras.to_scene)[0] / radii
+    typical = abs(scalings[:, None] - scalings).sum(axis=1).argmin()
     middle = complex(*(np.array(photos[typical].size) - 1) / 2)
-    shift = middle - complex(*cameras.to_scene[typical, :2, 2]) / turns[typical]
-    return Cameras(_similarity(1 / turns[typical], shift) @ cameras.to_scene, cameras.lenses)
+    shift = middle - complex(*cameras.to_scene[typical, :2, 2]) / scalings[typical]
+    return Cameras(_similarity(1 / scalings[typical], shift) @ cameras.to_scene, cameras.distortions)
 
 
-def _similarity(turn: complex, shift: complex) -> NDArray[np.float64]:
-    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
+def _similarity(scaling: complex, shift: complex) -> NDArray[np.float64]:
+    return np.array(
+        [[scaling.real, -scaling.imag, shift.real], [scaling.imag, scaling.real, shift.imag], [0, 0, 1]]
+    )
 
 
-def _turns(matrices: NDArray) -> tuple[NDArray, NDArray]:
-    """At its middle a photo maps a complex step z to ``turn * z + strain * conj(z)``."""
+def _complex_jacobian(matrices: NDArray) -> tuple[NDArray, NDArray]:
+    """At its middle a photo maps a complex step z to ``scaling * z + strain * conj(z)``."""
     matrices = matrices / matrices[..., 2:, 2:]
-    slopes = matrices[..., :2, :2] - matrices[..., :2, 2:] * matrices[..., 2:, :2]
-    across, down = np.moveaxis(slopes[..., 0, :] + 1j * slopes[..., 1, :], -1, 0)
+    jacobians = matrices[..., :2, :2] - matrices[..., :2, 2:] * matrices[..., 2:, :2]
+    across, down = np.moveaxis(jacobians[..., 0, :] + 1j * jacobians[..., 1, :], -1, 0)
     return (across - 1j * down) / 2, (across + 1j * down) / 2
 
 
 def _shapes(matrices: NDArray) -> NDArray[np.float64]:
     """The log of the scale, the stretch, the shear and the two tilts."""
-    (turn, strain), tilts = _turns(matrices), matrices[..., 2, :2] / matrices[..., 2, 2:]
-    strain = strain / turn
-    return np.stack([np.log(abs(turn)), strain.real, strain.imag, tilts[..., 0], tilts[..., 1]], axis=-1)
+    (scaling, strain), tilts = _complex_jacobian(matrices), matrices[..., 2, :2] / matrices[..., 2, 2:]
+    strain = strain / scaling
+    return np.stack([np.log(abs(scaling)), strain.real, strain.imag, tilts[..., 0], tilts[..., 1]], axis=-1)

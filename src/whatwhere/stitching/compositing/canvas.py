@@ -11,21 +11,22 @@ from numpy.typing import NDArray
 from whatwhere.errors import ImageError
 from whatwhere.geometry.rotations import unit
 from whatwhere.stitching.cameras.camera import Cameras
-from whatwhere.stitching.cameras.initialisation import Placement
-from whatwhere.stitching.cameras.rotation_model import focal_lengths, turned
+from whatwhere.stitching.cameras.initialisation import CameraEstimate
+from whatwhere.stitching.cameras.rotation_model import focal_lengths, reoriented
 from whatwhere.stitching.inputs import InputImage
 
 ProjectionName: TypeAlias = Literal["plane", "cylinder", "sphere"]
 
-_LONGEST_SIDE = 65_000  # A JPEG holds no more.
-_MOST_STRETCH = 16  # times as many pixels as the photos have
+_MAX_SIDE = 65_000  # pixels. A JPEG holds no more.
+_MAX_STRETCH = 16  # times as many pixels as the photos have
 _PLANE_ANGLE, _CYLINDER_ANGLE, _STEEPEST_ANGLE = np.radians([42, 50, 86])
 _OUTLINE_STEPS = 32
-_MOST_LEVELS, _SMALLEST_BAND = 6, 24  # The coarsest band spans a photo in about so many pixels.
-_SEAM_CELLS = 200
+_MAX_LEVELS = 6
+_COARSEST_SIDE = 24  # The coarsest band spans a photo in about so many pixels.
+_SEAM_CELLS = 200  # Seams are found where a photo spans about so many pixels.
 
 
-class Box(NamedTuple):
+class CanvasBox(NamedTuple):
     """Pixels from `left` and `top` up to, but not including, `right` and `bottom`."""
 
     left: int
@@ -37,13 +38,13 @@ class Box(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return self.bottom - self.top, self.right - self.left
 
-    def grown(self, margin: int, multiple: int) -> "Box":
-        """With a margin, and then out to multiples."""
+    def grown(self, margin: int, multiple: int) -> "CanvasBox":
+        """The box with a margin added, and its edges then moved outward to multiples."""
         starts = ((edge - margin) // multiple * multiple for edge in self[:2])
-        return Box(*starts, *(-(-(edge + margin) // multiple) * multiple for edge in self[2:]))
+        return CanvasBox(*starts, *(-(-(edge + margin) // multiple) * multiple for edge in self[2:]))
 
-    def within(self, other: "Box") -> "Box | None":
-        box = Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+    def intersection(self, other: "CanvasBox") -> "CanvasBox | None":
+        box = CanvasBox(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
         return box if min(box.shape) > 0 else None
 
 
@@ -86,21 +87,21 @@ class Canvas:
         return pixels
 
 
-class Limits(NamedTuple):
+class CanvasLimits(NamedTuple):
     """The size that was asked for, and the most pixels that memory allows."""
 
     scale: float
     max_side: int | None
-    most_pixels: float
+    max_pixels: float
 
 
 def lay_out(
-    photos: list[InputImage], placement: Placement, projection: str, limits: Limits
-) -> tuple[Canvas, Cameras, list[Box]]:
+    photos: list[InputImage], estimate: CameraEstimate, projection: str, limits: CanvasLimits
+) -> tuple[Canvas, Cameras, list[CanvasBox]]:
     """The canvas, the cameras as it sees them, and each photo's box. Where it wraps, those may overhang."""
-    cameras, density = placement.cameras, 1.0
+    cameras, density = estimate.cameras, 1.0
     name: ProjectionName = "plane"
-    if placement.model == "rotation":
+    if estimate.model == "rotation":
         name, cameras = _facing(photos, cameras, projection)
         density = float(np.median(focal_lengths(cameras) * [photo.radius for photo in photos]))
     lows, highs, wraps = _extents(photos, cameras, name)
@@ -111,7 +112,7 @@ def lay_out(
     density *= scale
 
     side = max(scale * float(np.median([max(photo.size) for photo in photos])), 1)
-    levels = min(max(round(math.log2(side / _SMALLEST_BAND)), 1), _MOST_LEVELS)
+    levels = min(max(round(math.log2(side / _COARSEST_SIDE)), 1), _MAX_LEVELS)
     seam_level = min(max(round(math.log2(side / _SEAM_CELLS)), 0), levels)
     if wraps:  # Every band must close too.
         levels = min(levels, max(int(math.log2(math.tau * density / 16)), 0))
@@ -123,7 +124,7 @@ def lay_out(
         name, tuple(size.tolist()), origin, density, wraps, scale, levels, min(seam_level, levels)
     )
     edges = np.hstack([lows * density - origin - 1, highs * density - origin + 2])
-    return canvas, cameras, [Box(*each) for each in np.floor(edges).astype(int).tolist()]
+    return canvas, cameras, [CanvasBox(*each) for each in np.floor(edges).astype(int).tolist()]
 
 
 def _outlines(photos: list[InputImage], cameras: Cameras) -> NDArray[np.float64]:
@@ -151,7 +152,7 @@ def _facing(photos: list[InputImage], cameras: Cameras, asked: str) -> tuple[Pro
     """The flattest projection that stretches nothing much. A plane faces the middle of the views."""
     rays = unit(_outlines(photos, cameras))
     middle = unit(rays.mean(axis=(0, 1)) + np.array([0, 0, 1e-9]))
-    facing = turned(cameras, middle, np.array([0, 1, 0]))
+    facing = reoriented(cameras, middle, np.array([0, 1, 0]))
     ahead = _outlines(photos, facing)
     if asked == "plane" or (
         asked == "auto" and np.arctan2(abs(ahead[..., :2]), ahead[..., 2:]).max() < _PLANE_ANGLE
@@ -190,10 +191,10 @@ def _extents(photos: list[InputImage], cameras: Cameras, projection: str) -> tup
     return lows - turns, highs - turns, wraps
 
 
-def _scale(size: NDArray, photo_pixels: int, limits: Limits) -> float:
+def _scale(size: NDArray, photo_pixels: int, limits: CanvasLimits) -> float:
     asked = min(limits.scale, (limits.max_side or math.inf) / size.max())
-    most = min(limits.most_pixels, _MOST_STRETCH * photo_pixels * max(asked, 1) ** 2)
-    allowed = min(math.sqrt(most / size.prod()), _LONGEST_SIDE / size.max())
+    most = min(limits.max_pixels, _MAX_STRETCH * photo_pixels * max(asked, 1) ** 2)
+    allowed = min(math.sqrt(most / size.prod()), _MAX_SIDE / size.max())
     if allowed < asked:
         message = "the panorama would be too large at %d x %d pixels, so it is scaled down to %d x %d"
         logging.getLogger("whatwhere").warning(message, *size * asked, *size * allowed)

@@ -50,7 +50,7 @@ class Planes(NamedTuple):
     width: int
 
 
-class Workspace:
+class PyramidBuffer:
     """Memory for one pyramid at a time. Using it again is much faster than getting new pages."""
 
     def __init__(self, shape: tuple[int, int], levels: int) -> None:
@@ -140,6 +140,7 @@ def _continue_border(line: NDArray, width: int) -> None:
 
 @kernel
 def _halve(fine: NDArray, width: int, line: NDArray, coarse: NDArray, start: int, stop: int) -> None:
+    """Blur and halve the four `fine` planes into those rows of `coarse`. `line` is room for one row."""
     last = fine.shape[1] - 1
     for channel in range(4):
         plane = fine[channel]
@@ -170,6 +171,7 @@ def _on_pixel(before: Vector, here: Vector, after: Vector) -> Vector:
 def _enlarge(
     coarse: NDArray, width: int, line: NDArray, sign: int, fine: NDArray, start: int, stop: int
 ) -> None:
+    """Add `sign` times the doubled `coarse` planes to those rows of `fine`. `line` is room for one row."""
     last = coarse.shape[1] - 1
     for channel in range(len(coarse)):
         plane = coarse[channel]
@@ -194,6 +196,7 @@ def _enlarge(
 
 @kernel
 def _mix(band: NDArray, width: int, total: NDArray, left: int, top: int, start: int, stop: int) -> None:
+    """Add those rows of a photo's `band` to the weighted means in `total`, at ``(left, top)``."""
     for y in range(start, stop):
         weights, sums = band[WEIGHT, y], total[WEIGHT, top + y]
         store(weights, width, splat(np.int16(0)))
@@ -219,6 +222,7 @@ def _byte(row: NDArray, x: int) -> Vector:
 def _pack(
     planes: NDArray, left: int, top: int, width: int, line: NDArray, result: NDArray, first: int
 ) -> None:
+    """Write `planes` from ``(left, top)`` on as RGBA words, to `result` from its column `first` on."""
     for y in range(len(result)):
         red, green, blue, weights = (
             planes[0, top + y],

@@ -11,43 +11,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.results import Progress
-from whatwhere.stitching.compositing.canvas import Box, Canvas
+from whatwhere.stitching.compositing.canvas import Canvas, CanvasBox
 from whatwhere.stitching.compositing.multiband import (
     FULL_WEIGHT,
     WEIGHT,
-    Workspace,
+    PyramidBuffer,
     collapse,
     enlarge_weights,
     mix_in,
 )
 from whatwhere.stitching.compositing.seams import Seams
-from whatwhere.stitching.compositing.warping import View, draw
-from whatwhere.stitching.decoding import supply
+from whatwhere.stitching.compositing.warping import PhotoWarp, draw
+from whatwhere.stitching.decoding import decode_on_demand
 from whatwhere.stitching.inputs import InputImage
 
 _TILE_MARGIN, _PHOTO_MARGIN = 3, 1  # in pixels of the coarsest band
-_LARGEST_TILE, _SMALLEST_TILE = 2560, 256
+_MIN_TILE = 256  # pixels
+_MAX_TILE = 2560
 _TILE_BYTES = 22  # a pixel: two pyramids of four planes
 _TILE_SHARE = 0.4  # of the room
 
 
 def render(
-    photos: list[InputImage], views: list[View], canvas: Canvas, seams: Seams, room: float, progress: Progress
+    photos: list[InputImage],
+    warps: list[PhotoWarp],
+    canvas: Canvas,
+    seams: Seams,
+    room: float,
+    progress: Progress,
 ) -> NDArray[np.uint8]:
     """The (H, W, 4) RGBA pixels. Beside them, about `room` bytes are used."""
     grain, (width, height) = 2**canvas.levels, canvas.size
     side = math.sqrt(_TILE_SHARE * room / _TILE_BYTES) - 2 * _TILE_MARGIN * grain
-    tiles = _tiles(canvas, min(max(side, _SMALLEST_TILE), _LARGEST_TILE))
+    tiles = _tiles(canvas, min(max(side, _MIN_TILE), _MAX_TILE))
     reach = _TILE_MARGIN * grain if canvas.wraps else 0
-    whole = Box(-reach, 0, width + reach, height).grown(0, grain)
-    frames = [tile.grown(_TILE_MARGIN * grain, grain).within(whole) or whole for tile in tiles]
+    whole = CanvasBox(-reach, 0, width + reach, height).grown(0, grain)
+    frames = [tile.grown(_TILE_MARGIN * grain, grain).intersection(whole) or whole for tile in tiles]
     layers = [list(_layers(canvas, seams, frame)) for frame in frames]
 
-    scales = [_scale(photo, view, canvas) for photo, view in zip(photos, views, strict=True)]
+    scales = [_scale(photo, warp, canvas) for photo, warp in zip(photos, warps, strict=True)]
     order = [number for each in layers for number, _ in each]
-    pictures = supply(photos, scales, order, (1 - _TILE_SHARE) * room)
+    pictures = decode_on_demand(photos, scales, order, (1 - _TILE_SHARE) * room)
     largest = max(frame.shape[0] for frame in frames), max(frame.shape[1] for frame in frames)
-    totals, parts = Workspace(largest, canvas.levels), Workspace(largest, canvas.levels)
+    totals, parts = PyramidBuffer(largest, canvas.levels), PyramidBuffer(largest, canvas.levels)
     result = np.zeros((height, width), np.uint32)
     for done, (tile, frame, stack) in enumerate(zip(tiles, frames, layers, strict=True)):
         progress(done, len(tiles))
@@ -58,10 +64,10 @@ def render(
             planes.values.fill(0)
         for number, box in stack:
             photo, level = parts.pyramid(box.shape), canvas.seam_level
-            owned = seams.owned(number, Box(*(edge >> level for edge in box)))
+            owned = seams.owned(number, CanvasBox(*(edge >> level for edge in box)))
             photo[level].values[WEIGHT, :, : photo[level].width] = owned * np.int16(FULL_WEIGHT)
             enlarge_weights(photo, level)
-            draw(next(pictures), views[number], canvas, box, 0, photo[0], ramp=0)
+            draw(next(pictures), warps[number], canvas, box, 0, photo[0], ramp=0)
             mix_in(photo, panorama, box.left - frame.left, box.top - frame.top)
         place = tile.left, tile.top, *tile.shape[::-1]
         collapse(panorama, tile.left - frame.left, tile.top - frame.top, result, place)
@@ -69,16 +75,18 @@ def render(
     return result.view(np.uint8).reshape(height, width, 4)
 
 
-def _tiles(canvas: Canvas, side: float) -> list[Box]:
-    """Of even sizes, and across the short side first, which keeps the fewest photos waiting."""
+def _tiles(canvas: Canvas, side: float) -> list[CanvasBox]:
+    """Tiles of equal size, ordered across the short side first, which keeps the fewest photos in memory."""
     xs, ys = (
         np.linspace(0, length, math.ceil(length / side) + 1).astype(int).tolist() for length in canvas.size
     )
-    tiles = [Box(xs[i], ys[j], xs[i + 1], ys[j + 1]) for i in range(len(xs) - 1) for j in range(len(ys) - 1)]
+    tiles = [
+        CanvasBox(xs[i], ys[j], xs[i + 1], ys[j + 1]) for i in range(len(xs) - 1) for j in range(len(ys) - 1)
+    ]
     return tiles if canvas.size[0] >= canvas.size[1] else sorted(tiles, key=lambda tile: tile.top)
 
 
-def _layers(canvas: Canvas, seams: Seams, frame: Box) -> Iterator[tuple[int, Box]]:
+def _layers(canvas: Canvas, seams: Seams, frame: CanvasBox) -> Iterator[tuple[int, CanvasBox]]:
     """The photos that reach into `frame`, and where."""
     grain, width = 2**canvas.levels, canvas.size[0]
     for number, own in enumerate(seams.boxes):
@@ -90,10 +98,10 @@ def _layers(canvas: Canvas, seams: Seams, frame: Box) -> Iterator[tuple[int, Box
             copies = [box._replace(left=frame.left, right=frame.right)]
         elif canvas.wraps:
             copies = [box._replace(left=box.left + at, right=box.right + at) for at in (-width, 0, width)]
-        yield from ((number, part) for copy in copies if (part := copy.within(frame)))
+        yield from ((number, part) for copy in copies if (part := copy.intersection(frame)))
 
 
-def _scale(photo: InputImage, view: View, canvas: Canvas) -> float:
-    """Pixels of the canvas to one of the photo, at its middle."""
-    depth = view.to_scene[2, 2] if canvas.projection == "plane" else np.linalg.norm(view.to_scene[:, 2])
-    return float(canvas.density * math.sqrt(abs(np.linalg.det(view.to_scene) / depth**3)) / photo.radius)
+def _scale(photo: InputImage, warp: PhotoWarp, canvas: Canvas) -> float:
+    """How many pixels of the canvas one pixel of the photo spans, at its centre."""
+    depth = warp.to_scene[2, 2] if canvas.projection == "plane" else np.linalg.norm(warp.to_scene[:, 2])
+    return float(canvas.density * math.sqrt(abs(np.linalg.det(warp.to_scene) / depth**3)) / photo.radius)

@@ -1,4 +1,4 @@
-"""Which photo shows each part of the panorama.
+"""Seam finding: which photo shows each part of the panorama.
 
 On a small copy of the canvas, the photos are laid down one by one. Where one overlaps those before, both
 sides grow into the overlap, and take first what differs most. So a thing that moved, or that parallax
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image.filters.gaussian import blurred
-from whatwhere.stitching.compositing.canvas import Box, Canvas
-from whatwhere.stitching.compositing.multiband import FULL_WEIGHT, STEP, WEIGHT, Workspace
-from whatwhere.stitching.compositing.warping import View, draw
+from whatwhere.stitching.compositing.canvas import Canvas, CanvasBox
+from whatwhere.stitching.compositing.multiband import FULL_WEIGHT, STEP, WEIGHT, PyramidBuffer
+from whatwhere.stitching.compositing.warping import PhotoWarp, draw
 from whatwhere.stitching.compositing.watershed import OPEN, WALL, flood
 from whatwhere.stitching.inputs import InputImage
 
@@ -30,43 +30,45 @@ class Seams:
         Around the pixels that each photo shows, if any.
     """
 
-    def __init__(self, photos: list[InputImage], views: list[View], canvas: Canvas, boxes: list[Box]) -> None:
+    def __init__(
+        self, photos: list[InputImage], warps: list[PhotoWarp], canvas: Canvas, boxes: list[CanvasBox]
+    ) -> None:
         self._canvas, cell = canvas, 2**canvas.seam_level
         width, height = (-(-side // cell) for side in canvas.size)
         self._owners = np.full((height, width), OPEN, np.int32)
         self._planes = np.zeros((4, height, width), np.int16)
-        areas = [self._area(Box(*(edge // cell for edge in box.grown(cell, cell)))) for box in boxes]
+        areas = [self._area(CanvasBox(*(edge // cell for edge in box.grown(cell, cell)))) for box in boxes]
         for number in sorted(range(len(photos)), key=lambda number: areas[number].left + areas[number].top):
-            self._lay(number, photos[number], views[number], areas[number])
+            self._lay(number, photos[number], warps[number], areas[number])
 
-        self.boxes: list[Box | None] = []
+        self.boxes: list[CanvasBox | None] = []
         for number, area in enumerate(areas):
             rows, columns = (np.flatnonzero(self.owned(number, area).any(axis=axis)) for axis in (1, 0))
             if not len(rows):
                 self.boxes.append(None)
                 continue
             edges = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1]) + [area.left, area.top] * 2
-            self.boxes.append(Box(*(edges * cell).tolist()))
+            self.boxes.append(CanvasBox(*(edges * cell).tolist()))
         self._owners = flood(self._owners)
         del self._planes
 
-    def owned(self, number: int, area: Box) -> NDArray[np.bool_]:
+    def owned(self, number: int, area: CanvasBox) -> NDArray[np.bool_]:
         """Which cells of `area` belong to that photo. It may overhang the canvas."""
         rows = self._owners[np.arange(area.top, area.bottom).clip(0, len(self._owners) - 1)]
         columns = np.arange(area.left, area.right)
         return rows.take(columns, axis=1, mode="wrap" if self._canvas.wraps else "clip") == number
 
-    def _area(self, box: Box) -> Box:
+    def _area(self, box: CanvasBox) -> CanvasBox:
         height, width = self._owners.shape
         left = box.left if self._canvas.wraps else min(max(box.left, 0), width - 1)
         right = min(box.right, left + width if self._canvas.wraps else width)
         top = min(max(box.top, 0), height - 1)
-        return Box(left, top, max(right, left + 1), max(min(box.bottom, height), top + 1))
+        return CanvasBox(left, top, max(right, left + 1), max(min(box.bottom, height), top + 1))
 
-    def _lay(self, number: int, photo: InputImage, view: View, area: Box) -> None:
-        (planes,) = Workspace(area.shape, 0).pyramid(area.shape)
+    def _lay(self, number: int, photo: InputImage, warp: PhotoWarp, area: CanvasBox) -> None:
+        (planes,) = PyramidBuffer(area.shape, 0).pyramid(area.shape)
         planes.values[WEIGHT] = FULL_WEIGHT
-        draw(photo.thumbnail, view, self._canvas, area, self._canvas.seam_level, planes, ramp=0.5)
+        draw(photo.thumbnail, warp, self._canvas, area, self._canvas.seam_level, planes, ramp=0.5)
         rows, columns = slice(area.top, area.bottom), np.arange(area.left, area.right) % self._owners.shape[1]
         new, old = planes.values[..., : planes.width], self._planes[:, rows].take(columns, axis=2)
         taken, is_old = new[WEIGHT] > 0, old[WEIGHT] > 0

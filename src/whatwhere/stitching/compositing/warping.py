@@ -1,4 +1,4 @@
-"""Drawing one photo on a part of the canvas, with its gain, in the planes that `bands` blends."""
+"""Drawing one photo on a part of the canvas, with its gain, in the planes that `multiband` blends."""
 
 from typing import NamedTuple
 
@@ -9,22 +9,22 @@ from whatwhere.image import Picture
 from whatwhere.image.resample.warp import COLOUR_STEP, colour_source, is_opaque, sample_colours
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, load, maximum, minimum, splat, sqrt, store, where
-from whatwhere.stitching.compositing.canvas import Box, Canvas
+from whatwhere.stitching.compositing.canvas import Canvas, CanvasBox
 from whatwhere.stitching.compositing.multiband import FULL_WEIGHT, ROW_GROUP, STEP, WEIGHT, Planes, on_rows
 from whatwhere.stitching.inputs import centring
 
 
-class View(NamedTuple):
+class PhotoWarp(NamedTuple):
     """How one photo is drawn."""
 
     to_scene: NDArray[np.float64]
-    lens: float
+    distortion: float
     log_gains: NDArray[np.float64]  # as in `Exposure`
     shoulder: float
 
 
 def draw(
-    picture: Picture, view: View, canvas: Canvas, box: Box, level: int, planes: Planes, ramp: float
+    picture: Picture, warp: PhotoWarp, canvas: Canvas, box: CanvasBox, level: int, planes: Planes, ramp: float
 ) -> None:
     """Fill `planes` with `box` of the canvas, after `level` halvings. Beyond the photo its border continues.
 
@@ -33,14 +33,14 @@ def draw(
     """
     height, width = picture.pixels.shape[:2]
     # Each column's and row's part of the ray, in the camera's frame and in full precision.
-    to_camera, to_pixels = np.linalg.inv(view.to_scene), np.linalg.inv(centring(picture))
+    to_camera, to_pixels = np.linalg.inv(warp.to_scene), np.linalg.inv(centring(picture))
     columns = to_camera[:, ::2] @ canvas.columns(np.arange(box.left, box.right + LANES) * 2**level)
     spread, down = canvas.rows(np.arange(box.top, box.bottom) * 2**level)
     rows = np.c_[spread, np.outer(down, to_camera[:, 1])]
     slope = 1 / max(ramp * min(height, width), 1e-3)
-    frame = *to_pixels.diagonal()[:2], *to_pixels[:2, 2], view.lens, slope, width, height
-    settings = np.array([*frame, view.shoulder / (255 * STEP)], np.float32)
-    terms = np.c_[np.exp(view.log_gains[:, 0]), view.log_gains[:, 1:] / 4]
+    frame = *to_pixels.diagonal()[:2], *to_pixels[:2, 2], warp.distortion, slope, width, height
+    settings = np.array([*frame, warp.shoulder / (255 * STEP)], np.float32)
+    terms = np.c_[np.exp(warp.log_gains[:, 0]), warp.log_gains[:, 1:] / 4]
     source = *colour_source(picture), settings
     terms, columns, rows = (np.ascontiguousarray(table, np.float32) for table in (terms, columns, rows))
 
@@ -82,16 +82,26 @@ def _draw(
     start: int,
     stop: int,
 ) -> None:
-    lens, slope, right, bottom = settings[4], settings[5], settings[6] - 1, settings[7] - 1
+    """Fill the rows from `start` to `stop` of `planes`, (4, height, pitch) colours and weights.
+
+    `source` and `opaque` come from `colour_source`. `settings` holds the scale and offset from centred points
+    to pixels, the distortion, the weights' slope, the photo's size and the shoulder. `terms` is the gain's
+    polynomial in each channel. A pixel's ray is its column of `columns` times the first entry of its row of
+    `rows`, plus the other three. `gains` is room for one row's gains.
+    """
+    distortion, slope, right, bottom = settings[4], settings[5], settings[6] - 1, settings[7] - 1
     plane, length = planes.shape[1] * planes.shape[2], columns.shape[1]
     for row in range(start, stop):
         spread, of_x, of_y, of_z = rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3]
         for column in range(0, width, LANES):
             x, y = load(columns, column) * spread + of_x, load(columns, length + column) * spread + of_y
             z = load(columns, 2 * length + column) * spread + of_z
-            square = z * z - (x * x + y * y) * (4 * lens)
-            nearness = 2 / maximum(z + sqrt(maximum(square, 0)), 1e-12)
-            u, v = x * nearness * settings[0] + settings[2], y * nearness * settings[1] + settings[3]
+            square = z * z - (x * x + y * y) * (4 * distortion)
+            inverse_depth = 2 / maximum(z + sqrt(maximum(square, 0)), 1e-12)
+            u, v = (
+                x * inverse_depth * settings[0] + settings[2],
+                y * inverse_depth * settings[1] + settings[3],
+            )
             inset = minimum(minimum(u, right - u), minimum(v, bottom - v)) + 0.5
             u, v = minimum(maximum(u, 0), right), minimum(maximum(v, 0), bottom)
             red, green, blue = sample_colours(source, u, v)

@@ -18,7 +18,7 @@ _HEIGHTS = 256
 
 
 def flood(labels: NDArray, heights: NDArray[np.uint8] | None = None) -> NDArray[np.int32]:
-    """Give each `OPEN` cell of (H, W) `labels` the label that reaches it first. If level, the nearest."""
+    """Give each `OPEN` cell of `labels` the label that reaches it first: on flat ground, the nearest."""
     rows, columns = labels.shape
     grid = np.full((rows + 2, columns + 2), WALL, np.int32)
     ground = np.zeros(grid.shape, np.uint8)
@@ -27,7 +27,7 @@ def flood(labels: NDArray, heights: NDArray[np.uint8] | None = None) -> NDArray[
     return grid[1:-1, 1:-1]
 
 
-def filled(picture: Picture) -> Picture:
+def fill_transparent(picture: Picture) -> Picture:
     """`picture`, in RGB, with the nearest opaque colour under its transparent pixels."""
     if picture.mask is None or not picture.mask.any():
         return picture
@@ -38,6 +38,7 @@ def filled(picture: Picture) -> Picture:
 
 @kernel
 def _flood(labels: NDArray, heights: NDArray, pitch: int, following: NDArray) -> None:
+    """`labels` and `heights` are flat, with rows of `pitch` cells. `following` links the cells of a queue."""
     firsts, lasts = scratch(_HEIGHTS, np.int32), scratch(_HEIGHTS, np.int32)
     for level in range(_HEIGHTS):
         firsts[level] = -1

@@ -5,70 +5,72 @@ from typing import NamedTuple
 
 from whatwhere.errors import ImageError
 from whatwhere.image import name_of
-from whatwhere.stitching.cameras.initialisation import Placement, place
-from whatwhere.stitching.compositing.exposure import GRID, Overlap, overlaps
-from whatwhere.stitching.graph.pair_selection import Pair, Pairing
-from whatwhere.stitching.graph.pair_verification import Link
-from whatwhere.stitching.graph.spanning_tree import groups_of
+from whatwhere.stitching.cameras.initialisation import CameraEstimate, estimate_cameras
+from whatwhere.stitching.cameras.shared_points import GRID, SharedPoints, shared_points
+from whatwhere.stitching.graph.pair_selection import IndexPair, MatchGraph
+from whatwhere.stitching.graph.pair_verification import ImagePair
+from whatwhere.stitching.graph.spanning_tree import connected_components
 from whatwhere.stitching.inputs import InputImage
 
-_BARE = 30  # keypoints
-_WORTH_COMPARING = 0.05 * GRID**2
-_MOST_NAMED = 4
+_MIN_KEYPOINTS = 30  # A photo with fewer is reported as too plain.
+_MIN_SHARED_POINTS = 0.05 * GRID**2  # for two placed photos to be compared
+_MAX_NAMED = 4  # photos in an error message
 
 
-class Group(NamedTuple):
+class PlacedPhotos(NamedTuple):
     """Placed photos, and the reason for each of the rest by its digest."""
 
     photos: list[InputImage]
-    placement: Placement
-    overlaps: list[Overlap]
+    estimate: CameraEstimate
+    shared_points: list[SharedPoints]
     reasons: dict[int, str]
 
 
-def largest_group(photos: list[InputImage], model: str) -> Group:
-    """Place the most photos that hang together. They are distinct, and their order settles all ties."""
-    pairing = Pairing(photos)
-    groups = groups_of(len(photos), pairing.links)
-    sizes = Counter(groups)
-    strengths = Counter(groups[link.a] for link in pairing.links for _ in range(len(link.points)))
-    chosen = max(sizes, key=lambda group: (sizes[group], strengths[group]))
+def largest_component(photos: list[InputImage], model: str) -> PlacedPhotos:
+    """Estimate the cameras of the largest connected set of distinct `photos`. Their order breaks ties."""
+    graph = MatchGraph(photos)
+    components = connected_components(len(photos), graph.pairs)
+    sizes = Counter(components)
+    strengths = Counter(components[pair.a] for pair in graph.pairs for _ in range(len(pair.points)))
+    chosen = max(sizes, key=lambda component: (sizes[component], strengths[component]))
     if sizes[chosen] == 1 < len(photos):
         raise ImageError(_no_overlap(photos))
-    members = [number for number, group in enumerate(groups) if group == chosen]
+    members = [number for number, component in enumerate(components) if component == chosen]
     used, places = [photos[number] for number in members], {number: at for at, number in enumerate(members)}
 
-    def placed() -> tuple[Placement, list[Overlap]]:
-        links = [
-            link._replace(a=places[link.a], b=places[link.b]) for link in pairing.links if link.a in places
+    def placed() -> tuple[CameraEstimate, list[SharedPoints]]:
+        pairs = [
+            pair._replace(a=places[pair.a], b=places[pair.b]) for pair in graph.pairs if pair.a in places
         ]
-        placement = place(used, links, model)
-        return placement, overlaps(used, placement.cameras)
+        estimate = estimate_cameras(used, pairs, model)
+        return estimate, shared_points(used, estimate.cameras)
 
-    placement, shared = placed()
-    known = len(pairing.links)
-    pairing.compare(_unlinked(shared, members, pairing.links, 2))
-    pairing.compare_closely(_unlinked(shared, members, pairing.links, 3))
-    if len(pairing.links) > known:
-        placement, shared = placed()
+    estimate, shared = placed()
+    known = len(graph.pairs)
+    graph.compare(_loop_candidates(shared, members, graph.pairs, 2))
+    graph.compare_in_detail(_loop_candidates(shared, members, graph.pairs, 3))
+    if len(graph.pairs) > known:
+        estimate, shared = placed()
     reasons = {
-        photo.digest: _reason(photo, sizes[group])
-        for photo, group in zip(photos, groups, strict=True)
-        if group != chosen
+        photo.digest: _reason(photo, sizes[component])
+        for photo, component in zip(photos, components, strict=True)
+        if component != chosen
     }
-    return Group(used, placement, shared, reasons)
+    return PlacedPhotos(used, estimate, shared, reasons)
 
 
-def _unlinked(shared: list[Overlap], members: list[int], links: list[Link], hops: int) -> list[Pair]:
-    """Photos that turn out to overlap though more than `hops` links part them: the ends of a loop, say."""
+def _loop_candidates(
+    shared: list[SharedPoints], members: list[int], pairs: list[ImagePair], hops: int
+) -> list[IndexPair]:
+    """Photos that overlap though they are over `hops` pairs apart in the graph, as the ends of a loop."""
     neighbours: dict[int, set[int]] = defaultdict(set)
-    for link in links:
-        neighbours[link.a].add(link.b)
-        neighbours[link.b].add(link.a)
+    for pair in pairs:
+        neighbours[pair.a].add(pair.b)
+        neighbours[pair.b].add(pair.a)
     partners: dict[int, int] = {}
-    for each in shared:  # A photo's largest comes first.
+    for each in shared:  # A photo's largest overlap comes first.
         a, b = members[each.a], members[each.b]
-        if a not in partners and len(each.in_a) >= _WORTH_COMPARING:
+        if a not in partners and len(each.in_a) >= _MIN_SHARED_POINTS:
             near = {a}
             for _ in range(hops):
                 near = near.union(*(neighbours[number] for number in near))
@@ -77,16 +79,20 @@ def _unlinked(shared: list[Overlap], members: list[int], links: list[Link], hops
     return list(partners.items())
 
 
-def _reason(photo: InputImage, group_size: int) -> str:
-    if group_size > 1:
-        return f"belongs to another set of {group_size} photos, which does not overlap this one"
-    return "has too little detail to be placed" if len(photo.features) < _BARE else "overlaps no other photo"
+def _reason(photo: InputImage, component_size: int) -> str:
+    if component_size > 1:
+        return f"belongs to another set of {component_size} photos, which does not overlap this one"
+    return (
+        "has too little detail to be placed"
+        if len(photo.features) < _MIN_KEYPOINTS
+        else "overlaps no other photo"
+    )
 
 
 def _no_overlap(photos: list[InputImage]) -> str:
     names = sorted(name_of(photo.image) for photo in photos)
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
     return (
-        f"{', '.join(names[:_MOST_NAMED])}{more}: no two of these photos overlap, "
+        f"{', '.join(names[:_MAX_NAMED])}{more}: no two of these photos overlap, "
         "or what they share is too plain or too repetitive to place them by"
     )

@@ -1,6 +1,6 @@
-"""Which photos to compare.
+"""Choosing which pairs of photos to verify.
 
-Beyond a handful, each is compared only with those that share most visual words with it.
+In a large set, each photo is compared only with those that share most visual words with it.
 """
 
 from collections import Counter
@@ -12,74 +12,89 @@ from typing import TypeAlias
 import numpy as np
 
 from whatwhere.simd import in_parallel
-from whatwhere.stitching.graph.pair_verification import Link, link
-from whatwhere.stitching.graph.spanning_tree import groups_of
-from whatwhere.stitching.inputs import InputImage, closer
+from whatwhere.stitching.graph.pair_verification import ImagePair, verify_pair
+from whatwhere.stitching.graph.spanning_tree import connected_components
+from whatwhere.stitching.inputs import InputImage, with_more_features
 
-_HANDFUL = 7
-_NEIGHBOURS = 5
-_RANKED = 200
-_ROUNDS_BETWEEN_GROUPS = 4
-_VOCABULARY_SAMPLE = 2**15
-_POOR = 400  # keypoints
+_MAX_EXHAUSTIVE = 7  # photos, up to which every pair is compared
+_NEIGHBOURS = 5  # that each photo of a larger set is compared with at first
+_RANKED = 200  # photos that the inverted file returns
+_MERGING_ROUNDS = 4
+_VOCABULARY_SAMPLE = 2**15  # descriptors
+_FEW_KEYPOINTS = 400
 
-Pair: TypeAlias = tuple[int, int]
+IndexPair: TypeAlias = tuple[int, int]
 
 
-class Pairing:
-    """The `links` found among some photos so far. No pair is compared twice in the same way."""
+class MatchGraph:
+    """The verified `pairs` among some photos so far. No two are compared twice in the same way."""
 
     def __init__(self, photos: list[InputImage]) -> None:
-        self.links: list[Link] = []
+        self.pairs: list[ImagePair] = []
         self._photos = photos
-        self._closer: dict[int, InputImage] = {}
-        self._tried: set[Pair] = set()
-        is_few = len(photos) <= _HANDFUL
+        self._detailed: dict[int, InputImage] = {}
+        self._tried: set[IndexPair] = set()
+        is_few = len(photos) <= _MAX_EXHAUSTIVE
         self._rankings = [list(range(len(photos)))] * len(photos) if is_few else _rankings(photos)
-        # At first each photo is a group. Later, near copies no longer crowd the others out of its ranking.
-        for count in _HANDFUL if is_few else _NEIGHBOURS, *[1] * _ROUNDS_BETWEEN_GROUPS:
-            self.compare(self._strangers(range(len(photos)), count, self._tried))
-        self.compare_closely(self._strangers(self._missed(), _HANDFUL if is_few else _NEIGHBOURS, set()))
-
-    def compare(self, pairs: Iterable[Pair]) -> None:
-        new = sorted(set(map(_ordered, pairs)) - self._tried)
-        self._tried.update(new)
-        self.links += filter(None, in_parallel(lambda pair: link(self._photos, *pair), new))
-
-    def compare_closely(self, pairs: Iterable[Pair]) -> None:
-        """For photos that should overlap, though `compare` did not link them."""
-        new = sorted(set(map(_ordered, pairs)))
-        unseen = sorted({number for pair in new for number in pair} - set(self._closer))
-        self._closer.update(
-            zip(unseen, in_parallel(closer, [self._photos[at] for at in unseen]), strict=True)
+        # Later rounds skip a photo's own component, so that near copies do not crowd out the others.
+        for count in _MAX_EXHAUSTIVE if is_few else _NEIGHBOURS, *[1] * _MERGING_ROUNDS:
+            self.compare(self._across_components(range(len(photos)), count, self._tried))
+        self.compare_in_detail(
+            self._across_components(self._missed(), _MAX_EXHAUSTIVE if is_few else _NEIGHBOURS, set())
         )
-        photos = [self._closer.get(number, photo) for number, photo in enumerate(self._photos)]
-        self.links += filter(None, in_parallel(lambda pair: link(photos, *pair), new))
 
-    def _strangers(self, numbers: Iterable[int], count: int, skipped: set[Pair]) -> Iterator[Pair]:
-        """For each of these photos, the `count` likeliest that lie in other groups."""
-        groups = groups_of(len(self._photos), self.links)
+    def compare(self, candidates: Iterable[IndexPair]) -> None:
+        new = sorted(set(map(_ordered, candidates)) - self._tried)
+        self._tried.update(new)
+        self.pairs += filter(None, in_parallel(lambda candidate: verify_pair(self._photos, *candidate), new))
+
+    def compare_in_detail(self, candidates: Iterable[IndexPair]) -> None:
+        """Compare with more keypoints those photos that should overlap, but which `compare` refused."""
+        new = sorted(set(map(_ordered, candidates)))
+        unseen = sorted({number for candidate in new for number in candidate} - set(self._detailed))
+        self._detailed.update(
+            zip(unseen, in_parallel(with_more_features, [self._photos[at] for at in unseen]), strict=True)
+        )
+        photos = [self._detailed.get(number, photo) for number, photo in enumerate(self._photos)]
+        self.pairs += filter(None, in_parallel(lambda candidate: verify_pair(photos, *candidate), new))
+
+    def _across_components(
+        self, numbers: Iterable[int], count: int, skipped: set[IndexPair]
+    ) -> Iterator[IndexPair]:
+        """For each of these photos, the `count` likeliest that lie in other components."""
+        components = connected_components(len(self._photos), self.pairs)
         for a in numbers:
             others = (
-                b for b in self._rankings[a] if groups[a] != groups[b] and _ordered((a, b)) not in skipped
+                b
+                for b in self._rankings[a]
+                if components[a] != components[b] and _ordered((a, b)) not in skipped
             )
             yield from ((a, b) for b in islice(others, count))
 
     def _missed(self) -> list[int]:
-        """Photos outside the largest group that may yet belong: plain ones, or of the same camera."""
-        groups = groups_of(len(self._photos), self.links)
-        largest, size = Counter(groups).most_common(1)[0]
-        radii = {photo.radius for photo, group in zip(self._photos, groups, strict=True) if group == largest}
+        """Photos outside the largest component that may yet belong: plain ones, or from one camera."""
+        components = connected_components(len(self._photos), self.pairs)
+        largest, size = Counter(components).most_common(1)[0]
+        radii = {
+            photo.radius
+            for photo, component in zip(self._photos, components, strict=True)
+            if component == largest
+        }
         return [
             number
-            for number, (photo, group) in enumerate(zip(self._photos, groups, strict=True))
-            if group != largest
-            and (size == 1 or groups.count(group) > 1 or photo.radius in radii or len(photo.features) < _POOR)
+            for number, (photo, component) in enumerate(zip(self._photos, components, strict=True))
+            if component != largest
+            and (
+                size == 1
+                or components.count(component) > 1
+                or photo.radius in radii
+                or len(photo.features) < _FEW_KEYPOINTS
+            )
         ]
 
 
-def _ordered(pair: Pair) -> Pair:
-    return min(pair), max(pair)
+def _ordered(candidate: IndexPair) -> IndexPair:
+    return min(candidate), max(candidate)
 
 
 def _rankings(photos: list[InputImage]) -> list[list[int]]:

@@ -1,26 +1,25 @@
-"""The graph that links make: its connected groups, and trees through it (Kruskal's algorithm)."""
+"""The graph of verified pairs: its connected components, and spanning trees through it."""
 
-from collections.abc import Iterable
+from itertools import compress
 
-import numpy as np
-
-from whatwhere.stitching.graph.pair_verification import Link
-
-
-def groups_of(count: int, links: Iterable[Link]) -> list[int]:
-    """For each photo, the first one that a chain of `links` connects it with."""
-    return _join(count, links)[0].tolist()
+from whatwhere.geometry.union_find import components
+from whatwhere.stitching.graph.pair_verification import ImagePair
 
 
-def spanning_tree(count: int, links: Iterable[Link]) -> list[Link]:
-    """Those `links` that connect photos which the ones before them do not."""
-    return _join(count, links)[1]
+def connected_components(count: int, pairs: list[ImagePair]) -> list[int]:
+    """For each photo, the first one that a chain of `pairs` connects it with."""
+    return components(count, [pair[:2] for pair in pairs])[0].tolist()
 
 
-def outward(count: int, links: list[Link]) -> list[tuple[int, int, Link]]:
-    """Steps ``(placed, next, link)`` that reach every photo from photo 0 along the strongest links."""
-    branches: list[list[Link]] = [[] for _ in range(count)]
-    for each in spanning_tree(count, sorted(links, key=lambda each: -each.strength)):
+def spanning_tree(count: int, pairs: list[ImagePair]) -> list[ImagePair]:
+    """Those `pairs` that connect photos which the pairs before them do not."""
+    return list(compress(pairs, components(count, [pair[:2] for pair in pairs])[1]))
+
+
+def tree_traversal(count: int, pairs: list[ImagePair]) -> list[tuple[int, int, ImagePair]]:
+    """Steps ``(placed, next, pair)`` that reach every photo from photo 0 along the strongest pairs."""
+    branches: list[list[ImagePair]] = [[] for _ in range(count)]
+    for each in spanning_tree(count, sorted(pairs, key=lambda each: -each.strength)):
         branches[each.a].append(each)
         branches[each.b].append(each)
     steps, reached = [], [(0, 0)]
@@ -30,13 +29,3 @@ def outward(count: int, links: list[Link]) -> list[tuple[int, int, Link]]:
                 steps.append((here, there, each))
                 reached.append((here, there))
     return steps
-
-
-def _join(count: int, links: Iterable[Link]) -> tuple[np.ndarray, list[Link]]:
-    groups, tree = np.arange(count), []
-    for each in links:
-        low, high = sorted((groups[each.a], groups[each.b]))
-        if low != high:
-            groups[groups == high] = low
-            tree.append(each)
-    return groups, tree
