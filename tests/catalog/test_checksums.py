@@ -16,7 +16,7 @@ from whatwhere.words import Segment
 
 @pytest.fixture(autouse=True)
 def every_file_is_large(monkeypatch):
-    monkeypatch.setattr("whatwhere.catalog.store.records._QUICK_TO_VERIFY", 0)
+    monkeypatch.setattr("whatwhere.catalog.store.records._MAX_EAGER_VERIFY_BYTES", 0)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 from catalogs import catalog_of, contents, cover, found
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.store.backends import Folder
+from whatwhere.catalog.store.backends import FolderStore
 from whatwhere.catalog.store.manifest import SCHEMA
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -68,7 +68,7 @@ def test_a_replica_is_whole_after_each_step(tmp_path, replicate, monkeypatch):
 def test_a_backup_waits_for_a_writer(tmp_path):
     catalog = catalog_of(range(2), path := tmp_path / "shop.ww")
     lock = (path / "writer.lock").stat().st_ino  # A waiting `flock` holds this very file open.
-    with Folder(path).lock(SCHEMA):
+    with FolderStore(path).lock(SCHEMA):
         backup = subprocess.Popen(recipe("catalogs.md"), shell=True, cwd=tmp_path)
         with pytest.raises(subprocess.TimeoutExpired):
             backup.wait(0.3)
@@ -80,7 +80,7 @@ def test_a_writer_waits_for_a_backup_that_waited_for_a_writer(tmp_path):
     catalog = catalog_of(range(2), path := tmp_path / "shop.ww")
     command = [*recipe("catalogs.md").split()[:2], "sh", "-c", "echo; cat"]
     with ThreadPoolExecutor(1) as thread:
-        with Folder(path).lock(SCHEMA):
+        with FolderStore(path).lock(SCHEMA):
             backup = subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             with pytest.raises(subprocess.TimeoutExpired):
                 backup.wait(0.3)

@@ -59,7 +59,7 @@ def test_a_damaged_picture_costs_only_its_object(path, damage):
 
 
 def test_merging_does_not_hide_damage(path, monkeypatch):
-    monkeypatch.setattr("whatwhere.catalog.store.records._QUICK_TO_VERIFY", 0)
+    monkeypatch.setattr("whatwhere.catalog.store.records._MAX_EAGER_VERIFY_BYTES", 0)
     flip_a_bit(file := max(path.glob("*.segment")))
     catalog = Catalog(path)
     with pytest.warns(WhatwhereWarning, match=f"the change is saved, .*{file.name}"):

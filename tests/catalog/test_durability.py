@@ -13,7 +13,7 @@ import pytest
 from catalogs import catalog_of, contents, cover, exit_code, forked, needs_fork, write_covers
 
 from whatwhere.catalog.catalog import Catalog
-from whatwhere.catalog.store.backends import Folder
+from whatwhere.catalog.store.backends import FolderStore
 from whatwhere.catalog.store.manifest import Manifest
 from whatwhere.errors import CatalogError
 
@@ -78,7 +78,7 @@ def test_a_full_disk_leaves_the_catalog_as_it_was_or_as_acknowledged(trials):
     for step, (path, write, before, after) in enumerate(trials):
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
             hook = at_step(step, fail)
-            for owner, name in (os, "fsync"), (Path, "replace"), (Folder, "write"), (Manifest, "commit"):
+            for owner, name in (os, "fsync"), (Path, "replace"), (FolderStore, "write"), (Manifest, "commit"):
                 before_each_call(patch, owner, name, hook)
             try:
                 write(Catalog(path))
@@ -109,10 +109,10 @@ def test_a_killed_writer_leaves_the_catalog_before_or_after_its_write(trials):
             connection.set_trace_callback(lambda statement: statement.startswith("INSERT") and hook())
             return connection
 
-        patch, connect = pytest.MonkeyPatch(), Folder.connect
+        patch, connect = pytest.MonkeyPatch(), FolderStore.connect
         hook = at_step(step, lambda: os.kill(os.getpid(), signal.SIGKILL))
-        patch.setattr(Folder, "connect", lambda folder: traced(connect(folder)))
-        for owner, name in (os, "fsync"), (Folder, "delete"):
+        patch.setattr(FolderStore, "connect", lambda folder: traced(connect(folder)))
+        for owner, name in (os, "fsync"), (FolderStore, "delete"):
             before_each_call(patch, owner, name, hook)
         write(Catalog(path))
         os._exit(0)  # without closing anything

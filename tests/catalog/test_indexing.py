@@ -8,7 +8,7 @@ from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.ingest import add, index
 from whatwhere.catalog.snapshot import ViewErased
 from whatwhere.catalog.store import compaction
-from whatwhere.catalog.store.backends import Folder
+from whatwhere.catalog.store.backends import FolderStore
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.describe.sift import sift
 from whatwhere.recognition import reference
@@ -58,7 +58,7 @@ def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monk
 
 
 def test_growing_one_by_one_retrains_rarely_and_keeps_few_files(tmp_path, descriptions, monkeypatch):
-    monkeypatch.setattr(compaction, "_MOST_SMALL_PACKS", 8)
+    monkeypatch.setattr(compaction, "_MAX_SMALL_PACKS", 8)
     catalog = catalog_of(range(40), tmp_path)
     assert len(descriptions) == 40 + 4 + 20
     assert count(tmp_path, "vocabulary") == 1 and count(tmp_path, "segment") <= 5
@@ -82,7 +82,7 @@ def test_memory_and_disk_give_the_same_answers_whatever_the_threads(tmp_path):
 
 
 def test_compacting_changes_no_answer_and_erases_removed_objects(tmp_path, monkeypatch):
-    monkeypatch.setattr("whatwhere.catalog.store.backends._LARGEST_SCRATCH_IN_MEMORY", 0)
+    monkeypatch.setattr("whatwhere.catalog.store.backends._MAX_SCRATCH_IN_MEMORY", 0)
     path = tmp_path / "shop.ww"
     catalog = Catalog(path)
     catalog.add([cover(seed) for seed in range(8)], label="many")
@@ -166,7 +166,7 @@ def test_adding_also_renews_another_release_s_index(outdated, descriptions):
 
 
 def test_a_read_only_outdated_index_says_what_to_do(outdated, monkeypatch):
-    monkeypatch.setattr(Folder, "is_writable", lambda _: False)
+    monkeypatch.setattr(FolderStore, "is_writable", lambda _: False)
     with pytest.raises(CatalogError, match="read-only: query a writable copy"):
         Catalog(outdated).snapshot()
 

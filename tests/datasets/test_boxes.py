@@ -213,7 +213,7 @@ def test_frames_of_one_name_get_their_own_labels_without_a_look_at_all_others(la
     clips = [f"clip{at}" for at in range(20)]
     labels = {layout.format(clip, "labels") + ".txt": f"{at} .5 .5 .1 .1" for at, clip in enumerate(clips)}
     folder = write(" ".join(layout.format(clip, "images") + ".png" for clip in clips), labels)
-    monkeypatch.setattr("whatwhere.datasets.paths.Folder._fit", None)
+    monkeypatch.setattr("whatwhere.datasets.paths.DatasetFolder._fit", None)
     pictures = read_boxes(folder).pictures
     assert len(pictures) == 20 and all(f"clip{each.labels[0]}" in each.path.parts for each in pictures)
 

@@ -113,12 +113,12 @@ import faulthandler, multiprocessing, threading
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from whatwhere.catalog.store.manifest import SCHEMA, Manifest
-from whatwhere.catalog.store.backends import Folder
+from whatwhere.catalog.store.backends import FolderStore
 import os
 faulthandler.dump_traceback_later(150, exit=True)
 writing, forking = threading.Event(), threading.Event()
 def write(first=False):
-    store = Folder(Path("catalog").absolute())
+    store = FolderStore(Path("catalog").absolute())
     with store.lock(SCHEMA):
         with Manifest(store).reading():
             if first:

@@ -3,7 +3,7 @@ import pytest
 
 from whatwhere.errors import ArgumentError
 from whatwhere.words import InvertedFile, Segment
-from whatwhere.words.index.voting import MOST_MATCHES
+from whatwhere.words.index.voting import MAX_MATCHES
 
 
 def index_of(vocabulary, runs, removed=()):
@@ -63,21 +63,21 @@ def test_scores_and_matches_are_the_naive_ones(any_world, vocabulary):
     np.testing.assert_equal(contents(index.rank(query, 2)), contents(candidates[:2]))
 
 
-@pytest.mark.parametrize("repeats", [300, MOST_MATCHES + 1])
+@pytest.mark.parametrize("repeats", [300, MAX_MATCHES + 1])
 def test_an_exact_pattern_gives_a_bounded_number_of_matches(repeats, world, vocabulary, monkeypatch):
     documents = {number: world.features(200) for number in range(6)}
     documents[2].descriptors[100:] = documents[2].descriptors[100]
     query = np.concatenate([documents[2].descriptors[:100], documents[2].descriptors[[100] * repeats]])
     index = index_of(vocabulary, [list(documents.items())])
     bounded = index.rank(query)
-    monkeypatch.setattr("whatwhere.words.index.voting.MOST_MATCHES", np.inf)
+    monkeypatch.setattr("whatwhere.words.index.voting.MAX_MATCHES", np.inf)
     whole = index.rank(query)
 
     assert [each[:2] for each in bounded] == [each[:2] for each in whole]
-    assert len(whole[0].weights) > 3 * MOST_MATCHES
+    assert len(whole[0].weights) > 3 * MAX_MATCHES
     for kept, every in zip(bounded, whole, strict=True):
         sizes = np.bincount(every.query_indices)
-        share = max([1, *(each for each in range(201) if sizes.clip(max=each).sum() <= MOST_MATCHES)])
+        share = max([1, *(each for each in range(201) if sizes.clip(max=each).sum() <= MAX_MATCHES)])
         met, rows = np.zeros_like(sizes), []
         for row, feature in enumerate(every.query_indices.tolist()):
             met[feature] += 1

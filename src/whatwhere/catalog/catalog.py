@@ -1,4 +1,4 @@
-"""The public face of a catalog."""
+"""`Catalog`: the public interface for adding objects and querying photos."""
 
 import logging
 import os
@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from whatwhere.catalog import objects
 from whatwhere.catalog.ingest import index
-from whatwhere.catalog.ingest.add import Addition
+from whatwhere.catalog.ingest.add import Ingestion
 from whatwhere.catalog.ingest.labels import Images, LabelBy, expand, is_one_picture, label_pictures
 from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport
-from whatwhere.catalog.snapshot import RecentReferences, Snapshot, ViewErased
+from whatwhere.catalog.snapshot import ReferenceCache, Snapshot, ViewErased
 from whatwhere.catalog.store import compaction, integrity
-from whatwhere.catalog.store.backends import Folder, Memory
+from whatwhere.catalog.store.backends import FolderStore, MemoryStore
 from whatwhere.catalog.store.manifest import Manifest
-from whatwhere.catalog.store.transaction import changing
+from whatwhere.catalog.store.transaction import write_transaction
 from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, batch
 from whatwhere.image.camera import CameraLike
@@ -60,9 +60,9 @@ class Catalog:
     """
 
     def __init__(self, path: str | os.PathLike | None = None) -> None:
-        self._store = Memory() if path is None else Folder(path)
+        self._store = MemoryStore() if path is None else FolderStore(path)
         self._manifest = Manifest(self._store)
-        self._recent = RecentReferences()
+        self._cache = ReferenceCache()
         self._snapshot: Snapshot | None = None
         self._manifest.state()  # refuses what is no catalog
 
@@ -103,11 +103,11 @@ class Catalog:
             Work out each outcome's `grade` now, which costs little, and not when it is first read, which
             may mean describing the picture again.
         """
-        report = Addition(
+        report = Ingestion(
             self._manifest,
-            self._recent,
+            self._cache,
             label_pictures(images, label, label_by),
-            gathers=label is not None or label_by == "folder",
+            shares_labels=label is not None or label_by == "folder",
             mask=mask,
             metadata=metadata,
             executor=executor,
@@ -209,7 +209,7 @@ class Catalog:
     def remove(self, label: str) -> None:
         """Take an object out of all answers. A later merge, or `compact`, erases it from the disk."""
         objects.remove(self._manifest, label)
-        compaction.tidy(self._manifest)
+        compaction.compact_if_due(self._manifest)
 
     def __len__(self) -> int:
         return self._manifest.state().objects
@@ -261,9 +261,9 @@ class Catalog:
     def reindex(self, *, executor: Executor | None = None) -> None:
         """Train a new vocabulary on the stored pictures, and index them again. Readers go on meanwhile."""
         if len(self):
-            with changing(self._manifest) as change:
+            with write_transaction(self._manifest) as change:
                 index.rebuild(change, {}, executor)
-            compaction.tidy(self._manifest)
+            compaction.compact_if_due(self._manifest)
 
     def snapshot(self) -> Snapshot:
         """The catalog as it is now, for a query to read."""
@@ -271,7 +271,7 @@ class Catalog:
         if snapshot is None or not snapshot.is_current():
             if index.is_outdated(self._manifest.state()):
                 self._renew_index()
-            snapshot = self._snapshot = Snapshot(self._manifest, self._recent, snapshot)
+            snapshot = self._snapshot = Snapshot(self._manifest, self._cache, snapshot)
         return snapshot
 
     @property
@@ -282,7 +282,7 @@ class Catalog:
     def close(self) -> None:
         """Let go of files and caches. Nothing depends on it, and a later call opens them again."""
         self._snapshot = None
-        self._recent.clear()
+        self._cache.clear()
         self._manifest.close()
 
     def __enter__(self) -> Self:
@@ -314,7 +314,7 @@ class Catalog:
                     raise
 
     def _find_since(self, generation: int, image: ImageLike, **options: Any) -> list[Detection]:
-        """What a worker does. Without the caller's writes, it would miss objects silently."""
+        """`find` on a worker, whose copy must hold the caller's writes, or it would silently miss objects."""
         if self._manifest.state().generation < generation:
             raise CatalogError(f"{self._store.name}: a worker has no copy of the catalog here, or an old one")
         return self.find(image, **options)
@@ -332,10 +332,10 @@ class Catalog:
         if not self._store.is_writable():
             raise CatalogError(f"{reason}, and it is read-only: query a writable copy once, and use that")
         logging.getLogger("whatwhere").warning("%s. Indexing it again, once.", reason)
-        with changing(self._manifest) as change:
+        with write_transaction(self._manifest) as change:
             if index.is_outdated(change.state):  # Another process may have been first.
                 index.rebuild(change, {}, None)
-        compaction.tidy(self._manifest)
+        compaction.compact_if_due(self._manifest)
 
 
 @lru_cache(maxsize=8)

@@ -6,12 +6,12 @@ from typing import Any
 
 from whatwhere.catalog.reports import CatalogObject
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label, to_metadata
-from whatwhere.catalog.store.records import View, read_picture, views
-from whatwhere.catalog.store.transaction import changing
+from whatwhere.catalog.store.records import ViewRecord, read_picture, views
+from whatwhere.catalog.store.transaction import write_transaction
 from whatwhere.errors import ArgumentError, CatalogError
 from whatwhere.recognition.reference import StoredPicture
 
-_DEEPEST_METADATA = 100  # Readers of JSON recurse, and some give up at 128 levels.
+_MAX_METADATA_DEPTH = 100  # Readers of JSON recurse, and some give up at 128 levels.
 _ITS_VIEWS = "label = ? AND removed_in IS NULL"
 _OBJECTS = """
 SELECT label, (SELECT count(*) FROM views WHERE label = objects.label AND removed_in IS NULL), metadata
@@ -50,7 +50,7 @@ def get(manifest: Manifest, label: str) -> CatalogObject:
     return found[0]
 
 
-def nth_view(manifest: Manifest, label: str, view: int) -> View:
+def nth_view(manifest: Manifest, label: str, view: int) -> ViewRecord:
     get(manifest, label)
     its_views = list(views(manifest, _ITS_VIEWS, to_blob(label)))
     if not 0 <= view < len(its_views):
@@ -65,7 +65,7 @@ def picture(manifest: Manifest, label: str, view: int) -> StoredPicture:
 
 def remove(manifest: Manifest, label: str) -> None:
     get(manifest, label)  # before the lock, which would create a catalog
-    with changing(manifest) as change:
+    with write_transaction(manifest) as change:
         state, blob = change.state, to_blob(label)
         change.set(objects=state.objects - 1, views=state.views - get(manifest, label).views)
         change.execute("DELETE FROM objects WHERE label = ?", blob)
@@ -74,7 +74,7 @@ def remove(manifest: Manifest, label: str) -> None:
 
 def set_metadata(manifest: Manifest, label: str, metadata: Mapping[str, Any]) -> None:
     get(manifest, label)
-    with changing(manifest) as change:
+    with write_transaction(manifest) as change:
         change.execute("UPDATE objects SET metadata = ? WHERE label = ?", to_json(metadata), to_blob(label))
 
 
@@ -83,13 +83,13 @@ def to_json(metadata: Mapping[str, Any]) -> str:
         raise ArgumentError(f"metadata must be a dictionary, got {type(metadata).__name__}")
     try:
         text = json.dumps(dict(metadata), allow_nan=False)
-        if _depth(json.loads(text)) <= _DEEPEST_METADATA:
+        if _depth(json.loads(text)) <= _MAX_METADATA_DEPTH:
             return text
     except (TypeError, ValueError) as error:
         raise ArgumentError(f"metadata must be JSON: {error}") from error
     except RecursionError:
         pass
-    raise ArgumentError(f"metadata must be nested at most {_DEEPEST_METADATA} deep")
+    raise ArgumentError(f"metadata must be nested at most {_MAX_METADATA_DEPTH} deep")
 
 
 def _depth(value: Any) -> int:

@@ -1,4 +1,4 @@
-"""What a catalog says about itself and about what it was asked to do."""
+"""What a catalog's `add`, `objects` and `check` return."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Outcome:
 
     @cached_property
     def grade(self) -> Grade | None:
-        """That of a picture that was added. Unless `add` was told to grade, it is worked out when read."""
+        """The grade of a picture that was added. Unless `add` was told to grade, it is worked out when read."""
         return None if self._grader is None else self._grader()
 
     def to_json(self) -> dict[str, Any]:

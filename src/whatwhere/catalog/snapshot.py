@@ -1,7 +1,4 @@
-"""A catalog as it was at one moment: what a query reads.
-
-The references that were used last, as describing one again takes several milliseconds.
-"""
+"""An immutable snapshot of a catalog, which is what a query reads, and the cache that snapshots share."""
 
 from bisect import bisect_left
 from collections import OrderedDict
@@ -12,8 +9,8 @@ from typing import TYPE_CHECKING
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label
 from whatwhere.catalog.store.records import (
     Arrays,
-    File,
-    View,
+    FileRecord,
+    ViewRecord,
     files,
     index_mismatch,
     read_arrays,
@@ -33,11 +30,14 @@ if TYPE_CHECKING:
     from whatwhere.outlines.model import ShapeModel
     from whatwhere.outlines.voting import ShapeIndex
 
-_CAPACITY = 300
+_MAX_CACHED_REFERENCES = 300
+
+_IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
+_MAX_CACHED_VIEWS = 10_000
 
 
-class RecentReferences:
-    """A cache by the digest of what was added, which drops the least recently used.
+class ReferenceCache:
+    """An LRU cache of references by digest, as describing a stored picture takes several milliseconds.
 
     Each step is atomic, so it needs no lock, which a fork could copy while it is held.
     """
@@ -50,18 +50,14 @@ class RecentReferences:
             self._references.move_to_end(digest)
         return self._references.get(digest)
 
-    def keep(self, digest: bytes, reference: Reference) -> None:
+    def put(self, digest: bytes, reference: Reference) -> None:
         self._references[digest] = reference
         with suppress(KeyError):
-            while len(self._references) > _CAPACITY:
+            while len(self._references) > _MAX_CACHED_REFERENCES:
                 self._references.popitem(last=False)
 
     def clear(self) -> None:
         self._references.clear()
-
-
-_IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
-_MOST_REMEMBERED_VIEWS = 10_000
 
 
 class ViewErased(CatalogError):
@@ -71,21 +67,21 @@ class ViewErased(CatalogError):
 class Snapshot:
     """The views of a catalog, by id. Later writes change nothing in it, and threads may share it.
 
-    One thing it cannot hold on to: the label and picture of a view that is then removed and also erased,
-    by a merge. Asking for those raises `ViewErased`, on which `Catalog` repeats the query.
+    The exception is a view that is later removed and then erased by a merge. Asking for its label or picture
+    raises `ViewErased`, on which `Catalog` repeats the query.
     """
 
-    def __init__(self, manifest: Manifest, recent: RecentReferences, previous: "Snapshot | None") -> None:
-        self._manifest, self._recent = manifest, recent
-        self._views: dict[int, View] = {}
+    def __init__(self, manifest: Manifest, cache: ReferenceCache, previous: "Snapshot | None") -> None:
+        self._manifest, self._cache = manifest, cache
+        self._views: dict[int, ViewRecord] = {}
         self._nths: dict[int, int] = {}
-        self._mapped: dict[tuple[File, object], Vocabulary | Segment] = {}  # by file and its stamp
+        self._mapped: dict[tuple[FileRecord, object], Vocabulary | Segment] = {}  # by file and its stamp
         with manifest.reading():  # No writer can delete a file before it is mapped.
             self._state, self._identity = manifest.state(), manifest.identity
             self._index = self._open_index(previous._mapped if previous else {})
             #: The views that are found by their outlines, each with its number of keypoints.
             self.textureless_views = self._read_textureless_views()
-        # By digest. They outlast the cache of references, as every search needs them all.
+        # Outline models by digest. They are never evicted, as every query needs them all.
         self._shapes: dict[bytes, ShapeModel] = (
             previous._shapes if previous and self.textureless_views else {}
         )
@@ -107,7 +103,7 @@ class Snapshot:
         return self._view_ids
 
     def each_view(self) -> Iterator[int]:
-        """The same, read only as far as they are needed."""
+        """The ids of `view_ids`, read lazily."""
         return (view.id for view in views(self._manifest, _IS_VISIBLE, *self._moment))
 
     def views_of(self, label: str) -> list[int]:
@@ -118,7 +114,7 @@ class Snapshot:
         return to_label(self._view(view_id).label)
 
     def nth(self, view_id: int) -> int:
-        """How many views its label had before it."""
+        """The view's index among those of its label."""
         if (nth := self._nths.get(view_id)) is None:
             nth = self._nths[view_id] = bisect_left(self.views_of(self.label(view_id)), view_id)
         return nth
@@ -134,8 +130,8 @@ class Snapshot:
     def reference(self, view_id: int) -> Reference:
         """A view with its features: from the cache, or else described again."""
         digest = self._view(view_id).digest
-        if (reference := self._recent.get(digest)) is None:
-            self._recent.keep(digest, reference := Reference(self.picture(view_id)))
+        if (reference := self._cache.get(digest)) is None:
+            self._cache.put(digest, reference := Reference(self.picture(view_id)))
         return reference
 
     def rank(self, features: Features, top: int) -> list[Candidate] | None:
@@ -144,7 +140,7 @@ class Snapshot:
 
     @cached_property
     def shape_index(self) -> "ShapeIndex":
-        """Of the `textureless_views`, in their order. There must be one."""
+        """The outline index of the `textureless_views`, in their order. There must be at least one."""
         from whatwhere.outlines.voting import ShapeIndex  # Other catalogs never load it.
 
         known, digests = self._shapes, {view: self._view(view).digest for view in self.textureless_views}
@@ -168,25 +164,27 @@ class Snapshot:
     def _view_ids(self) -> tuple[int, ...]:
         return tuple(self.each_view())
 
-    def _view(self, view_id: int) -> View:
+    def _view(self, view_id: int) -> ViewRecord:
         if (view := self._views.get(view_id)) is None:
-            if len(self._views) > _MOST_REMEMBERED_VIEWS:
+            if len(self._views) > _MAX_CACHED_VIEWS:
                 self._views.clear()
                 self._nths.clear()
             view = self._views[view_id] = self._look_up(view_id)
         return view
 
-    def _look_up(self, view_id: int) -> View:
+    def _look_up(self, view_id: int) -> ViewRecord:
         found = self._manifest.rows("SELECT * FROM views WHERE id = ?", int(view_id))
         if not found or self._manifest.identity != self._identity:
             raise self._erased(view_id)
-        return View(*found[0])
+        return ViewRecord(*found[0])
 
     def _erased(self, view_id: int) -> ViewErased:
         return ViewErased(f"{self._manifest.store.name}: view {view_id} is no longer in the catalog")
 
-    def _open_index(self, mapped: dict[tuple[File, object], Vocabulary | Segment]) -> InvertedFile | None:
-        def opened(file: File, kind: type[Arrays]) -> Arrays:
+    def _open_index(
+        self, mapped: dict[tuple[FileRecord, object], Vocabulary | Segment]
+    ) -> InvertedFile | None:
+        def opened(file: FileRecord, kind: type[Arrays]) -> Arrays:
             known = mapped.get(key := (file, self._manifest.store.stamp(file.name)))
             arrays = self._mapped[key] = (
                 known if isinstance(known, kind) else read_arrays(self._manifest, file, kind)

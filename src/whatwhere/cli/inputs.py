@@ -1,7 +1,4 @@
-"""The pictures that a command is given, and a record for each in their order.
-
-From what the command line names to a catalog, a model or a cluster.
-"""
+"""Opening what the command line names: pictures, catalogs, models and clusters."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +15,8 @@ from whatwhere.errors import ImageError, WhatwhereError
 
 if TYPE_CHECKING:
     from whatwhere.image import ImagePath
+
+Answer = TypeVar("Answer")
 
 
 def is_catalog(path: Path) -> bool:
@@ -61,13 +60,6 @@ def open_model(path: Path) -> Any:
     return ww.load(path)
 
 
-def _is_model(path: Path) -> bool:
-    from whatwhere.storage.models import SIGNATURE
-    from whatwhere.storage.outputs import is_of_kind
-
-    return is_of_kind(path, rb"\A" + SIGNATURE)
-
-
 def open_cluster(scheduler: str | None) -> AbstractContextManager[Executor | None]:
     """The executor of a Dask cluster, or None for this machine's threads."""
     if scheduler is None:
@@ -77,16 +69,14 @@ def open_cluster(scheduler: str | None) -> AbstractContextManager[Executor | Non
     return cluster(scheduler)
 
 
-Answer = TypeVar("Answer")
-
-
 class Inputs:
-    """Files and folders from the command line. A folder that gives no pictures fails in its turn.
+    """Files and folders from the command line. A folder that gives no pictures fails in its place in the
+    order.
 
     Attributes
     ----------
     arguments : list of Path
-        All but those folders.
+        The arguments without the folders that failed.
     pictures : list of ImagePath
         What the `arguments` hold.
     """
@@ -96,20 +86,20 @@ class Inputs:
 
         self.arguments: list[Path] = []
         self.pictures: list[ImagePath] = []
-        self._turns: list[Record | None] = []  # a folder's failure, or None for the next picture
+        self._slots: list[Record | None] = []  # a folder's failure, or None for the next picture
         for argument in arguments:
             try:
                 pictures = list_images(argument)
             except ImageError as error:
                 misplaced = ImageError(f"{argument}: this is a catalog, which comes before the pictures")
-                self._turns.append(failure(argument, misplaced if is_catalog(argument) else error))
+                self._slots.append(failure(argument, misplaced if is_catalog(argument) else error))
             else:
                 self.arguments.append(argument)
                 self.pictures += pictures
-                self._turns += [None] * len(pictures)
+                self._slots += [None] * len(pictures)
 
     def __len__(self) -> int:
-        return len(self._turns)
+        return len(self._slots)
 
     @property
     def paths(self) -> list[Path]:
@@ -118,12 +108,12 @@ class Inputs:
     def in_order(self, records: Iterable[Record]) -> Iterator[Record]:
         """One record for each of the `pictures`, with the folders' failures put in between."""
         remaining = iter(records)
-        return (turn or next(remaining) for turn in self._turns)
+        return (slot or next(remaining) for slot in self._slots)
 
     def records(
         self, answers: Iterable[Answer | WhatwhereError], describe: Callable[[Path, Answer], Record]
     ) -> Iterator[Record]:
-        """The same from each picture's answer or error. `describe` runs on all threads, as it may draw."""
+        """The records of each picture's answer or error. `describe` runs on all threads, as it may draw."""
         from whatwhere.simd import stream_in_parallel
 
         def record(answered: tuple[Path, Answer | WhatwhereError]) -> Record:
@@ -136,3 +126,10 @@ class Inputs:
                 return failure(path, error)
 
         return self.in_order(stream_in_parallel(record, zip(self.paths, answers, strict=True)))
+
+
+def _is_model(path: Path) -> bool:
+    from whatwhere.storage.models import SIGNATURE
+    from whatwhere.storage.outputs import has_signature
+
+    return has_signature(path, rb"\A" + SIGNATURE)

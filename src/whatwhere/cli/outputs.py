@@ -20,22 +20,22 @@ Kind = Literal["model", "picture", "mesh", "description", "file of COCO results"
 
 def prepare_output(output: Path, kind: Kind, inputs: Iterable[Path | None]) -> None:
     """Make sure that `output` can be written, and is new, empty or an earlier one that is no input."""
-    from whatwhere.storage.outputs import Sources, is_of_kind
+    from whatwhere.storage.outputs import InputFiles, has_signature
 
-    mark = _mark_of(kind, output)
+    signature = _signature_of(kind, output)
     if output.is_dir():
         raise ArgumentError(f"{output}: a file name is needed, and this is a folder")
-    if output in Sources(inputs):
+    if output in InputFiles(inputs):
         raise ArgumentError(f"{output}: this is one of the inputs: choose another name")
-    if os.path.lexists(output) and not is_of_kind(output, rb"\A\Z|" + mark):
+    if os.path.lexists(output) and not has_signature(output, rb"\A\Z|" + signature):
         raise ArgumentError(
             f"{output}: this is no {kind} that whatwhere wrote: remove it, or choose another name"
         )
     prepare_folder(output.parent)
 
 
-def _mark_of(kind: Kind, output: Path) -> bytes:
-    """What tells an earlier output of this kind. A suffix that the kind cannot have is refused."""
+def _signature_of(kind: Kind, output: Path) -> bytes:
+    """The pattern that identifies an earlier output of this kind. A wrong suffix is refused."""
     from whatwhere.storage import models, pictures
 
     match kind:

@@ -1,7 +1,4 @@
-"""What commands print. Each input gives a record, which is shown as JSON, as rows, or as an error.
-
-What the commands that give detections share: a row for each.
-"""
+"""What commands print. Each input gives a record, which is shown as JSON, as rows, or as an error."""
 
 import json
 import math
@@ -24,7 +21,7 @@ def failure(image: object, error: Exception) -> Record:
 
 
 def failure_in_pair(a: object, b: object, error: Exception) -> Record:
-    """The same for whichever of two pictures the error names."""
+    """The `failure` of whichever of two pictures the error names."""
     return failure(b if str(error).startswith(f"{b}: ") else a, error)
 
 
@@ -35,7 +32,7 @@ def rows_of_photo(record: Record, answers: Iterable[Row]) -> list[Row]:
 
 
 def matrix_rows(record: Record, if_none: str) -> list[Row]:
-    """A row for each of its matrix's, with the rest of the record beside the first."""
+    """A table row for each row of the record's matrix, with the rest of the record beside the first."""
     lines = [" ".join(f"{value: .6e}" for value in row) for row in record["matrix"] or ()]
     first, *rest = lines or [if_none]
     return [record | {"matrix": first}, *({"matrix": line} for line in rest)]

@@ -16,7 +16,7 @@ from typing import NoReturn
 _GRACE_SECONDS = 0.5
 _SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"  # after erasing the progress bar that hid it
 
-#: Is held while answers are printed, which are worth the wait.
+#: This lock is held while answers are printed, and the exit waits for it.
 printing = threading.Lock()
 
 
@@ -27,33 +27,33 @@ def stoppable() -> Iterator[None]:
 
     def stop(number: int, _: object) -> None:
         if statuses:  # a second time
-            _leave(statuses[0])
+            _exit_now(statuses[0])
         statuses.append(128 + number)
         sys.unraisablehook = lambda _: None  # What was cut short need not complain.
         warnings.simplefilter("ignore")
-        threading.Timer(_GRACE_SECONDS, _leave_after_printing, statuses).start()
+        threading.Timer(_GRACE_SECONDS, _exit_after_printing, statuses).start()
         raise KeyboardInterrupt
 
     # A script's background jobs ignore Ctrl+C.
-    heeded = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) != signal.SIG_IGN]
-    for number in heeded:
+    handled = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) != signal.SIG_IGN]
+    for number in handled:
         signal.signal(number, stop)
     try:
         yield
     finally:
         if statuses:
-            _leave(statuses[0])
-        for number in heeded:
+            _exit_now(statuses[0])
+        for number in handled:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _leave_after_printing(status: int) -> None:
+def _exit_after_printing(status: int) -> None:
     with printing:
-        _leave(status)
+        _exit_now(status)
 
 
-def _leave(status: int) -> NoReturn:
-    """Without waiting for the other threads. A catalog is made to survive that."""
+def _exit_now(status: int) -> NoReturn:
+    """Exit without waiting for the other threads. A catalog's transactions survive that."""
     with suppress(OSError):
         if os.isatty(2):  # A progress bar wraps `sys.stderr`.
             os.write(2, _SHOW_CURSOR)

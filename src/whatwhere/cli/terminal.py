@@ -40,7 +40,7 @@ def print_figures(figures: Row) -> None:
 
 
 def _printable(text: str, stream: TextIO) -> str:
-    """With escapes for what a terminal would obey, or could not show."""
+    """Escape control characters, and those that the stream cannot encode."""
     text = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
     encoding = getattr(stream, "rich_proxied_file", stream).encoding  # A progress bar wraps the stream.
     return text.encode(encoding, "backslashreplace").decode(encoding)

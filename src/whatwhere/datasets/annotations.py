@@ -24,7 +24,7 @@ class DatasetWarning(WhatwhereWarning):
     """An annotation has a flaw that was mended. No picture was lost, so a command still ends with 0."""
 
 
-class Box(NamedTuple):
+class AnnotatedBox(NamedTuple):
     """`edges` are left, top, right and bottom, measured from the picture's top-left corner."""
 
     label: str
@@ -34,7 +34,7 @@ class Box(NamedTuple):
 
 
 @dataclass(eq=False)
-class Entry:
+class ImageAnnotation:
     """One picture of the file `source`.
 
     Attributes
@@ -57,10 +57,10 @@ class Entry:
 
     source: Path
     names: list[str]
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[AnnotatedBox] = field(default_factory=list)
     stated_size: tuple[float, float] = (0, 0)
     in_fractions: bool = False
-    stands_alone: bool = False
+    has_own_file: bool = False
     id: int | str | None = None
     category_ids: dict[str, int | str] = field(default_factory=dict)
     split: str | None = None
@@ -145,15 +145,17 @@ def rotated(edges: Edges, degrees: object) -> Edges:
     return left - wider, top - taller, right + wider, bottom + taller
 
 
-def around(polygon: list[float]) -> Edges:
+def bounding_edges(polygon: list[float]) -> Edges:
     """The edges of the box around ``x, y, x, y, ...``."""
     return min(polygon[::2]), min(polygon[1::2]), max(polygon[::2]), max(polygon[1::2])
 
 
-def merge_groups(parts: Iterable[tuple[Box, object]]) -> list[Box]:
+def merge_groups(parts: Iterable[tuple[AnnotatedBox, object]]) -> list[AnnotatedBox]:
     """One box around the parts that share a label and a group id. A part whose id is None stays alone."""
-    merged: dict[object, Box] = {}
+    merged: dict[object, AnnotatedBox] = {}
     for count, (box, group) in enumerate(parts):
         key = count if group is None else (box.label, str(group))
-        merged[key] = box._replace(edges=around([*merged[key].edges, *box.edges])) if key in merged else box
+        merged[key] = (
+            box._replace(edges=bounding_edges([*merged[key].edges, *box.edges])) if key in merged else box
+        )
     return list(merged.values())

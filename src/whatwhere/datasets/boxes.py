@@ -12,16 +12,16 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from whatwhere.datasets.annotations import Entry, class_name
+from whatwhere.datasets.annotations import ImageAnnotation, class_name
 from whatwhere.datasets.box_sets import UNNAMED, BoxSet
 from whatwhere.datasets.formats.coco import read_coco
 from whatwhere.datasets.formats.csv_boxes import CSV_SUFFIXES, read_csv_boxes
 from whatwhere.datasets.formats.labelme import is_labelme, read_labelme
-from whatwhere.datasets.formats.voc_imglab import read_markup
+from whatwhere.datasets.formats.voc_imglab import read_xml
 from whatwhere.datasets.formats.yolo import read_yolo
-from whatwhere.datasets.paths import Folder, split_named
+from whatwhere.datasets.paths import DatasetFolder, split_named
 from whatwhere.datasets.scope import Scope, scope_of
-from whatwhere.datasets.splits import Split, announce, check_split, choose_split, listed_splits
+from whatwhere.datasets.splits import Split, check_split, choose_split, listed_splits, log_split
 from whatwhere.datasets.tables import DatasetError, read_json
 from whatwhere.errors import ImageError, WhatwhereWarning
 
@@ -33,11 +33,11 @@ _FORMATS = (
 )
 
 
-class _Member(NamedTuple):
+class _Sample(NamedTuple):
     """A picture of the set. It is `missing` if only its name is known. A crop has a `crop_label`."""
 
     path: Path
-    entry: Entry
+    entry: ImageAnnotation
     missing: bool = False
     crop_label: str | None = None
 
@@ -63,20 +63,20 @@ def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
     check_split(split)
     try:
         scope = scope_of(Path(path))
-        members = _annotated(scope)
-        members += _unannotated(scope, members)
-        if not any(member.entry.boxes or member.crop_label for member in members):
+        samples = _annotated(scope)
+        samples += _unannotated(scope, samples)
+        if not any(sample.entry.boxes or sample.crop_label for sample in samples):
             raise DatasetError(f"{path}: there are no boxes or crops in it: it needs {_FORMATS}")
-        members, taken = _in_split(scope, members, split)
+        samples, taken = _in_split(scope, samples, split)
     except OSError as error:
         raise DatasetError(f"{error.filename}: {error.strerror}") from error
-    members.sort(key=lambda member: scope.folder.name_of(member.path))
-    _refuse_conflicts(members, path)
-    return _opened(members, taken)
+    samples.sort(key=lambda sample: scope.folder.name_of(sample.path))
+    _refuse_conflicts(samples, path)
+    return _opened(samples, taken)
 
 
-def _annotated(scope: Scope) -> list[_Member]:
-    readers = {".json": _read_json_entries, ".xml": read_markup}
+def _annotated(scope: Scope) -> list[_Sample]:
+    readers = {".json": _read_json_entries, ".xml": read_xml}
     files = [(file, file.suffix.lower()) for file in scope.annotations]
     entries = [entry for file, suffix in files if suffix in readers for entry in readers[suffix](file)]
     entries += read_yolo([file for file, suffix in files if suffix == ".txt"], scope.folder, scope.settings)
@@ -86,62 +86,62 @@ def _annotated(scope: Scope) -> list[_Member]:
         logging.getLogger("whatwhere").warning(message, tables[0], scope.path)
     else:
         entries += [entry for table in tables for entry in read_csv_boxes(table)]
-    members = []
+    samples = []
     for entry in entries:
         found = next(
             filter(None, (scope.folder.find_picture(name, entry.source) for name in entry.names)), None
         )
-        member = _Member(found or entry.source.parent / entry.names[-1], entry, missing=found is None)
-        if scope.holds(member.path):
-            members.append(member)
-    return _without_superseded(members)
+        sample = _Sample(found or entry.source.parent / entry.names[-1], entry, missing=found is None)
+        if scope.holds(sample.path):
+            samples.append(sample)
+    return _without_superseded(samples)
 
 
-def _read_json_entries(file: Path) -> list[Entry]:
+def _read_json_entries(file: Path) -> list[ImageAnnotation]:
     content = read_json(file)
     return read_labelme(file, content) if is_labelme(content) else read_coco(file, content)
 
 
-def _without_superseded(members: list[_Member]) -> list[_Member]:
+def _without_superseded(samples: list[_Sample]) -> list[_Sample]:
     """People keep a labelling tool's own files beside those that they converted for training."""
-    converted = {member.path: member.entry.source for member in members if not member.entry.is_fallback}
-    if superseded := [member for member in members if member.entry.is_fallback and member.path in converted]:
+    converted = {sample.path: sample.entry.source for sample in samples if not sample.entry.is_fallback}
+    if superseded := [sample for sample in samples if sample.entry.is_fallback and sample.path in converted]:
         message = "%s is used in place of %s (such pictures: %d)"
         first = superseded[0]
         logging.getLogger("whatwhere").warning(
             message, converted[first.path], first.entry.source, len(superseded)
         )
-    return [member for member in members if not (member.entry.is_fallback and member.path in converted)]
+    return [sample for sample in samples if not (sample.entry.is_fallback and sample.path in converted)]
 
 
-def _unannotated(scope: Scope, annotated: list[_Member]) -> list[_Member]:
+def _unannotated(scope: Scope, annotated: list[_Sample]) -> list[_Sample]:
     if scope.is_one_file:
         return []
-    folder, known = scope.folder, {member.path for member in annotated}
+    folder, known = scope.folder, {sample.path for sample in annotated}
     if not (others := [each for each in folder.pictures if each not in known and scope.holds(each)]):
         return []
-    labelled_folders = {member.path.parent for member in annotated if member.entry.stands_alone}
-    boxed_folders = {member.path.parent for member in annotated if member.entry.boxes}
-    members, left_out = [], []
+    labelled_folders = {sample.path.parent for sample in annotated if sample.entry.has_own_file}
+    boxed_folders = {sample.path.parent for sample in annotated if sample.entry.boxes}
+    samples, left_out = [], []
     for picture in others:
         parents, label = folder.parts(picture)[:-1], _crop_label(picture, folder)
         if label and picture.parent not in boxed_folders:
-            members.append(_Member(picture, Entry(picture, []), crop_label=label))
+            samples.append(_Sample(picture, ImageAnnotation(picture, []), crop_label=label))
         elif not label and (
             any(map(_NEGATIVES.fullmatch, parents))
             or picture.parent in labelled_folders
             or (labelled_folders and "images" in parents and not scope.is_part)
         ):
-            members.append(_Member(picture, Entry(picture, [])))
+            samples.append(_Sample(picture, ImageAnnotation(picture, [])))
         else:
             left_out.append(picture)
-    if left_out and not scope.is_part and (annotated or members):
+    if left_out and not scope.is_part and (annotated or samples):
         message = "%s is in no annotation file, so it is left out (such pictures: %d)"
         logging.getLogger("whatwhere").warning(message, left_out[0], len(left_out))
-    return members
+    return samples
 
 
-def _crop_label(picture: Path, folder: Folder) -> str | None:
+def _crop_label(picture: Path, folder: DatasetFolder) -> str | None:
     """A crop's class: its folder below ``positives/``, or below the split's folder there."""
     if not any(map(_POSITIVES.fullmatch, folder.parts(picture)[:-1])):
         return None
@@ -156,54 +156,54 @@ def _crop_label(picture: Path, folder: Folder) -> str | None:
     return None
 
 
-def _in_split(scope: Scope, members: list[_Member], wanted: str) -> tuple[list[_Member], str | None]:
+def _in_split(scope: Scope, samples: list[_Sample], wanted: str) -> tuple[list[_Sample], str | None]:
     if scope.is_one_split:
-        return members, None
+        return samples, None
     folder, listed = scope.folder, listed_splits(scope.folder, scope.settings)
-    splits = [_splits_of(member, folder, listed) for member in members]
+    splits = [_splits_of(sample, folder, listed) for sample in samples]
     if set().union(*splits) <= {"train"} and not all(splits):
-        return members, None
+        return samples, None
     has_training = any("train" in each for each in splits)
-    for member, each in zip(members, splits, strict=True):
-        is_shared_negative = any(map(_NEGATIVES.fullmatch, folder.parts(member.path)[:-1]))
+    for sample, each in zip(samples, splits, strict=True):
+        is_shared_negative = any(map(_NEGATIVES.fullmatch, folder.parts(sample.path)[:-1]))
         if not each and (is_shared_negative or not has_training):
             each.add("train")
-    pairs = list(zip(members, splits, strict=True))
-    present = set().union(*(each for member, each in pairs if member.entry.boxes or member.crop_label))
+    pairs = list(zip(samples, splits, strict=True))
+    present = set().union(*(each for sample, each in pairs if sample.entry.boxes or sample.crop_label))
     if not present:
         raise DatasetError(f"{scope.path}: none of its splits holds a picture with boxes")
     taken = choose_split(scope.path, wanted, present)
     by_picture: dict[Path, set[str]] = defaultdict(set)
-    for member, each in pairs:
-        by_picture[member.path] |= each
-    announce(scope.path, taken, by_picture.values())
-    return [member for member, each in pairs if taken in each], taken
+    for sample, each in pairs:
+        by_picture[sample.path] |= each
+    log_split(scope.path, taken, by_picture.values())
+    return [sample for sample, each in pairs if taken in each], taken
 
 
-def _splits_of(member: _Member, folder: Folder, listed: dict[Path, set[str]]) -> set[str]:
+def _splits_of(sample: _Sample, folder: DatasetFolder, listed: dict[Path, set[str]]) -> set[str]:
     """A picture's splits: as its entry states, else by its file's name, by a list, or by its folders."""
-    if member.entry.split:
-        return {member.entry.split}
-    source = member.entry.source
-    is_shared_file = member.entry.names and not member.entry.stands_alone
+    if sample.entry.split:
+        return {sample.entry.split}
+    source = sample.entry.source
+    is_shared_file = sample.entry.names and not sample.entry.has_own_file
     if is_shared_file and (split := folder.split_of(source) or split_named(source.stem)):
         return {split}
-    if member.path in listed:
-        return listed[member.path]
-    by_folders = folder.splits_above(source) or folder.splits_above(member.path)
-    if member.crop_label and split_named(member.crop_label):
+    if sample.path in listed:
+        return listed[sample.path]
+    by_folders = folder.splits_above(source) or folder.splits_above(sample.path)
+    if sample.crop_label and split_named(sample.crop_label):
         by_folders = by_folders[:-1]  # That folder is a class, such as "train".
     return set(by_folders[:1])
 
 
-def _refuse_conflicts(members: list[_Member], path: str | os.PathLike) -> None:
-    if all(member.missing for member in members if member.entry.boxes or member.crop_label):
-        first = next(member for member in members if member.missing)
+def _refuse_conflicts(samples: list[_Sample], path: str | os.PathLike) -> None:
+    if all(sample.missing for sample in samples if sample.entry.boxes or sample.crop_label):
+        first = next(sample for sample in samples if sample.missing)
         raise DatasetError(
             f"{first.entry.source}: none of the pictures is there, such as {first.path.name!r}"
         )
-    described: dict[Path, Entry] = {}
-    for picture, entry, *_ in members:
+    described: dict[Path, ImageAnnotation] = {}
+    for picture, entry, *_ in samples:
         if (other := described.setdefault(picture, entry)) is not entry:
             if other.source == entry.source:
                 raise DatasetError(f"{entry.source}: it lists {picture} twice")
@@ -213,9 +213,9 @@ def _refuse_conflicts(members: list[_Member], path: str | os.PathLike) -> None:
             )
 
 
-def _opened(members: list[_Member], split: str | None) -> BoxSet:
+def _opened(samples: list[_Sample], split: str | None) -> BoxSet:
     pictures, crops, ids_by_file = [], defaultdict(list), {}
-    for path, entry, missing, crop_label in members:
+    for path, entry, missing, crop_label in samples:
         try:
             if missing:
                 raise ImageError(f"{entry.source}: its picture {path.name!r} is missing")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from whatwhere.datasets.names import spelling
-from whatwhere.datasets.paths import Folder, split_named
+from whatwhere.datasets.paths import DatasetFolder, split_named
 from whatwhere.datasets.splits import Split, check_split, choose_split
 from whatwhere.datasets.tables import DatasetError
 from whatwhere.image.io.files import SUFFIXES, entries_of
@@ -28,7 +28,7 @@ def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str,
     check_split(split)
     try:
         path, taken = _split_folder(Path(folder), split)
-        classes = {spelling(each.name): Folder(each).pictures for each in _subfolders(path)}
+        classes = {spelling(each.name): DatasetFolder(each).pictures for each in _subfolders(path)}
         loose = [
             each for each in map(Path, entries_of(path)) if each.suffix.lower() in SUFFIXES and each.is_file()
         ]

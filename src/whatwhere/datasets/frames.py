@@ -19,5 +19,5 @@ def previous_frames(pictures: Iterable[Path]) -> dict[Path, Path]:
 
 
 def in_counting_order(path: Path) -> list[str]:
-    """A key by which frame 2 comes before frame 10."""
+    """A natural sort key, by which frame 2 comes before frame 10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]

@@ -1,9 +1,4 @@
-"""Resolving a name in a table to a picture or a label.
-
-Telling apart pictures of one name by their paths, in a time that does not grow with their number.
-
-The frames of a thousand clips may all be called ``0001.jpg``, and each is looked up once.
-"""
+"""Resolving a name in a table or an annotation file to a picture or a label."""
 
 import unicodedata
 from collections import defaultdict
@@ -54,19 +49,22 @@ def spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").replace("\xa0", " ")
 
 
-class Namesakes:
-    """`pictures` holds the parts of each one's path."""
+class SuffixIndex:
+    """Pictures that share a file name, indexed by the parts of their paths, which `pictures` holds.
+
+    The frames of a thousand clips may all be called ``0001.jpg``. A lookup takes constant time even then.
+    """
 
     def __init__(self, pictures: dict[Path, tuple[str, ...]]) -> None:
         self.pictures = pictures
-        self._by_level: dict[int, dict[str, Namesakes]] = {}
+        self._by_level: dict[int, dict[str, SuffixIndex]] = {}
 
-    def nearest(self, wanted: tuple[str, ...], home: tuple[str, ...]) -> "Namesakes":
+    def nearest(self, wanted: tuple[str, ...], home: tuple[str, ...]) -> "SuffixIndex":
         """Narrow by the `wanted` file name, then by its parent folders, then by nearness to `home`."""
         named = self._sharing(wanted, [-1])
         return named._sharing(wanted, range(-2, -len(wanted) - 1, -1))._sharing(home, range(len(home)))
 
-    def _sharing(self, parts: tuple[str, ...], levels: Iterable[int]) -> "Namesakes":
+    def _sharing(self, parts: tuple[str, ...], levels: Iterable[int]) -> "SuffixIndex":
         """The pictures whose paths match `parts` for the longest run of `levels`."""
         group = self
         for level in levels:
@@ -75,9 +73,9 @@ class Namesakes:
             group = fewer
         return group
 
-    def _by_part(self, level: int) -> dict[str, "Namesakes"]:
+    def _by_part(self, level: int) -> dict[str, "SuffixIndex"]:
         if level not in self._by_level:
-            groups = self._by_level[level] = defaultdict(lambda: Namesakes({}))
+            groups = self._by_level[level] = defaultdict(lambda: SuffixIndex({}))
             for picture, parts in self.pictures.items():
                 if -len(parts) <= level < len(parts) - 1:
                     groups[parts[level]].pictures[picture] = parts

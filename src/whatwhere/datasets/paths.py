@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from whatwhere.datasets.names import Namesakes, spelling
+from whatwhere.datasets.names import SuffixIndex, spelling
 from whatwhere.datasets.tables import DatasetError
 from whatwhere.image.io.files import SUFFIXES, files_below
 
@@ -45,14 +45,14 @@ class _RelativePath(NamedTuple):
     splits: tuple[str, ...]
 
 
-class Folder:
+class DatasetFolder:
     """The files at any depth below `path`, except hidden and system ones. `roots` limits the search."""
 
     def __init__(self, path: Path, roots: Sequence[Path] = ()) -> None:
         self.path = path
         self._roots = roots or [path]
         self._relative = cache(partial(_relative_path, path))  # A large set has many files, but few folders.
-        self._namesakes: dict[tuple[str, str | None], Namesakes] = {}
+        self._suffix_indexes: dict[tuple[str, str | None], SuffixIndex] = {}
 
     @cached_property
     def files(self) -> list[Path]:
@@ -106,8 +106,8 @@ class Folder:
         # An absolute path may lead to the original of a copied set, so the copy is searched first.
         if not wanted or (direct and not os.path.isabs(written)):  # noqa: PTH117
             return direct
-        namesakes = self._called(_stem(wanted[-1]), self.split_of(source))
-        candidates = list(namesakes.nearest(wanted, self.parts(source)[:-1]).pictures)
+        same_stem = self._with_stem(_stem(wanted[-1]), self.split_of(source))
+        candidates = list(same_stem.nearest(wanted, self.parts(source)[:-1]).pictures)
         if len(candidates) > 1:
             fits = {picture: self._fit(picture, source) for picture in candidates}
             best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
@@ -128,14 +128,14 @@ class Folder:
             by_stem[_stem(parts[-1])][picture] = parts
         return by_stem
 
-    def _called(self, stem: str, split: str | None) -> Namesakes:
+    def _with_stem(self, stem: str, split: str | None) -> SuffixIndex:
         """The pictures with this stem, except those in other splits."""
-        if (stem, split) not in self._namesakes:
+        if (stem, split) not in self._suffix_indexes:
             pictures = self._by_stem.get(stem, {})
             if split:
                 pictures = {each: at for each, at in pictures.items() if self.split_of(each) in (split, None)}
-            self._namesakes[stem, split] = Namesakes(pictures)
-        return self._namesakes[stem, split]
+            self._suffix_indexes[stem, split] = SuffixIndex(pictures)
+        return self._suffix_indexes[stem, split]
 
     def _fit(self, picture: Path, source: Path) -> tuple[bool, ...]:
         """The sort key that breaks a tie between pictures whose paths match equally well."""

@@ -10,11 +10,13 @@ from typing import Any
 
 from whatwhere.datasets.formats.csv_boxes import CSV_SUFFIXES, is_box_table
 from whatwhere.datasets.formats.yolo import SETTINGS_SUFFIXES, find_place, places_in, read_settings
-from whatwhere.datasets.paths import Folder, is_within, split_named
+from whatwhere.datasets.paths import DatasetFolder, is_within, split_named
 from whatwhere.datasets.tables import DatasetError
 
 _ANNOTATION_SUFFIXES = ".json", ".xml", ".txt"
-_HALVES = frozenset({"annotations", "annotation", "annots", "labels", "xml", "xmls", "images", "jpegimages"})
+_HALF_SET_FOLDERS = frozenset(
+    {"annotations", "annotation", "annots", "labels", "xml", "xmls", "images", "jpegimages"}
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Scope:
     """
 
     path: Path
-    folder: Folder
+    folder: DatasetFolder
     annotations: list[Path]
     settings: Path | None = None
     pictures: Path | None = None
@@ -57,7 +59,7 @@ def scope_of(path: Path) -> Scope:
     """The scope of a folder or a file. Raises `DatasetError` if there is nothing at `path`."""
     if not path.exists():
         raise DatasetError(f"{path}: no such file or folder")
-    folder, suffix = Folder(path if path.is_dir() else path.parent), path.suffix.lower()
+    folder, suffix = DatasetFolder(path if path.is_dir() else path.parent), path.suffix.lower()
     whole = _whole_set(folder.path)
     if path.is_dir():
         annotations = _annotations_in(folder)
@@ -77,13 +79,13 @@ def scope_of(path: Path) -> Scope:
     return Scope(path, folder, folder.with_suffix(".txt"), settings=path)
 
 
-def _annotations_in(folder: Folder) -> list[Path]:
+def _annotations_in(folder: DatasetFolder) -> list[Path]:
     return folder.with_suffix(*_ANNOTATION_SUFFIXES) + list(
         filter(is_box_table, folder.with_suffix(*CSV_SUFFIXES))
     )
 
 
-def _folder_described_by(file: Path, settings: dict[str, Any]) -> Folder:
+def _folder_described_by(file: Path, settings: dict[str, Any]) -> DatasetFolder:
     """The folder of the splits that a ``data.yaml`` or ``obj.data`` names, wherever that file lies."""
     stated = Path(os.path.normpath(file.parent / next(iter(places_in(settings, "path")), "")))
     has_stated = os.path.isdir(stated)  # noqa: PTH112 (Unlike pathlib, os.path never raises.)
@@ -92,10 +94,10 @@ def _folder_described_by(file: Path, settings: dict[str, Any]) -> Folder:
     places = filter(None, (find_place(file, settings, each) for each in written or ["images"]))
     roots = list(dict.fromkeys(_root_of(place, bases) for place in places)) or bases[-1:]
     if len(roots) == 1:
-        return Folder(roots[0])
+        return DatasetFolder(roots[0])
     roots = [Path(os.path.abspath(root)) for root in roots]  # noqa: PTH100 (It keeps links as they are.)
     try:
-        return Folder(Path(os.path.commonpath(roots)), roots)
+        return DatasetFolder(Path(os.path.commonpath(roots)), roots)
     except ValueError as error:
         raise DatasetError(f"{file}: its splits are on different drives: give the folder of one") from error
 
@@ -109,7 +111,8 @@ def _root_of(place: Path, bases: list[Path]) -> Path:
     return next(above_images, place if place.is_dir() else place.parent)
 
 
-def _whole_set(half: Path) -> Folder | None:
+def _whole_set(half: Path) -> DatasetFolder | None:
+    """The set of which this folder holds only the pictures or only the annotations, judged by its name."""
     names = half.resolve().parts[:-3:-1]
-    levels = [level for level, name in enumerate(names, 1) if name.lower() in _HALVES]
-    return Folder(Path(os.path.normpath(half.joinpath(*[".."] * levels[0])))) if levels else None
+    levels = [level for level, name in enumerate(names, 1) if name.lower() in _HALF_SET_FOLDERS]
+    return DatasetFolder(Path(os.path.normpath(half.joinpath(*[".."] * levels[0])))) if levels else None

@@ -1,7 +1,4 @@
-"""CSV files as people type them and spreadsheets save them.
-
-Text files, and the numbers in them.
-"""
+"""Reading text, JSON and CSV files as people type them and spreadsheets save them."""
 
 import csv
 import json
@@ -13,6 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from whatwhere.errors import WhatwhereError
+
+_DELIMITERS = ",;\t|"
+_GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 class DatasetError(WhatwhereError, ValueError):
@@ -53,10 +53,6 @@ def number(value: object, place: str, decimal_comma: bool = False) -> float:
         pass
     problem = "is missing" if value is None else f"must be a number such as 45.7, not {value!r:.40}"
     raise DatasetError(f"{place} {problem}")
-
-
-_DELIMITERS = ",;\t|"
-_GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 class Row(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from whatwhere.storage.atomic import Bytes
 
 _ALIGNMENT = 64
-_LONGEST_HEADER = 2**20
+_MAX_HEADER_BYTES = 2**20
 _NUMERIC = re.compile(r"[<>|][biuf](1|2|4|8|16)")
 
 
@@ -27,7 +27,7 @@ def encode_arrays(arrays: Mapping[str, NDArray]) -> Iterator[Bytes]:
 
 def decode_arrays(content: Bytes) -> dict[str, NDArray]:
     """The reverse of `encode_arrays`, as views of `content`. Raises `ValueError` if it is damaged."""
-    if (line_end := re.search(b"\n", content[:_LONGEST_HEADER])) is None:
+    if (line_end := re.search(b"\n", content[:_MAX_HEADER_BYTES])) is None:
         raise ValueError("the header has no end")
     end = line_end.end()
     arrays = {}

@@ -1,4 +1,4 @@
-"""Files that survive a crash, and files that can be used without being read."""
+"""Atomic, durable writes, and memory-mapped reads."""
 
 import errno
 import mmap
@@ -13,7 +13,7 @@ Bytes: TypeAlias = bytes | memoryview
 
 UNFINISHED_SUFFIX = ".unfinished"
 
-_LONGEST_NAME = 255  # bytes, on the usual disks
+_MAX_NAME_BYTES = 255  # on the usual file systems
 _CANNOT_SYNC_FOLDERS = frozenset({errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF, errno.EACCES})
 _unfinished: set[Path] = set()
 
@@ -26,7 +26,7 @@ def whole_file(path: Path, *, sync: bool = True, locked: bool = False) -> Iterat
     out uses a fixed name, and so replaces what a crash left.
     """
     ending = UNFINISHED_SUFFIX if locked else f".{os.urandom(6).hex()}{UNFINISHED_SUFFIX}"
-    fits = len(os.fsencode(path.name + ending)) <= _LONGEST_NAME
+    fits = len(os.fsencode(path.name + ending)) <= _MAX_NAME_BYTES
     unfinished = path.with_name(path.name + ending if fits else ending)
     try:
         _unfinished.add(unfinished)
@@ -51,12 +51,6 @@ def discard_unfinished() -> None:
     """Remove what any thread is writing, for a process that is about to end without unwinding."""
     for unfinished in list(_unfinished):
         _discard(unfinished)
-
-
-def _discard(unfinished: Path) -> None:
-    with suppress(OSError):
-        unfinished.unlink()
-    _unfinished.discard(unfinished)
 
 
 def write_atomically(path: Path, chunks: Iterable[Bytes], *, locked: bool = False) -> None:
@@ -92,15 +86,6 @@ def map_scratch(folder: Path, size: int) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), size))
 
 
-def _sync(descriptor: int) -> None:
-    os.fsync(descriptor)
-    if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
-        import fcntl
-
-        with suppress(OSError):  # Network disks lack it.
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-
-
 def sync_folder(path: Path) -> bool:
     """Make a folder's entries survive a power loss. False if it cannot be asked to, as on some shares."""
     if os.name != "posix":  # Windows cannot open a folder, and journals its entries anyway.
@@ -116,3 +101,18 @@ def sync_folder(path: Path) -> bool:
             raise
         return False
     return True
+
+
+def _discard(unfinished: Path) -> None:
+    with suppress(OSError):
+        unfinished.unlink()
+    _unfinished.discard(unfinished)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # Network disks lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)

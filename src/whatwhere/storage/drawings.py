@@ -8,15 +8,15 @@ from pathlib import Path
 from PIL import Image
 
 from whatwhere.image.drawing import SIGNATURE
-from whatwhere.storage.outputs import Sources, is_of_kind
+from whatwhere.storage.outputs import InputFiles, has_signature
 from whatwhere.storage.pictures import save_picture
 
 
 class DrawingFolder:
-    """Gives each drawing a file of its own, and spares the files and folders that are `inputs`."""
+    """Gives each drawing a file of its own, and never overwrites the files and folders that are `inputs`."""
 
     def __init__(self, folder: str | os.PathLike, inputs: Iterable[Path | None] = ()) -> None:
-        self._folder, self._sources = Path(folder), Sources(inputs)
+        self._folder, self._inputs = Path(folder), InputFiles(inputs)
         self._taken: set[str] = set()
 
     def reserve(self, name: str, suffix: str) -> Path:
@@ -33,8 +33,8 @@ class DrawingFolder:
     def _is_free(self, file: Path) -> bool:
         if str(file).casefold() in self._taken:
             return False
-        is_drawing = is_of_kind(file, SIGNATURE.encode())
-        return file not in self._sources if is_drawing else not os.path.lexists(file)
+        is_drawing = has_signature(file, SIGNATURE.encode())
+        return file not in self._inputs if is_drawing else not os.path.lexists(file)
 
 
 def save_drawing(drawing: Image.Image, file: Path) -> Path:

@@ -1,6 +1,6 @@
 """Saved models: a tree of dataclasses as JSON and arrays. ``docs/model-format.md`` describes the file.
 
-Tests for the values of a saved detector, in whose place a file may hold anything.
+A file may hold any values, so this module also has the checks that the dataclasses apply to their fields.
 """
 
 import json
@@ -26,16 +26,21 @@ SIGNATURE = b"whatwhere model "
 _FIRST_LINE = 64  # bytes, so that the arrays after it stay aligned
 
 #: The module of each whole model. It imports all the parts that such a model may have.
-_HOMES = {
+_MODEL_MODULES = {
     "classifier": "whatwhere.categories.classifier",
     "block classifier": "whatwhere.categories.segmentation.blocks",
     "pixel classifier": "whatwhere.categories.segmentation.pixels",
     "detector": "whatwhere.detectors.detector",
 }
-_CASCADES = "whatwhere.detectors.opencv_cascades"
+_CASCADE_MODULE = "whatwhere.detectors.opencv_cascades"
 _CASCADE_HEAD = 2**16  # bytes, within which the licence ends and the root begins
 _classes: dict[str, type] = {}
 _names: dict[type, str] = {}
+
+#: No weight, vote or margin is larger, so that their sums stay finite in 32 bits.
+_MAX_WEIGHT = 1e6
+#: The longest side of a detector's window, in cells.
+MAX_WINDOW_CELLS = 128
 
 
 def storable(name: str) -> Callable[[Class], Class]:
@@ -68,7 +73,7 @@ def expect_array(array: Any, dtype: Any, *shape: int | None) -> None:
 
 
 class Saveable:
-    """A storable that users hold."""
+    """The base of a whole model, which users save and load."""
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model to one file, whole or not at all. `whatwhere.load` reads it."""
@@ -93,7 +98,7 @@ def load(path: str | os.PathLike) -> Any:
             first_line = file.read(_FIRST_LINE)
             if not first_line.startswith(SIGNATURE):
                 if b"<opencv_storage" in first_line + file.read(_CASCADE_HEAD):
-                    return import_module(_CASCADES).read_cascade(path)
+                    return import_module(_CASCADE_MODULE).read_cascade(path)
                 raise ModelError(f"{path}: this is not a whatwhere model")
             body = file.read()
     except OSError as error:
@@ -111,6 +116,26 @@ def load(path: str | os.PathLike) -> Any:
     raise ModelError(
         f"{path}: the model has format version {version}, and this release reads {FORMAT_VERSION}"
     )
+
+
+def is_whole(value: Any, low: int, high: float) -> bool:
+    return type(value) is int and low <= value <= high
+
+
+def is_number(value: Any, low: float = -_MAX_WEIGHT, high: float = _MAX_WEIGHT) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
+
+
+def is_pair(values: Any, low: float = -_MAX_WEIGHT, high: float = _MAX_WEIGHT) -> bool:
+    return is_tuple_of(values, object) and [is_number(each, low, high) for each in values] == [True] * 2
+
+
+def is_tuple_of(values: Any, kind: type) -> bool:
+    return isinstance(values, tuple) and all(isinstance(each, kind) for each in values)
+
+
+def weights_are_bounded(*arrays: Any) -> bool:
+    return all(abs(array).max(initial=0) <= _MAX_WEIGHT for array in arrays)
 
 
 def _flatten(value: Any, arrays: dict[str, NDArray]) -> Any:
@@ -143,34 +168,8 @@ def _rebuild(node: Any, arrays: dict[str, NDArray]) -> Any:
         case {"items": items}:
             return {key: _rebuild(item, arrays) for key, item in items.items()}
         case {"type": str(name), "fields": given}:
-            if name not in _classes and name in _HOMES:
-                import_module(_HOMES[name])
+            if name not in _classes and name in _MODEL_MODULES:
+                import_module(_MODEL_MODULES[name])
             expect(name in _classes, f"{name!r} is a known part")
             return _classes[name](**{key: _rebuild(item, arrays) for key, item in given.items()})
     return node
-
-
-#: No weight, vote or margin is larger, so that their sums stay finite in 32 bits.
-STRONGEST = 1e6
-#: Of a window, in cells.
-LONGEST_SIDE = 128
-
-
-def is_whole(value: Any, least: int, most: float) -> bool:
-    return type(value) is int and least <= value <= most
-
-
-def is_number(value: Any, least: float = -STRONGEST, most: float = STRONGEST) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and least <= value <= most
-
-
-def is_pair(values: Any, least: float = -STRONGEST, most: float = STRONGEST) -> bool:
-    return is_tuple_of(values, object) and [is_number(each, least, most) for each in values] == [True] * 2
-
-
-def is_tuple_of(values: Any, kind: type) -> bool:
-    return isinstance(values, tuple) and all(isinstance(each, kind) for each in values)
-
-
-def are_moderate(*arrays: Any) -> bool:
-    return all(abs(array).max(initial=0) <= STRONGEST for array in arrays)

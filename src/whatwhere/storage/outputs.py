@@ -1,6 +1,6 @@
-"""The rule for every file that is written for a user: it replaces only an earlier one of its kind.
+"""The overwrite policy: an output replaces only an earlier output of its kind, and never an input.
 
-Even that is spared if it is also an input. A file's kind shows in its first or last bytes.
+A file's kind is known by a signature in its first or last bytes.
 """
 
 import os
@@ -16,7 +16,7 @@ from whatwhere.lazy import cached_property
 _END_BYTES = 512
 
 
-class Sources:
+class InputFiles:
     """The files that a job reads, and the pictures in its folders, under whatever name or link."""
 
     def __init__(self, paths: Iterable[Path | None] = ()) -> None:
@@ -34,14 +34,14 @@ class Sources:
         return identities
 
 
-def is_of_kind(file: Path, mark: bytes) -> bool:
-    """Whether it is a plain file with the pattern `mark` near its start or its end."""
+def has_signature(file: Path, signature: bytes) -> bool:
+    """Whether it is a plain file with the pattern `signature` near its start or its end."""
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as content:
                 start = content.read(_END_BYTES)
                 content.seek(max(len(start), content.seek(0, os.SEEK_END) - _END_BYTES))
-                return re.search(mark, start + content.read()) is not None
+                return re.search(signature, start + content.read()) is not None
     return False
 
 

@@ -38,7 +38,7 @@ class Backbone(NamedTuple):
 
 
 def backbone(name: str, revision: str) -> Backbone:
-    """The few that were used last stay in memory."""
+    """Load a network. The four that were used last stay in memory."""
     with _building:
         return _built(name, revision, best_device())
 
@@ -47,7 +47,7 @@ def backbone(name: str, revision: str) -> Backbone:
 def _built(name: str, revision: str, device: torch.device) -> Backbone:
     folder = folder_of(name, revision)
     try:
-        config = json.loads((folder / CONFIG).read_bytes(), object_hook=_harmless)
+        config = json.loads((folder / CONFIG).read_bytes(), object_hook=_without_remote_code)
         # Both libraries draw random weights before they read the real ones.
         with running_on(device), torch.random.fork_rng(devices=[]):
             built = _timm(folder, device) if is_for_timm(config) else _transformers(folder, config, device)
@@ -59,7 +59,7 @@ def _built(name: str, revision: str, device: torch.device) -> Backbone:
     return built
 
 
-def _harmless(settings: dict[str, Any]) -> dict[str, Any]:
+def _without_remote_code(settings: dict[str, Any]) -> dict[str, Any]:
     """Leave out the settings by which transformers would fetch kernels or further networks."""
     for key in "quantization_config", "backbone", "backbone_config":
         if settings.get(key):
@@ -121,7 +121,7 @@ def _transformers(folder: Path, settings: dict[str, Any], device: torch.device) 
 
 @contextmanager
 def _quiet_transformers() -> Iterator[None]:
-    """It would draw a bar, and list the weights of the head that is left out."""
+    """Silence the progress bar of transformers, and its list of the unused weights of the head."""
     from transformers.utils import logging
 
     with ExitStack() as undo:

@@ -13,7 +13,7 @@ from whatwhere.image import ImageLike, load
 from whatwhere.image.resample.resize import resize
 from whatwhere.validation import check_whole
 
-_LARGEST_SIDE = 4096
+_MAX_SIDE = 4096
 
 
 def as_feature(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,7 +48,7 @@ class TorchFeature:
 
         if not isinstance(module, torch.nn.Module):
             raise ArgumentError(f"module must be a torch.nn.Module, got a {type(module).__name__}")
-        check_whole("size", size, 1, _LARGEST_SIDE)
+        check_whole("size", size, 1, _MAX_SIDE)
         if np.shape(mean) != (3,) or np.shape(deviation) != (3,) or not np.min(deviation) > 0:
             raise ArgumentError("mean and deviation must be three numbers each, the deviations positive")
         self._module, self._size = deepcopy(module).eval().float(), size

@@ -1,4 +1,4 @@
-"""What a pretrained network makes of a picture, just before it would name a class.
+"""The embedding of a picture by a pretrained network: its pooled output, before the classifier head.
 
 Such vectors serve many tasks that the network never saw (Razavian, Azizpour, Sullivan and Carlsson, "CNN
 features off-the-shelf: an astounding baseline for recognition", 2014).
@@ -19,8 +19,8 @@ from whatwhere.image import ImageLike, load
 from whatwhere.storage.models import expect, storable
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
-_LEAST_SIDE = 1024  # that a large picture is reduced to
-_MOST_ELONGATION = 8  # Preprocessing enlarges the short side, which would make a thin strip huge.
+_MIN_SIDE = 1024  # A large picture is reduced to no fewer pixels than this on its long side.
+_MAX_ASPECT_RATIO = 8  # Preprocessing enlarges the short side, which would make a thin strip huge.
 
 
 def pretrained(image: ImageLike, name: str | os.PathLike = DEFAULT_NETWORK) -> NDArray[np.float32]:
@@ -68,9 +68,9 @@ class PretrainedNetwork:
         with needs_extra("learned", "a pretrained network"):
             from whatwhere.appearance.networks.backbones import backbone
 
-        pixels = load(image, colour=True, min_side=_LEAST_SIDE, max_side=2 * _LEAST_SIDE, share=True).pixels
+        pixels = load(image, colour=True, min_side=_MIN_SIDE, max_side=2 * _MIN_SIDE, share=True).pixels
         height, width = pixels.shape[:2]
-        top, left = (max(side - _MOST_ELONGATION * min(height, width), 0) // 2 for side in (height, width))
+        top, left = (max(side - _MAX_ASPECT_RATIO * min(height, width), 0) // 2 for side in (height, width))
         middle = Image.fromarray(pixels[top : height - top, left : width - left])
         vector = backbone(self.name, self.revision)(middle)
         if not np.isfinite(vector).all():

@@ -55,15 +55,19 @@ def folder_of(name: str, revision: str) -> Path:
     return folder
 
 
+def is_for_timm(config: Any) -> bool:
+    return isinstance(config, dict) and "architecture" in config
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def _nests_preprocessor(fetch: Callable[[str], Path]) -> bool:
     try:
         return "image_processor" in json.loads(fetch(_PROCESSOR).read_bytes())
     except (ModelError, ValueError, TypeError):
         return False
-
-
-def is_for_timm(config: Any) -> bool:
-    return isinstance(config, dict) and "architecture" in config
 
 
 def _in_folder(name: str, file: str) -> Path:
@@ -118,7 +122,3 @@ def _from_hub(repository: str, revision: str, file: str) -> Path:
         raise ModelError(f"{repository}: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

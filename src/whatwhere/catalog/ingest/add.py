@@ -14,11 +14,11 @@ from whatwhere.catalog import objects
 from whatwhere.catalog.ingest import index
 from whatwhere.catalog.ingest.labels import Source
 from whatwhere.catalog.reports import AddReport, Outcome
-from whatwhere.catalog.snapshot import RecentReferences
+from whatwhere.catalog.snapshot import ReferenceCache
 from whatwhere.catalog.store import compaction
 from whatwhere.catalog.store.manifest import UPGRADE_TO_VERSION_2, Manifest, to_blob
 from whatwhere.catalog.store.packs import write_pictures
-from whatwhere.catalog.store.transaction import Change, changing
+from whatwhere.catalog.store.transaction import Transaction, write_transaction
 from whatwhere.errors import CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load, name_of
 from whatwhere.image.batch import Parcel
@@ -27,25 +27,26 @@ from whatwhere.recognition.reference import Reference, prepare
 from whatwhere.results import Progress
 from whatwhere.simd import in_parallel, stream_in_parallel
 
-_BATCH = 256  # what an interruption loses
-_FIRST_BATCH = index.FULL_SAMPLE  # enough to train the last vocabulary, so that none is described twice
+_BATCH = 256  # Pictures per commit, which is the most that an interruption loses.
+# The first batch is large enough to train the final vocabulary, so that no picture is described twice.
+_FIRST_BATCH = index.FULL_SAMPLE
 
 
 class _Job(NamedTuple):
-    turn: int  # its place in the order of work
+    order: int  # its place in the order of work
     digest: bytes
     picture: Parcel
     mask: Parcel | None
 
 
 class _Prepared(NamedTuple):
-    turn: int
+    order: int
     digest: bytes
     reference: Reference
 
 
-class Addition:
-    """One call of `Catalog.add`. With `gathers`, pictures that share a label are views of one object.
+class Ingestion:
+    """One call of `Catalog.add`. With `shares_labels`, pictures that share a label are views of one object.
 
     `grader` takes a view's id, and its reference if that is at hand, as it is with `grades_at_once`.
     """
@@ -53,10 +54,10 @@ class Addition:
     def __init__(
         self,
         manifest: Manifest,
-        recent: RecentReferences,
+        cache: ReferenceCache,
         sources: list[Source],
         *,
-        gathers: bool,
+        shares_labels: bool,
         mask: ImageLike | None,
         metadata: Mapping[str, Any] | None,
         executor: Executor | None,
@@ -65,14 +66,14 @@ class Addition:
         grades_at_once: bool,
     ) -> None:
         self._grader, self._grades_at_once = grader, grades_at_once
-        self._manifest, self._recent, self._gathers = manifest, recent, gathers
+        self._manifest, self._cache, self._shares_labels = manifest, cache, shares_labels
         self._executor, self._progress = executor, progress
         self._metadata = None if metadata is None else objects.to_json(metadata)
         self._mask = None if mask is None else Parcel.of(mask)
         self._mask_digest = b"" if self._mask is None else _digest(self._mask)
         self._positions = _sample_first(len(sources))
         self._sources = [sources[position] for position in self._positions]
-        self._rivals = {} if gathers else self._find_rivals()
+        self._label_clashes = {} if shares_labels else self._find_label_clashes()
         self._outcomes: dict[int, Outcome] = {}
         self._done = self._added = 0
 
@@ -82,103 +83,110 @@ class Addition:
         return AddReport([self._outcomes[position] for position in range(len(self._sources))])
 
     def _jobs(self) -> Iterator[_Job]:
-        for turn, source in enumerate(self._sources):
+        for order, source in enumerate(self._sources):
             try:
                 picture = Parcel.of(source.image)
                 digest = _digest(picture, self._mask_digest)
             except ImageError as error:
-                self._settle(turn, error)
+                self._record_outcome(order, error)
             else:
-                if self._admit(turn, digest):
-                    yield _Job(turn, digest, picture, self._mask)
+                if self._should_store(order, digest):
+                    yield _Job(order, digest, picture, self._mask)
                     continue
             self._count_one()
 
     def _prepared(self) -> Iterator[_Prepared]:
         jobs = self._jobs() if len(self._sources) > 1 else list(self._jobs())  # One job may use all threads.
-        for turn, digest, result in stream_in_parallel(_prepare, jobs, self._executor):
+        for order, digest, result in stream_in_parallel(_prepare, jobs, self._executor):
             self._count_one()
             if isinstance(result, ImageError):
-                self._settle(turn, result)
+                self._record_outcome(order, result)
             else:
-                yield _Prepared(turn, digest, result)
+                yield _Prepared(order, digest, result)
 
     def _commit(self, batch: list[_Prepared], seen: int) -> None:
-        with changing(self._manifest) as change:
-            new = self._enrol(change, batch)
+        with write_transaction(self._manifest) as change:
+            new = self._store(change, batch)
             self._added += len(new)
             # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
             to_come = (len(self._sources) - seen) * self._added // seen
             features = {view: prepared.reference.features for view, prepared in new.items()}
             index.extend(change, features, change.state.views + to_come, self._executor)
-        compaction.tidy(self._manifest)
+        compaction.compact_if_due(self._manifest)
         self._grade(new)
 
     def _grade(self, new: dict[int, _Prepared]) -> None:
-        """After the commit, so that the index also knows the twins within the batch."""
+        """Attach the grades. This follows the commit, so that look-alikes within the batch are found too."""
         graders: list[Callable[[], Grade]] = [partial(self._grader, view, None) for view in new]
         if self._grades_at_once:
             grades = in_parallel(lambda view: self._grader(view, new[view].reference), list(new))
             graders = [partial(replace, grade) for grade in grades]
         for prepared, grader in zip(new.values(), graders, strict=True):
-            position = self._positions[prepared.turn]
+            position = self._positions[prepared.order]
             self._outcomes[position] = replace(self._outcomes[position], _grader=grader)
 
-    def _enrol(self, change: Change, batch: list[_Prepared]) -> dict[int, _Prepared]:
-        """Judge each picture again, now that no other writer can interfere, and store those that pass."""
-        enrolled: dict[str, set[bytes]] = defaultdict(set)
+    def _store(self, change: Transaction, batch: list[_Prepared]) -> dict[int, _Prepared]:
+        """Check each picture again under the writer's lock, and store those that pass."""
+        stored_digests: dict[str, set[bytes]] = defaultdict(set)
         new, rows = {}, []
-        for turn, digest, reference in batch:
-            label = self._sources[turn].label
-            if not self._admit(turn, digest, enrolled[label]):
+        for order, digest, reference in batch:
+            label = self._sources[order].label
+            if not self._should_store(order, digest, stored_digests[label]):
                 continue
-            is_new_object = not (enrolled[label] or objects.exists(self._manifest, label))
+            is_new_object = not (stored_digests[label] or objects.exists(self._manifest, label))
             if is_new_object or self._metadata is not None:
                 change.put("objects", (to_blob(label), self._metadata or "{}"))
             view, state = change.state.next_view, change.state
             change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + is_new_object)
-            enrolled[label].add(digest)
-            new[view] = _Prepared(turn, digest, reference)
+            stored_digests[label].add(digest)
+            new[view] = _Prepared(order, digest, reference)
             rows.append((view, to_blob(label), digest, reference.stored))
-            self._recent.keep(digest, reference)
-            self._settle(turn, "added")
+            self._cache.put(digest, reference)
+            self._record_outcome(order, "added")
         write_pictures(change, rows)
         _record_textureless(
             change, {view: each.reference for view, each in new.items() if each.reference.is_textureless}
         )
         return new
 
-    def _admit(self, turn: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
-        """Whether a picture is to be stored, beside its label's `uncommitted` ones. If not, it is settled."""
-        image, label = self._sources[turn]
+    def _should_store(self, order: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
+        """Whether to store a picture. If not, its outcome is recorded.
+
+        `uncommitted` holds the digests that this batch has already stored under the same label.
+        """
+        image, label = self._sources[order]
         if digest in uncommitted or objects.has_view(self._manifest, label, digest):
-            self._settle(turn, "unchanged")
-        elif not self._gathers and (uncommitted or objects.exists(self._manifest, label)):
-            self._settle(turn, _clash(image, label, "belongs to another picture in the catalog: remove that"))
-        elif rivals := [name for other, name in self._rivals.get(label, {}).items() if other != digest]:
-            self._settle(turn, _clash(image, label, f"is also that of {rivals[0]}: rename one"))
+            self._record_outcome(order, "unchanged")
+        elif not self._shares_labels and (uncommitted or objects.exists(self._manifest, label)):
+            self._record_outcome(
+                order, _clash(image, label, "belongs to another picture in the catalog: remove that")
+            )
+        elif clashes := [
+            name for other, name in self._label_clashes.get(label, {}).items() if other != digest
+        ]:
+            self._record_outcome(order, _clash(image, label, f"is also that of {clashes[0]}: rename one"))
         else:
             return True
         return False
 
-    def _find_rivals(self) -> dict[str, dict[bytes, str]]:
-        """For each label that several names give, a name for each digest."""
+    def _find_label_clashes(self) -> dict[str, dict[bytes, str]]:
+        """For each label that several files would get, the name of a file for each digest."""
         uses = Counter(source.label for source in self._sources)
-        rivals: dict[str, dict[bytes, str]] = defaultdict(dict)
+        clashes: dict[str, dict[bytes, str]] = defaultdict(dict)
         for image, label in self._sources:
             if uses[label] > 1:
                 with suppress(ImageError):  # reported in its turn
-                    rivals[label][_digest(Parcel.of(image), self._mask_digest)] = name_of(image)
-        return rivals
+                    clashes[label][_digest(Parcel.of(image), self._mask_digest)] = name_of(image)
+        return clashes
 
-    def _settle(self, turn: int, verdict: Literal["added", "unchanged"] | WhatwhereError) -> None:
-        image, label = self._sources[turn]
-        if isinstance(verdict, WhatwhereError):
-            error = type(verdict)(str(verdict))  # without the traceback, which holds the pixels
+    def _record_outcome(self, order: int, status: Literal["added", "unchanged"] | WhatwhereError) -> None:
+        image, label = self._sources[order]
+        if isinstance(status, WhatwhereError):
+            error = type(status)(str(status))  # without the traceback, which holds the pixels
             outcome = Outcome(name_of(image), label, "refused", error)
         else:
-            outcome = Outcome(name_of(image), label, verdict)
-        self._outcomes[self._positions[turn]] = outcome
+            outcome = Outcome(name_of(image), label, status)
+        self._outcomes[self._positions[order]] = outcome
 
     def _count_one(self) -> None:
         self._done += 1
@@ -186,15 +194,15 @@ class Addition:
             self._progress(self._done, len(self._sources))
 
 
-def _record_textureless(change: Change, plain: Mapping[int, Reference]) -> None:
-    for statement in UPGRADE_TO_VERSION_2 if plain else ():
+def _record_textureless(change: Transaction, textureless: Mapping[int, Reference]) -> None:
+    for statement in UPGRADE_TO_VERSION_2 if textureless else ():
         change.execute(statement)
-    for view, reference in plain.items():
+    for view, reference in textureless.items():
         change.put("plain_views", (view, len(reference.features)))
 
 
 def _end_of_batch(prepared: _Prepared) -> int:
-    return max(_FIRST_BATCH, (prepared.turn // _BATCH + 1) * _BATCH)
+    return max(_FIRST_BATCH, (prepared.order // _BATCH + 1) * _BATCH)
 
 
 def _sample_first(count: int) -> list[int]:
@@ -222,10 +230,10 @@ def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:
 
 
 def _prepare(job: _Job) -> tuple[int, bytes, Reference | ImageError]:
-    """What a worker does."""
+    """Decode and describe one picture, on a worker."""
     try:
         with job.picture.opened() as image:
-            return job.turn, job.digest, prepare(image, job.mask.content if job.mask else None)
+            return job.order, job.digest, prepare(image, job.mask.content if job.mask else None)
     except ImageError as error:
         cause = str(error).replace(name_of(job.mask.content), job.mask.name) if job.mask else str(error)
-        return job.turn, job.digest, ImageError(cause)
+        return job.order, job.digest, ImageError(cause)

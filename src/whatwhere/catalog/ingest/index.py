@@ -9,16 +9,16 @@ from whatwhere.catalog.store.checksums import with_checksums
 from whatwhere.catalog.store.manifest import State
 from whatwhere.catalog.store.packs import batched, erase
 from whatwhere.catalog.store.records import read_arrays, read_picture, removed_ids, views, vocabulary_file
-from whatwhere.catalog.store.transaction import Change
+from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.keypoints.features import Features
 from whatwhere.recognition.reference import DESCRIPTION_VERSION, Reference, StoredPicture
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage import encode_arrays
 from whatwhere.words import Segment, Vocabulary
 
-MOST_WITHOUT_INDEX = 4  # So few views are matched exactly.
+MAX_VIEWS_WITHOUT_INDEX = 4  # Up to this many views are matched exhaustively.
 FULL_SAMPLE = 1024  # views: about a million descriptors, which is all that training can use
-_GROWTH = 4
+_GROWTH = 4  # The vocabulary is trained again when the catalog has grown by this factor.
 _NEVER = 2**62
 
 
@@ -27,7 +27,9 @@ def is_outdated(state: State) -> bool:
     return state.retrain_above > 0 and state.description_version != DESCRIPTION_VERSION
 
 
-def extend(change: Change, new: Mapping[int, Features], expected: int, executor: Executor | None) -> None:
+def extend(
+    change: Transaction, new: Mapping[int, Features], expected: int, executor: Executor | None
+) -> None:
     """Index the views that `change` adds, to a catalog that will soon have `expected` views."""
     if not new:
         return
@@ -38,13 +40,13 @@ def extend(change: Change, new: Mapping[int, Features], expected: int, executor:
         write_segment(change, Segment.build(read_arrays(change.manifest, file, Vocabulary), new.items()))
 
 
-def rebuild(change: Change, new: Mapping[int, Features], executor: Executor | None) -> None:
+def rebuild(change: Transaction, new: Mapping[int, Features], executor: Executor | None) -> None:
     """Replace the index by one of the stored pictures, and of the views that `change` adds."""
     change.execute("DELETE FROM files WHERE kind != 'pictures'")
     change.set(description_version=DESCRIPTION_VERSION, retrain_above=0)
     erase(change, removed_ids(change.manifest))
     ids = [*(view.id for view in views(change.manifest, "removed_in IS NULL")), *new]
-    if len(ids) <= MOST_WITHOUT_INDEX:
+    if len(ids) <= MAX_VIEWS_WITHOUT_INDEX:
         return
 
     spread = np.linspace(0, len(ids), min(len(ids), FULL_SAMPLE), endpoint=False, dtype=int)
@@ -59,7 +61,7 @@ def rebuild(change: Change, new: Mapping[int, Features], executor: Executor | No
         )
 
 
-def write_segment(change: Change, segment: Segment) -> None:
+def write_segment(change: Transaction, segment: Segment) -> None:
     if len(segment):
         first, last = segment.documents[[0, -1]].tolist()
         change.write_file(
@@ -68,7 +70,7 @@ def write_segment(change: Change, segment: Segment) -> None:
 
 
 def _features(
-    change: Change, ids: list[int], at_hand: Mapping[int, Features], executor: Executor | None
+    change: Transaction, ids: list[int], at_hand: Mapping[int, Features], executor: Executor | None
 ) -> Iterator[tuple[int, Features]]:
     """Each view's features, described again from its stored picture unless they are `at_hand`."""
     manifest = change.manifest

@@ -1,4 +1,4 @@
-"""From what the user gives to `add`, to pictures with labels."""
+"""Expanding the argument of `Catalog.add` into pictures with labels."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ class Source(NamedTuple):
 
 
 def is_one_picture(images: Images) -> bool:
-    """As opposed to a folder or a list."""
+    """Whether `images` is a single picture, and not a folder or a list."""
     if isinstance(images, str | os.PathLike):
         return not os.path.isdir(images)  # noqa: PTH112 (Path.is_dir raises where access is denied)
     return isinstance(images, ImageLike) or not isinstance(images, Iterable)

@@ -1,4 +1,4 @@
-"""Where a catalog's bytes lie: in a folder, or in memory. Nothing else tells the two apart."""
+"""The two stores of a catalog's files, a folder and memory, behind one interface."""
 
 import os
 import re
@@ -26,11 +26,11 @@ _LOCK = "writer.lock"
 _DATA_FILE = re.compile(rf"\d{{8,}}\.(pictures|vocabulary|segment)({re.escape(UNFINISHED_SUFFIX)})?")
 _LEFT_BY_A_FIRST_WRITE = frozenset({_LOCK, MANIFEST + UNFINISHED_SUFFIX})
 _LEFT_BY_THE_SYSTEM = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
-_LONGEST_COMMIT_SECONDS = 600
-_LARGEST_SCRATCH_IN_MEMORY = 2**25
+_MAX_COMMIT_SECONDS = 600
+_MAX_SCRATCH_IN_MEMORY = 2**25
 
 
-class Folder:
+class FolderStore:
     """A folder on a disk, which other processes may use at the same time."""
 
     def __init__(self, path: str | os.PathLike) -> None:
@@ -38,7 +38,7 @@ class Folder:
         self.path = Path(self.name).absolute()
 
     def identity(self) -> object:
-        """None until the first write. It changes when the catalog is replaced by another."""
+        """The manifest's device and inode, which change if it is replaced. None before the first write."""
         with suppress(FileNotFoundError, NotADirectoryError):
             status = (self.path / MANIFEST).stat()
             return status.st_dev, status.st_ino
@@ -48,7 +48,7 @@ class Folder:
     def connect(self) -> sqlite3.Connection:
         # SQLite opens the file for reading only where it cannot write.
         address = f"{(self.path / MANIFEST).as_uri()}?mode=rw"
-        return sqlite3.connect(address, timeout=_LONGEST_COMMIT_SECONDS, uri=True, check_same_thread=False)
+        return sqlite3.connect(address, timeout=_MAX_COMMIT_SECONDS, uri=True, check_same_thread=False)
 
     @contextmanager
     def lock(self, schema: str) -> Iterator[None]:
@@ -78,7 +78,7 @@ class Folder:
         return (self.path / JOURNAL).exists()
 
     def stamp(self, name: str) -> object:
-        """It changes when a data file is written to, replaced or deleted."""
+        """A value that changes when the data file is written to, replaced or deleted."""
         try:
             status = os.stat(f"{self.path}/{name}")  # noqa: PTH116 (speed)
         except OSError:
@@ -96,9 +96,7 @@ class Folder:
             (self.path / name).unlink()
 
     def scratch(self, size: int) -> memoryview:
-        return (
-            map_scratch(self.path, size) if size > _LARGEST_SCRATCH_IN_MEMORY else memoryview(bytearray(size))
-        )
+        return map_scratch(self.path, size) if size > _MAX_SCRATCH_IN_MEMORY else memoryview(bytearray(size))
 
     def _refuse_foreign_content(self) -> None:
         try:
@@ -115,8 +113,8 @@ class Folder:
             raise CatalogError(f"{self.name}: not a catalog: it holds other files, and no {MANIFEST}")
 
 
-class Memory:
-    """What stands in for the folder when a catalog has no path."""
+class MemoryStore:
+    """The store of a catalog that has no path."""
 
     name = "the catalog in memory"
     path = None
@@ -163,11 +161,11 @@ class Memory:
         return memoryview(bytearray(size))
 
 
-Store: TypeAlias = Folder | Memory
+Store: TypeAlias = FolderStore | MemoryStore
 
 
 def connect_in_memory(schema: str) -> sqlite3.Connection:
-    """A new database that lies nowhere."""
+    """A new in-memory database with this schema."""
     connection = sqlite3.connect(":memory:", check_same_thread=False)
     connection.executescript(schema)
     return connection

@@ -26,7 +26,7 @@ def with_checksums(segment: Segment) -> dict[str, NDArray]:
     arrays = segment.to_arrays()
     for name, array in list(arrays.items()):
         sums = arrays[name + _SUFFIX] = _unknown_sums(array)
-        _agree(array.view(np.uint32), array.itemsize // 4, _whole(array), sums, sums)
+        _blocks_are_intact(array.view(np.uint32), array.itemsize // 4, _whole(array), sums, sums)
     return arrays
 
 
@@ -39,26 +39,26 @@ class CheckedSegment(Segment):
     """A stored segment, each of whose blocks is summed when it is first read."""
 
     blocks: dict[str, tuple[NDArray, int, NDArray, NDArray]]
-    complaint: str
+    message: str
 
     @classmethod
-    def open(cls, arrays: Mapping[str, NDArray], complaint: str) -> Self:
-        """From what `with_checksums` gave. Damage raises a `CatalogError` with the `complaint`."""
+    def open(cls, arrays: Mapping[str, NDArray], message: str) -> Self:
+        """Wrap the arrays of `with_checksums`. Damage raises a `CatalogError` with this `message`."""
         own, blocks = Segment.from_arrays(arrays).to_arrays(), {}
         for name, array in own.items():
             found, stored = _unknown_sums(array), arrays[name + _SUFFIX]
             if (stored.dtype, stored.shape) != (found.dtype, found.shape):
-                raise CatalogError(complaint)
+                raise CatalogError(message)
             blocks[name] = array.view(np.uint32), array.itemsize // 4, found, stored
-        segment = cls(**own, blocks=blocks, complaint=complaint)
+        segment = cls(**own, blocks=blocks, message=message)
         for name in _READ_WHOLE:
             segment._verify(name, _whole(own[name]))
         return segment
 
     def _verify(self, name: str, spans: NDArray[np.int64]) -> None:
         words, width, found, stored = self.blocks[name]
-        if not _agree(words, width, spans, found, stored):
-            raise CatalogError(self.complaint)
+        if not _blocks_are_intact(words, width, spans, found, stored):
+            raise CatalogError(self.message)
 
 
 def _unknown_sums(array: NDArray) -> NDArray[np.uint64]:
@@ -70,10 +70,11 @@ def _whole(array: NDArray) -> NDArray[np.int64]:
 
 
 @kernel
-def _agree(words: NDArray, width: int, spans: NDArray, found: NDArray, stored: NDArray) -> bool:
-    """Whether the blocks under `spans`, of items of `width` words, have their `stored` sums.
+def _blocks_are_intact(words: NDArray, width: int, spans: NDArray, found: NDArray, stored: NDArray) -> bool:
+    """Whether every block that the `spans` touch has its `stored` checksum.
 
-    `found` remembers each sum, and is 0 until then. Threads may share it, as they would write the same.
+    `words` is the array as uint32, `width` the words in one of its items, and `spans` (N, 2) ranges of items.
+    `found` caches each block's sum, and is 0 before. Threads may share it, as they write the same values.
     """
     for at in range(len(spans)):
         start, stop = spans[at, 0] * width, spans[at, 1] * width

@@ -4,12 +4,12 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from whatwhere.catalog.ingest.index import MOST_WITHOUT_INDEX, rebuild
+from whatwhere.catalog.ingest.index import MAX_VIEWS_WITHOUT_INDEX, rebuild
 from whatwhere.catalog.reports import CheckReport
-from whatwhere.catalog.store.compaction import tidy
+from whatwhere.catalog.store.compaction import compact_if_due
 from whatwhere.catalog.store.manifest import SCHEMA, Manifest, to_label, to_metadata
 from whatwhere.catalog.store.records import files, index_mismatch, read_arrays, read_picture, views
-from whatwhere.catalog.store.transaction import changing
+from whatwhere.catalog.store.transaction import write_transaction
 from whatwhere.errors import CatalogError
 from whatwhere.words import Segment, Vocabulary
 
@@ -22,34 +22,34 @@ def check(manifest: Manifest, repair: bool) -> CheckReport:
         # Writers wait, as they would delete the files that are being read.
         with store.lock(SCHEMA) if store.is_writable() else nullcontext():
             _check_manifest(manifest)
-            lost, labels = _check_pictures(manifest)
-            cached_property = _check_index(manifest)
+            picture_problems, labels = _check_pictures(manifest)
+            index_problems = _check_index(manifest)
     except CatalogError as error:
         return CheckReport([str(error)])
     except OSError as error:
         raise CatalogError(f"{store.name}: cannot lock the catalog: {error.strerror}") from error
-    if repair and cached_property and not lost:
-        with changing(manifest) as change:
+    if repair and index_problems and not picture_problems:
+        with write_transaction(manifest) as change:
             rebuild(change, {}, None)
-        tidy(manifest)
-        return CheckReport([], repaired=cached_property)
-    return CheckReport(lost + cached_property, labels)
+        compact_if_due(manifest)
+        return CheckReport([], repaired=index_problems)
+    return CheckReport(picture_problems + index_problems, labels)
 
 
 def _check_manifest(manifest: Manifest) -> None:
     state = manifest.state()
     if (verdict := manifest.column("PRAGMA integrity_check(1)")[0]) != "ok":
-        raise manifest.flaw(verdict)
+        raise manifest.corruption(verdict)
     counts = manifest.rows(
         "SELECT count(*), count(DISTINCT label), count(objects.label), (SELECT count(*) FROM objects)"
         " FROM views LEFT JOIN objects USING (label) WHERE removed_in IS NULL"
     )
     if counts != [(state.views, state.objects, state.views, state.objects)]:
-        raise manifest.flaw("its counts of objects and views disagree")
+        raise manifest.corruption("its counts of objects and views disagree")
     if manifest.rows(
         "SELECT pack FROM views WHERE removed_in IS NULL AND pack NOT IN (SELECT number FROM files)"
     ):
-        raise manifest.flaw("it does not list all its files")
+        raise manifest.corruption("it does not list all its files")
     for label, metadata in manifest.rows("SELECT * FROM objects"):
         to_label(label)
         to_metadata(metadata)
@@ -82,7 +82,7 @@ def _check_index(manifest: Manifest) -> list[str]:
     state = manifest.state()
     has_index = state.retrain_above > 0
     ids = manifest.column("SELECT id FROM views ORDER BY id") if has_index else []
-    is_complete = len(vocabularies) == has_index and (has_index or state.views <= MOST_WITHOUT_INDEX)
+    is_complete = len(vocabularies) == has_index and (has_index or state.views <= MAX_VIEWS_WITHOUT_INDEX)
     if not problems and not (is_complete and np.array_equal(np.concatenate(indexed), ids)):
         problems.append(str(index_mismatch(manifest)))
     return problems

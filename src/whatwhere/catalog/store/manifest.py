@@ -4,7 +4,7 @@ It uses a rollback journal rather than a write-ahead log. Readers then wait out 
 milliseconds, but the catalog also works on read-only and network disks, and the fault that the log
 has with two writers (up to SQLite 3.51.2) cannot arise.
 
-What the manifest's columns hold in a sound catalog. SQLite itself lets any column hold anything.
+SQLite lets any column hold any type, so every value that is read is checked here.
 """
 
 import json
@@ -15,30 +15,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeAlias
 
-from whatwhere.catalog.store.backends import JOURNAL, MANIFEST, Folder, Store, connect_in_memory
+from whatwhere.catalog.store.backends import JOURNAL, MANIFEST, FolderStore, Store, connect_in_memory
 from whatwhere.errors import CatalogError
 
-_BLOBS, _TEXTS = ["label", "digest"], ["kind", "metadata", "name", "integrity_check"]
-_TYPES = dict.fromkeys(_BLOBS, bytes) | dict.fromkeys(_TEXTS, str)  # All others hold counts.
-_POSITIVE = frozenset({"width", "height", "jpeg_bytes"})
-_LARGEST_COUNT = 2**62
-
-
-def impossible_values(column: str, values: Iterable[Any]) -> list[Any]:
-    """Those that only damage can have put in the column of this name."""
-    if kind := _TYPES.get(column):
-        return [value for value in values if type(value) is not kind]
-    given = [value for value in values if value is not None] if column == "removed_in" else values
-    least = column in _POSITIVE
-    return [value for value in given if not (type(value) is int and least <= value <= _LARGEST_COUNT)]
-
+# Every column that is not listed here holds a count.
+_COLUMN_TYPES = {"label": bytes, "digest": bytes} | dict.fromkeys(
+    ["kind", "metadata", "name", "integrity_check"], str
+)
+_POSITIVE_COLUMNS = frozenset({"width", "height", "jpeg_bytes"})
+_MAX_COUNT = 2**62
 
 #: Raise this whenever an older release would misread what this one writes.
 FORMAT_VERSION = 2
-_FIRST_VERSION = 1  # A catalog stays at it, and so open to older releases, until it gains a plain view.
+_FIRST_VERSION = 1  # A catalog keeps this version until it gains a textureless view.
 _APPLICATION_ID = int.from_bytes(b"WhWh")
 
-# A manifest is held to the very text of these tables.
+# A manifest's tables must have exactly this text.
 SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {_FIRST_VERSION};
@@ -72,17 +64,19 @@ _RESTORE = "restore the catalog from a backup"
 _ROLL_BACK = "keep that file, and run `whatwhere check` once with write access, or on a writable copy"
 # The manifest, its journal or their folder is read-only.
 _CANNOT_ROLL_BACK = ("SQLITE_READONLY_ROLLBACK", "SQLITE_CANTOPEN", "SQLITE_IOERR_DELETE")
-# A writer that trusted such counters would overwrite what is stored.
+# Finds counters that lag behind the rows, with which a writer would overwrite stored data.
 _COUNTERS_LAG = """
 SELECT 1 FROM state WHERE next_view <= (SELECT max(id) FROM views)
 OR next_file <= (SELECT max(number) FROM files)
 OR generation < (SELECT max(removed_in) FROM views WHERE removed_in IS NOT NULL)
 """
 
-_in_use = threading.RLock()
+_connection_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit a transaction that is half done.
     os.register_at_fork(
-        before=_in_use.acquire, after_in_parent=_in_use.release, after_in_child=_in_use.release
+        before=_connection_lock.acquire,
+        after_in_parent=_connection_lock.release,
+        after_in_child=_connection_lock.release,
     )
 
 
@@ -119,30 +113,30 @@ class Manifest:
                     f"whatwhere reads version {FORMAT_VERSION} and earlier: use the release that wrote it, "
                     "or a later one"
                 )
-            return self._sound_state(version)
+            return self._validated_state(version)
 
-    def _sound_state(self, version: int) -> State:
+    def _validated_state(self, version: int) -> State:
         query = "SELECT name, instr(?, sql || ';') FROM sqlite_master WHERE type = 'table'"
         is_in_schema = dict(self.rows(query, SCHEMA))
         if not all(map(is_in_schema.get, ("state", "objects", "views", "files"))):
-            raise self.flaw("a table is missing or altered")
+            raise self.corruption("a table is missing or altered")
         if ("plain_views" in is_in_schema) != (version > _FIRST_VERSION):
-            raise self.flaw("its version does not fit its tables")
+            raise self.corruption("its version does not fit its tables")
         if len(states := self.rows("SELECT * FROM state")) != 1 or self.rows(_COUNTERS_LAG):
-            raise self.flaw("its counters are lost or wrong")
+            raise self.corruption("its counters are lost or wrong")
         return State(*states[0])
 
     def allows_textureless_views(self) -> bool:
         return self.column("PRAGMA user_version") != [_FIRST_VERSION]
 
     def rows(self, query: str, *values: Any) -> list[Any]:
-        """The answer, in which each named column holds only what it can in a sound catalog."""
+        """Run a query. Raises `CatalogError` if a column holds an invalid value."""
         with self._connected() as connection:
             cursor = connection.execute(query, values)
             rows = cursor.fetchall()
         for (name, *_), column in zip(cursor.description, zip(*rows, strict=True), strict=False):
-            if name.isidentifier() and (wrong := impossible_values(name, column)):
-                raise self.flaw(f"its column {name} holds {wrong[0]!r:.40}")
+            if name.isidentifier() and (wrong := _invalid_values(name, column)):
+                raise self.corruption(f"its column {name} holds {wrong[0]!r:.40}")
         return rows
 
     def column(self, query: str, *values: Any) -> list[Any]:
@@ -176,7 +170,7 @@ class Manifest:
 
     def close(self) -> None:
         """Let go of the file until the next call."""
-        with _in_use:
+        with _connection_lock:
             if self._connection is not None and self.identity is not None:
                 self._connection.close()
                 self._connection = None
@@ -184,8 +178,8 @@ class Manifest:
     def damage(self, file: str, problem: str, remedy: str = _RESTORE) -> CatalogError:
         return CatalogError(f"{self.store.name}: {file} {problem}: {remedy}")
 
-    def flaw(self, cause: object) -> CatalogError:
-        """Damage to the manifest itself."""
+    def corruption(self, cause: object) -> CatalogError:
+        """The error for damage to the manifest itself."""
         return self.damage(MANIFEST, f"is damaged ({' '.join(str(cause).split())})")
 
     @contextmanager
@@ -199,18 +193,18 @@ class Manifest:
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
-            with _in_use:
+            with _connection_lock:
                 yield self._connect()
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorname", "")
             if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                raise self.flaw(error) from error
+                raise self.corruption(error) from error
             if code in _CANNOT_ROLL_BACK and self.store.has_journal():
                 problem = "holds an interrupted write, which cannot be undone while the catalog is read-only"
                 raise self.damage(JOURNAL, problem, _ROLL_BACK) from error
             raise CatalogError(f"{self.store.name}: {MANIFEST}: {error}") from error
         except UnicodeDecodeError as error:  # of SQLite's message, which quotes the damage
-            raise self.flaw("its tables cannot be read") from error
+            raise self.corruption("its tables cannot be read") from error
         except OSError as error:
             raise CatalogError(f"{self.store.name}: {error.strerror}") from error
 
@@ -221,7 +215,7 @@ class Manifest:
         is_inherited = identity is not None and self._process != os.getpid()
         if self._connection is None or identity != self.identity or is_inherited:
             self.close()
-            if isinstance(self.store, Folder) and identity is not None:
+            if isinstance(self.store, FolderStore) and identity is not None:
                 connection = self.store.connect()
                 connection.executescript("PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
             else:
@@ -247,6 +241,15 @@ def to_metadata(text: str) -> dict[str, Any]:
         if isinstance(metadata := _parse(text), dict):
             return metadata
     raise CatalogError(f"{MANIFEST} is damaged (the metadata {text!r:.40} is no JSON object): {_RESTORE}")
+
+
+def _invalid_values(column: str, values: Iterable[Any]) -> list[Any]:
+    """The values that this column cannot hold in an undamaged catalog."""
+    if kind := _COLUMN_TYPES.get(column):
+        return [value for value in values if type(value) is not kind]
+    given = [value for value in values if value is not None] if column == "removed_in" else values
+    least = column in _POSITIVE_COLUMNS
+    return [value for value in given if not (type(value) is int and least <= value <= _MAX_COUNT)]
 
 
 def _parse(text: str) -> Any:

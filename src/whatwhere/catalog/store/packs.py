@@ -1,4 +1,4 @@
-"""Stored pictures, laid end to end in files. They move only to erase a neighbour, or to leave a tiny file."""
+"""Packs: files of stored pictures, end to end. A pack is rewritten to erase a view, or to merge small packs."""
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator
@@ -6,28 +6,28 @@ from itertools import islice
 from typing import TypeVar
 
 from whatwhere.catalog.store.manifest import Manifest
-from whatwhere.catalog.store.records import View, read_picture, views
-from whatwhere.catalog.store.transaction import Change
+from whatwhere.catalog.store.records import ViewRecord, read_picture, views
+from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.recognition.reference import StoredPicture
 
 Item = TypeVar("Item")
 
-_PICTURES_IN_A_PACK = 256
+_MAX_PACK_PICTURES = 256
 _SMALL_PACK_BYTES = 2**20
 
 
-def write_pictures(change: Change, pictures: Iterable[tuple[int, bytes, bytes, StoredPicture]]) -> None:
+def write_pictures(change: Transaction, pictures: Iterable[tuple[int, bytes, bytes, StoredPicture]]) -> None:
     """Store views, each given as its id, label, digest and picture."""
-    for batch in batched(pictures, _PICTURES_IN_A_PACK):
+    for batch in batched(pictures, _MAX_PACK_PICTURES):
         contents = [picture.jpeg + (picture.mask or b"") for *_, picture in batch]
         pack, start = change.write_file("pictures", contents, len(batch)), 0
         for (view_id, label, digest, picture), content in zip(batch, contents, strict=True):
             place = pack.number, start, len(picture.jpeg), len(picture.mask or b""), zlib.crc32(content)
-            change.put("views", View(view_id, label, digest, None, *picture.size, *place))
+            change.put("views", ViewRecord(view_id, label, digest, None, *picture.size, *place))
             start += len(content)
 
 
-def repack(change: Change, packs: Iterable[int]) -> None:
+def repack(change: Transaction, packs: Iterable[int]) -> None:
     """Replace these files by ones that hold only the pictures of views that are not removed."""
 
     def survivors() -> Iterator[tuple[int, bytes, bytes, StoredPicture]]:
@@ -39,7 +39,7 @@ def repack(change: Change, packs: Iterable[int]) -> None:
     write_pictures(change, survivors())
 
 
-def erase(change: Change, removed: Collection[int]) -> None:
+def erase(change: Transaction, removed: Collection[int]) -> None:
     """Take the pictures and labels of removed views off the disk."""
     packs = set()
     for view in removed:
@@ -49,9 +49,9 @@ def erase(change: Change, removed: Collection[int]) -> None:
 
 
 def small_packs(manifest: Manifest) -> list[int]:
-    """What adding a few pictures at a time leaves behind."""
+    """The numbers of the small packs, which come from adding a few pictures at a time."""
     query = "SELECT number FROM files WHERE kind = 'pictures' AND size < ? AND views < ? ORDER BY number"
-    return manifest.column(query, _SMALL_PACK_BYTES, _PICTURES_IN_A_PACK)
+    return manifest.column(query, _SMALL_PACK_BYTES, _MAX_PACK_PICTURES)
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

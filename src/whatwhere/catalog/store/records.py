@@ -15,7 +15,7 @@ from whatwhere.recognition.reference import StoredPicture
 from whatwhere.storage import decode_arrays
 from whatwhere.words import Segment, Vocabulary
 
-Kind: TypeAlias = Literal["pictures", "vocabulary", "segment"]
+FileKind: TypeAlias = Literal["pictures", "vocabulary", "segment"]
 Arrays = TypeVar("Arrays", Vocabulary, Segment)
 
 _REBUILD = "rebuild the index with `whatwhere check --repair`"
@@ -24,15 +24,15 @@ _REMEDIES = {
     "vocabulary": _REBUILD,
     "segment": _REBUILD,
 }
-_PAGE = 1000
-_QUICK_TO_VERIFY = 2**21
+_PAGE = 1000  # rows
+_MAX_EAGER_VERIFY_BYTES = 2**21  # A smaller file is verified whole when it is opened.
 
 
-class File(NamedTuple):
+class FileRecord(NamedTuple):
     """An immutable data file. A segment's `views` have ids in ``range(first_view, end_view)``."""
 
     number: int
-    kind: Kind
+    kind: FileKind
     size: int
     checksum: int
     views: int = 0
@@ -44,7 +44,7 @@ class File(NamedTuple):
         return file_name(self.number, self.kind)
 
 
-class View(NamedTuple):
+class ViewRecord(NamedTuple):
     """One picture of an object. Its JPEG, then its mask, lie at `start` in the file numbered `pack`."""
 
     id: int
@@ -61,21 +61,22 @@ class View(NamedTuple):
 
 
 def file_name(number: int, kind: str) -> str:
-    """Made of a number and a known word, so that no manifest can point outside its folder."""
+    """A data file's name. The kind is checked, so that no manifest can point outside its folder."""
     if kind not in _REMEDIES:
         raise CatalogError(f"{MANIFEST} is damaged: it lists a file {number!r} of kind {kind!r}")
     return f"{number:08}.{kind}"
 
 
-def files(manifest: Manifest, kind: Kind) -> list[File]:
+def files(manifest: Manifest, kind: FileKind) -> list[FileRecord]:
     """The files of one kind. Segments come in the order of their views."""
     return [
-        File(*row) for row in manifest.rows("SELECT * FROM files WHERE kind = ? ORDER BY first_view", kind)
+        FileRecord(*row)
+        for row in manifest.rows("SELECT * FROM files WHERE kind = ? ORDER BY first_view", kind)
     ]
 
 
-def vocabulary_file(manifest: Manifest, state: State) -> File | None:
-    """None if the catalog has no index."""
+def vocabulary_file(manifest: Manifest, state: State) -> FileRecord | None:
+    """The vocabulary's record, or None if the catalog has no index."""
     if len(found := files(manifest, "vocabulary")) != (state.retrain_above > 0):
         raise index_mismatch(manifest)
     return found[0] if found else None
@@ -85,17 +86,17 @@ def index_mismatch(manifest: Manifest) -> CatalogError:
     return manifest.damage("the index", "does not match the views", _REBUILD)
 
 
-def views(manifest: Manifest, condition: str, *values: Any) -> Iterator[View]:
+def views(manifest: Manifest, condition: str, *values: Any) -> Iterator[ViewRecord]:
     """The views that meet an SQL condition, by id, read a page at a time so that writers never wait long."""
     query = f"SELECT * FROM views WHERE ({condition}) AND id > ? ORDER BY id LIMIT {_PAGE}"
     last = -1
     while True:
         page = manifest.rows(query, *values, last)
-        yield from map(View._make, page)
+        yield from map(ViewRecord._make, page)
         if len(page) < _PAGE:
             return
         if page[-1][0] <= last:
-            raise manifest.flaw("its views are out of order")
+            raise manifest.corruption("its views are out of order")
         last = page[-1][0]
 
 
@@ -104,7 +105,7 @@ def removed_ids(manifest: Manifest) -> list[int]:
     return manifest.column("SELECT id FROM views INDEXED BY removed_views WHERE removed_in IS NOT NULL")
 
 
-def read_arrays(manifest: Manifest, file: File, kind: type[Arrays], *, verify: bool = False) -> Arrays:
+def read_arrays(manifest: Manifest, file: FileRecord, kind: type[Arrays], *, verify: bool = False) -> Arrays:
     """Map a vocabulary or a segment, verified.
 
     Without `verify`, a large segment is verified only as it is read, if it has checksums for its blocks.
@@ -114,7 +115,7 @@ def read_arrays(manifest: Manifest, file: File, kind: type[Arrays], *, verify: b
     with suppress(ValueError):
         named = decode_arrays(content)
         arrays = kind.from_arrays(named)
-        if not verify and file.size >= _QUICK_TO_VERIFY and has_checksums(named):
+        if not verify and file.size >= _MAX_EAGER_VERIFY_BYTES and has_checksums(named):
             arrays = cast(Arrays, CheckedSegment.open(named, str(damage)))
         elif zlib.crc32(content) != file.checksum:
             raise damage
@@ -123,13 +124,13 @@ def read_arrays(manifest: Manifest, file: File, kind: type[Arrays], *, verify: b
     raise damage
 
 
-def is_slow_to_open(manifest: Manifest, segment: File) -> bool:
+def is_slow_to_open(manifest: Manifest, segment: FileRecord) -> bool:
     """Whether it is large and lacks checksums for its blocks, as those of version 0.2.0 do."""
-    is_large = segment.size >= _QUICK_TO_VERIFY
+    is_large = segment.size >= _MAX_EAGER_VERIFY_BYTES
     return is_large and not isinstance(read_arrays(manifest, segment, Segment), CheckedSegment)
 
 
-def _fits(segment: Segment, file: File, verify: bool) -> bool:
+def _fits(segment: Segment, file: FileRecord, verify: bool) -> bool:
     """Whether it holds the views that the manifest says. A wrong id would give another object's label."""
     if verify:
         segment.check()
@@ -138,7 +139,7 @@ def _fits(segment: Segment, file: File, verify: bool) -> bool:
     return bool(is_in_order and ids[0] == file.first_view and ids[-1] == file.end_view - 1)
 
 
-def read_picture(manifest: Manifest, view: View) -> StoredPicture:
+def read_picture(manifest: Manifest, view: ViewRecord) -> StoredPicture:
     """A view's picture, verified."""
     end = view.start + view.jpeg_bytes + view.mask_bytes
     content = bytes(_read(manifest, view.pack, "pictures")[view.start : end])
@@ -148,7 +149,7 @@ def read_picture(manifest: Manifest, view: View) -> StoredPicture:
     return StoredPicture(jpeg, mask or None, (view.width, view.height))
 
 
-def _read(manifest: Manifest, number: int, kind: Kind) -> memoryview:
+def _read(manifest: Manifest, number: int, kind: FileKind) -> memoryview:
     name = file_name(number, kind)
     try:
         return manifest.store.read(name)

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from whatwhere.catalog.store.manifest import SCHEMA, Manifest, Statement
-from whatwhere.catalog.store.records import File, Kind, file_name
+from whatwhere.catalog.store.records import FileKind, FileRecord, file_name
 from whatwhere.errors import CatalogError
 from whatwhere.storage import Bytes
 
 
-class Change:
+class Transaction:
     """What a writer has prepared. Readers, the writer included, see none of it before the commit."""
 
     def __init__(self, manifest: Manifest) -> None:
@@ -32,8 +32,10 @@ class Change:
     def set(self, **counters: int) -> None:
         self.state = self.state._replace(**counters)
 
-    def write_file(self, kind: Kind, chunks: Iterable[Bytes], views: int = 0, ids: range = range(0)) -> File:
-        """Store a new file, which holds so many `views`: in a segment, some of these `ids`."""
+    def write_file(
+        self, kind: FileKind, chunks: Iterable[Bytes], views: int = 0, ids: range = range(0)
+    ) -> FileRecord:
+        """Write a data file that holds this number of `views`. `ids` is the range of a segment's view ids."""
         number, size, checksum = self.state.next_file, 0, 0
 
         def measured() -> Iterator[Bytes]:
@@ -44,7 +46,7 @@ class Change:
 
         self.set(next_file=number + 1)
         self.manifest.store.write(file_name(number, kind), measured())
-        self.put("files", file := File(number, kind, size, checksum, views, ids.start, ids.stop))
+        self.put("files", file := FileRecord(number, kind, size, checksum, views, ids.start, ids.stop))
         return file
 
     def drop_file(self, number: int) -> None:
@@ -52,13 +54,14 @@ class Change:
 
 
 @contextmanager
-def changing(manifest: Manifest) -> Iterator[Change]:
+def write_transaction(manifest: Manifest) -> Iterator[Transaction]:
     """Wait for other writers, and commit what the block prepares, unless it raises."""
     store = manifest.store
     try:
         with store.lock(SCHEMA):
-            change = Change(manifest)
-            first = change.state.next_file  # A write that fails may have met damage, and clears only its own.
+            change = Transaction(manifest)
+            # A failed write may have met a damaged manifest, so it deletes only the files that it made.
+            first = change.state.next_file
             try:
                 yield change
                 if change.statements:

@@ -45,7 +45,8 @@ def add(
     ww.set_threads(threads)
     parsed = None if metadata is None else _parse_metadata(metadata)
     if not path.exists():
-        check_folder(path.parent)  # Within a new catalog, another writer would take the trial for foreign.
+        # The parent is tested, as another writer would refuse a new catalog that holds a test file.
+        check_folder(path.parent)
     inputs, catalog = Inputs(images), ww.Catalog(path)
     with (
         open_cluster(scheduler) as executor,

@@ -28,7 +28,7 @@ from whatwhere.cli.terminal import Row, print_figures, print_table
 if TYPE_CHECKING:
     from whatwhere.categories.training.report import TrainingReport
 
-_HARDEST = 3
+_MAX_HARDEST_CLASSES = 3
 
 
 def train_classifier(
@@ -150,6 +150,8 @@ def _print_report(report: "TrainingReport", class_count: int) -> None:
         "Copies left out": report.duplicates,
         "Chose": f"{' + '.join(report.features)}, with the classifier {report.classifier}",
         "Cross-validated accuracy": "unknown" if report.accuracy is None else f"{report.accuracy:.1%}",
-        "Hardest classes": ", ".join(f"{label} ({accuracy:.0%})" for accuracy, label in hardest[:_HARDEST]),
+        "Hardest classes": ", ".join(
+            f"{label} ({accuracy:.0%})" for accuracy, label in hardest[:_MAX_HARDEST_CLASSES]
+        ),
     }
     print_figures({name: value for name, value in figures.items() if value})

@@ -92,7 +92,7 @@ def detect(
         if coco is not None:
             found[photo] = detections
         drawn = drawings.save(
-            photo, lambda: ww.draw_detections(_with_figures(detector, photo, detections), detections)
+            photo, lambda: ww.draw_detections(_with_segmentation(detector, photo, detections), detections)
         )
         return {"detections": [detection.to_json() for detection in detections]} | drawn
 
@@ -104,7 +104,7 @@ def detect(
     present(records(), detection_rows, as_json, len(inputs))
 
 
-def _with_figures(detector: Any, photo: Path, detections: "list[ww.Detection]") -> Any:
+def _with_segmentation(detector: Any, photo: Path, detections: "list[ww.Detection]") -> Any:
     if not getattr(detector, "can_segment", False):
         return photo
     from whatwhere.detectors.parts.backprojection import tinted

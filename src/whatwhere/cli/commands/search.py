@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from whatwhere.categories.sources import ImageCollection
 
 _BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
-_ON_A_SHEET, _THUMBNAIL = 100, 160
+_MAX_SHEET_PICTURES = 100
+_THUMBNAIL_SIDE = 160  # pixels
 
 
 def search(
@@ -85,16 +86,16 @@ def cluster(
     --draw saves a contact sheet of each group.
     """
     ww.set_threads(threads)
-    album, drawings = _album(collection), Drawings(draw, [collection])
+    images, drawings = _open_images(collection), Drawings(draw, [collection])
     with progress_bar("Describing") as progress:
-        found = ww.cluster(album, by, groups, seed=seed, progress=progress)
-    places = {label: place for place, label in reversed(list(enumerate(album.labels)))}
+        found = ww.cluster(images, by, groups, seed=seed, progress=progress)
+    places = {label: place for place, label in reversed(list(enumerate(images.labels)))}
 
     def record(number: int, labels: list[str]) -> Record:
         members = [places[label] for label in labels]
-        files = {} if is_catalog(collection) else {"images": [str(album.sources[at]) for at in members]}
+        files = {} if is_catalog(collection) else {"images": [str(images.sources[at]) for at in members]}
         name = f"group-{number:0{len(str(len(found)))}}"
-        drawn = drawings.save_as(name, lambda: _group_sheet(album, members))
+        drawn = drawings.save_as(name, lambda: _group_sheet(images, members))
         return {"group": number, "labels": labels} | files | drawn
 
     present(map(record, count(1), found), _rows_of_group, as_json, len(found))
@@ -115,8 +116,8 @@ def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson 
     present(records, _rows_of_group, as_json)
 
 
-def _album(collection: Path) -> "ImageCollection":
-    """A folder is read as it is: a catalog would refuse its plain pictures."""
+def _open_images(collection: Path) -> "ImageCollection":
+    """A folder is read as it is: a catalog would refuse pictures with too little detail."""
     from whatwhere.categories.sources import ImageCollection
 
     return ImageCollection(
@@ -126,7 +127,7 @@ def _album(collection: Path) -> "ImageCollection":
 
 def _gallery(collection: Path, by: str) -> "ww.Gallery":
     with progress_bar("Describing") as progress:
-        return ww.Gallery(_album(collection), by, progress=progress)
+        return ww.Gallery(_open_images(collection), by, progress=progress)
 
 
 def _parse_region(text: str) -> tuple[float, float, float, float]:
@@ -143,14 +144,14 @@ def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[
     return draw_hits(photo, hits, catalog.image, f"Query: {photo.name}")
 
 
-def _group_sheet(album: "ImageCollection", members: list[int]) -> "Image":
+def _group_sheet(images: "ImageCollection", members: list[int]) -> "Image":
     """Of a large group, pictures at even steps from the most typical to the least."""
     from whatwhere.image.drawing import contact_sheet
 
-    total = min(len(members), _ON_A_SHEET)
+    total = min(len(members), _MAX_SHEET_PICTURES)
     shown = [members[step * len(members) // total] for step in range(total)]
-    captions = [album.labels[at] for at in shown]
-    return contact_sheet([album.image(at) for at in shown], captions, side=_THUMBNAIL)
+    captions = [images.labels[at] for at in shown]
+    return contact_sheet([images.image(at) for at in shown], captions, side=_THUMBNAIL_SIDE)
 
 
 def _rows_of_hits(record: Record) -> list[Row]:

@@ -15,7 +15,7 @@ from whatwhere.cli.terminal import Row
 Model: TypeAlias = Literal["auto", "rotation", "flat"]
 Projection: TypeAlias = Literal["auto", "plane", "cylinder", "sphere"]
 
-_LONGEST_WEBP = 16383
+_MAX_WEBP_SIDE = 16383
 
 
 def stitch(
@@ -38,7 +38,7 @@ def stitch(
 
     ww.set_threads(threads)
     if format_of(output) == "WEBP":
-        max_side = min(max_side or _LONGEST_WEBP, _LONGEST_WEBP)
+        max_side = min(max_side or _MAX_WEBP_SIDE, _MAX_WEBP_SIDE)
     paths = [picture.path for picture in list_images(photos)]
     prepare_output(output, "picture", paths)
     with progress_bar("Stitching") as progress:

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from whatwhere.datasets.annotations import (
-    Box,
+    AnnotatedBox,
     Edges,
-    Entry,
-    around,
+    ImageAnnotation,
+    bounding_edges,
     class_names,
     id_text,
     is_set,
@@ -22,7 +22,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.results import Detection
 
 
-def read_coco(path: Path, content: object) -> list[Entry]:
+def read_coco(path: Path, content: object) -> list[ImageAnnotation]:
     """An entry for each image of parsed JSON, or no entries if it is not COCO."""
     if not (isinstance(content, dict) and "images" in content and "categories" in content):
         return []
@@ -34,7 +34,7 @@ def read_coco(path: Path, content: object) -> list[Entry]:
         raise DatasetError(f"{path}: images, categories and annotations must be lists of objects") from error
 
 
-def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
+def _entries(path: Path, content: dict[str, Any]) -> list[ImageAnnotation]:
     categories = _by_id(path, content["categories"], "categories")
     names = class_names({key: category["name"] for key, category in categories.items()})
     entries = {}
@@ -44,7 +44,7 @@ def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
             raise DatasetError(
                 f"{path}: image {key} needs a file_name in text, and a number or text as its id"
             )
-        entries[key] = Entry(path, [name.strip(), unquote(name)], stated_size=size, id=image["id"])
+        entries[key] = ImageAnnotation(path, [name.strip(), unquote(name)], stated_size=size, id=image["id"])
 
     used = set()
     for count, annotation in enumerate(content.get("annotations") or [], 1):
@@ -57,7 +57,7 @@ def _entries(path: Path, content: dict[str, Any]) -> list[Entry]:
             entries[image_id].skipped_shapes += 1
             continue
         difficult = is_set(annotation.get("ignore")) or is_set(annotation.get("difficult"))
-        box = Box(names[category], _edges(annotation, place), difficult, _is_crowd(annotation))
+        box = AnnotatedBox(names[category], _edges(annotation, place), difficult, _is_crowd(annotation))
         entries[image_id].boxes.append(box)
         used.add(category)
 
@@ -104,7 +104,9 @@ def _edges(annotation: dict[str, Any], place: str) -> Edges:
         return rotated(edges, attributes.get("rotation")) if isinstance(attributes, dict) else edges
     match annotation.get("segmentation"):
         case [[_, _, *_], *_] as polygons if not box:
-            return around([number(value, f"{place} segmentation") for part in polygons for value in part])
+            return bounding_edges(
+                [number(value, f"{place} segmentation") for part in polygons for value in part]
+            )
     raise DatasetError(f"{place} bbox must be [left, top, width, height]")
 
 

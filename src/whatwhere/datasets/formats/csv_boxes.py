@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from whatwhere.datasets.annotations import Box, Edges, Entry, class_name, is_set, stated_size
+from whatwhere.datasets.annotations import (
+    AnnotatedBox,
+    Edges,
+    ImageAnnotation,
+    class_name,
+    is_set,
+    stated_size,
+)
 from whatwhere.datasets.paths import split_named
 from whatwhere.datasets.tables import (
     DatasetError,
@@ -47,7 +54,7 @@ _RETINANET = ["filename", "xmin", "ymin", "xmax", "ymax", "class"]  # keras-reti
 _NUMBER_OR_BLANK = re.compile(r"[-+\d.,e]*")
 
 
-class _Layout(NamedTuple):
+class _ColumnLayout(NamedTuple):
     """`columns` gives the header's name for each role, and `coordinates` the four roles that place a box."""
 
     header: Header
@@ -62,7 +69,7 @@ def is_box_table(path: Path) -> bool:
     return _find_layout(re.split(r"\r\n?|\n", start)) is not None
 
 
-def read_csv_boxes(path: Path) -> list[Entry]:
+def read_csv_boxes(path: Path) -> list[ImageAnnotation]:
     """An entry for each picture that the table names. A row without coordinates names a background."""
     lines = read_lines(path)
     if not (layout := _find_layout(lines)):
@@ -73,7 +80,7 @@ def read_csv_boxes(path: Path) -> list[Entry]:
             f"{path}, line {header.line}: no column is called class: rename {unknown[-1]!r} if it holds "
             "the classes, or else add one"
         )
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ImageAnnotation] = {}
     boxed, numeric = [], []
     for place, cells in read_rows(path, lines, header, list(columns.values())):
         row = dict(zip(columns, cells, strict=True))
@@ -82,7 +89,7 @@ def read_csv_boxes(path: Path) -> list[Entry]:
         split = split_named(row.get("split", ""))
         if name not in entries:
             size = stated_size(row.get("image_width"), row.get("image_height"))
-            entries[name] = Entry(path, [name], stated_size=size, split=split)
+            entries[name] = ImageAnnotation(path, [name], stated_size=size, split=split)
         if entries[name].split != split:
             raise DatasetError(f"{place}: an earlier row puts {name!r} in another split")
         if any(values := [row[role] for role in coordinates]):
@@ -104,11 +111,11 @@ def read_csv_boxes(path: Path) -> list[Entry]:
         if header.names is _RETINANET and (edges[2] < edges[0] or edges[3] < edges[1]):
             raise DatasetError(f"{place}: this is not {','.join(_RETINANET)}: name the columns in a header")
         entry.in_fractions = in_fractions
-        entry.boxes.append(Box(label, edges, *flags))
+        entry.boxes.append(AnnotatedBox(label, edges, *flags))
     return list(entries.values())
 
 
-def _find_layout(lines: list[str]) -> _Layout | None:
+def _find_layout(lines: list[str]) -> _ColumnLayout | None:
     for header in candidate_headers(lines):
         if _is_retinanet_row(header.names):
             # Titles above the table are skipped, but not earlier rows, whose faults must be reported.
@@ -130,13 +137,13 @@ def _is_retinanet_row(cells: list[str]) -> bool:
     )
 
 
-def _layout_of(header: Header) -> _Layout | None:
+def _layout_of(header: Header) -> _ColumnLayout | None:
     others = [role for role in _COLUMNS if role not in (*_CORNERS, *_CENTRE_AND_SIZE)]
     for coordinates in _CORNERS, _CENTRE_AND_SIZE, _CORNER_AND_SIZE:
         columns = _assign([*coordinates, *others], header.names)
         if all(role in columns for role in ("image", *coordinates)):
             is_quadrilateral = "x3" in header.names  # Its x2 and y2 are not the opposite corner.
-            return None if is_quadrilateral else _Layout(header, columns, coordinates)
+            return None if is_quadrilateral else _ColumnLayout(header, columns, coordinates)
     return None
 
 

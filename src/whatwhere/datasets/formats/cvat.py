@@ -6,10 +6,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from whatwhere.datasets.annotations import (
-    Box,
+    AnnotatedBox,
     Edges,
-    Entry,
-    around,
+    ImageAnnotation,
+    bounding_edges,
     class_name,
     merge_groups,
     rotated,
@@ -22,7 +22,7 @@ _WITH_BOX = "box", "polygon", "mask", "ellipse"
 _WITHOUT_BOX = "points", "polyline", "skeleton", "cuboid"
 
 
-def read_cvat(path: Path, root: Element) -> list[Entry]:
+def read_cvat(path: Path, root: Element) -> list[ImageAnnotation]:
     """An entry for each ``<image>`` below `root`, which is ``<annotations>``."""
     if root.find("track") is not None:
         message = '%s holds video tracks, which are not read: export it as "CVAT for images"'
@@ -30,18 +30,20 @@ def read_cvat(path: Path, root: Element) -> list[Entry]:
     return [_entry(path, image, count) for count, image in enumerate(root.iterfind("image"), 1)]
 
 
-def _entry(path: Path, image: Element, count: int) -> Entry:
+def _entry(path: Path, image: Element, count: int) -> ImageAnnotation:
     if not (name := image.get("name", "").strip()):
         raise DatasetError(f"{path}: image {count} has no name")
     subset = image.get("subset", "")  # A project's export has a folder of pictures for each subset.
     size = stated_size(image.get("width"), image.get("height"))
     names = [f"images/{subset}/{name}"]
-    entry = Entry(path, names, stated_size=size, split=split_named(subset), is_fallback=True)
+    entry = ImageAnnotation(path, names, stated_size=size, split=split_named(subset), is_fallback=True)
     parts = []
     for shape in image:
         entry.skipped_shapes += shape.tag in _WITHOUT_BOX
         if shape.tag in _WITH_BOX:
-            box = Box(class_name(shape.get("label")), _edges(shape, f"{path}, a {shape.tag} of {name}:"))
+            box = AnnotatedBox(
+                class_name(shape.get("label")), _edges(shape, f"{path}, a {shape.tag} of {name}:")
+            )
             is_part = shape.tag in ("polygon", "mask") and shape.get("group_id") != "0"
             parts.append((box, shape.get("group_id") if is_part else None))
     entry.boxes = merge_groups(parts)
@@ -68,4 +70,4 @@ def _edges(shape: Element, place: str) -> Edges:
     points = [point.split(",") for point in shape.get("points", "").split(";")]
     if any(len(point) != 2 for point in points):
         raise DatasetError(f"{place} points must be x,y;x,y;...")
-    return around([number(value, f"{place} each coordinate") for point in points for value in point])
+    return bounding_edges([number(value, f"{place} each coordinate") for point in points for value in point])

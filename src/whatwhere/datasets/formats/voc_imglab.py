@@ -4,12 +4,19 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from whatwhere.datasets.annotations import Box, Entry, class_name, is_set, rotated, stated_size
+from whatwhere.datasets.annotations import (
+    AnnotatedBox,
+    ImageAnnotation,
+    class_name,
+    is_set,
+    rotated,
+    stated_size,
+)
 from whatwhere.datasets.formats.cvat import read_cvat
 from whatwhere.datasets.tables import DatasetError, number
 
 
-def read_markup(path: Path) -> list[Entry]:
+def read_xml(path: Path) -> list[ImageAnnotation]:
     """An entry for each picture of a VOC, imglab or CVAT file, and none for other XML. Nothing is fetched."""
     try:
         root = ElementTree.fromstring(path.read_bytes().lstrip())
@@ -26,7 +33,7 @@ def read_markup(path: Path) -> list[Entry]:
     return _imglab_entries(path, root) if root.tag == "dataset" else []
 
 
-def _voc_entry(path: Path, root: Element) -> Entry:
+def _voc_entry(path: Path, root: Element) -> ImageAnnotation:
     # The file's own name comes first: renaming a pair of files leaves the names within stale.
     names = [str(path.with_suffix("")), _text(root, "path"), _text(root, "filename")]
     origin = _voc_origin(root)
@@ -34,7 +41,7 @@ def _voc_entry(path: Path, root: Element) -> Entry:
         _voc_box(each, origin, f"{path}, object {at}:") for at, each in enumerate(root.iter("object"), 1)
     ]
     size = stated_size(*map(_children(root, "size").get, ("width", "height")))
-    return Entry(path, [name for name in names if name], boxes, size, stands_alone=True)
+    return ImageAnnotation(path, [name for name in names if name], boxes, size, has_own_file=True)
 
 
 def _voc_origin(root: Element) -> int:
@@ -44,7 +51,7 @@ def _voc_origin(root: Element) -> int:
     return 0 if is_cvat or _children(root, "owner").get("name") == "Label Studio" else 1
 
 
-def _voc_box(element: Element, origin: int, place: str) -> Box:
+def _voc_box(element: Element, origin: int, place: str) -> AnnotatedBox:
     stated = _children(element, "bndbox")
     left, top, right, bottom = (
         number(stated.get(edge), f"{place} {edge}") for edge in ("xmin", "ymin", "xmax", "ymax")
@@ -54,17 +61,19 @@ def _voc_box(element: Element, origin: int, place: str) -> Box:
     difficult, crowd = (is_set(element.findtext(flag)) for flag in ("difficult", "iscrowd"))
     attributes = {each.findtext("name"): each.findtext("value") for each in element.iter("attribute")}
     edges = rotated((left, top, right, bottom), attributes.get("rotation"))
-    return Box(class_name(element.findtext("name")), edges, difficult, crowd)
+    return AnnotatedBox(class_name(element.findtext("name")), edges, difficult, crowd)
 
 
-def _imglab_entries(path: Path, root: Element) -> list[Entry]:
+def _imglab_entries(path: Path, root: Element) -> list[ImageAnnotation]:
     wanted = (box for box in root.iter("box") if not is_set(box.get("ignore")))
     classes = sorted({class_name(box.findtext("label")) for box in wanted})
     entries = []
     for count, image in enumerate(root.iterfind("images/image"), 1):
         if not (name := image.get("file", "").strip()):
             raise DatasetError(f"{path}: image {count} names no file")
-        entry = Entry(path, [name], stated_size=stated_size(image.get("width"), image.get("height")))
+        entry = ImageAnnotation(
+            path, [name], stated_size=stated_size(image.get("width"), image.get("height"))
+        )
         for box in image.iterfind("box"):
             left, top, width, height = (
                 number(box.get(key), f"{path}, a box of {name}: {key}")
@@ -73,7 +82,9 @@ def _imglab_entries(path: Path, root: Element) -> list[Entry]:
             label, ignored = _text(box, "label"), is_set(box.get("ignore"))
             # An ignored box without a label applies to every class.
             labels = classes if ignored and not label else [class_name(label)]
-            entry.boxes += [Box(each, (left, top, left + width, top + height), ignored) for each in labels]
+            entry.boxes += [
+                AnnotatedBox(each, (left, top, left + width, top + height), ignored) for each in labels
+            ]
         entries.append(entry)
     return entries
 

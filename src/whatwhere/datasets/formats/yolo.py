@@ -8,9 +8,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from whatwhere.datasets.annotations import Box, Edges, Entry, around, class_names, id_text
+from whatwhere.datasets.annotations import (
+    AnnotatedBox,
+    Edges,
+    ImageAnnotation,
+    bounding_edges,
+    class_names,
+    id_text,
+)
 from whatwhere.datasets.formats.darknet import DARKNET_SUFFIX, read_data_file
-from whatwhere.datasets.paths import Folder
+from whatwhere.datasets.paths import DatasetFolder
 from whatwhere.datasets.tables import DatasetError, number, read_json, read_lines
 from whatwhere.image.io.files import SUFFIXES, files_below, is_hidden
 
@@ -31,7 +38,7 @@ class _Classes:
 class _Row(NamedTuple):
     """`if_polygon` holds the edges of a row that was read as a box but could be a polygon too."""
 
-    box: Box
+    box: AnnotatedBox
     is_polygon: bool = False
     if_polygon: Edges | None = None
 
@@ -76,7 +83,7 @@ def _is_list_or_pictures(place: Path) -> bool:
     return os.path.isfile(place)  # noqa: PTH113
 
 
-def read_yolo(files: list[Path], folder: Folder, settings: Path | None) -> list[Entry]:
+def read_yolo(files: list[Path], folder: DatasetFolder, settings: Path | None) -> list[ImageAnnotation]:
     """An entry for each of the text `files` that is a picture's labels.
 
     The names of the classes are in `settings`, or else in the nearest list beside or above each file.
@@ -97,7 +104,7 @@ def read_yolo(files: list[Path], folder: Folder, settings: Path | None) -> list[
     return [_entry(file, in_file, has_polygons) for file, in_file in rows.items()]
 
 
-def _holds_labels(file: Path, folder: Folder) -> bool:
+def _holds_labels(file: Path, folder: DatasetFolder) -> bool:
     parts = folder.parts(file)
     if parts[-1] in _NAME_LISTS or "imagesets" in parts:
         return False
@@ -108,9 +115,8 @@ def _classes_in(parent: Path) -> _Classes | None:
     names = os.listdir(parent) if os.access(parent, os.R_OK) else []  # noqa: PTH208 (speed)
     files = sorted(filter(Path.is_file, (parent / name for name in names if _may_list_classes(name))))
     found = [classes for classes in map(_classes_of, files) if classes and classes.names]
-    if any(
-        classes.source.suffix.lower() == DARKNET_SUFFIX for classes in found
-    ):  # It says which list counts.
+    # Darknet's obj.data says which list of names counts.
+    if any(classes.source.suffix.lower() == DARKNET_SUFFIX for classes in found):
         found = [classes for classes in found if classes.source.suffix.lower() != ".names"]
     for notes in filter(
         None, (_label_studio_classes(parent / name) for name in names if name.lower() == _NOTES)
@@ -173,10 +179,10 @@ def _names_in(file: Path) -> list[str]:
     return [name for _, name in names]
 
 
-def _entry(file: Path, rows: list[_Row], has_polygons: bool) -> Entry:
+def _entry(file: Path, rows: list[_Row], has_polygons: bool) -> ImageAnnotation:
     """A row that fits two readings is a polygon only in a set that has other polygons."""
     boxes = [box._replace(edges=other) if other and has_polygons else box for box, _, other in rows]
-    return Entry(file, [str(file)[: -len(".txt")]], boxes, in_fractions=True, stands_alone=True)
+    return ImageAnnotation(file, [str(file)[: -len(".txt")]], boxes, in_fractions=True, has_own_file=True)
 
 
 def _rows(file: Path, classes: _Classes | None) -> list[_Row]:
@@ -212,7 +218,7 @@ def _row(cells: list[str], classes: _Classes | None, place: str) -> _Row:
         raise DatasetError(f"{place} {classes.source} lists no class {key} (the first is 0)")
     label = classes.names[key] if classes else key
     if not is_box:
-        return _Row(Box(label, around(values)), is_polygon=True)
+        return _Row(AnnotatedBox(label, bounding_edges(values)), is_polygon=True)
     x, y, width, height = values[:4]
-    box = Box(label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
-    return _Row(box, if_polygon=around(values) if may_be_polygon and max(values) < 2 else None)
+    box = AnnotatedBox(label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return _Row(box, if_polygon=bounding_edges(values) if may_be_polygon and max(values) < 2 else None)

@@ -34,7 +34,7 @@ from whatwhere.detectors.training.dataset import DetectionDataset
 from whatwhere.detectors.training.images import Frames
 from whatwhere.image import load
 from whatwhere.progress import ProgressTracker
-from whatwhere.storage.models import are_moderate, expect, storable
+from whatwhere.storage.models import expect, storable, weights_are_bounded
 
 _OPTIONS = BoostOptions(depth=1, features=600, draws=1500, rate=0.6, leniency=0.5, slack=0.7)
 _STUMPS = 32, 96, 256, 512, 1024  # at each stage of the training
@@ -57,7 +57,10 @@ class HaarWindow:
         expect(isinstance(cascade, Cascade) and isinstance(cascade.tests, HaarTests), "its tests are Haar's")
         expect(cascade.is_chained and not (cascade.has_trees or cascade.is_tilted), "it is a chain of stumps")
         expect(not any(side % _CELL for side in cascade.window), "a window's sides are whole cells")
-        expect(are_moderate(cascade.votes, cascade.stage_thresholds, self._tests.weights), "it is moderate")
+        expect(
+            weights_are_bounded(cascade.votes, cascade.stage_thresholds, self._tests.weights),
+            "it is moderate",
+        )
 
     @property
     def shape(self) -> Shape:

@@ -37,7 +37,7 @@ from whatwhere.detectors.parts.votes import (
 )
 from whatwhere.detectors.protocols import Shape
 from whatwhere.lazy import cached_property
-from whatwhere.storage.models import LONGEST_SIDE, expect, expect_array, is_whole, storable
+from whatwhere.storage.models import MAX_WINDOW_CELLS, expect, expect_array, is_whole, storable
 
 #: How many cells a part is sought from its anchor in training, and from where the factors put it in a search.
 REACH = 3
@@ -73,7 +73,7 @@ class Arrangement:
         expect_array(self.spreads, np.float64, count, 2)
         expect(0 < count <= _MAX_PARTS and self.spreads.min() >= _SPREADS[0], "a few parts may each stray")
         farthest = max(abs(each).max() for each in (self.means, self.modes, self.spreads))
-        expect(farthest <= LONGEST_SIDE, "parts stay near their homes")
+        expect(farthest <= MAX_WINDOW_CELLS, "parts stay near their homes")
         expect(self.presences.min() > 0 and self.presences.max() < 1, "a part may be there, or missing")
 
     @classmethod
@@ -168,7 +168,9 @@ class Constellation:
         expect_votes(self.appearances, 4)
         expect_array(self.homes, np.int64, len(self.appearances), 2)
         expect(len(self.arrangement.presences) == len(self.homes), "each part has its place")
-        expect([is_whole(side, 1, LONGEST_SIDE) for side in self.shape] == [True] * 2, "a window is small")
+        expect(
+            [is_whole(side, 1, MAX_WINDOW_CELLS) for side in self.shape] == [True] * 2, "a window is small"
+        )
         last = np.subtract(self.shape, self.appearances.shape[2:])
         expect((self.homes >= 0).all() and (self.homes <= last).all(), "the parts lie in their window")
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from whatwhere.detectors.parts.codebook import VOID
 from whatwhere.simd import kernel
 from whatwhere.simd.vector import LANES, load, store
-from whatwhere.storage.models import LONGEST_SIDE, are_moderate, expect, expect_array
+from whatwhere.storage.models import MAX_WINDOW_CELLS, expect, expect_array, weights_are_bounded
 
 #: Instances are split into this many folds, and each is scored by the votes learned from the others.
 GROUPS = 4
@@ -56,8 +56,8 @@ def window_votes(tables: NDArray[np.float32], groups: NDArray | int, words: NDAr
 
 def expect_votes(votes: NDArray, dimensions: int) -> None:
     expect_array(votes, np.float32, *[None] * dimensions)
-    expect(votes.size and max(votes.shape[-2:]) <= LONGEST_SIDE, "votes have a bounded reach")
-    expect(are_moderate(votes), "votes have a bounded strength")
+    expect(votes.size and max(votes.shape[-2:]) <= MAX_WINDOW_CELLS, "votes have a bounded reach")
+    expect(weights_are_bounded(votes), "votes have a bounded strength")
 
 
 class HoughVoter:

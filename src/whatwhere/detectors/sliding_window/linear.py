@@ -33,7 +33,7 @@ from whatwhere.simd.vector import (
     splat,
     store,
 )
-from whatwhere.storage.models import are_moderate, expect, expect_array, is_number
+from whatwhere.storage.models import expect, expect_array, is_number, weights_are_bounded
 
 #: One or two contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
 Planes: TypeAlias = Sequence[NDArray[np.float32]]
@@ -52,7 +52,7 @@ class LinearWindow:
     def __post_init__(self) -> None:
         expect_array(self.weights, np.float32, None, None, None)
         expect(
-            self.weights.size and are_moderate(self.weights) and is_number(self.bias),
+            self.weights.size and weights_are_bounded(self.weights) and is_number(self.bias),
             "a window has weights and a bias",
         )
         if self.sketch is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.detectors.sliding_window.correlation import SUMS
-from whatwhere.storage.models import are_moderate, expect, expect_array, is_number, storable
+from whatwhere.storage.models import expect, expect_array, is_number, storable, weights_are_bounded
 
 _MAX_WINDOWS = 200  # positives, and as many negatives
 _SLACK_DEVIATIONS = 4.0  # The slack is this many standard deviations above the mean error on those.
@@ -31,7 +31,9 @@ class LowRankPrefilter:
     def __post_init__(self) -> None:
         expect_array(self.shares, np.float32, None, SUMS)
         expect_array(self.weights, np.float32, SUMS, None, None)
-        expect(are_moderate(self.shares, self.weights) and is_number(self.slack), "a sketch is moderate")
+        expect(
+            weights_are_bounded(self.shares, self.weights) and is_number(self.slack), "a sketch is moderate"
+        )
 
     @classmethod
     def of(cls, weights: NDArray, positives: NDArray, negatives: NDArray) -> Self:

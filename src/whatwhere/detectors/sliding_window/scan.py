@@ -15,7 +15,15 @@ from whatwhere.detectors.training.aspect_ratios import Layout
 from whatwhere.detectors.training.images import Frames
 from whatwhere.image.resample.resize import pyramid
 from whatwhere.simd import stream_in_parallel
-from whatwhere.storage.models import LONGEST_SIDE, expect, is_number, is_pair, is_tuple_of, is_whole, storable
+from whatwhere.storage.models import (
+    MAX_WINDOW_CELLS,
+    expect,
+    is_number,
+    is_pair,
+    is_tuple_of,
+    is_whole,
+    storable,
+)
 
 STEP = 2 ** (1 / 5)  # the scale factor between pyramid levels
 _OVERHANG = 0.35  # how much of an object's width or height may lie beyond each border
@@ -133,7 +141,7 @@ class Template:
 
     def __post_init__(self) -> None:
         expect(is_whole(self.number, 0, math.inf), "a class has a number")
-        expect(is_pair(self.inner) and max(self.classifier.shape) <= LONGEST_SIDE, "a window is small")
+        expect(is_pair(self.inner) and max(self.classifier.shape) <= MAX_WINDOW_CELLS, "a window is small")
         pairs = zip(self.inner[::-1], self.classifier.shape, strict=True)
         expect(all(0.5 <= inner <= side + 1 for inner, side in pairs), "an object lies in its window")
 

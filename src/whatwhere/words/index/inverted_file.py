@@ -34,6 +34,7 @@ from whatwhere.words.index.vocabulary_tree import BITS, Vocabulary
 from whatwhere.words.index.voting import (
     VOTE,
     Candidate,
+    accumulate_scores,
     add_squared_lengths,
     best_owners,
     cast_votes,
@@ -41,16 +42,15 @@ from whatwhere.words.index.voting import (
     damp_bursts,
     find_lists,
     matches_of,
-    tally,
 )
 
 # The weight of a vote by its Hamming distance. Beyond the table there is no vote.
-_CLOSENESS = np.exp(-np.square(np.arange(22) / 11)).astype(np.float32)
-_INDIFFERENCE = np.ones(BITS + 1, np.float32)
+_HAMMING_WEIGHTS = np.exp(-np.square(np.arange(22) / 11)).astype(np.float32)
+_UNIFORM_WEIGHTS = np.ones(BITS + 1, np.float32)
 
-_FINE_VOCABULARY = 2**15
+_FINE_VOCABULARY = 2**15  # From this many words on, a query tries a fourth word for each feature.
 _FEATURES_PER_THREAD = 500
-_POSTINGS_PER_VOTE = 8  # a cautious guess, to make room by
+_POSTINGS_PER_VOTE = 8  # A low estimate, from which the buffer of votes is sized.
 
 
 class _Lookup(NamedTuple):
@@ -73,8 +73,8 @@ class InvertedFile:
     ) -> None:
         self._vocabulary = vocabulary
         self._segments = list(segments) or [Segment.empty()]
-        self._lives = [segment.live(removed) for segment in self._segments]
-        self._live_count = int(sum(map(np.count_nonzero, self._lives)))
+        self._live_masks = [segment.live(removed) for segment in self._segments]
+        self._live_count = int(sum(map(np.count_nonzero, self._live_masks)))
         self._first_owners = np.cumsum([0, *map(len, self._segments[:-1])])
         self._documents = np.concatenate([segment.documents for segment in self._segments])
         self._lengths = np.sqrt(np.concatenate([segment.sizes for segment in self._segments]).clip(1))
@@ -110,21 +110,21 @@ class InvertedFile:
             raise ArgumentError(f"top must not be negative, got {top}")
         if choices is None:
             choices = 4 if len(self._vocabulary) >= _FINE_VOCABULARY else 3
-        ballots = in_parallel(
+        vote_batches = in_parallel(
             lambda share: self._votes(descriptors, slice(*share), choices, plain),
             shares(len(descriptors), _FEATURES_PER_THREAD),
         )
         scores = np.zeros(len(self._documents))
-        for votes in ballots:
-            tally(votes, scores)
+        for votes in vote_batches:
+            accumulate_scores(votes, scores)
         if plain:
             scores /= self._tf_idf_lengths * self._tf_idf_length(descriptors)
         else:
             scores /= self._lengths * math.sqrt(len(descriptors) or 1)
 
         best = best_owners(scores, self._documents, top)
-        homes = [self._segments[at] for at in np.searchsorted(self._first_owners, best, "right") - 1]
-        matches = matches_of(best, homes, len(scores), ballots)
+        owning = [self._segments[at] for at in np.searchsorted(self._first_owners, best, "right") - 1]
+        matches = matches_of(best, owning, len(scores), vote_batches)
         ranked = zip(self._documents[best].tolist(), scores[best].tolist(), matches, strict=True)
         return [Candidate(document, score, *match) for document, score, match in ranked]
 
@@ -132,18 +132,20 @@ class InvertedFile:
         """The votes of a share of the query's features, in all segments."""
         words, signatures = self._vocabulary.quantise(descriptors[share], 1 if plain else choices)
         lookup = self._look_up(words.ravel())
-        query = signatures, lookup.weights, _INDIFFERENCE if plain else _CLOSENESS
-        room = lookup.posting_count // _POSTINGS_PER_VOTE
+        query = signatures, lookup.weights, _UNIFORM_WEIGHTS if plain else _HAMMING_WEIGHTS
+        capacity = lookup.posting_count // _POSTINGS_PER_VOTE
         while True:
-            votes, count = np.empty(room, VOTE), 0
-            parts = zip(lookup.lists, self._segments, self._lives, self._first_owners.tolist(), strict=True)
+            votes, count = np.empty(capacity, VOTE), 0
+            parts = zip(
+                lookup.lists, self._segments, self._live_masks, self._first_owners.tolist(), strict=True
+            )
             for lists, segment, live, first in parts:
                 count += cast_votes(
                     *query, lists, segment.signatures, segment.owners, live, first, votes[count:]
                 )
-            if count <= room:
+            if count <= capacity:
                 break
-            room = count
+            capacity = count
 
         votes = votes[:count]
         if not plain:
@@ -154,7 +156,7 @@ class InvertedFile:
     def _look_up(self, words: NDArray[np.uint32]) -> _Lookup:
         lists = np.zeros((len(self._segments), len(words), 2), np.int64)
         order, frequencies, posting_count = stable_order(words), np.zeros(len(words), np.int64), 0
-        for segment, live, found in zip(self._segments, self._lives, lists, strict=True):
+        for segment, live, found in zip(self._segments, self._live_masks, lists, strict=True):
             owners = segment.owners
             posting_count += find_lists(words, order, segment.words, segment.offsets, len(owners), found)
             segment._verify("owners", found)

@@ -1,4 +1,4 @@
-"""Several segments become one, without their removed documents."""
+"""Merging segments of the inverted file, without their removed documents."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
@@ -35,13 +35,13 @@ def merge(
     segments = segments or [Segment.empty()]
     for segment in segments:
         segment.check()
-    lives = [segment.live(removed) for segment in segments]
+    live_masks = [segment.live(removed) for segment in segments]
     words = np.unique(np.concatenate([segment.words for segment in segments]))
     lengths = np.zeros(len(words), np.int64)
-    for segment, live in zip(segments, lives, strict=True):
+    for segment, live in zip(segments, live_masks, strict=True):
         _count_live(segment.offsets, segment.owners, live, np.searchsorted(words, segment.words), lengths)
 
-    kept, starts = np.concatenate(lives), lengths.cumsum() - lengths
+    kept, starts = np.concatenate(live_masks), lengths.cumsum() - lengths
     directory = {
         "documents": np.concatenate([segment.documents for segment in segments])[kept],
         "sizes": np.concatenate([segment.sizes for segment in segments])[kept],

@@ -114,7 +114,7 @@ class Segment(NamedArrays):
             raise ArgumentError("the segment's postings do not belong to its documents")
 
     def _verify(self, name: str, spans: NDArray[np.int64]) -> None:
-        """A query calls this before it reads each ``(start, stop)`` of an array. A stored one may raise."""
+        """A hook for checksums, called before a query reads each ``(start, stop)`` of an array."""
 
 
 def stable_order(keys: NDArray[np.uint32]) -> NDArray[np.uint32]:

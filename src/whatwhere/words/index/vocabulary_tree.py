@@ -5,17 +5,16 @@ signature says where in its word's cell it lies: bit ``i`` is set if ``p_i . des
 for 64 orthogonal directions ``p_i``. The paper's thresholds are medians, which take many samples a word.
 A centre that is shrunk towards its parent serves with a handful.
 
+A node is a block of centres, one for each branch. The tree is complete and so needs no links: the first
+`roots` nodes are the top level, and branch ``b`` of node ``n`` leads to node ``roots + BRANCHES * n + b``.
+Numbers past the last node are the words.
+
 References
 ----------
 .. [1] D. Nistér and H. Stewénius, "Scalable recognition with a vocabulary tree", CVPR 2006.
 .. [2] H. Jégou, M. Douze and C. Schmid, "Hamming embedding and weak geometric consistency for large
    scale image search", ECCV 2008.
 
-The way of a descriptor down the vocabulary tree, to its words and their signatures.
-
-A node is a block of centres, one a branch. The tree is complete and so needs no links: the first `roots`
-nodes are the top level, and branch ``b`` of node ``n`` leads to node ``roots + BRANCHES * n + b``. Past
-the last node, those are the words.
 """
 
 from dataclasses import dataclass
@@ -60,86 +59,13 @@ MAX_BEAM = 16
 _POSITIONS = MAX_BEAM * BRANCHES
 _NO_KEY = 2**31 - 1
 
-
-@inline
-def _next_key(keys: NDArray, count: int, previous: int) -> int:
-    """The least of `count` keys that is above `previous`. Sorting would mispredict its branches."""
-    least = splat(np.int32(_NO_KEY))
-    for at in range(0, count, LANES):
-        values = load(keys, at)
-        least = minimum(least, where(values > previous, values, _NO_KEY))
-    lanes = scratch(LANES, np.int32)
-    store(lanes, 0, least)
-    key = lanes[0]
-    for lane in range(1, LANES):
-        key = min(key, lanes[lane])
-    return key
-
-
-@kernel
-def descend(quads: NDArray, centres: NDArray, norms: NDArray, roots: int, beam: int, words: NDArray) -> None:
-    """Fill each row of `words`, nearest first, by following the `beam` nearest branches of each level."""
-    nodes, parents = scratch(MAX_BEAM, np.int64), scratch(MAX_BEAM, np.int64)
-    keys = scratch(_POSITIONS, np.int32)
-    for row in range(len(quads)):
-        width = roots
-        for at in range(width):
-            nodes[at] = at
-        while nodes[0] < len(centres):
-            for at in range(width):
-                parent = parents[at] = nodes[at]
-                for branch in range(0, BRANCHES, LANES):
-                    dots = dot_rows(quads[row], centres, parent * BRANCHES + branch)
-                    costs = load(norms, parent * BRANCHES + branch) - dots - dots
-                    position = at * BRANCHES + branch
-                    store(keys, position, costs * _POSITIONS + position + lane_numbers())
-            key = -_NO_KEY
-            for at in range(beam):
-                key = _next_key(keys, width * BRANCHES, key)
-                position = min(key % _POSITIONS, width * BRANCHES - 1)  # Damaged norms may leave no key.
-                nodes[at] = roots + parents[position // BRANCHES] * BRANCHES + position % BRANCHES
-            width = beam
-        for choice in range(words.shape[1]):
-            words[row, choice] = nodes[choice] - len(centres)
-
-
-@kernel
-def sign(
-    descriptors: NDArray,
-    quads: NDArray,
-    words: NDArray,
-    directions: NDArray,
-    thresholds: NDArray,
-    signatures: NDArray,
-) -> None:
-    """Set a bit for each direction along which a descriptor lies beyond its word's threshold.
-
-    The directions have entries of -1 and 1, which are stored as 0 and 1 to suit the byte product.
-    `quads` is `descriptors` viewed as int32.
-    """
-    projected = scratch(BITS, np.int32)
-    for row in range(len(descriptors)):
-        sums = splat(np.int32(0))
-        for column in range(0, LENGTH, LANES):
-            sums += load(descriptors, row * LENGTH + column, np.int32)
-        for bit in range(0, BITS, LANES):
-            dots = dot_rows(quads[row], directions, bit)
-            store(projected, bit, dots + dots - lane_sum(sums))
-        for choice in range(words.shape[1]):
-            signature = 0
-            for bit in range(0, BITS, LANES):
-                limits = load(thresholds, words[row, choice] * BITS + bit, np.int32)
-                signature |= lane_bits(load(projected, bit) > limits) << bit
-            signatures[row, choice] = signature
-
-
 #: Training looks at no more descriptors than this (128 MB), which give the largest vocabulary.
 MAX_SAMPLE = 2**20
 
 _SAMPLES_PER_WORD = 8
-_ROUNDS = 5
-_SHRINKAGE = 1
-_BEAM = 3
+_ROUNDS = 5  # of k-means, at each node
+_SHRINKAGE = 1  # the weight of a centre's parent, in samples
+_BEAM = 3  # branches followed at each level
 _MAX_ROOTS = 6  # Every descriptor visits them all.
 
 
@@ -164,10 +90,10 @@ class Vocabulary(NamedArrays):
         "thresholds": np.int16,
     }
 
-    centres: NDArray[np.int32]  # a block a node
+    centres: NDArray[np.int32]  # one block for each node
     norms: NDArray[np.int32]  # the squared length of each centre
-    directions: NDArray[np.int32]  # blocks too
-    thresholds: NDArray[np.int16]  # a row a word
+    directions: NDArray[np.int32]  # in blocks, like the centres
+    thresholds: NDArray[np.int16]  # one row for each word
 
     def __post_init__(self) -> None:
         roots, depth = _shape_of(len(self))
@@ -211,9 +137,84 @@ class Vocabulary(NamedArrays):
         descriptors = validated(descriptors)
         quads = descriptors.view(np.int32)
         words, signatures = (np.empty((len(quads), choices), dtype) for dtype in (np.uint32, np.uint64))
-        descend(quads, self.centres, self.norms, _shape_of(len(self))[0], max(choices, _BEAM), words)
-        sign(descriptors, quads, words, self.directions, self.thresholds, signatures)
+        _descend(quads, self.centres, self.norms, _shape_of(len(self))[0], max(choices, _BEAM), words)
+        _hamming_embed(descriptors, quads, words, self.directions, self.thresholds, signatures)
         return Words(words, signatures)
+
+
+@inline
+def _next_key(keys: NDArray, count: int, previous: int) -> int:
+    """The least of `count` keys that is above `previous`. Sorting would mispredict its branches."""
+    least = splat(np.int32(_NO_KEY))
+    for at in range(0, count, LANES):
+        values = load(keys, at)
+        least = minimum(least, where(values > previous, values, _NO_KEY))
+    lanes = scratch(LANES, np.int32)
+    store(lanes, 0, least)
+    key = lanes[0]
+    for lane in range(1, LANES):
+        key = min(key, lanes[lane])
+    return key
+
+
+@kernel
+def _descend(quads: NDArray, centres: NDArray, norms: NDArray, roots: int, beam: int, words: NDArray) -> None:
+    """Fill each row of the (N, choices) `words`, nearest first, by a beam search down the tree.
+
+    `quads` holds the N descriptors viewed as int32. `centres` and `norms` are the vocabulary's.
+    """
+    nodes, parents = scratch(MAX_BEAM, np.int64), scratch(MAX_BEAM, np.int64)
+    keys = scratch(_POSITIONS, np.int32)
+    for row in range(len(quads)):
+        width = roots
+        for at in range(width):
+            nodes[at] = at
+        while nodes[0] < len(centres):
+            for at in range(width):
+                parent = parents[at] = nodes[at]
+                for branch in range(0, BRANCHES, LANES):
+                    dots = dot_rows(quads[row], centres, parent * BRANCHES + branch)
+                    costs = load(norms, parent * BRANCHES + branch) - dots - dots
+                    position = at * BRANCHES + branch
+                    store(keys, position, costs * _POSITIONS + position + lane_numbers())
+            key = -_NO_KEY
+            for at in range(beam):
+                key = _next_key(keys, width * BRANCHES, key)
+                position = min(key % _POSITIONS, width * BRANCHES - 1)  # Damaged norms may leave no key.
+                nodes[at] = roots + parents[position // BRANCHES] * BRANCHES + position % BRANCHES
+            width = beam
+        for choice in range(words.shape[1]):
+            words[row, choice] = nodes[choice] - len(centres)
+
+
+@kernel
+def _hamming_embed(
+    descriptors: NDArray,
+    quads: NDArray,
+    words: NDArray,
+    directions: NDArray,
+    thresholds: NDArray,
+    signatures: NDArray,
+) -> None:
+    """Set a bit for each direction along which a descriptor lies beyond its word's threshold.
+
+    The directions have entries of -1 and 1, which are stored as 0 and 1 to suit the byte product.
+    `quads` is `descriptors` viewed as int32.
+    """
+    projected = scratch(BITS, np.int32)
+    for row in range(len(descriptors)):
+        sums = splat(np.int32(0))
+        for column in range(0, LENGTH, LANES):
+            sums += load(descriptors, row * LENGTH + column, np.int32)
+        for bit in range(0, BITS, LANES):
+            dots = dot_rows(quads[row], directions, bit)
+            store(projected, bit, dots + dots - lane_sum(sums))
+        for choice in range(words.shape[1]):
+            signature = 0
+            for bit in range(0, BITS, LANES):
+                limits = load(thresholds, words[row, choice] * BITS + bit, np.int32)
+                signature |= lane_bits(load(projected, bit) > limits) << bit
+            signatures[row, choice] = signature
 
 
 def _shape_of(words: int) -> tuple[int, int]:

@@ -1,9 +1,10 @@
-"""The kernels of a query. They trust nothing that a segment holds.
+"""Voting in the inverted file, and collecting the matches of the best documents from the votes.
 
-A vote is a query feature and a posting that have one word and similar signatures. A segment's votes are
+A vote is a query feature and a posting that share a word and have similar signatures. A segment's votes are
 in the order of their features, so a document's weights are summed in the same order in any segment.
 
-From the votes of a query to its best documents, each with its matches.
+The kernels check every index that they read from a segment, as its file may be damaged. `lists` holds the
+``(start, stop)`` of each query word's postings, `live` a flag for each document, and `votes` has type `VOTE`.
 """
 
 import math
@@ -26,6 +27,10 @@ VOTE = np.dtype(
 )
 
 _FIXED_POINT = 2.0**24  # Sums across segments are integers, which do not depend on the order.
+
+#: The most matches that a document keeps. Real photos give fewer, but on an exactly repeating pattern each
+#: feature matches hundreds, and pose estimation spends time on every one.
+MAX_MATCHES = 8000
 
 
 @kernel
@@ -52,7 +57,7 @@ def find_lists(
 
 @kernel
 def count_documents(lists: NDArray, order: NDArray, owners: NDArray, live: NDArray, counts: NDArray) -> None:
-    """Add the number of live documents in each list to `counts`. `order` is that of memory."""
+    """Add the number of live documents in each list to `counts`. `order` sorts the lists by address."""
     for at in order:
         previous, count = -1, 0
         for owner in owners[lists[at, 0] : lists[at, 1]]:
@@ -65,7 +70,7 @@ def count_documents(lists: NDArray, order: NDArray, owners: NDArray, live: NDArr
 def cast_votes(
     query_signatures: NDArray,
     word_weights: NDArray,
-    closeness: NDArray,
+    hamming_weights: NDArray,
     lists: NDArray,
     signatures: NDArray,
     owners: NDArray,
@@ -73,7 +78,7 @@ def cast_votes(
     first_owner: int,
     votes: NDArray,
 ) -> int:
-    """Vote for each live posting whose Hamming distance has a weight in `closeness`.
+    """Vote for each live posting whose Hamming distance has a weight in `hamming_weights`.
 
     Returns the number of votes, even if `votes` had no room for them all.
     """
@@ -83,18 +88,18 @@ def cast_votes(
             at = feature * query_signatures.shape[1] + choice
             for posting in range(np.uint64(lists[at, 0]), np.uint64(lists[at, 1])):
                 distance = count_bits(signature ^ signatures[posting])
-                if distance < len(closeness) and owners[posting] < len(live) and live[owners[posting]]:
+                if distance < len(hamming_weights) and owners[posting] < len(live) and live[owners[posting]]:
                     if count < len(votes):
                         vote = votes[count]
                         vote.posting, vote.owner = posting, first_owner + owners[posting]
-                        vote.feature, vote.weight = feature, closeness[distance] * word_weights[at]
+                        vote.feature, vote.weight = feature, hamming_weights[distance] * word_weights[at]
                     count += 1
     return count
 
 
 @kernel
 def damp_bursts(votes: NDArray, owner_totals: NDArray, feature_totals: NDArray) -> None:
-    """Weaken each vote by its feature's total: first for the same document, then for all.
+    """Burstiness weighting: lower each vote by its feature's total for that document, and then for all.
 
     Both totals start at zero.
     """
@@ -117,7 +122,7 @@ def damp_bursts(votes: NDArray, owner_totals: NDArray, feature_totals: NDArray) 
 
 
 @kernel
-def tally(votes: NDArray, sums: NDArray) -> None:
+def accumulate_scores(votes: NDArray, sums: NDArray) -> None:
     """Add each vote's weight to its owner's sum."""
     for at in range(len(votes)):
         sums[votes[at].owner] += votes[at].weight
@@ -134,17 +139,12 @@ def add_squared_lengths(lists: NDArray, word_weights: NDArray, owners: NDArray, 
                 sums[owner] += odd * word_weights[word]
 
 
-#: A document keeps so many matches. Photos and full shelves give fewer, but on an exact pattern every
-#: feature matches hundreds, and the search for poses takes time for each.
-MOST_MATCHES = 8000
-
-
 class Candidate(NamedTuple):
     """A ranked document with its tentative matches, strongest first.
 
     ``query[query_indices]`` and `keypoints` are the two sides of the matches, row by row. A feature of
-    either side may be in several. Beyond `MOST_MATCHES`, the query's features that are in most lose their
-    weakest, though each keeps one.
+    either side may be in several. Beyond `MAX_MATCHES`, the query features with the most matches lose their
+    weakest, but each keeps one.
     """
 
     document: int
@@ -163,21 +163,21 @@ def best_owners(scores: NDArray, documents: NDArray, top: int) -> NDArray[np.int
 
 
 def matches_of(
-    owners: NDArray, segments: Sequence[Segment], owner_count: int, ballots: Sequence[NDArray]
+    owners: NDArray, segments: Sequence[Segment], owner_count: int, vote_batches: Sequence[NDArray]
 ) -> list[tuple[NDArray, Features, NDArray]]:
-    """The last three fields of a `Candidate` for each of `owners`, which lies in that of `segments`."""
+    """The last three fields of a `Candidate` for each of `owners`. `segments` has the segment of each."""
     if not len(owners):
         return []
     places = np.full(owner_count, len(owners), np.uint32)
     places[owners] = np.arange(len(owners))
-    votes = np.concatenate([each.compress(places.take(each["owner"]) < len(owners)) for each in ballots])
+    votes = np.concatenate([each.compress(places.take(each["owner"]) < len(owners)) for each in vote_batches])
     # Positive floats are in the order of their bits.
     votes = votes.take(stable_order(~votes["weight"].view(np.uint32)))
     vote_places = places.take(votes["owner"])
     votes = votes.take(stable_order(vote_places))
 
     counts = np.bincount(vote_places).tolist()
-    if max(counts) > MOST_MATCHES:
+    if max(counts) > MAX_MATCHES:
         parts = [_without_bursts(part) for part in np.split(votes, np.cumsum(counts[:-1], dtype=int))]
         votes, counts = np.concatenate(parts), [len(part) for part in parts]
 
@@ -196,11 +196,11 @@ def matches_of(
 
 
 def _without_bursts(votes: NDArray) -> NDArray:
-    """Of a document's votes, strongest first, the first few of each feature: as many as the limit allows."""
-    if len(votes) <= MOST_MATCHES:
+    """Keep the k strongest of a document's sorted votes for each feature, for the largest k that fits."""
+    if len(votes) <= MAX_MATCHES:
         return votes
     features = np.ascontiguousarray(votes["feature"])
     sizes, ranks = np.bincount(features), np.empty(len(votes), np.intp)
     ranks[stable_order(features)] = np.arange(len(votes)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    allowed = int(np.searchsorted(np.bincount(ranks).cumsum(), MOST_MATCHES, "right"))
+    allowed = int(np.searchsorted(np.bincount(ranks).cumsum(), MAX_MATCHES, "right"))
     return votes[ranks < max(allowed, 1)]
