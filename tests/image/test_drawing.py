@@ -73,8 +73,14 @@ def test_tags_avoid_each_other():
 @pytest.mark.parametrize("size", [(1, 1), (64, 1), (3, 5000)])
 def test_tiny_pictures_and_senseless_outlines(size):
     picture = plain(0, *size)
-    draw_detections(picture, [found("a", SQUARE), found("b", SQUARE * np.nan), found("c", SQUARE * 0)])
-    draw_matches(picture, picture, [], [], SQUARE)
+    finite = [found("a", SQUARE), found("c", SQUARE * 0)]
+    drawing = draw_detections(picture, [*finite, found("b", SQUARE * np.nan)], max_side=5000)
+    assert (drawing.mode, drawing.size) == ("RGB", size)
+    assert np.any(drawing), "the finite outlines are drawn"
+    np.testing.assert_array_equal(drawing, draw_detections(picture, finite, max_side=5000))
+    outlined, bare = (draw_matches(picture, picture, [], [], outline) for outline in (SQUARE, None))
+    assert outlined.size == bare.size and outlined.width >= 2 * size[0]
+    assert outlined.tobytes() != bare.tobytes()
 
 
 def test_matches_join_their_points():

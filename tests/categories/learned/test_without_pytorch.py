@@ -38,7 +38,7 @@ def test_neither_the_core_nor_a_trained_network_imports_pytorch():
 @pytest.mark.parametrize("feature", ["autoencoder", "gan", "cnn", "pretrained", "pretrained:a/b", None])
 def test_a_missing_extra_is_named(feature, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    for name in "course", "methods":
+    for name in "trainer", "methods":
         monkeypatch.delitem(sys.modules, f"whatwhere.categories.learned.{name}", raising=False)
     with pytest.raises(ww.WhatwhereError, match=r"needs torch: pip install 'whatwhere\[learned\]'$"):
         Look.fit(feature, [textured(0, 40, 40), np.zeros((9, 9))], [0, 1]) if feature else TorchFeature(None)
