@@ -18,12 +18,14 @@ from whatwhere.keypoints.detect.blobs import difference_of_gaussians, laplacian_
 from whatwhere.keypoints.detect.harris import QUALITY, harris
 from whatwhere.keypoints.detect.harris_laplace import harris_laplace
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.inputs import undescribed
+from whatwhere.keypoints.inputs import make_keypoints
 
 
 def _opencv_detector(detector: cv2.Feature2D, grey: NDArray, scale: float | None = None) -> Features:
     best = sorted(detector.detect(grey), key=lambda keypoint: -keypoint.response)[:KEYPOINTS]
-    return undescribed([k.pt for k in best], scale or [k.size / 6 for k in best])  # Its size is 6 deviations.
+    return make_keypoints(
+        [k.pt for k in best], scale or [k.size / 6 for k in best]
+    )  # Its size is 6 deviations.
 
 
 def _mahotas_surf(grey: NDArray) -> tuple[NDArray, NDArray]:

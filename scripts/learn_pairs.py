@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 from skimage import data
 
 from whatwhere.keypoints.describe import freak, orb
-from whatwhere.keypoints.describe.binary import Pattern, all_pairs, binary_features
+from whatwhere.keypoints.describe.binary import SamplingPattern, all_pairs, binary_features
 
 PHOTOS = "astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "rocket", "text"
 CORNERS_A_PHOTO = 1000
 
 
-def learn(fields: NDArray, compass: NDArray, count: int) -> NDArray[np.uint8]:
+def learn(fields: NDArray, orientation_weights: NDArray, count: int) -> NDArray[np.uint8]:
     pairs, _ = all_pairs(fields)
-    tests = _outcomes(Pattern(fields, np.pad(pairs, [(0, -len(pairs) % 32), (0, 0)]), compass))[: len(pairs)]
+    tests = _outcomes(
+        SamplingPattern(fields, np.pad(pairs, [(0, -len(pairs) % 32), (0, 0)]), orientation_weights)
+    )[: len(pairs)]
     means = _mean_bit(tests)
     order = np.argsort(np.abs(means - 0.5), kind="stable")
     order = order[(means[order] > 0) & (means[order] < 1)]
@@ -39,7 +41,7 @@ def learn(fields: NDArray, compass: NDArray, count: int) -> NDArray[np.uint8]:
     raise SystemExit(f"The pattern has fewer than {count} distinct pairs.")
 
 
-def _outcomes(pattern: Pattern) -> NDArray[np.uint64]:
+def _outcomes(pattern: SamplingPattern) -> NDArray[np.uint64]:
     """A row for each pair, with a bit for each corner."""
     described = [
         binary_features(pattern, getattr(data, name)(), CORNERS_A_PHOTO, None, True, None) for name in PHOTOS
@@ -55,4 +57,4 @@ def _mean_bit(rows: NDArray[np.uint64]) -> NDArray[np.float64]:
 if __name__ == "__main__":
     folder = Path(orb.__file__).parent
     np.save(folder / "orb_pairs.npy", learn(orb.FIELDS, orb.CENTROID, 256))
-    np.save(folder / "freak_pairs.npy", learn(freak.FIELDS, freak.COMPASS, 512))
+    np.save(folder / "freak_pairs.npy", learn(freak.FIELDS, freak.ORIENTATION_WEIGHTS, 512))

@@ -18,8 +18,8 @@ RUNNABLE = [name for name, target in PRESETS.items() if can_run(target)]
 AGAINST_REFERENCES = [
     "simd/test_vector.py",
     "image/test_planes.py",
-    "keypoints/test_matching.py",
-    "keypoints/test_sift.py",
+    "keypoints/match/test_ratio_test.py",
+    "keypoints/describe/test_sift.py",
 ]
 # With the second, glibc fills new memory with ones: NaN or -1 to a kernel that reads what nothing wrote.
 STRICT = {"NUMBA_BOUNDSCHECK": "1", "MALLOC_PERTURB_": "256"}

@@ -1,4 +1,4 @@
-"""Where to describe: any feature over a whole picture, a mask, a grid, or windows that scan it."""
+"""Computing any feature on the cells of a grid, or on sliding windows."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,13 +18,14 @@ from whatwhere.simd import in_parallel
 Feature: TypeAlias = Callable[..., ArrayLike]
 Pair: TypeAlias = int | tuple[int, int]
 
-_MOST_REGIONS, _MOST_VALUES = 10**6, 2**29
+_MAX_REGIONS = 10**6
+_MAX_VALUES = 2**29  # 2 GB
 _BATCH = 8  # the most regions that a thread takes at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """Parts of a picture, and what a feature says of each.
+    """Parts of a picture, and a feature's values for each.
 
     Attributes
     ----------
@@ -79,8 +80,8 @@ def on_grid(
         raise ArgumentError(f"overlap must be at least 0 and below 1, got {overlap}")
     _check_count(rows * columns)
     picture = load_masked(image, mask, colour=True)
-    height, tops = _spread(len(picture.pixels), rows, overlap)
-    width, lefts = _spread(picture.pixels.shape[1], columns, overlap)
+    height, tops = _cell_starts(len(picture.pixels), rows, overlap)
+    width, lefts = _cell_starts(picture.pixels.shape[1], columns, overlap)
     return _describe([_Layout(picture, (width, height), _corners(lefts, tops))], feature)
 
 
@@ -135,11 +136,11 @@ def _pair(value: Pair, name: str) -> tuple[int, int]:
 
 
 def _check_count(count: int) -> None:
-    if count > _MOST_REGIONS:
-        raise ArgumentError(f"{count:,} regions are too many: the most is {_MOST_REGIONS:,}")
+    if count > _MAX_REGIONS:
+        raise ArgumentError(f"{count:,} regions are too many: the most is {_MAX_REGIONS:,}")
 
 
-def _spread(extent: int, count: int, overlap: float) -> tuple[int, list[int]]:
+def _cell_starts(extent: int, count: int, overlap: float) -> tuple[int, list[int]]:
     """The side and the starts of cells along one axis. The side is rounded up, so no pixel is left out."""
     side = math.ceil(extent / (1 + (count - 1) * (1 - overlap)) - 1e-9)
     return side, [round(number * ((extent - side) / max(count - 1, 1))) for number in range(count)]
@@ -160,7 +161,7 @@ def _describe(layouts: list[_Layout], feature: Feature) -> Regions:
     for picture, (width, height), corners in layouts:
         edges = corners[:, None] + np.array([(-0.5, -0.5), (width - 0.5, height - 0.5)])
         boxes.append(edges.reshape(-1, 2) @ picture.to_original[:2, :2].T + picture.to_original[:2, 2])
-    if feature is colour_histogram and layouts[0].picture.mask is None:  # A call a cell would cost the most.
+    if feature is colour_histogram and layouts[0].picture.mask is None:  # Batching saves a call per cell.
         parts = [box_histograms(picture.pixels, corners, size) for picture, size, corners in layouts]
         values = np.concatenate(parts) if parts[1:] else parts[0]
     else:
@@ -175,7 +176,7 @@ def _one_by_one(layouts: list[_Layout], feature: Feature) -> NDArray[np.float32]
         for left, top in corners.tolist()
     ]
     first = _values(feature, *cells[0])
-    if len(cells) * len(first) > _MOST_VALUES:
+    if len(cells) * len(first) > _MAX_VALUES:
         raise ArgumentError(f"{len(cells):,} regions of {len(first):,} values each would take over 2 GB")
     values = np.empty((len(cells), len(first)), np.float32)
     values[0] = first

@@ -17,13 +17,13 @@ from whatwhere.simd.vector import LANES, Vector, lane_sum, load, minimum, scratc
 from whatwhere.validation import check_whole
 
 _SAMPLES = 2048
-_PLACES = (np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)) / _SAMPLES
-_MOST_COLOURS = 32
-_ROUNDS = 8
-_SIMILAR = 16.0  # in Luv: closer colours are merged
-_UNRELATED = 1.5 * _SIMILAR
+_SAMPLE_POSITIONS = (np.arange(_SAMPLES) + np.random.default_rng(0).random(_SAMPLES)) / _SAMPLES
+_MAX_COLOURS = 32
+_ITERATIONS = 8
+_MERGE_DISTANCE = 16.0  # in Luv: closer colours are merged
+_MAX_SIMILAR_DISTANCE = 1.5 * _MERGE_DISTANCE
 _LUV, _RGB, _COUNT, _COLUMNS = 0, 3, 6, 7  # a cluster's row
-_SUMS = _MOST_COLOURS * _COLUMNS
+_SUMS = _MAX_COLOURS * _COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class DominantColours:
             np.concatenate([self.luv, other.luv]),
             np.concatenate([self.shares, -other.shares], dtype=float),
         )
-        similarity = np.maximum(1 - np.linalg.norm(luv[:, None] - luv, axis=2) / _UNRELATED, 0)
+        similarity = np.maximum(1 - np.linalg.norm(luv[:, None] - luv, axis=2) / _MAX_SIMILAR_DISTANCE, 0)
         return float(np.sqrt(max(signed @ similarity @ signed, 0)))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
@@ -66,10 +66,10 @@ def dominant_colours(
     image: ImageLike, max_colours: int = 8, *, mask: ImageLike | None = None
 ) -> DominantColours:
     """Up to `max_colours` clearly different colours, and how much of the picture or `mask` each covers."""
-    check_whole("max_colours", max_colours, 1, _MOST_COLOURS)
+    check_whole("max_colours", max_colours, 1, _MAX_COLOURS)
     rgb, clusters = visible_colours(image, mask).reshape(-1, 3), np.zeros((max_colours, _COLUMNS), np.float32)
     if len(rgb):
-        sample = rgb.take((_PLACES * len(rgb)).astype(np.intp), axis=0)
+        sample = rgb.take((_SAMPLE_POSITIONS * len(rgb)).astype(np.intp), axis=0)
         _cluster(colour_planes(sample[None], "luv").reshape(3, -1), sample, clusters)
     counts = clusters[:, _COUNT]
     clusters = clusters[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]]
@@ -115,29 +115,30 @@ def _assign(luv: NDArray, clusters: NDArray, nearest: NDArray) -> None:
 
 @inline
 def _merge_closest(clusters: NDArray) -> bool:
-    least, kept, lost = _SIMILAR**2, 0, 0
+    least, kept, merged = _MERGE_DISTANCE**2, 0, 0
     for a in range(len(clusters)):
         for b in range(a):
             error = 0.0
             for plane in range(3):
                 error += (clusters[a, plane] - clusters[b, plane]) ** 2
             if error < least and clusters[a, _COUNT] > 0 and clusters[b, _COUNT] > 0:
-                least, kept, lost = error, b, a
-    if lost:
-        count = clusters[kept, _COUNT] + clusters[lost, _COUNT]
+                least, kept, merged = error, b, a
+    if merged:
+        count = clusters[kept, _COUNT] + clusters[merged, _COUNT]
         for column in range(_COUNT):
             clusters[kept, column] += (
-                (clusters[lost, column] - clusters[kept, column]) * clusters[lost, _COUNT] / count
+                (clusters[merged, column] - clusters[kept, column]) * clusters[merged, _COUNT] / count
             )
-        clusters[kept, _COUNT], clusters[lost, _COUNT] = count, 0
-    return lost > 0
+        clusters[kept, _COUNT], clusters[merged, _COUNT] = count, 0
+    return merged > 0
 
 
 @kernel
 def _cluster(luv: NDArray, rgb: NDArray, clusters: NDArray) -> None:
+    """k-means on the (3, N) `luv` samples. Each row of `clusters` gets a mean Luv, a mean RGB and a count."""
     nearest, sums = scratch(_SAMPLES, np.uint32), scratch(_SUMS, np.float32)
     _seed(luv, clusters)
-    for round_number in range(_ROUNDS):
+    for iteration in range(_ITERATIONS):
         _assign(luv, clusters, nearest)
         sums[:] = 0
         for at in range(_SAMPLES):
@@ -145,7 +146,7 @@ def _cluster(luv: NDArray, rgb: NDArray, clusters: NDArray) -> None:
             sums[row + np.uint64(_COUNT)] += np.float32(1)
             for plane in range(3):
                 sums[row + np.uint64(_LUV + plane)] += luv[plane, at]
-                if round_number == _ROUNDS - 1:
+                if iteration == _ITERATIONS - 1:
                     sums[row + np.uint64(_RGB + plane)] += rgb[at, plane]
         for cluster in range(len(clusters)):
             count = clusters[cluster, _COUNT] = sums[cluster * _COLUMNS + _COUNT]

@@ -14,26 +14,26 @@ from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.colour_spaces import RANGES, Space, recipe
-from whatwhere.image.io.arrays import SMALLEST_SHARE, in_parts
+from whatwhere.image.io.arrays import MIN_THREAD_PIXELS, in_parts
 from whatwhere.simd import in_parallel, shares
 
 Bins: TypeAlias = int | Sequence[int]
 
-_MOST_CELLS = 1 << 18
-_HAIR = 1e-4  # of a bin: a colour exactly on an edge goes up, however it was rounded
+_MAX_BINS = 1 << 18
+_EDGE_TOLERANCE = 1e-4  # of a bin: a colour exactly on an edge goes up, however it was rounded
 _NO_CELLS, _ONE_BOX = np.empty(0, np.int32), np.zeros(1, np.int64)
 _SPACE: Space = "hsv"
 _JOINT_BINS = 8
 
 
 class Binning(NamedTuple):
-    """How a colour space is cut into `size` cells."""
+    """How a colour space is quantised into `size` bins."""
 
     recipe: NDArray[np.float32]
     bins: NDArray[np.int32]
     joint: bool
     size: int
-    is_of_bytes: bool
+    is_separate_rgb: bool
 
 
 def colour_histogram(
@@ -61,29 +61,31 @@ def colour_histogram(
     float32 vector
         It sums to 1, or is all zero if no pixel counts.
     """
-    cut = binning(space, (_JOINT_BINS if joint else 32) if bins is None else bins, joint)
-    return cell_shares(visible_colours(image, mask), cut)
+    quantiser = binning(space, (_JOINT_BINS if joint else 32) if bins is None else bins, joint)
+    return cell_shares(visible_colours(image, mask), quantiser)
 
 
 def binning(space: Space, bins: Bins, joint: bool = True) -> Binning:
-    """Check a caller's choice of cells."""
+    """Check a caller's choice of bins."""
     return _binning(space, joint, *(bins if isinstance(bins, (tuple, list, np.ndarray)) else (bins,) * 3))
 
 
 def cell_shares(
-    rgb: NDArray[np.uint8], cut: Binning, cells: NDArray[np.int32] = _NO_CELLS
+    rgb: NDArray[np.uint8], quantiser: Binning, cells: NDArray[np.int32] = _NO_CELLS
 ) -> NDArray[np.float32]:
-    """The histogram of flat `rgb` bytes. `cells`, if given, receives each pixel's cell of a joint one."""
+    """The histogram of flat `rgb` bytes. `cells`, if given, receives each pixel's joint bin."""
     pixels = len(rgb) // 3
-    share = 1 / max(1, pixels if cut.joint else 3 * pixels)
+    share = 1 / max(1, pixels if quantiser.joint else 3 * pixels)
 
     def count(part: tuple[int, int]) -> NDArray[np.int32]:
-        (start, stop), counts = part, np.zeros(cut.size, np.int32)
-        if cut.is_of_bytes:
-            count_bytes(rgb[3 * start : 3 * stop], cut.bins, counts)
+        (start, stop), counts = part, np.zeros(quantiser.size, np.int32)
+        if quantiser.is_separate_rgb:
+            count_bytes(rgb[3 * start : 3 * stop], quantiser.bins, counts)
         else:
-            work = np.zeros(cut.size * COPIES, np.int32)
-            count_boxes(rgb[3 * start :], _ONE_BOX, stop - start, 1, 0, *cut[:3], work, counts, cells[start:])
+            work = np.zeros(quantiser.size * COPIES, np.int32)
+            count_boxes(
+                rgb[3 * start :], _ONE_BOX, stop - start, 1, 0, *quantiser[:3], work, counts, cells[start:]
+            )
         return counts
 
     return reduce(np.add, in_parts(count, pixels)).astype(np.float32) * share
@@ -91,14 +93,24 @@ def cell_shares(
 
 def box_histograms(pixels: NDArray[np.uint8], corners: NDArray, size: tuple[int, int]) -> NDArray[np.float32]:
     """The default `colour_histogram` of each box of one `size`, whose top-left pixels are the `corners`."""
-    cut, rgb, pitch, (width, height) = binning(_SPACE, _JOINT_BINS), pixels.ravel(), pixels.shape[1], size
-    starts, counts = corners @ np.array([1, pitch], np.int64), np.zeros((len(corners), cut.size), np.int32)
+    quantiser, rgb, pitch, (width, height) = (
+        binning(_SPACE, _JOINT_BINS),
+        pixels.ravel(),
+        pixels.shape[1],
+        size,
+    )
+    starts, counts = (
+        corners @ np.array([1, pitch], np.int64),
+        np.zeros((len(corners), quantiser.size), np.int32),
+    )
 
     def count(share: tuple[int, int]) -> None:
-        own, work = slice(*share), np.zeros(cut.size * COPIES, np.int32)
-        count_boxes(rgb, starts[own], width, height, pitch, *cut[:3], work, counts[own].ravel(), _NO_CELLS)
+        own, work = slice(*share), np.zeros(quantiser.size * COPIES, np.int32)
+        count_boxes(
+            rgb, starts[own], width, height, pitch, *quantiser[:3], work, counts[own].ravel(), _NO_CELLS
+        )
 
-    in_parallel(count, shares(len(starts), SMALLEST_SHARE // (width * height) + 1))
+    in_parallel(count, shares(len(starts), MIN_THREAD_PIXELS // (width * height) + 1))
     return np.multiply(counts, 1 / (width * height), out=counts.view(np.float32), dtype=np.float32)
 
 
@@ -108,13 +120,13 @@ def _binning(space: Space, joint: bool, *bins: int) -> Binning:
         raise ArgumentError(f"bins must be one or three whole numbers from 1 to 256, got {bins}")
     bins = tuple(map(int, bins))
     size = math.prod(bins) if joint else sum(bins)
-    if size > _MOST_CELLS:
-        raise ArgumentError(f"a joint histogram has at most {_MOST_CELLS:,} cells, got {size:,}")
-    # A channel of bytes has 256 values, of which each bin takes as many.
+    if size > _MAX_BINS:
+        raise ArgumentError(f"a joint histogram has at most {_MAX_BINS:,} cells, got {size:,}")
+    # The 256 values of a byte channel are divided evenly among the bins.
     ranges = RANGES.get(space, RANGES["rgb"])
     spans = [n * (255 / 256 if ends == (0, 255) else 1) for n, ends in zip(bins, ranges, strict=True)]
     return Binning(
-        recipe(space, tuple(spans), _HAIR),
+        recipe(space, tuple(spans), _EDGE_TOLERANCE),
         np.array(bins, np.int32),
         bool(joint),
         size,

@@ -38,9 +38,9 @@ def colour_layout(
     rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     counted = np.ascontiguousarray(used[box][..., None], np.uint8)
-    colours, cover = _block_means(pixels[box] * counted), _block_means(counted)
-    mean = colours.sum(axis=(0, 1)) / cover.sum()
-    thumbnail = np.where(cover > 0, colours / np.maximum(cover, 1e-12), mean)
+    colours, coverage = _block_means(pixels[box] * counted), _block_means(counted)
+    mean = colours.sum(axis=(0, 1)) / coverage.sum()
+    thumbnail = np.where(coverage > 0, colours / np.maximum(coverage, 1e-12), mean)
     return (transform @ thumbnail.ravel()).astype(np.float32)
 
 
@@ -49,10 +49,10 @@ def _transform(luma: int, chroma: int) -> NDArray[np.float64]:
     """The change of colour space, the cosine transform and the zigzag scan, as one matrix."""
     if not all(isinstance(count, Integral) and 1 <= count <= _SIDE**2 for count in (luma, chroma)):
         raise ArgumentError(f"luma and chroma must be whole numbers from 1 to 64, got {luma!r}, {chroma!r}")
-    waves = np.sqrt(2) / _SIDE * np.cos(np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5) * np.pi / _SIDE)
-    waves[0] = 1 / _SIDE
+    cosines = np.sqrt(2) / _SIDE * np.cos(np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5) * np.pi / _SIDE)
+    cosines[0] = 1 / _SIDE
     zigzag = sorted(np.ndindex(_SIDE, _SIDE), key=lambda at: (sum(at), at[1 - sum(at) % 2]))
-    patterns = np.array([np.outer(waves[down], waves[across]).ravel() for down, across in zigzag])
+    patterns = np.array([np.outer(cosines[down], cosines[across]).ravel() for down, across in zigzag])
     channels = zip((luma, chroma, chroma), YCBCR[:, :3] / 255, strict=True)
     return np.concatenate([np.kron(patterns[:count], weights) for count, weights in channels])
 
@@ -78,6 +78,7 @@ def _block(number: int, length: int) -> tuple[int, int]:
 
 @kernel
 def _average(rows: NDArray, first_band: int, last_band: int, columns: NDArray, means: NDArray) -> None:
+    """Fill some rows of the (8, 8, channels) `means`. `columns` is a buffer for the column sums of `rows`."""
     (height, length), channels = rows.shape, means.shape[2]
     whole, totals = length - length % SHORT_LANES, scratch(SHORT_LANES, np.uint16)
     for band in range(first_band, last_band):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from whatwhere.appearance.colour.visible import visible_colours
 from whatwhere.image import ImageLike
 from whatwhere.image.colour_spaces import BLOCK, BLOCK_VALUES, Space, channel, convert_block, recipe
-from whatwhere.image.io.arrays import SMALLEST_SHARE
+from whatwhere.image.io.arrays import MIN_THREAD_PIXELS
 from whatwhere.simd import in_parallel, kernel
 from whatwhere.simd.vector import LANES, lane_numbers, lane_sum, last_lane, scratch, splat, where
 
@@ -27,7 +27,7 @@ def colour_moments(
     """
     rgb, to_space = visible_colours(image, mask), recipe(space, (1, 1, 1))
     count = max(1, len(rgb) // 3)
-    step = 3 * SMALLEST_SHARE  # Fixed parts keep threads from changing the rounding.
+    step = 3 * MIN_THREAD_PIXELS  # Fixed parts keep threads from changing the rounding.
 
     def powers(start: int) -> NDArray[np.float64]:
         sums = np.zeros((3, 3))
@@ -44,6 +44,7 @@ def colour_moments(
 
 @kernel
 def _sum_powers(rgb: NDArray, recipe: NDArray, sums: NDArray) -> None:
+    """Add each channel's first, second and third powers to its row of `sums`."""
     block, pixels = scratch(BLOCK_VALUES, np.float32), len(rgb) // 3
     for first in range(0, pixels, BLOCK):
         count = min(BLOCK, pixels - first)

@@ -1,4 +1,4 @@
-"""The pixels that count, as a plain list, for features that do not care where a colour lies."""
+"""The unmasked pixels as a flat array, for colour features that ignore position."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -31,7 +31,7 @@ class FilterGroup:
         gains = np.abs(transfers)
         rows, columns = np.nonzero((gains > negligible * gains.max(axis=(1, 2), keepdims=True)).any(axis=0))
         self.side = side // step
-        order = _bit_reversal(self.side)
+        order = bit_reversal(self.side)
         by_target = np.argsort(order[rows % self.side], kind="stable")
         rows, columns = rows[by_target], columns[by_target]
         passed = transfers[:, rows, columns].T
@@ -39,7 +39,7 @@ class FilterGroup:
         self._weights[:, :, count:] = 0
         self._weights[:, 0, :count], self._weights[:, 1, :count] = passed.real, passed.imag
         sources, targets = 2 * (rows * side + columns), _POINT * order[columns % self.side]
-        self._routes = np.stack([sources, targets], axis=1).astype(np.uint32)
+        self._index_pairs = np.stack([sources, targets], axis=1).astype(np.uint32)
         self._row_starts = np.searchsorted(order[rows % self.side], np.arange(self.side + 1))
 
     def respond(
@@ -48,13 +48,13 @@ class FilterGroup:
         """The (side, side + 1, 2, LANES) responses, which lie in `memory`. Only `columns` are worked out."""
         # The spare column keeps the points of a column from competing for one set of the cache.
         responses = memory[: self.side * (self.side + 1) * _POINT].reshape(self.side, -1, 2, LANES)
-        filters = self._row_starts, self._routes, self._weights, _twiddles(self.side)
+        filters = self._row_starts, self._index_pairs, self._weights, _twiddles(self.side)
         _filter(spectrum.reshape(-1).view(np.float32), *filters, columns.start, columns.stop, responses)
         return responses
 
 
 def spectrum_of(square: NDArray[np.float32]) -> NDArray[np.complex64]:
-    """The Fourier transform over the area. Without a `norm`, NumPy would work in double precision."""
+    """The Fourier transform, divided by the area. Without a `norm`, NumPy would use double precision."""
     half = np.fft.rfft2(square, norm="forward")
     spectrum, middle = np.empty(square.shape, np.complex64), half.shape[1]
     spectrum[:, :middle] = half
@@ -63,8 +63,8 @@ def spectrum_of(square: NDArray[np.float32]) -> NDArray[np.complex64]:
     return spectrum
 
 
-def memory_for(side: int) -> NDArray[np.float32]:
-    """Room for the responses of a group."""
+def response_buffer(side: int) -> NDArray[np.float32]:
+    """A buffer for `FilterGroup.respond`."""
     return aligned(side * (side + 1) * _POINT, np.float32)
 
 
@@ -75,23 +75,29 @@ def moments(responses: NDArray[np.float32], used: NDArray[np.bool_], boxes: NDAr
     return sums
 
 
+def unit_circle(turns: NDArray) -> NDArray[np.float32]:
+    """Rows of cosine and sine, for angles in whole turns."""
+    return np.exp(2j * np.pi * turns).astype(np.complex64).view(np.float32).reshape(-1, 2)
+
+
 @cache
-def _bit_reversal(side: int) -> NDArray[np.int64]:
+def bit_reversal(side: int) -> NDArray[np.int64]:
+    """The bit-reversal permutation of a power of two."""
     return np.arange(side).reshape((2,) * (side.bit_length() - 1)).T.ravel()
 
 
 @cache
 def _twiddles(side: int) -> NDArray[np.float32]:
-    return np.exp(2j * np.pi * np.arange(side) / side).astype(np.complex64).view(np.float32).reshape(side, 2)
+    return unit_circle(np.arange(side) / side)
 
 
 @inline
-def _multiply(spectrum: NDArray, routes: NDArray, weights: NDArray, points: NDArray) -> None:
-    """Fill a row of `points`. A route leads from a frequency to the point that it is folded onto."""
+def _multiply(spectrum: NDArray, index_pairs: NDArray, weights: NDArray, points: NDArray) -> None:
+    """Fill a row of `points`. Each index pair is a frequency and the point that it is folded onto."""
     for at in range(0, points.size, LANES):
         store(points, at, splat(np.float32(0)))
-    for number in range(len(routes)):
-        source, target = routes[number, 0], routes[number, 1]
+    for number in range(len(index_pairs)):
+        source, target = index_pairs[number, 0], index_pairs[number, 1]
         real, imaginary = spectrum[source], spectrum[source + 1]
         a, b = load(weights, number * _POINT), load(weights, number * _POINT + LANES)
         store(points, target, load(points, target) + a * real - b * imaginary)
@@ -99,19 +105,19 @@ def _multiply(spectrum: NDArray, routes: NDArray, weights: NDArray, points: NDAr
 
 
 @inline
-def _turned(points: NDArray, at: int, twiddles: NDArray, turn: int) -> tuple[Vector, Vector]:
+def _twiddled(points: NDArray, at: int, twiddles: NDArray, exponent: int) -> tuple[Vector, Vector]:
     a, b = load(points, at), load(points, at + LANES)
-    cosine, sine = twiddles[np.uint64(turn), 0], twiddles[np.uint64(turn), 1]
+    cosine, sine = twiddles[np.uint64(exponent), 0], twiddles[np.uint64(exponent), 1]
     return a * cosine - b * sine, a * sine + b * cosine
 
 
 @inline
-def _store_pair(points: NDArray, at: int, apart: int, first: tuple, second: tuple) -> None:
+def _store_pair(points: NDArray, at: int, distance: int, first: tuple, second: tuple) -> None:
     """Write the sum of two complex vectors, and further on their difference."""
     store(points, at, first[0] + second[0])
     store(points, at + LANES, first[1] + second[1])
-    store(points, at + apart, first[0] - second[0])
-    store(points, at + apart + LANES, first[1] - second[1])
+    store(points, at + distance, first[0] - second[0])
+    store(points, at + distance + LANES, first[1] - second[1])
 
 
 @inline
@@ -120,30 +126,34 @@ def _point(points: NDArray, at: int) -> tuple[Vector, Vector]:
 
 
 @inline
-def _butterfly(points: NDArray, at: int, apart: int, b: tuple, c: tuple, d: tuple) -> None:
+def _butterfly(points: NDArray, at: int, distance: int, b: tuple, c: tuple, d: tuple) -> None:
     a = _point(points, at)
-    _store_pair(points, at, 2 * apart, (a[0] + b[0], a[1] + b[1]), (c[0] + d[0], c[1] + d[1]))
-    _store_pair(points, at + apart, 2 * apart, (a[0] - b[0], a[1] - b[1]), (d[1] - c[1], c[0] - d[0]))
+    _store_pair(points, at, 2 * distance, (a[0] + b[0], a[1] + b[1]), (c[0] + d[0], c[1] + d[1]))
+    _store_pair(points, at + distance, 2 * distance, (a[0] - b[0], a[1] - b[1]), (d[1] - c[1], c[0] - d[0]))
 
 
 @kernel
 def _filter(
     spectrum: NDArray,
     row_starts: NDArray,
-    routes: NDArray,
+    index_pairs: NDArray,
     weights: NDArray,
     twiddles: NDArray,
     first_column: int,
     stop_column: int,
     points: NDArray,
 ) -> None:
-    """Fill each row in bit-reversed order and transform it while it is in the cache; then some columns."""
+    """Multiply `spectrum` by the `weights` of a `FilterGroup`, and transform it back into `points`.
+
+    Each row is filled in bit-reversed order and transformed while it is in the cache. The wanted columns
+    follow.
+    """
     side = len(points)
     pitch = (side + 1) * _POINT
     for line in range(side + stop_column - first_column):
         if line < side:
             first, stop = row_starts[line], row_starts[line + 1]
-            _multiply(spectrum, routes[first:stop], weights[first:stop], points[line])
+            _multiply(spectrum, index_pairs[first:stop], weights[first:stop], points[line])
             if first == stop:
                 continue
         start, stride = (
@@ -156,16 +166,23 @@ def _filter(
                 _store_pair(points, at, stride, _point(points, at), _point(points, at + stride))
             done, blocks = 2, side // 8
         while blocks:
-            apart = done * stride
+            distance = done * stride
             for block in range(blocks):
-                at = start + 4 * block * apart
-                b, c = _point(points, at + apart), _point(points, at + 2 * apart)
-                _butterfly(points, at, apart, b, c, _point(points, at + 3 * apart))
+                at = start + 4 * block * distance
+                b, c = _point(points, at + distance), _point(points, at + 2 * distance)
+                _butterfly(points, at, distance, b, c, _point(points, at + 3 * distance))
                 for within in range(1, done):
-                    at, turn = at + stride, within * blocks
-                    b = _turned(points, at + apart, twiddles, 2 * turn)
-                    c = _turned(points, at + 2 * apart, twiddles, turn)
-                    _butterfly(points, at, apart, b, c, _turned(points, at + 3 * apart, twiddles, 3 * turn))
+                    at, exponent = at + stride, within * blocks
+                    b = _twiddled(points, at + distance, twiddles, 2 * exponent)
+                    c = _twiddled(points, at + 2 * distance, twiddles, exponent)
+                    _butterfly(
+                        points,
+                        at,
+                        distance,
+                        b,
+                        c,
+                        _twiddled(points, at + 3 * distance, twiddles, 3 * exponent),
+                    )
             done, blocks = 4 * done, blocks // 4
 
 

@@ -4,7 +4,7 @@ Sides are powers of two. A vector holds neighbouring columns, so each pass trans
 and a transposition lies between the two passes.
 
 A real tile of N rows takes a complex transform of only N / 2: its lower half becomes the imaginary part, and
-row y is turned by ``pi y / N``. That changes the sign of what wraps around, which is discarded anyway.
+row y is weighted by ``exp(i pi y / N)``. That negates what wraps around, which is discarded anyway.
 (R. Crandall and B. Fagin, "Discrete weighted transforms and large-integer arithmetic", Math. Comp. 62, 1994.)
 """
 
@@ -13,6 +13,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.appearance.fft.spectral import bit_reversal, unit_circle
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.buffers import aligned
 from whatwhere.simd.vector import (
@@ -30,19 +31,19 @@ from whatwhere.simd.vector import (
     store,
 )
 
-SMALLEST_SIDE = 32
+MIN_TILE_SIDE = 32
 
 _PADDING = 16  # Rows a power of two apart would evict each other from the cache.
 _NO_PRODUCTS = np.empty((0, 0), np.float32)
 
 
 class TileSpectrum:
-    """A template's transform for tiles of `rows` x `columns`, for one thread. All greys count from `zero`."""
+    """A template's transform for tiles of `rows` x `columns`, for one thread. Greys are less `offset`."""
 
-    def __init__(self, template: NDArray[np.uint8], zero: int, rows: int, columns: int) -> None:
+    def __init__(self, template: NDArray[np.uint8], offset: int, rows: int, columns: int) -> None:
         planes = aligned(6 * (rows // 2 + _PADDING) * (columns + _PADDING), np.float32).reshape(3, 2, -1)
         self._shape = template.shape
-        self._plan: tuple = zero, columns - template.shape[1] + 1, *_tables(rows, columns), planes
+        self._plan: tuple = offset, columns - template.shape[1] + 1, *_tables(rows, columns), planes
         _correlate(template, _NO_PRODUCTS, *self._plan)
 
     def products(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -55,16 +56,13 @@ class TileSpectrum:
 
 @cache
 def _tables(rows: int, columns: int) -> tuple[NDArray, ...]:
-    """Each row's turn. Then for both axes the roots of unity, and the positions with their bits reversed."""
-    tables: list[NDArray] = [_on_circle(np.arange(rows // 2) / (2 * rows))]
+    """The rows' complex weights, and then for each axis the twiddle factors and the bit-reversal
+    permutation.
+    """
+    tables: list[NDArray] = [unit_circle(np.arange(rows // 2) / (2 * rows))]
     for side in rows // 2, columns:
-        order = np.arange(side, dtype=np.int32).reshape((2,) * (side.bit_length() - 1)).T.ravel()
-        tables += [_on_circle(-np.arange(side) / side), order]
+        tables += [unit_circle(-np.arange(side) / side), bit_reversal(side).astype(np.int32)]
     return tuple(tables)
-
-
-def _on_circle(turns: NDArray) -> NDArray[np.float32]:
-    return np.exp(2j * np.pi * turns).astype(np.complex64).view(np.float32).reshape(-1, 2)
 
 
 @inline
@@ -96,9 +94,12 @@ def _transform_columns(planes: NDArray, pitch: int, columns: int, roots: NDArray
         quarter = span // 4 * pitch
         for first in range(0, len(roots), span):
             for row in range(span // 4):
-                turn, start = row * (len(roots) // span), (first + row) * pitch
-                once, twice = (roots[turn, 0], roots[turn, 1]), (roots[2 * turn, 0], roots[2 * turn, 1])
-                thrice = roots[3 * turn, 0], roots[3 * turn, 1]
+                exponent, start = row * (len(roots) // span), (first + row) * pitch
+                once, twice = (
+                    (roots[exponent, 0], roots[exponent, 1]),
+                    (roots[2 * exponent, 0], roots[2 * exponent, 1]),
+                )
+                thrice = roots[3 * exponent, 0], roots[3 * exponent, 1]
                 for at in range(start, start + columns, LANES):
                     a, c = _sum_and_difference(_read(planes, at), _read(planes, at + 2 * quarter))
                     b, d = _sum_and_difference(_read(planes, at + quarter), _read(planes, at + 3 * quarter))
@@ -133,16 +134,16 @@ def _transpose(source: NDArray, order: NDArray, rows: int, columns: int, side: i
 
 
 @inline
-def _greys(pixels: NDArray, y: int, x: int, zero: float) -> Vector:
+def _greys(pixels: NDArray, y: int, x: int, offset: float) -> Vector:
     """Zeros beyond the picture."""
     height, width = pixels.shape
     if y >= height:
         return splat(np.float32(0))
     if x + LANES <= width:
-        return load(pixels, y * width + x, np.float32) - zero
+        return load(pixels, y * width + x, np.float32) - offset
     rest = scratch(LANES, np.float32)
     for lane in range(LANES):
-        rest[lane] = pixels[y, x + lane] - zero if x + lane < width else 0
+        rest[lane] = pixels[y, x + lane] - offset if x + lane < width else 0
     return load(rest, 0)
 
 
@@ -150,32 +151,36 @@ def _greys(pixels: NDArray, y: int, x: int, zero: float) -> Vector:
 def _correlate(
     pixels: NDArray,
     products: NDArray,
-    zero: float,
+    offset: float,
     step: int,
-    turns: NDArray,
+    row_weights: NDArray,
     row_roots: NDArray,
     row_order: NDArray,
     column_roots: NDArray,
     column_order: NDArray,
     work: NDArray,
 ) -> None:
-    """Tiles lie `step` apart. Without `products`, `pixels` are the template, and ``work[2]`` keeps that."""
-    half, side = len(turns), len(column_order)
+    """Fill `products` from a row of tiles of `pixels`, `step` apart. The tables are those of `_tables`.
+
+    `work` holds three complex planes. If `products` is empty, `pixels` are the template, whose spectrum is
+    left in ``work[2]``.
+    """
+    half, side = len(row_weights), len(column_order)
     first, second, template = work[0], work[1 if len(products) else 2], work[2]
-    pitch, turned_pitch, positions = side + _PADDING, half + _PADDING, products.shape[1] - LANES
+    pitch, transposed_pitch, positions = side + _PADDING, half + _PADDING, products.shape[1] - LANES
     for left in range(0, max(positions, 1), step):
         filled = min(side, (pixels.shape[1] - left + LANES - 1) & -LANES)
         wanted = (min(step, positions - left) + LANES - 1) & -LANES
         for y in range(half):
             for x in range(0, filled, LANES):
-                greys = _greys(pixels, y, left + x, zero), _greys(pixels, y + half, left + x, zero)
-                _write(first, y * pitch + x, _times(greys, (turns[y, 0], turns[y, 1])))
+                greys = _greys(pixels, y, left + x, offset), _greys(pixels, y + half, left + x, offset)
+                _write(first, y * pitch + x, _times(greys, (row_weights[y, 0], row_weights[y, 1])))
 
         for stage in range(4):  # down and across, and then back across and down
             planes, columns = second if stage % 2 else first, (filled, half, half, wanted)[stage]
             is_across = 1 <= stage <= 2
             roots = column_roots if is_across else row_roots
-            _transform_columns(planes, turned_pitch if is_across else pitch, columns, roots)
+            _transform_columns(planes, transposed_pitch if is_across else pitch, columns, roots)
             if stage % 2 == 0:
                 order, rows = (column_order, wanted) if is_across else (row_order, half)
                 _transpose(first, order, rows, columns, half if is_across else side, second)
@@ -183,14 +188,14 @@ def _correlate(
                 return
             elif is_across:  # Swapping the two parts before and after a transform inverts it.
                 for row in range(side):
-                    at, to = row * turned_pitch, column_order[row] * turned_pitch
+                    at, to = row * transposed_pitch, column_order[row] * transposed_pitch
                     for x in range(0, half, LANES):
                         factor = _read(template, at + x)
                         real, imaginary = _times(_read(second, at + x), (factor[0], -factor[1]))
                         _write(first, to + x, (imaginary, real))
 
         for y in range(min(half, len(products))):
-            back = turns[y, 0] / (half * side), turns[y, 1] / (half * side)
+            back = row_weights[y, 0] / (half * side), row_weights[y, 1] / (half * side)
             for x in range(0, wanted, LANES):
                 lower, upper = _times(_read(second, row_order[y] * pitch + x), back)
                 store(products[y], left + x, upper)

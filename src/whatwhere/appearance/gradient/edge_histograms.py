@@ -28,8 +28,8 @@ from whatwhere.simd import vector as v
 from whatwhere.simd.vector import LANES, SHORT_LANES
 from whatwhere.validation import check_whole
 
-_PIXELS_A_THREAD = 200_000
-_PARTS, _KINDS = 4, 5
+_PIXELS_PER_THREAD = 200_000
+_PARTS, _EDGE_TYPES = 4, 5
 _NO_MASK = np.empty((0, 0), np.uint8)
 
 
@@ -69,7 +69,7 @@ def edge_directions(
         )
         return counts
 
-    first, *others = in_parallel(count, shares(max(height - 2, 0), _PIXELS_A_THREAD // width + 1))
+    first, *others = in_parallel(count, shares(max(height - 2, 0), _PIXELS_PER_THREAD // width + 1))
     counts = sum(others, first)
     return (counts / max(counts.sum(), 1)).astype(np.float32)
 
@@ -101,11 +101,11 @@ def edge_histogram(
     _check_threshold("threshold", threshold)
     pixels, used = _grey_and_mask(image, mask)
     quarter = max(math.isqrt(pixels.size // blocks) // 2, 1)
-    sums = _square_sums(pixels, quarter)
-    covered = _square_sums(used, quarter) if used.size else sums[:0]
-    counts = np.zeros((_PARTS * _PARTS, _KINDS + 1), np.float32)
-    _count_kinds(sums, covered, quarter * quarter, threshold, counts)
-    return (counts[:, :_KINDS] / np.maximum(counts.sum(axis=1, keepdims=True), 1)).ravel()
+    sums = _block_sums(pixels, quarter)
+    covered = _block_sums(used, quarter) if used.size else sums[:0]
+    counts = np.zeros((_PARTS * _PARTS, _EDGE_TYPES + 1), np.float32)
+    _count_edge_types(sums, covered, quarter * quarter, threshold, counts)
+    return (counts[:, :_EDGE_TYPES] / np.maximum(counts.sum(axis=1, keepdims=True), 1)).ravel()
 
 
 def _check_threshold(name: str, value: float) -> None:
@@ -120,12 +120,12 @@ def _grey_and_mask(image: ImageLike, mask: ImageLike | None) -> tuple[NDArray[np
     return picture.pixels, _NO_MASK if used is None else np.ascontiguousarray(used).view(np.uint8)
 
 
-def _square_sums(pixels: NDArray[np.uint8], side: int) -> NDArray[np.int64]:
+def _block_sums(pixels: NDArray[np.uint8], side: int) -> NDArray[np.int64]:
     height, width = pixels.shape
     sums = np.empty((height // side, width // side), np.int64)
     in_parallel(
-        lambda share: _sum_squares(pixels, side, np.empty(width, np.int32), *share, sums),
-        shares(len(sums), 10 * _PIXELS_A_THREAD // (width * side) + 1),
+        lambda share: _sum_blocks(pixels, side, np.empty(width, np.int32), *share, sums),
+        shares(len(sums), 10 * _PIXELS_PER_THREAD // (width * side) + 1),
     )
     return sums
 
@@ -134,14 +134,18 @@ def _square_sums(pixels: NDArray[np.uint8], side: int) -> NDArray[np.int64]:
 def _count_directions(
     pixels: NDArray,
     used: NDArray,
-    weakest: int,
+    min_magnitude: int,
     work: NDArray,
     lane_counts: NDArray,
     start: int,
     stop: int,
     counts: NDArray,
 ) -> None:
-    """Rows and columns count from inside the border. Each lane has its own counters, so none waits."""
+    """Add the edge pixels of some rows to `counts`. Coordinates and the mask `used` exclude the border.
+
+    `work` holds row buffers. Each lane has its own counters in `lane_counts`, so that none waits for
+    another.
+    """
     gradient, counted, bins = work[RING_ROWS:-1], work[-1], len(counts)
     lengths, slots, pitch = gradient[0], gradient[2], work.shape[1]
     width, lanes = pixels.shape[1] - 2, v.scratch(SHORT_LANES, np.int16)
@@ -162,7 +166,7 @@ def _count_directions(
             v.store(gradient[1], x, dy)
         split_by_orientation(gradient, width, bins, 2, (TURN + TURN // bins) // 2, False)
         for x in range(0, width, SHORT_LANES):
-            is_edge = (v.load(lengths, x) > weakest) & (v.load(counted, x) != 0)
+            is_edge = (v.load(lengths, x) > min_magnitude) & (v.load(counted, x) != 0)
             v.store(slots, x, v.where(is_edge, v.load(slots, x), bins) * SHORT_LANES + v.load(lanes, 0))
         for x in range(width):
             lane_counts[np.uint16(slots[x])] += 1
@@ -171,7 +175,7 @@ def _count_directions(
 
 
 @kernel
-def _sum_squares(pixels: NDArray, side: int, columns: NDArray, start: int, stop: int, sums: NDArray) -> None:
+def _sum_blocks(pixels: NDArray, side: int, columns: NDArray, start: int, stop: int, sums: NDArray) -> None:
     width = pixels.shape[1]
     for row in range(start, stop):
         first, end = row * side * width, (row + 1) * side * width
@@ -202,8 +206,12 @@ def _quarters(sums: NDArray, row: int, column: int) -> tuple[int, int, int, int]
 
 
 @kernel
-def _count_kinds(sums: NDArray, covered: NDArray, area: int, threshold: float, counts: NDArray) -> None:
-    """Responses are compared as squares, which keeps the diagonal filters' square root of 2 exact."""
+def _count_edge_types(sums: NDArray, covered: NDArray, area: int, threshold: float, counts: NDArray) -> None:
+    """Count blocks by sub-image and edge type, from the `sums` of their quarters and the mask's
+    (`covered`).
+
+    Responses are compared as squares, which keeps the diagonal filters' square root of 2 exact.
+    """
     rows, columns = sums.shape[0] // 2, sums.shape[1] // 2
     for row in range(rows):
         for column in range(columns):
@@ -211,9 +219,12 @@ def _count_kinds(sums: NDArray, covered: NDArray, area: int, threshold: float, c
                 continue
             a, b, c, d = _quarters(sums, row, column)
             responses = a - b + c - d, a + b - c - d, a - d, b - c, a - b - c + d
-            strongest, kind = (threshold * area) ** 2, _KINDS
+            strongest, edge_type = (threshold * area) ** 2, _EDGE_TYPES
             for candidate, weight in enumerate((1, 1, 2, 2, 4)):
                 strength = weight * float(responses[candidate]) ** 2
-                kind, strongest = candidate if strength > strongest else kind, max(strength, strongest)
+                edge_type, strongest = (
+                    candidate if strength > strongest else edge_type,
+                    max(strength, strongest),
+                )
             down, across = int((row + 0.5) * _PARTS / rows), int((column + 0.5) * _PARTS / columns)
-            counts[down * _PARTS + across, kind] += 1
+            counts[down * _PARTS + across, edge_type] += 1

@@ -1,6 +1,6 @@
 """Histograms of oriented gradients, in two variants.
 
-Both pool gradients into cells, and then divide by the contrast of blocks of neighbouring cells, capping
+Both pool gradients into cells, and then divide by the L2 norm of blocks of neighbouring cells, capping
 the quotients at 0.2. Dalal and Triggs list each block's cells. Felzenszwalb et al. normalise a cell by
 each of its four blocks, and keep only the sums over the blocks and the sums over the orientations.
 
@@ -17,7 +17,7 @@ from PIL import Image
 
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load
-from whatwhere.image.filters.orientation_histograms import LARGEST_CELL, Orientations, pool_gradients
+from whatwhere.image.filters.orientation_histograms import MAX_CELL, Orientations, pool_gradients
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd import vector as v
 from whatwhere.simd.vector import LANES, Vector
@@ -28,9 +28,9 @@ SIGNED, UNSIGNED, FELZENSZWALB_VALUES = 18, 9, 31
 
 _DIRECTIONS = Orientations(SIGNED, signed=True, shared=False)
 _CAP = 0.2
-_FAINT = 0.02  # A slope, added to each block's contrast so that flat blocks stay zero.
-_MOST_VALUES = 2**29
-_CELLS_A_THREAD = 5000
+_EPSILON = 0.02  # grey levels per pixel, added to each block's norm so that flat blocks stay zero
+_MAX_VALUES = 2**29  # 2 GB
+_CELLS_PER_THREAD = 5000
 
 
 def hog(
@@ -63,23 +63,23 @@ def hog(
     (block rows, block columns, block * block * orientations) float32 ndarray
         Each block by cell row, cell column and orientation. Empty if no block fits.
     """
-    check_whole("cell", cell, 1, LARGEST_CELL)
+    check_whole("cell", cell, 1, MAX_CELL)
     check_whole("orientations", orientations, 2, 180)
     check_whole("block", block, 1, 16)
     pixels = _pixels(image, colour)
     rows, columns = max(len(pixels) // cell - block + 1, 0), max(pixels.shape[1] // cell - block + 1, 0)
-    blocks = np.empty(_within_reason(rows, columns, block * block * orientations), np.float32)
+    blocks = np.empty(_checked_shape(rows, columns, block * block * orientations), np.float32)
     if blocks.size:
         planes = _padded(pool_gradients(pixels, cell, Orientations(orientations, signed, offset=0.5)))
         in_parallel(
             lambda share: _l2_hys(planes, block, np.empty((blocks.shape[2], LANES), "f4"), *share, blocks),
-            shares(rows, _CELLS_A_THREAD // columns + 1),
+            shares(rows, _CELLS_PER_THREAD // columns + 1),
         )
     return blocks
 
 
 def felzenszwalb_hog(image: ImageLike, cell: int = 8, *, colour: bool = True) -> NDArray[np.float32]:
-    """The 31 values a cell that part-based models use. The arguments are those of `hog`.
+    """The 31 values per cell that part-based models use. The arguments are those of `hog`.
 
     Returns
     -------
@@ -87,7 +87,7 @@ def felzenszwalb_hog(image: ImageLike, cell: int = 8, *, colour: bool = True) ->
         18 gradient directions, 20 degrees apart from 0; 9 with opposite directions joined; and the cell's
         share of the contrast in its blocks to the upper left, upper right, lower left and lower right.
     """
-    check_whole("cell", cell, 1, LARGEST_CELL)
+    check_whole("cell", cell, 1, MAX_CELL)
     return np.moveaxis(felzenszwalb_planes(_pixels(image, colour), cell), 0, 2)
 
 
@@ -96,14 +96,14 @@ def felzenszwalb_planes(pixels: NDArray[np.uint8], cell: int, margin: int = 0) -
 
     `margin` more cells of zeros lie on every side, for windows that overhang the picture.
     """
-    rows, columns, count = _within_reason(len(pixels) // cell, pixels.shape[1] // cell, FELZENSZWALB_VALUES)
+    rows, columns, count = _checked_shape(len(pixels) // cell, pixels.shape[1] // cell, FELZENSZWALB_VALUES)
     shape = count, rows + 2 * margin, max(columns, LANES) + 2 * margin
     values = np.zeros(shape, np.float32) if margin else np.empty(shape, np.float32)
     if rows and columns:
         planes = _padded(pool_gradients(pixels, cell, _DIRECTIONS))
         in_parallel(
             lambda share: _project(planes, np.zeros((4, columns + LANES + 2), "f4"), margin, *share, values),
-            shares(rows, _CELLS_A_THREAD // columns + 1),
+            shares(rows, _CELLS_PER_THREAD // columns + 1),
         )
     if columns < LANES:
         values[..., margin + columns :] = 0
@@ -111,7 +111,7 @@ def felzenszwalb_planes(pixels: NDArray[np.uint8], cell: int, margin: int = 0) -
 
 
 def _pixels(image: ImageLike, colour: bool) -> NDArray[np.uint8]:
-    """What is plainly grey stays so, which gives the same gradients sooner."""
+    """A grey image stays grey, which gives the same gradients faster."""
     is_grey = image.mode == "L" if isinstance(image, Image.Image) else getattr(image, "ndim", 3) == 2
     return load(image, colour=colour and not is_grey, share=True).pixels
 
@@ -121,8 +121,8 @@ def _padded(planes: NDArray[np.float32]) -> NDArray[np.float32]:
     return planes.base
 
 
-def _within_reason(rows: int, columns: int, count: int) -> tuple[int, int, int]:
-    if rows * columns * count > _MOST_VALUES:
+def _checked_shape(rows: int, columns: int, count: int) -> tuple[int, int, int]:
+    if rows * columns * count > _MAX_VALUES:
         raise ArgumentError(
             f"{rows} x {columns} x {count} values are too many for 2 GB: choose a larger cell"
         )
@@ -131,7 +131,9 @@ def _within_reason(rows: int, columns: int, count: int) -> tuple[int, int, int]:
 
 @kernel
 def _l2_hys(planes: NDArray, block: int, values: NDArray, start: int, stop: int, blocks: NDArray) -> None:
-    """Normalise a block a lane."""
+    """Normalise rows of `blocks`, one block in each lane, from `planes` of cell sums. `values` is a
+    buffer.
+    """
     count, rows, pitch = planes.shape
     columns, scales = blocks.shape[1], v.scratch(LANES, np.float32)
     for y in range(start, stop):
@@ -143,12 +145,12 @@ def _l2_hys(planes: NDArray, block: int, values: NDArray, start: int, stop: int,
                         value = v.load(planes, (orientation * rows + row) * pitch + column)
                         v.store(values, at, value)
                         energy, at = energy + value * value, at + LANES
-            contrast, energy = v.sqrt(energy) + _FAINT, v.splat(np.float32(0))
+            norm, energy = v.sqrt(energy) + _EPSILON, v.splat(np.float32(0))
             for at in range(0, values.size, LANES):
-                capped = v.minimum(v.load(values, at), contrast * _CAP)
+                capped = v.minimum(v.load(values, at), norm * _CAP)
                 v.store(values, at, capped)
                 energy += capped * capped
-            v.store(scales, 0, 1 / (v.sqrt(energy) + contrast * 1e-3))
+            v.store(scales, 0, 1 / (v.sqrt(energy) + norm * 1e-3))
             for lane in range(min(LANES, columns - x)):
                 _copy_lane(values, lane, scales[lane], blocks[y, x + lane])
 
@@ -176,9 +178,9 @@ def _cell_energies(planes: NDArray, y: int, energies: NDArray) -> None:
 
 @inline
 def _block_scale(upper: NDArray, lower: NDArray, x: int) -> Vector:
-    """Half the reciprocal of a block's contrast: the paper weighs the sum of four blocks by a half."""
+    """Half the reciprocal of a block's norm: the paper weighs the sum of four blocks by a half."""
     energy = v.load(upper, x) + v.load(upper, x + 1) + v.load(lower, x) + v.load(lower, x + 1)
-    return 0.5 / v.sqrt(energy + _FAINT**2)
+    return 0.5 / v.sqrt(energy + _EPSILON**2)
 
 
 @inline
@@ -193,6 +195,7 @@ def _capped(value: Vector, scales: tuple) -> tuple[Vector, Vector, Vector, Vecto
 
 @kernel
 def _project(planes: NDArray, energies: NDArray, margin: int, start: int, stop: int, values: NDArray) -> None:
+    """Write the 31 planes of `values` from 18 `planes` of cell sums. `energies` is a ring buffer of rows."""
     _, rows, pitch = planes.shape
     columns, plane, stride = pitch - LANES, rows * pitch, values.shape[1] * values.shape[2]
     for y in range(start - 2, stop):

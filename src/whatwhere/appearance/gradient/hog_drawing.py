@@ -10,7 +10,7 @@ from whatwhere.appearance.gradient.hog import FELZENSZWALB_VALUES, SIGNED, UNSIG
 from whatwhere.errors import ArgumentError
 from whatwhere.validation import check_whole
 
-_MOST_PIXELS = 2**27
+_MAX_PIXELS = 2**27
 _NEGATIVE_COLOUR = np.array([0.9, 0.25, 0.15], np.float32)
 
 
@@ -43,10 +43,9 @@ def draw_hog(values: ArrayLike, *, glyph: int = 16, block: int = 2, signed: bool
         cells = _cell_means(numbers, block)
         angles = (np.arange(cells.shape[2]) + 0.5) * (1 + signed) * math.pi / cells.shape[2]
     rows, columns, _ = cells.shape
-    if max(rows, len(angles)) * columns * glyph**2 > _MOST_PIXELS:  # A row is drawn once for each angle.
+    if max(rows, len(angles)) * columns * glyph**2 > _MAX_PIXELS:  # A row is drawn once for each angle.
         raise ArgumentError(
-            f"{columns} x {rows} cells are too many to draw in {_MOST_PIXELS:,} pixels: "
-            "choose a smaller glyph"
+            f"{columns} x {rows} cells are too many to draw in {_MAX_PIXELS:,} pixels: choose a smaller glyph"
         )
 
     strokes = _strokes(angles, glyph)
@@ -66,11 +65,11 @@ def _cell_means(blocks: NDArray[np.float32], block: int) -> NDArray[np.float32]:
         raise ArgumentError(f"{count} values do not make {block} x {block} cells: give the right block")
     by_cell = blocks.reshape(rows, columns, block, block, -1)
     sums = np.zeros((rows + block - 1, columns + block - 1, count // block**2), np.float32)
-    holders = np.zeros_like(sums[..., :1])
+    counts = np.zeros_like(sums[..., :1])
     for y, x in np.ndindex(block, block):
         sums[y : y + rows, x : x + columns] += by_cell[:, :, y, x]
-        holders[y : y + rows, x : x + columns] += 1
-    return np.divide(sums, holders, out=sums)
+        counts[y : y + rows, x : x + columns] += 1
+    return np.divide(sums, counts, out=sums)
 
 
 def _strokes(angles: NDArray[np.floating], side: int) -> NDArray[np.float32]:

@@ -1,7 +1,7 @@
 """Background subtraction for a fixed camera: which pixels of a frame move, and the regions that they form.
 
-`pixel_mixtures` judges each pixel alone. A majority vote among neighbours then removes specks, and a
-closing mends the gaps where an object happens to look like the background or its shadow.
+`gmm` classifies each pixel by itself. A majority vote among neighbours then removes specks, and a
+closing fills the gaps where an object happens to look like the background or its shadow.
 """
 
 from dataclasses import dataclass, field
@@ -16,16 +16,16 @@ from whatwhere.appearance.shape.connected_components import regions_of
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.boxes import corners_of
 from whatwhere.image import load as load_picture
-from whatwhere.image.io.decoding import Decoder
+from whatwhere.image.io.decoding import stored_size
 from whatwhere.image.picture import ImageLike, Picture, name_of
 from whatwhere.results import Detection
 from whatwhere.simd import in_parallel, kernel, shares
 from whatwhere.simd.vector import BYTE_LANES, convert, load, splat, store
 
-_DARKEST_SHADOW = 0.5
+_MIN_SHADOW_RATIO = 0.5  # of the background's brightness
 _VOTE_RADIUS, _CLOSING_RADIUS = 1, 2
-_PIXELS_A_THREAD = 2**18
-_MOST_PIXELS = 2**26  # at 60 bytes each
+_PIXELS_PER_THREAD = 2**18
+_MAX_PIXELS = 2**26  # at 60 bytes each
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Background:
             if not (isinstance(value, Integral) and value >= 1):
                 raise ArgumentError(f"{name} must be a whole number of at least 1, got {value!r}")
         self._history, self._min_area = history, min_area
-        self._darkest_shadow = _DARKEST_SHADOW if shadows else 1.0
+        self._min_shadow_ratio = _MIN_SHADOW_RATIO if shadows else 1.0
         self._mixtures: PixelMixtures | None = None
         self._shape, self._frames = (0, 0), 0
 
@@ -75,8 +75,8 @@ class Background:
         ImageError
             If the frame's size is not that of the first. Nothing is then learned.
         """
-        if self._mixtures is None and _pixel_count(frame) > _MOST_PIXELS:
-            raise ImageError(f"{name_of(frame)}: a frame may have {_MOST_PIXELS:,} pixels at most")
+        if self._mixtures is None and _pixel_count(frame) > _MAX_PIXELS:
+            raise ImageError(f"{name_of(frame)}: a frame may have {_MAX_PIXELS:,} pixels at most")
         picture = load_picture(frame, colour=True, share=True)
         height, width = shape = picture.pixels.shape[:2]
         if self._mixtures is None:
@@ -88,8 +88,8 @@ class Background:
             )
         self._frames += 1
         rate = 1 / min(2 * self._frames, self._history + 1)
-        labels = self._mixtures.update(picture.pixels, rate, self._darkest_shadow).reshape(shape)
-        mask = tidied(labels == MOVING) if self._frames > 1 else np.zeros(shape, bool)
+        labels = self._mixtures.update(picture.pixels, rate, self._min_shadow_ratio).reshape(shape)
+        mask = denoise_mask(labels == MOVING) if self._frames > 1 else np.zeros(shape, bool)
         regions = _detections(*regions_of(mask, self._min_area), picture.to_original)
         return Foreground(mask, (labels == SHADOW) > mask, regions)
 
@@ -97,28 +97,32 @@ class Background:
         """The scene without what moves in it, as (H, W, 3) RGB."""
         if self._mixtures is None:
             raise ArgumentError("the background has no picture until update has been given a frame")
-        return self._mixtures.likeliest().reshape(*self._shape, 3)
+        return self._mixtures.dominant_means().reshape(*self._shape, 3)
 
 
 def _pixel_count(frame: ImageLike) -> int:
-    """Without decoding."""
-    with Decoder(frame.pixels if isinstance(frame, Picture) else frame) as decoder:
-        return decoder.size[0] * decoder.size[1]
+    """The frame's area, read from its header."""
+    width, height = stored_size(frame.pixels if isinstance(frame, Picture) else frame)
+    return width * height
 
 
-def tidied(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """`mask` without its specks and narrow gaps."""
-    voters, closers = (2 * _VOTE_RADIUS + 1) ** 2, (2 * _CLOSING_RADIUS + 1) ** 2
+def denoise_mask(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Apply a majority filter and then a morphological closing."""
+    vote_area, closing_area = (2 * _VOTE_RADIUS + 1) ** 2, (2 * _CLOSING_RADIUS + 1) ** 2
     height, width = mask.shape
     current, following = np.empty((2, height, width + -width % BYTE_LANES), np.uint8)
     current[:, :width] = mask
 
-    def vote(radius: int, least: int, band: tuple[int, int]) -> None:
+    def vote(radius: int, min_count: int, band: tuple[int, int]) -> None:
         columns = np.empty(current.shape[1] + 2 * radius, np.uint8)
-        _vote(current, width, radius, least, *band, columns, following)
+        _vote(current, width, radius, min_count, *band, columns, following)
 
-    for radius, least in (_VOTE_RADIUS, voters // 2 + 1), (_CLOSING_RADIUS, 1), (_CLOSING_RADIUS, closers):
-        in_parallel(partial(vote, radius, least), shares(height, _PIXELS_A_THREAD // width + 1))
+    for radius, min_count in (
+        (_VOTE_RADIUS, vote_area // 2 + 1),
+        (_CLOSING_RADIUS, 1),
+        (_CLOSING_RADIUS, closing_area),
+    ):
+        in_parallel(partial(vote, radius, min_count), shares(height, _PIXELS_PER_THREAD // width + 1))
         current, following = following, current
     return current[:, :width].view(bool).copy()
 
@@ -139,13 +143,13 @@ def _vote(
     mask: NDArray,
     width: int,
     radius: int,
-    least: int,
+    min_count: int,
     top: int,
     bottom: int,
     columns: NDArray,
     result: NDArray,
 ) -> None:
-    """Set the pixels with at `least` so many set ones in the square around them. The border continues."""
+    """Set in `result` the pixels with `min_count` set pixels within `radius`. The border is replicated."""
     height, pitch = mask.shape
     for y in range(top, bottom):
         for x in range(0, pitch, BYTE_LANES):
@@ -159,4 +163,4 @@ def _vote(
             count = splat(np.uint8(0))
             for column in range(x, x + 2 * radius + 1):
                 count += load(columns, column)
-            store(result, y * pitch + x, convert(count >= least, np.uint8))
+            store(result, y * pitch + x, convert(count >= min_count, np.uint8))

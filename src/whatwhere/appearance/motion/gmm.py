@@ -27,10 +27,13 @@ from whatwhere.simd.vector import (
 STILL, SHADOW, MOVING = range(3)
 
 _MODES = 3
-_NEAR, _OWNED = 16.0, 9.0  # squared distances, in variances: to count as a mode's colour, and to update it
-_FIRST_VARIANCE, _LEAST_VARIANCE, _MOST_VARIANCE = 15.0, 4.0, 75.0
-_BACKGROUND_SHARE = 0.9
-_DECAY = 0.05  # the prior that starves unused modes
+_MATCH_THRESHOLD = 16.0  # the squared Mahalanobis distance within which a colour matches a mode
+_UPDATE_THRESHOLD = 9.0  # the same, within which it updates the mode
+_INITIAL_VARIANCE = 15.0  # grey levels squared, as are the next two
+_MIN_VARIANCE = 4.0
+_MAX_VARIANCE = 75.0
+_BACKGROUND_RATIO = 0.9
+_COMPLEXITY_PRIOR = 0.05  # drives the weight of an unused mode to zero
 _WEIGHT, _VARIANCE, _RED, _GREEN, _BLUE = (field * LANES for field in range(5))
 _MODE_SIZE = 5 * LANES
 _CHUNK = 256  # pixels that are split into channels at a time
@@ -43,16 +46,16 @@ class PixelMixtures:
         self._count = count
         self._modes = np.zeros((-(-count // LANES), _MODES, 5, LANES), np.float32)
 
-    def update(self, colours: NDArray[np.uint8], rate: float, darkest_shadow: float) -> NDArray[np.uint8]:
+    def update(self, colours: NDArray[np.uint8], rate: float, min_shadow_ratio: float) -> NDArray[np.uint8]:
         """Label each of the RGB `colours` `STILL`, `SHADOW` or `MOVING`, and learn from it at `rate`."""
         labels, flat = np.empty(len(self._modes) * LANES, np.uint8), colours.reshape(-1)
         in_parallel(
-            lambda share: _update(flat, *share, rate, darkest_shadow, self._modes, labels),
+            lambda share: _update(flat, *share, rate, min_shadow_ratio, self._modes, labels),
             shares(self._count, 2**15, _CHUNK),
         )
         return labels[: self._count]
 
-    def likeliest(self) -> NDArray[np.uint8]:
+    def dominant_means(self) -> NDArray[np.uint8]:
         """The (count, 3) colours of the heaviest modes."""
         heaviest = self._modes[:, :, :1].argmax(axis=1, keepdims=True)
         means = np.take_along_axis(self._modes[:, :, 2:], heaviest, axis=1)[:, 0]
@@ -81,18 +84,20 @@ def _is_background(modes: NDArray, weight: Vector) -> Mask:
     for mode in range(_MODES):
         other = load(modes, mode * _MODE_SIZE + _WEIGHT)
         heavier += where(other > weight, other, 0)
-    return (weight > 0) & (heavier < _BACKGROUND_SHARE)
+    return (weight > 0) & (heavier < _BACKGROUND_RATIO)
 
 
 @inline
-def _is_shadow(modes: NDArray, colour: tuple, darkest: float) -> Mask:
+def _is_shadow(modes: NDArray, colour: tuple, min_ratio: float) -> Mask:
     heaviest = splat(np.float32(0))
     for at in range(0, _MODES * _MODE_SIZE, _MODE_SIZE):
         mean = _mean(modes, at)
-        light = _dot(colour, mean) / _dot(mean, mean)
-        tint = _minus(colour, (mean[0] * light, mean[1] * light, mean[2] * light))
-        same_hue = _dot(tint, tint) < load(modes, at + _VARIANCE) * light * light * _NEAR
-        dimmed = same_hue & (light >= darkest) & (light < 1)
+        ratio = _dot(colour, mean) / _dot(mean, mean)
+        distortion = _minus(colour, (mean[0] * ratio, mean[1] * ratio, mean[2] * ratio))
+        same_hue = (
+            _dot(distortion, distortion) < load(modes, at + _VARIANCE) * ratio * ratio * _MATCH_THRESHOLD
+        )
+        dimmed = same_hue & (ratio >= min_ratio) & (ratio < 1)
         heaviest = maximum(where(dimmed, load(modes, at + _WEIGHT), 0), heaviest)
     return _is_background(modes, heaviest)
 
@@ -103,17 +108,17 @@ def _learn(modes: NDArray, colour: tuple, owner: Vector, is_new: Mask, rate: flo
     total = splat(np.float32(0))
     for mode in range(_MODES):
         at, owns = mode * _MODE_SIZE, owner == mode
-        weight = maximum(load(modes, at + _WEIGHT) * (1 - rate) - rate * _DECAY, 0)
+        weight = maximum(load(modes, at + _WEIGHT) * (1 - rate) - rate * _COMPLEXITY_PRIOR, 0)
         if lane_bits(owns):
             weight = where(owns, where(is_new, 0, weight) + rate, weight)
-            pull, mean = where(owns, rate / weight, 0), _mean(modes, at)
+            gain, mean = where(owns, rate / weight, 0), _mean(modes, at)
             change, variance = _minus(colour, mean), load(modes, at + _VARIANCE)
-            variance += (_dot(change, change) - variance) * pull
-            variance = minimum(maximum(variance, _LEAST_VARIANCE), _MOST_VARIANCE)
-            store(modes, at + _VARIANCE, where(owns & is_new, _FIRST_VARIANCE, variance))
-            store(modes, at + _RED, mean[0] + change[0] * pull)
-            store(modes, at + _GREEN, mean[1] + change[1] * pull)
-            store(modes, at + _BLUE, mean[2] + change[2] * pull)
+            variance += (_dot(change, change) - variance) * gain
+            variance = minimum(maximum(variance, _MIN_VARIANCE), _MAX_VARIANCE)
+            store(modes, at + _VARIANCE, where(owns & is_new, _INITIAL_VARIANCE, variance))
+            store(modes, at + _RED, mean[0] + change[0] * gain)
+            store(modes, at + _GREEN, mean[1] + change[1] * gain)
+            store(modes, at + _BLUE, mean[2] + change[2] * gain)
         store(modes, at + _WEIGHT, weight)
         total += weight
     scale = 1 / total
@@ -122,7 +127,7 @@ def _learn(modes: NDArray, colour: tuple, owner: Vector, is_new: Mask, rate: flo
 
 
 @inline
-def _label_and_learn(modes: NDArray, colour: tuple, rate: float, darkest_shadow: float) -> Vector:
+def _label_and_learn(modes: NDArray, colour: tuple, rate: float, min_shadow_ratio: float) -> Vector:
     nearest_weight = owner_weight = owner = lightest = splat(np.float32(0))
     least_weight = splat(np.float32(2))
     for mode in range(_MODES):
@@ -132,13 +137,13 @@ def _label_and_learn(modes: NDArray, colour: tuple, rate: float, darkest_shadow:
         if lane_bits(weight > owner_weight):  # Otherwise it can neither own nor explain any of the colours.
             change, variance = _minus(colour, _mean(modes, at)), load(modes, at + _VARIANCE)
             distance = _dot(change, change)
-            nearest_weight = maximum(where(distance < variance * _NEAR, weight, 0), nearest_weight)
-            owns = (distance < variance * _OWNED) & (weight > owner_weight)
+            nearest_weight = maximum(where(distance < variance * _MATCH_THRESHOLD, weight, 0), nearest_weight)
+            owns = (distance < variance * _UPDATE_THRESHOLD) & (weight > owner_weight)
             owner, owner_weight = where(owns, mode, owner), where(owns, weight, owner_weight)
 
     labels = splat(np.float32(STILL))
-    if lane_bits(nearest_weight <= 1 - _BACKGROUND_SHARE):
-        changed = where(_is_shadow(modes, colour, darkest_shadow), SHADOW, labels + MOVING)
+    if lane_bits(nearest_weight <= 1 - _BACKGROUND_RATIO):
+        changed = where(_is_shadow(modes, colour, min_shadow_ratio), SHADOW, labels + MOVING)
         labels = where(_is_background(modes, nearest_weight), labels, changed)
     _learn(modes, colour, where(owner_weight > 0, owner, lightest), owner_weight == 0, rate)
     return labels
@@ -150,10 +155,11 @@ def _update(
     start: int,
     stop: int,
     rate: float,
-    darkest_shadow: float,
+    min_shadow_ratio: float,
     modes: NDArray,
     labels: NDArray,
 ) -> None:
+    """Label the flat RGB `colours` from `start` to `stop`, and update their (N, 3, 5, LANES) `modes`."""
     red, green, blue = scratch(_CHUNK, np.uint8), scratch(_CHUNK, np.uint8), scratch(_CHUNK, np.uint8)
     for x in range(_CHUNK):
         red[x] = green[x] = blue[x] = 0
@@ -163,5 +169,5 @@ def _update(
             red[x], green[x], blue[x] = chunk[3 * x], chunk[3 * x + 1], chunk[3 * x + 2]
         for x in range(0, count, LANES):
             colour = load(red, x, np.float32), load(green, x, np.float32), load(blue, x, np.float32)
-            found = _label_and_learn(modes[(first + x) // LANES], colour, rate, darkest_shadow)
+            found = _label_and_learn(modes[(first + x) // LANES], colour, rate, min_shadow_ratio)
             store(labels, first + x, found)

@@ -30,16 +30,18 @@ def chain_code(
 
 @inline
 def _least_rotation(twice: NDArray, count: int) -> int:
-    """In linear time: a start that loses after k equal digits takes the k starts after it along."""
-    best, rival, equal = 0, 1, 0
-    while rival < count and equal < count:
-        if twice[best + equal] == twice[rival + equal]:
+    """Where the smallest rotation starts, in linear time: a mismatch after k digits rules out k + 1
+    starts.
+    """
+    best, candidate, equal = 0, 1, 0
+    while candidate < count and equal < count:
+        if twice[best + equal] == twice[candidate + equal]:
             equal += 1
-        elif twice[best + equal] < twice[rival + equal]:
-            rival, equal = rival + equal + 1, 0
+        elif twice[best + equal] < twice[candidate + equal]:
+            candidate, equal = candidate + equal + 1, 0
         else:
-            best = max(best + equal + 1, rival)
-            rival, equal = best + 1, 0
+            best = max(best + equal + 1, candidate)
+            candidate, equal = best + 1, 0
     return best
 
 

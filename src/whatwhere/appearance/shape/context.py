@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.shape.outline import in_pairs, outline_points
+from whatwhere.appearance.shape.outline import outline_points, to_xy
 from whatwhere.image import ImageLike
 
 SECTORS = 12
@@ -41,11 +41,11 @@ def shape_context(
 
     The first sector lies along the outline, which makes rotation irrelevant too, or if `upright`, along x.
     """
-    spread = outline_points(image, points, mask)
-    return ShapeContexts(in_pairs(spread), straight_histograms(spread, upright))
+    samples = outline_points(image, points, mask)
+    return ShapeContexts(to_xy(samples), euclidean_histograms(samples, upright))
 
 
-def straight_histograms(points: NDArray[np.complex128], upright: bool) -> NDArray[np.float32]:
+def euclidean_histograms(points: NDArray[np.complex128], upright: bool) -> NDArray[np.float32]:
     """The shape contexts of points ``x + iy``."""
     offsets = (points - points[:, None]).astype(np.complex64)
     return log_polar_histograms(abs(offsets), offsets if upright else along_outline(offsets, points), _RINGS)
@@ -63,8 +63,8 @@ def log_polar_histograms(
     """Count, for each of N points, the (N, N) distances and directions to the others."""
     count, bins = len(distances), rings * SECTORS
     innermost = max(float(distances.mean()), 1e-6) * _INNERMOST
-    rings_an_octave = (rings - 1) / math.log2(_OUTERMOST / _INNERMOST)
-    ring = np.ceil(np.log2(np.maximum(distances / innermost, 1)) * rings_an_octave)
+    rings_per_octave = (rings - 1) / math.log2(_OUTERMOST / _INNERMOST)
+    ring = np.ceil(np.log2(np.maximum(distances / innermost, 1)) * rings_per_octave)
     # A sector is centred on the axis, or rounding would decide on which side a straight edge falls.
     sector = np.rint(np.angle(directions) * (SECTORS / math.tau))
     cells = (np.minimum(ring, rings - 1) * SECTORS + sector + SECTORS * (sector < 0)).astype(np.intp)

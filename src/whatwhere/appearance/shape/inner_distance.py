@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.appearance.shape.context import ShapeContexts, along_outline, log_polar_histograms
-from whatwhere.appearance.shape.outline import in_pairs, outline_points
+from whatwhere.appearance.shape.outline import outline_points, to_xy
 from whatwhere.image import ImageLike
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_bits, load, store, where
@@ -27,32 +27,32 @@ def inner_distance_shape_context(
 
     8 rings count the length of the path to each other point, and 12 sectors the direction in which it starts.
     """
-    spread = outline_points(image, points, mask)
-    return ShapeContexts(in_pairs(spread), inner_histograms(spread))
+    samples = outline_points(image, points, mask)
+    return ShapeContexts(to_xy(samples), inner_histograms(samples))
 
 
 def inner_histograms(points: NDArray[np.complex128]) -> NDArray[np.float32]:
     """The inner-distance shape contexts of the points ``x + iy`` of a clockwise polygon."""
-    lengths, first_stops = inner_paths(points)
+    lengths, next_hops = inner_paths(points)
     return log_polar_histograms(
-        lengths, along_outline((points[first_stops] - points[:, None]).astype(np.complex64), points), RINGS
+        lengths, along_outline((points[next_hops] - points[:, None]).astype(np.complex64), points), RINGS
     )
 
 
 def inner_paths(points: NDArray[np.complex128]) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """From each point to each, the length of the shortest path within the polygon, and its first stop."""
+    """From each point to each, the length of the shortest path within the polygon, and its next vertex."""
     count = len(points)
     pitch = -(-count // LANES) * LANES
     loop = (points - points.mean()).take(np.arange(pitch + 1), mode="wrap")
     x, y = loop.real.astype(np.float32), loop.imag.astype(np.float32)
     sides, lengths = np.zeros((2, count, pitch), np.float32)
-    first_stops = np.zeros((count, pitch), np.int32)
-    _shortest_paths(x, y, sides, lengths, first_stops)
-    return lengths[:, :count], first_stops[:, :count]
+    next_hops = np.zeros((count, pitch), np.int32)
+    _shortest_paths(x, y, sides, lengths, next_hops)
+    return lengths[:, :count], next_hops[:, :count]
 
 
 @inline
-def _sets_out_inwards(sides: NDArray, start: int, end: int) -> bool:
+def _starts_inside(sides: NDArray, start: int, end: int) -> bool:
     """Whether `end` lies within the polygon's angle at `start`."""
     count = len(sides)
     before = start - 1 if start else count - 1
@@ -67,14 +67,15 @@ def _crosses_an_edge(x: NDArray, y: NDArray, sides: NDArray, start: int, end: in
     for edge in range(0, pitch, LANES):
         tails = load(y, edge) * across - level - load(x, edge) * down
         heads = load(y, edge + 1) * across - level - load(x, edge + 1) * down
-        parts_the_ends = load(sides, start * pitch + edge) * load(sides, end * pitch + edge) < 0
-        if lane_bits(parts_the_ends & (tails * heads <= 0)):
+        separates_ends = load(sides, start * pitch + edge) * load(sides, end * pitch + edge) < 0
+        if lane_bits(separates_ends & (tails * heads <= 0)):
             return True
     return False
 
 
 @kernel
-def _shortest_paths(x: NDArray, y: NDArray, sides: NDArray, lengths: NDArray, first_stops: NDArray) -> None:
+def _shortest_paths(x: NDArray, y: NDArray, sides: NDArray, lengths: NDArray, next_hops: NDArray) -> None:
+    """Fill the (N, N) `lengths` and `next_hops` for the polygon `x`, `y`. `sides` is a buffer."""
     count, pitch = lengths.shape
     for point in range(count):  # positive on the inner side of an edge, and exactly 0 at its ends
         for edge in range(count):
@@ -82,23 +83,25 @@ def _shortest_paths(x: NDArray, y: NDArray, sides: NDArray, lengths: NDArray, fi
             sides[point, edge] = across * (y[point] - y[edge]) - down * (x[point] - x[edge])
         sides[point, point] = sides[point, point - 1 if point else count - 1] = 0
     for end in range(count):
-        first_stops[end, end] = end
+        next_hops[end, end] = end
         for start in range(end):
-            sees = end - start in (1, count - 1) or (
-                _sets_out_inwards(sides, start, end)
-                and _sets_out_inwards(sides, end, start)
+            is_visible = end - start in (1, count - 1) or (
+                _starts_inside(sides, start, end)
+                and _starts_inside(sides, end, start)
                 and not _crosses_an_edge(x, y, sides, start, end)
             )
-            length = math.sqrt((x[end] - x[start]) ** 2 + (y[end] - y[start]) ** 2) if sees else _NO_PATH
+            length = (
+                math.sqrt((x[end] - x[start]) ** 2 + (y[end] - y[start]) ** 2) if is_visible else _NO_PATH
+            )
             lengths[start, end] = lengths[end, start] = length
-            first_stops[start, end], first_stops[end, start] = end, start
+            next_hops[start, end], next_hops[end, start] = end, start
     for via in range(count):
         for start in range(count):
-            so_far, stop = lengths[start, via], first_stops[start, via]
+            so_far, hop = lengths[start, via], next_hops[start, via]
             for end in range(0, pitch if so_far < _NO_PATH else 0, LANES):
                 at = start * pitch + end
                 known, detour = load(lengths, at), load(lengths, via * pitch + end) + so_far
                 gains = detour < known * _SHORTER
                 if lane_bits(gains):
                     store(lengths, at, where(gains, detour, known))
-                    store(first_stops, at, where(gains, stop, load(first_stops, at)))
+                    store(next_hops, at, where(gains, hop, load(next_hops, at)))

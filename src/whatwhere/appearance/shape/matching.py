@@ -1,7 +1,7 @@
-"""Which point of one silhouette is which of another, and how different the two are.
+"""Shape matching: point correspondences between two silhouettes, and the distance between them.
 
-The papers are cited in `shape_context` and `inner_distance`. Belongie's distance is used without its term for
-grey levels, which a silhouette lacks, and histograms cost what they do in `ordered_matching`.
+The papers are cited in `context` and `inner_distance`. Belongie's distance is used without its term for
+grey levels, which a silhouette lacks. Histograms are compared by squared Hellinger distance.
 """
 
 from collections.abc import Iterable
@@ -11,17 +11,18 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.shape.context import SECTORS, ShapeContexts, mirrored, straight_histograms
+from whatwhere.appearance.shape.context import SECTORS, ShapeContexts, euclidean_histograms, mirrored
 from whatwhere.appearance.shape.inner_distance import RINGS, inner_distance_shape_context, inner_histograms
 from whatwhere.appearance.shape.ordered_matching import BATCH, OrderedMatcher, packed
-from whatwhere.appearance.shape.outline import in_pairs, outline_points
+from whatwhere.appearance.shape.outline import outline_points, to_xy
 from whatwhere.appearance.shape.thin_plate import ThinPlateSpline
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.simd import in_parallel, stream_in_parallel
 
 _STIFFNESSES = 100.0, 3.0, 1.0  # The first warp is nearly affine, as its pairs hold the most mistakes.
-_OUTLIERS, _OUTLIER_COST = 0.25, 0.25  # up to this share of the points may go unmatched, at this cost each
+_MAX_OUTLIERS = 0.25  # the fraction of the points that may go unmatched
+_OUTLIER_COST = 0.25
 _BENDING_WEIGHT = 0.3
 
 
@@ -105,31 +106,31 @@ def _histograms(shapes: Iterable[ImageLike | ShapeContexts]) -> list[NDArray[np.
 def _in_order(a: NDArray[np.complex128], b: NDArray[np.complex128]) -> ShapeMatch:
     matcher, query = OrderedMatcher([inner_histograms(b)]), packed(inner_histograms(a))
     pairs, is_mirrored = matcher.pairs(query)
-    source, target = in_pairs(a[pairs[:, 0]]), in_pairs(b[pairs[:, 1]])
+    source, target = to_xy(a[pairs[:, 0]]), to_xy(b[pairs[:, 1]])
     return ShapeMatch(
         float(matcher.distances(query)[0]), source, target, ThinPlateSpline(source, target), is_mirrored
     )
 
 
 def _by_assignment(a: NDArray[np.complex128], b: NDArray[np.complex128]) -> ShapeMatch:
-    """Histograms that turn with the outline find the pose. Upright ones say more, once it is found."""
-    upright = straight_histograms(b, upright=True)
+    """Start from the best of an upright, a rotation-invariant and a mirrored match, and refine it upright."""
+    upright = euclidean_histograms(b, upright=True)
 
     def warped(
         costs: NDArray[np.float32], is_mirrored: bool, stiffness: float = _STIFFNESSES[0]
     ) -> tuple[ShapeMatch, NDArray[np.float32]]:
         rows, columns = _assign(costs)
-        source, target = in_pairs(a[rows]), in_pairs(b[columns])
+        source, target = to_xy(a[rows]), to_xy(b[columns])
         warp = ThinPlateSpline(source, target, stiffness)
-        costs = _costs(straight_histograms(warp(in_pairs(a)) @ np.array([1, 1j]), upright=True), upright)
+        costs = _costs(euclidean_histograms(warp(to_xy(a)) @ np.array([1, 1j]), upright=True), upright)
         distance = costs.min(axis=0).mean() + costs.min(axis=1).mean() + _BENDING_WEIGHT * warp.bending
         return ShapeMatch(float(distance), source, target, warp, is_mirrored), costs
 
-    ours, theirs = straight_histograms(a, upright=False), straight_histograms(b, upright=False)
+    first, second = euclidean_histograms(a, upright=False), euclidean_histograms(b, upright=False)
     starts = [
-        warped(_costs(straight_histograms(a, upright=True), upright), False),
-        warped(_costs(ours, theirs), False),
-        warped(_costs(mirrored(ours)[::-1], theirs), True),
+        warped(_costs(euclidean_histograms(a, upright=True), upright), False),
+        warped(_costs(first, second), False),
+        warped(_costs(mirrored(first)[::-1], second), True),
     ]
     match, costs = min(starts, key=lambda start: start[0].distance)
     for stiffness in _STIFFNESSES[1:]:
@@ -137,8 +138,8 @@ def _by_assignment(a: NDArray[np.complex128], b: NDArray[np.complex128]) -> Shap
     return match
 
 
-def _costs(ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.maximum(1 - np.sqrt(ours) @ np.sqrt(theirs).T, 0)
+def _costs(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.maximum(1 - np.sqrt(first) @ np.sqrt(second).T, 0)
 
 
 def _assign(costs: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -146,7 +147,7 @@ def _assign(costs: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.in
     from scipy.optimize import linear_sum_assignment
 
     count = len(costs)
-    with_dummies = np.full((count + round(_OUTLIERS * count),) * 2, _OUTLIER_COST)
+    with_dummies = np.full((count + round(_MAX_OUTLIERS * count),) * 2, _OUTLIER_COST)
     with_dummies[:count, :count] = costs
     rows, columns = linear_sum_assignment(with_dummies)
     real = (rows < count) & (columns < count)

@@ -51,7 +51,7 @@ def hu_moments(image: ImageLike, *, mask: ImageLike | None = None) -> NDArray[np
     (_, _, yy, yyy), (_, xy, xyy, _), (xx, xxy, _, _), (xxx, *_) = moments(
         image, mask=mask
     ).normalised.tolist()
-    # A turn multiplies each of these by a power of one unit number, which the products below cancel.
+    # Rotation by t multiplies these complex moments by exp(it), exp(2it) and exp(3it), which cancels.
     once, twice, thrice = (
         complex(xxx + xyy, xxy + yyy),
         complex(xx - yy, 2 * xy),

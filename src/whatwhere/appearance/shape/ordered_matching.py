@@ -18,12 +18,12 @@ from whatwhere.simd.vector import LANES, Vector, dot_add, dot_total, load, minim
 #: How many shapes, each with its mirror image, fill the lanes.
 BATCH = LANES // 2
 
-_WORDS = RINGS * SECTORS // 4  # A point's bytes make so many 32-bit words. Half their squared sum follows.
-_ONE = 127**2  # the cost of two histograms that share nothing
-_SKIP = round(0.3 * _ONE)  # of leaving out a point on either outline
+_WORDS = RINGS * SECTORS // 4  # A point's bytes make this many 32-bit words. Half their squared sum follows.
+_MAX_COST = 127**2  # the cost of two histograms that share nothing
+_GAP_COST = round(0.3 * _MAX_COST)  # for skipping a point on either outline
 _STARTS = 8
 _BAND = 0.16  # of the outline
-_BARRED = 1 << 29
+_INFINITY = 1 << 29
 
 
 def packed(histograms: NDArray[np.float32]) -> NDArray[np.int32]:
@@ -48,12 +48,12 @@ class OrderedMatcher:
         self._band = max(1, round(_BAND * points))
         self._starts = np.arange(_STARTS) * points // _STARTS
         self._costs = np.empty((points, points, LANES), np.int32)
-        self._table = np.full((points + 1, 2 * self._band + 2, LANES), _BARRED, np.int32)
+        self._table = np.full((points + 1, 2 * self._band + 2, LANES), _INFINITY, np.int32)
 
     def distances(self, shape: NDArray[np.int32]) -> NDArray[np.float64]:
         """The mean cost of a point, for each of the others."""
         least = self._totals(shape, self._starts).min(axis=0).reshape(BATCH, 2).min(axis=1)
-        return np.maximum(least[: self._count], 0) / (_ONE * len(shape))
+        return np.maximum(least[: self._count], 0) / (_MAX_COST * len(shape))
 
     def pairs(self, shape: NDArray[np.int32]) -> tuple[NDArray[np.intp], bool]:
         """The (M, 2) matched points of `shape` and of the first other, and whether that is mirrored."""
@@ -66,7 +66,7 @@ class OrderedMatcher:
             if table[row, slot] == table[row - 1, slot] + self._costs[row - 1, other, lane]:
                 row -= 1
                 pairs.append((row, points - 1 - other if lane else other))
-            elif table[row, slot] == table[row - 1, slot + 1] + _SKIP:
+            elif table[row, slot] == table[row - 1, slot + 1] + _GAP_COST:
                 row, slot = row - 1, slot + 1
             else:
                 slot -= 1
@@ -96,9 +96,9 @@ def _fill_costs(shape: NDArray, others: NDArray, costs: NDArray) -> None:
             first = column * (_WORDS + 1) * LANES
             a = b = c = d = splat(np.int32(0))
             for word in range(_WORDS):
-                theirs = load(others, first + word * LANES)
-                a, b = dot_add(a, theirs, splat(rows[0, word])), dot_add(b, theirs, splat(rows[1, word]))
-                c, d = dot_add(c, theirs, splat(rows[2, word])), dot_add(d, theirs, splat(rows[3, word]))
+                other = load(others, first + word * LANES)
+                a, b = dot_add(a, other, splat(rows[0, word])), dot_add(b, other, splat(rows[1, word]))
+                c, d = dot_add(c, other, splat(rows[2, word])), dot_add(d, other, splat(rows[3, word]))
             halves = load(others, first + _WORDS * LANES)
             _store_costs(costs, shape, row, column, halves, a)
             _store_costs(costs, shape, row + 1, column, halves, b)
@@ -115,14 +115,14 @@ def _match(
     band, pitch = slots // 2, table.shape[1] * LANES
     _fill_costs(shape, others, costs)
     for slot in range(band, slots):
-        store(table, slot * LANES, splat(np.int32((slot - band) * _SKIP)))
+        store(table, slot * LANES, splat(np.int32((slot - band) * _GAP_COST)))
     for attempt in range(len(starts)):
         for row in range(points):
-            column, least = (starts[attempt] + row - band + points) % points, splat(np.int32(_BARRED))
+            column, least = (starts[attempt] + row - band + points) % points, splat(np.int32(_INFINITY))
             for slot in range(slots):
                 above = row * pitch + slot * LANES
                 matched = load(table, above) + load(costs, (row * points + column) * LANES)
-                least = minimum(minimum(matched, load(table, above + LANES) + _SKIP), least + _SKIP)
+                least = minimum(minimum(matched, load(table, above + LANES) + _GAP_COST), least + _GAP_COST)
                 store(table, above + pitch, least)
                 column = column + 1 if column + 1 < points else 0
         store(totals, attempt * LANES, load(table, points * pitch + band * LANES))

@@ -28,14 +28,14 @@ class ThinPlateSpline:
     def __init__(
         self, source: NDArray[np.float64], target: NDArray[np.float64], stiffness: float = 1.0
     ) -> None:
-        (self._centre, self._spread), count = frame_of(source), len(source)
+        (self._centre, self._spread), count = _centre_and_spread(source), len(source)
         self._knots = (source - self._centre) / self._spread
         basis = self._basis(self._knots)
         system = np.diag([stiffness] * count + [-_RIDGE] * 3)
         system[:count] += basis
         system[count:, :count] = basis[:, count:].T
         self._weights = np.linalg.solve(system, np.concatenate([target, np.zeros((3, 2))]))
-        bent = self._weights[:count] / frame_of(target)[1]
+        bent = self._weights[:count] / _centre_and_spread(target)[1]
         self.bending = max(0.0, float(np.sum(bent * (basis[:, :count] @ bent))))
 
     def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
@@ -48,7 +48,7 @@ class ThinPlateSpline:
         return np.column_stack([squares * np.log(squares + 1e-30), np.ones(len(points)), points])
 
 
-def frame_of(points: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+def _centre_and_spread(points: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
     """The mean of (N, 2) points, and the root of the mean squared distance between two, which is never 0."""
     count = max(len(points), 1)
     centre = points.sum(axis=0) / count

@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from whatwhere.appearance.templates.correlation import FLAT, LONGEST_SIDE, Pattern
-from whatwhere.appearance.templates.search import Search
+from whatwhere.appearance.templates.correlation import MAX_SIDE, MIN_DEVIATION, CorrelationTemplate
+from whatwhere.appearance.templates.search import CoarseToFineSearch
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.geometry.nms import nms_rotated
 from whatwhere.image import load, load_masked
@@ -22,8 +22,8 @@ from whatwhere.simd import in_parallel, kernel
 
 Method: TypeAlias = Literal["ncc", "ssd"]
 
-_MOST_POSES = 10_000
-_SMALLEST_SHRUNK_SIDE = 5  # A template shrunk to fewer pixels would match anywhere.
+_MAX_POSES = 10_000
+_MIN_SCALED_SIDE = 5  # A template shrunk to fewer pixels would match anywhere.
 
 
 def template_scores(
@@ -82,19 +82,21 @@ def match_template(
         If the template is flat.
     """
     normalised, all_scales, all_angles = _is_normalised(method), _numbers(scales), _numbers(angles)
-    if min(all_scales) <= 0 or len(all_scales) * len(all_angles) > _MOST_POSES:
-        raise ArgumentError(f"scales must be positive, and make at most {_MOST_POSES:,} poses with angles")
+    if min(all_scales) <= 0 or len(all_scales) * len(all_angles) > _MAX_POSES:
+        raise ArgumentError(f"scales must be positive, and make at most {_MAX_POSES:,} poses with angles")
     if not (0 < min_score <= 1 and 0 <= max_overlap <= 1):
         raise ArgumentError(f"min_score and max_overlap must be in 0..1, got {min_score}, {max_overlap}")
     picture, (reference, upright) = load(image, share=True), _load_template(template, mask)
-    search = Search(picture.pixels, normalised, min_score - 1e-5)  # A copy's score is 1 only up to rounding.
-    sides, room = reference.pixels.shape, min(math.hypot(*picture.pixels.shape), LONGEST_SIDE / 2)
-    smallest = min(1, _SMALLEST_SHRUNK_SIDE / math.sqrt(sides[0] * sides[1]))
+    search = CoarseToFineSearch(
+        picture.pixels, normalised, min_score - 1e-5
+    )  # A copy's score is 1 only up to rounding.
+    sides, room = reference.pixels.shape, min(math.hypot(*picture.pixels.shape), MAX_SIDE / 2)
+    smallest = min(1, _MIN_SCALED_SIDE / math.sqrt(sides[0] * sides[1]))
     largest = max(1, room / max(sides))
 
     def matches(pose: tuple[float, float]) -> NDArray[np.float64]:
         posed = rotated(resized(reference, pose[0]), pose[1])
-        peaks = search.peaks(upright if posed is reference else Pattern(posed.pixels, posed.mask))
+        peaks = search.peaks(upright if posed is reference else CorrelationTemplate(posed.pixels, posed.mask))
         placed = np.empty((len(peaks), 18))
         _place(peaks, posed.to_original, picture.to_original, *reference.size, placed)
         return placed
@@ -124,17 +126,18 @@ def _numbers(values: ArrayLike) -> list[float]:
     return numbers
 
 
-def _load_template(template: ImageLike, mask: ImageLike | None) -> tuple[Picture, Pattern]:
+def _load_template(template: ImageLike, mask: ImageLike | None) -> tuple[Picture, CorrelationTemplate]:
     picture = load_masked(template, mask)
-    if max(picture.pixels.shape) > LONGEST_SIDE:
-        raise ImageError(f"{name_of(template)}: a template's sides may be {LONGEST_SIDE:,} pixels at most")
-    pattern = Pattern(picture.pixels, picture.mask)
-    if pattern.is_flat:
+    if max(picture.pixels.shape) > MAX_SIDE:
+        raise ImageError(f"{name_of(template)}: a template's sides may be {MAX_SIDE:,} pixels at most")
+    prepared = CorrelationTemplate(picture.pixels, picture.mask)
+    if prepared.is_flat:
         advice = "" if picture.mask is None else " within its mask; let that take in some of its background"
         raise ImageError(
-            f"{name_of(template)}: the template is flat, varying by under {FLAT:g} grey level{advice}"
+            f"{name_of(template)}: the template is flat, "
+            f"varying by under {MIN_DEVIATION:g} grey level{advice}"
         )
-    return picture, pattern
+    return picture, prepared
 
 
 @kernel

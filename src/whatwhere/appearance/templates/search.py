@@ -1,9 +1,9 @@
-"""The peaks of one template's scores, found from coarse to fine where that is safe.
+"""Coarse-to-fine template search.
 
-Template and picture are first compared at a reduced size, and exact scores are computed only around the
-positions that do well there. How small, and how well, is measured on the template itself: by how much of
-its contrast survives the reduction, and by how well it matches itself half a coarse pixel off. So a thin
-or finely textured template is sought at full size throughout.
+Template and picture are first compared at a reduced size, and exact scores are computed only around
+positions that pass a threshold there. The reduction and the threshold are derived from the template: from
+how much of its contrast survives, and how well it matches itself when shifted by half a coarse pixel. So a
+thin or finely textured template is sought at full size throughout.
 """
 
 import math
@@ -12,78 +12,84 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.appearance.shape.connected_components import regions_of
-from whatwhere.appearance.templates.correlation import Pattern
+from whatwhere.appearance.templates.correlation import CorrelationTemplate
 from whatwhere.image.resample.resize import resize
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_bits, load
 
 _FACTORS = 8, 4, 2
-_SMALLEST_COARSE_SIDE = 12
-_FEWEST_POSITIONS = 50_000  # Fewer are scored sooner than a coarse search is planned.
-_LEAST_CONTRAST_KEPT, _LEAST_COARSE_SCORE, _SLACK = 0.6, 0.45, 0.05
-_COST_OF_A_WINDOW = 12_000  # in pixels, beside its own
+_MIN_COARSE_SIDE = 12
+_MIN_POSITIONS = 50_000  # With fewer, scoring them all is faster than planning a coarse search.
+_MIN_CONTRAST_KEPT = 0.6  # the fraction of the template's variance that survives the reduction
+_MIN_COARSE_SCORE = 0.45
+_SCORE_MARGIN = 0.05
+_WINDOW_OVERHEAD = 12_000  # in pixels, beside its own
 _MARGIN = 2  # coarse pixels around a promising position
-_FAINTEST = 6.0  # A fainter coarse template could be lost in the rounding to whole grey levels.
+_MIN_COARSE_DEVIATION = 6.0  # A fainter coarse template could be lost in the rounding to whole grey levels.
 
 
-class Search:
+class CoarseToFineSearch:
     """A grey picture in which templates are sought."""
 
     def __init__(self, pixels: NDArray[np.uint8], normalised: bool, min_score: float) -> None:
         self._pixels, self._normalised, self._min_score = pixels, normalised, min_score
         self._coarse: dict[int, NDArray[np.uint8]] = {}
 
-    def peaks(self, pattern: Pattern) -> NDArray[np.float64]:
+    def peaks(self, template: CorrelationTemplate) -> NDArray[np.float64]:
         """Rows of ``x, y, score`` for the template's top-left pixel. A peak may come more than once."""
         found = []
-        for left, top, right, bottom in [] if pattern.is_flat else self._windows(pattern):
-            scores = pattern.scores(self._pixels[top:bottom, left:right], self._normalised)
+        for left, top, right, bottom in [] if template.is_flat else self._windows(template):
+            scores = template.scores(self._pixels[top:bottom, left:right], self._normalised)
             peaks = np.empty(((len(scores) + 1) // 2 * ((scores.shape[1] + 1) // 2), 3))
             found.append(peaks[: _find_peaks(scores, self._min_score, left, top, peaks)])
         return np.concatenate(found) if found else np.empty((0, 3))
 
-    def _windows(self, pattern: Pattern) -> list[list[int]]:
+    def _windows(self, template: CorrelationTemplate) -> list[list[int]]:
         """The parts of the picture that may hold the template."""
         height, width = self._pixels.shape
         whole = [[0, 0, width, height]]
-        if (height - pattern.height + 1) * (width - pattern.width + 1) < _FEWEST_POSITIONS:
+        if (height - template.height + 1) * (width - template.width + 1) < _MIN_POSITIONS:
             return whole
         for factor in _FACTORS:
-            if plan := self._plan(pattern, factor):
-                coarse, least = plan
+            if plan := self._plan(template, factor):
+                coarse, threshold = plan
                 if factor not in self._coarse:
                     self._coarse[factor] = _reduced(self._pixels, factor)
-                boxes, _ = regions_of(coarse.scores(self._coarse[factor], self._normalised) >= least)
+                boxes, _ = regions_of(coarse.scores(self._coarse[factor], self._normalised) >= threshold)
                 windows = np.maximum(boxes + _MARGIN * np.array([-1, -1, 1, 1]), 0) * factor
-                windows[:, 2:] += pattern.width, pattern.height
-                costs = (windows[:, 2:] - windows[:, :2]).prod(axis=1) + _COST_OF_A_WINDOW
+                windows[:, 2:] += template.width, template.height
+                costs = (windows[:, 2:] - windows[:, :2]).prod(axis=1) + _WINDOW_OVERHEAD
                 if costs.sum() < height * width:
                     return windows.tolist()
         return whole
 
-    def _plan(self, pattern: Pattern, factor: int) -> tuple[Pattern, float] | None:
-        """The reduced template, and the least that it scores on a match. None if that tells too little."""
-        template, mask = pattern.pixels, pattern.mask
-        if min(template.shape) < factor * _SMALLEST_COARSE_SIDE:
+    def _plan(self, template: CorrelationTemplate, factor: int) -> tuple[CorrelationTemplate, float] | None:
+        """The reduced template and the lowest score of a true match, or None if that would reject too
+        little.
+        """
+        greys, mask = template.pixels, template.mask
+        if min(greys.shape) < factor * _MIN_COARSE_SIDE:
             return None
         # Coarse pixels at the template's edge take in whatever lies beside it, so they are left out.
         half, inner = factor // 2, np.s_[1:-1, 1:-1]
-        pixels = _reduced(template[:-half, :-half], factor)[inner]
-        solid = None if mask is None else _reduced(mask[:-half, :-half] * np.uint8(255), factor)[inner] == 255
-        coarse = Pattern(pixels, solid)
-        kept = min(coarse.energy * factor**2 / pattern.energy, 1)
-        if coarse.energy < coarse.count * _FAINTEST**2 or kept < _LEAST_CONTRAST_KEPT:
+        pixels = _reduced(greys[:-half, :-half], factor)[inner]
+        coarse_mask = (
+            None if mask is None else _reduced(mask[:-half, :-half] * np.uint8(255), factor)[inner] == 255
+        )
+        coarse = CorrelationTemplate(pixels, coarse_mask)
+        kept = min(coarse.energy * factor**2 / template.energy, 1)
+        if coarse.energy < coarse.count * _MIN_COARSE_DEVIATION**2 or kept < _MIN_CONTRAST_KEPT:
             return None
-        shifted = template[half:, half:], template[:-half, half:], template[half:, :-half]
+        shifted = greys[half:, half:], greys[:-half, half:], greys[half:, :-half]
         off_grid = min(
             coarse.scores(_reduced(each, factor)[inner], self._normalised).item() for each in shifted
         )
         # At worst, all that sets a match apart from the template survives the reduction.
         if self._normalised:
-            least = math.sqrt(max(1 - (1 - self._min_score**2) / kept, 0)) * off_grid - _SLACK
+            threshold = math.sqrt(max(1 - (1 - self._min_score**2) / kept, 0)) * off_grid - _SCORE_MARGIN
         else:
-            least = off_grid - (1 - self._min_score) / kept - _SLACK
-        return (coarse, least) if least >= _LEAST_COARSE_SCORE else None
+            threshold = off_grid - (1 - self._min_score) / kept - _SCORE_MARGIN
+        return (coarse, threshold) if threshold >= _MIN_COARSE_SCORE else None
 
 
 def _reduced(pixels: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:

@@ -20,8 +20,8 @@ from whatwhere.validation import check_whole
 
 ANGLES = 0.0, math.pi / 4, math.pi / 2, 3 * math.pi / 4
 
-_RUN = 1024  # pairs whose places in the matrix are worked out before any is counted
-_MOST_MATRICES = 256
+_RUN = 1024  # pairs whose matrix indices are computed before any is counted
+_MAX_MATRICES = 256
 
 
 def cooccurrence(
@@ -38,7 +38,7 @@ def cooccurrence(
     ----------
     image : path, bytes, Pillow image or array
     distances : int or several
-        In pixels, as a king moves: at distance 2, the diagonal step is (2, 2).
+        Chessboard distances in pixels: at distance 2, the diagonal step is (2, 2).
     angles : float or several
         In radians, from the x axis towards the y axis.
     levels : int
@@ -66,7 +66,7 @@ def count_pairs(
     check_whole("levels", levels, 2, 256)
     steps = _steps(tuple(np.ravel(distances).tolist()), tuple(np.ravel(angles).tolist()))
     pixels, used = grey_pixels(image, mask)
-    greys, flags = _with_slack(pixels), _with_slack(pixels[:0] if used is None else used)
+    greys, flags = _padded(pixels), _padded(pixels[:0] if used is None else used)
     height, width = pixels.shape
 
     def count(rows: tuple[int, int]) -> NDArray[np.uint32]:
@@ -86,13 +86,15 @@ def _steps(distances: tuple[int, ...], angles: tuple[float, ...]) -> NDArray[np.
         check_whole("a distance", distance, 1, 10_000)
     if not all(isinstance(angle, Real) and math.isfinite(angle) for angle in angles):
         raise ArgumentError(f"angles must be finite numbers, got {angles!r}")
-    if not 1 <= len(distances) * len(angles) <= _MOST_MATRICES:
-        raise ArgumentError(f"distances and angles must make 1 to {_MOST_MATRICES} matrices")
-    ways = np.array([(math.cos(angle % math.pi), math.sin(angle % math.pi)) for angle in angles])
-    return np.rint(np.multiply.outer(distances, ways / abs(ways).max(axis=1, keepdims=True))).astype(np.int64)
+    if not 1 <= len(distances) * len(angles) <= _MAX_MATRICES:
+        raise ArgumentError(f"distances and angles must make 1 to {_MAX_MATRICES} matrices")
+    directions = np.array([(math.cos(angle % math.pi), math.sin(angle % math.pi)) for angle in angles])
+    return np.rint(
+        np.multiply.outer(distances, directions / abs(directions).max(axis=1, keepdims=True))
+    ).astype(np.int64)
 
 
-def _with_slack(values: NDArray) -> NDArray[np.uint8]:
+def _padded(values: NDArray) -> NDArray[np.uint8]:
     return np.concatenate([values.reshape(-1), np.zeros(SHORT_LANES, np.uint8)])
 
 
@@ -108,26 +110,30 @@ def _count(
     levels: int,
     counts: NDArray,
 ) -> None:
-    """Pairs with an unused pixel go below the diagonal, to (1, 0). Without a mask, `used` is only slack."""
-    places = scratch(_RUN, np.uint16)
+    """Fill a flat matrix of `counts` for each ``(dx, dy)`` of `steps`, from the flat `greys`.
+
+    Pairs with a masked pixel go to entry (1, 0), which is otherwise unused. Without a mask, `used` is only
+    padding.
+    """
+    indices = scratch(_RUN, np.uint16)
     for number in range(len(steps)):
         dx, dy, matrix = steps[number, 0], steps[number, 1], counts[number]
         for y in range(top, min(bottom, height - dy)):
-            stop, apart = (y + 1) * width - max(dx, 0), dy * width + dx
+            stop, offset = (y + 1) * width - max(dx, 0), dy * width + dx
             for start in range(y * width + max(-dx, 0), stop, _RUN):
                 length = min(_RUN, stop - start)
                 for at in range(start, start + length, SHORT_LANES):
                     a = (load(greys, at, np.uint16) * levels) >> 8
-                    b = (load(greys, at + apart, np.uint16) * levels) >> 8
-                    place = minimum(a, b) * levels + maximum(a, b)
+                    b = (load(greys, at + offset, np.uint16) * levels) >> 8
+                    index = minimum(a, b) * levels + maximum(a, b)
                     if len(used) > SHORT_LANES:
-                        both = load(used, at, np.uint16) & load(used, at + apart, np.uint16)
-                        place = where(both != 0, place, levels)
-                    store(places, at - start, place)
-                # Neighbours often share a place, and would wait for each other. Distant pairs do not.
+                        both = load(used, at, np.uint16) & load(used, at + offset, np.uint16)
+                        index = where(both != 0, index, levels)
+                    store(indices, at - start, index)
+                # Neighbouring pairs often share a counter, which stalls, so distant ones are interleaved.
                 quarter = length // 4
                 for at in range(quarter):
                     for part in range(4):
-                        matrix[places[np.uint64(at + part * quarter)]] += 1
+                        matrix[indices[np.uint64(at + part * quarter)]] += 1
                 for at in range(4 * quarter, length):
-                    matrix[places[np.uint64(at)]] += 1
+                    matrix[indices[np.uint64(at)]] += 1

@@ -1,7 +1,7 @@
 """Convolution with many large kernels at once, in tiles that stay in the cache (overlap-save).
 
-Each tile is transformed once. Two real kernels travel as one complex one, and `spectral` applies a vector
-of those at a time. The picture is mirrored at its borders.
+Each tile is transformed once. Two real kernels are packed into a complex one, and `spectral` applies a
+vector of those at a time. The picture is mirrored at its borders.
 """
 
 import math
@@ -21,15 +21,17 @@ from whatwhere.simd.vector import LANES
 
 Result = TypeVar("Result")
 
-LARGEST_KERNEL = 301
-_MOST_KERNELS = 256
+_MAX_KERNEL_SIDE = 301
+_MAX_KERNELS = 256
 #: What a point of a tile costs, by the tile's side. The larger ones overflow the cache.
 _COST_BY_SIDE = {64: 1.0, 128: 1.1, 256: 1.4, 512: 2.2}
 _NEGLIGIBLE_GAIN = 1e-4
 
 
 class Tile(NamedTuple):
-    """A part of the picture, its box in the groups' responses, and those. Each overwrites the last."""
+    """A tile's `place` in the picture, its `box` in the responses, and those by group, in one reused
+    buffer.
+    """
 
     place: tuple[slice, slice]
     box: tuple[int, int, int, int]
@@ -52,11 +54,11 @@ class FilterBank:
     def __init__(self, kernels: ArrayLike) -> None:
         given = np.asarray(kernels)
         count, rows, side = given.shape if given.ndim == 3 and given.dtype.kind in "biufc" else (0, 0, 0)
-        is_square = rows == side <= LARGEST_KERNEL and side % 2
-        if not (1 <= count <= _MOST_KERNELS and is_square and np.isfinite(given).all()):
+        is_square = rows == side <= _MAX_KERNEL_SIDE and side % 2
+        if not (1 <= count <= _MAX_KERNELS and is_square and np.isfinite(given).all()):
             raise ArgumentError(
-                f"kernels must be 1 to {_MOST_KERNELS} finite squares with an odd side of at most "
-                f"{LARGEST_KERNEL}, got shape {given.shape}"
+                f"kernels must be 1 to {_MAX_KERNELS} finite squares with an odd side of at most "
+                f"{_MAX_KERNEL_SIDE}, got shape {given.shape}"
             )
         self._is_complex = given.dtype.kind == "c"
         self.kernels = given.astype(np.complex64 if self._is_complex else np.float32)
@@ -90,7 +92,7 @@ class FilterBank:
                 part[...] = found.reshape(*part.shape[:2], -1)[..., : part.shape[2]]
 
     def statistics(self, pixels: NDArray[np.uint8], used: Used, step: int = 1) -> NDArray[np.float32]:
-        """The mean and deviation of each kernel's magnitude, over every `step`-th used pixel, in turns."""
+        """The mean and deviation of each kernel's magnitude, over every `step`-th used pixel, interleaved."""
         sampled = (np.ones(pixels.shape, bool) if used is None else used)[::step, ::step]
 
         def add_up(tile: Tile) -> NDArray:
@@ -112,7 +114,9 @@ class FilterBank:
     def for_tiles(
         self, pixels: NDArray[np.uint8], use: Callable[[Tile], Result], step: int = 1
     ) -> list[Result]:
-        """What `use` makes of each tile. With a `step` of 2, tiles count in every second pixel."""
+        """The results of calling `use` on each tile. With a `step` of 2, responses are at every second
+        pixel.
+        """
         margin = math.ceil(self.kernels.shape[1] // 2 / step) * step
         side = min(
             (side for side in _COST_BY_SIDE if side > 2 * margin),
@@ -125,7 +129,7 @@ class FilterBank:
         rows, columns = (np.pad(np.arange(extent), (margin, side), "symmetric") for extent in pixels.shape)
 
         def work(share: tuple[int, int]) -> list[Result]:
-            memory, results = spectral.memory_for(side // step), []
+            memory, results = spectral.response_buffer(side // step), []
             for y, x in corners[slice(*share)]:
                 spectrum = spectral.spectrum_of(_square(pixels, rows[y : y + side], columns[x : x + side]))
                 height, width = (

@@ -40,13 +40,13 @@ def fractal_dimension(
     Returns
     -------
     (1,) float32 ndarray
-        The least of its range where there is nothing to measure.
+        The lower end of its range if there is nothing to measure.
     """
     if of not in ("surface", "silhouette", "outline"):
         raise ArgumentError(f"of must be surface, silhouette or outline, got {of!r}")
     pixels, used = grey_pixels(image, mask)
     least, most = (2, 3) if of == "surface" else (0, 2)
-    counts = _surface_boxes(pixels, used) if of == "surface" else _flat_boxes(pixels, used, of == "outline")
+    counts = _surface_boxes(pixels, used) if of == "surface" else _binary_boxes(pixels, used, of == "outline")
     logarithms = [math.log2(count) for count in counts if count]
     if len(logarithms) < 2:
         return np.array([least], np.float32)
@@ -65,7 +65,7 @@ def _surface_boxes(pixels: NDArray[np.uint8], used: Used) -> Iterator[float]:
         yield int(heights.sum()) / max(heights.size, 1) / side**3
 
 
-def _flat_boxes(pixels: NDArray[np.uint8], used: Used, outline: bool) -> Iterator[float]:
+def _binary_boxes(pixels: NDArray[np.uint8], used: Used, outline: bool) -> Iterator[float]:
     unused_light, unused_dark = (
         pixels if used is None else np.where(used, pixels, grey) for grey in (255, 0)
     )

@@ -18,8 +18,9 @@ from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.image import ImageLike
 from whatwhere.validation import check_whole
 
-_HIGHEST, _LOWEST = 0.4, 0.05
-_DEVIATIONS = 2.5  # of the widest window, that the kernels reach
+_MAX_FREQUENCY = 0.4  # cycles per pixel
+_MIN_FREQUENCY = 0.05
+_DEVIATIONS = 2.5  # the kernels' radius, in deviations of the widest window
 
 
 def gabor(
@@ -55,18 +56,20 @@ def gabor_bank(scales: int = 4, orientations: int = 6) -> FilterBank:
 
 @lru_cache(4)
 def _bank(scales: int, orientations: int) -> FilterBank:
-    ratio = (_HIGHEST / _LOWEST) ** (1 / (scales - 1))
+    ratio = (_MAX_FREQUENCY / _MIN_FREQUENCY) ** (1 / (scales - 1))
     # Half-peak widths in the spectrum, relative to the centre frequency.
     radial = (ratio - 1) / (ratio + 1)
     angular = math.tan(math.pi / (2 * orientations)) * math.sqrt(1 - radial**2)
     along, across = (math.sqrt(2 * math.log(2)) / (2 * math.pi * width) for width in (radial, angular))
 
-    radius = math.ceil(_DEVIATIONS * max(along, across) / _LOWEST)
+    radius = math.ceil(_DEVIATIONS * max(along, across) / _MIN_FREQUENCY)
     y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
     kernels = []
-    for scale, turn in np.ndindex(scales, orientations):
-        cycles = (x + 1j * y) * np.exp(-1j * np.pi * turn / orientations) * _HIGHEST / ratio**scale
+    for scale, orientation in np.ndindex(scales, orientations):
+        cycles = (
+            (x + 1j * y) * np.exp(-1j * np.pi * orientation / orientations) * _MAX_FREQUENCY / ratio**scale
+        )
         window = np.exp(-((cycles.real / along) ** 2 + (cycles.imag / across) ** 2) / 2)
         wave, window = np.exp(2j * np.pi * cycles.real), window / window.sum()
-        kernels.append(window * (wave - (window * wave).sum()))  # blind to brightness
+        kernels.append(window * (wave - (window * wave).sum()))  # with no DC response
     return FilterBank(kernels)

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.appearance.fft.spectral import MAGNITUDE, FilterGroup, memory_for, moments, spectrum_of
+from whatwhere.appearance.fft.spectral import MAGNITUDE, FilterGroup, moments, response_buffer, spectrum_of
 from whatwhere.appearance.texture.greys import grey_pixels
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
@@ -25,7 +25,7 @@ from whatwhere.validation import check_whole
 _ORIENTATIONS = 8
 _STEPS = 2, 4, 4, 4  # between the pixels that are averaged, for each scale
 _SIZES = 112, 224, 448  # With their mirrored margins, these are powers of two.
-_HALF_GAIN_CYCLES = 4  # a picture, of the prefilter's low pass
+_HALF_GAIN_CYCLES = 4  # cycles per picture at which the prefilter's low pass has half its gain
 _COSINES = 24  # The low pass leaves next to nothing of the others.
 _CONTRAST_FLOOR = 0.2
 
@@ -54,14 +54,14 @@ def gist(
     check_whole("grid", grid, 1, 28)
     size, margin = int(size), int(size) // 14
     pixels, used = grey_pixels(image, mask)
-    # One pixel less in front puts the sampled pixels near the middles of those that they stand for.
+    # The leading margin is a pixel short, which centres each sample in the block that it represents.
     mirrored = np.r_[margin - 2 : -1 : -1, :size, size - 1 : size - margin - 2 : -1]
     square = _prefiltered(resize(pixels, (size, size)))
     spectrum = spectrum_of(square[mirrored][:, mirrored])
     if used is not None:
         used = (resize(used * np.uint8(255), (size, size)) > 127)[np.ix_(mirrored, mirrored)]
 
-    memory, means = memory_for(len(spectrum) // min(_STEPS)), []
+    memory, means = response_buffer(len(spectrum) // min(_STEPS)), []
     for step, groups in zip(_STEPS, _filters(len(spectrum)), strict=True):
         inside = range(margin // step, (margin + size) // step)
         cells, counts = _cells(inside, grid)

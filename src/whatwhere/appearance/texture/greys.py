@@ -1,4 +1,4 @@
-"""What the texture features ask of their input: grey pixels, and which of them count."""
+"""The input of every texture feature: grey pixels and a mask."""
 
 from typing import TypeAlias
 
@@ -12,7 +12,7 @@ Used: TypeAlias = NDArray[np.bool_] | None
 
 
 def grey_pixels(image: ImageLike, mask: ImageLike | None) -> tuple[NDArray[np.uint8], Used]:
-    """The picture in grey, and which pixels count. The others are painted over with the mean of those."""
+    """The picture in grey, and which pixels count. The others are filled with the mean of those."""
     picture = load_masked(image, mask)
     if (used := picture.mask) is None:
         return picture.pixels, None

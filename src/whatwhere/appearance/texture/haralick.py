@@ -57,18 +57,18 @@ def haralick(
 def _statistics(matrices: NDArray[np.uint32]) -> NDArray[np.float64]:
     """A row for each symmetric matrix, of which `matrices` hold the upper triangles."""
     count, levels, _ = matrices.shape
-    tallies, filled = np.zeros((count, 4, 2 * levels), np.uint32), np.empty(levels * levels // 2, np.uint32)
-    tallies[:, 3, :levels] = matrices.diagonal(axis1=1, axis2=2)
+    marginals, filled = np.zeros((count, 4, 2 * levels), np.uint32), np.empty(levels * levels // 2, np.uint32)
+    marginals[:, 3, :levels] = matrices.diagonal(axis1=1, axis2=2)
     pairs, off_diagonal = np.empty(count), []
-    for number, (counts, tally) in enumerate(zip(matrices, tallies, strict=True)):
-        found = _marginals(counts, tally[0], tally[1], tally[2], filled)
-        pairs[number] = np.add.reduce(tally[1])
+    for number, (counts, marginal) in enumerate(zip(matrices, marginals, strict=True)):
+        found = _marginals(counts, marginal[0], marginal[1], marginal[2], filled)
+        pairs[number] = np.add.reduce(marginal[1])
         twice = filled[:found] / (2 * pairs[number])
         off_diagonal.append((2 * twice.dot(twice), -2 * twice.dot(np.log2(twice))))  # Each occurs twice.
     off_squares, off_entropy = np.array(off_diagonal).T
 
     # The distributions of greys, sums and differences, and the diagonal.
-    shares = tallies.swapaxes(0, 1) / np.multiply.outer((2, 1, 1, 1), np.maximum(pairs, 1))[..., None]
+    shares = marginals.swapaxes(0, 1) / np.multiply.outer((2, 1, 1, 1), np.maximum(pairs, 1))[..., None]
     values = np.arange(2.0 * levels)
     means = shares[:3] @ values
     variance, sum_variance, difference_variance = np.vecdot(shares[:3], (values - means[..., None]) ** 2)

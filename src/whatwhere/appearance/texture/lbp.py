@@ -15,7 +15,8 @@ from whatwhere.simd import in_parallel, kernel, stream_in_parallel
 from whatwhere.validation import check_whole
 
 _BAND_PIXELS = 2**16
-_MOST_VALUES, _MOST_CIRCLES = 2**22, 256
+_MAX_VALUES = 2**22
+_MAX_CIRCLES = 256
 
 
 def lbp(
@@ -60,16 +61,16 @@ def lbp(
         raise ArgumentError(
             f"give a radius or several, and points for all or each, got {radius!r}, {points!r}"
         )
-    check_whole("the number of radii", len(radii), 1, _MOST_CIRCLES)
+    check_whole("the number of radii", len(radii), 1, _MAX_CIRCLES)
     counts *= len(radii) // len(counts)
     circles = [_circle(*pair, uniform, rotation_invariant) for pair in zip(radii, counts, strict=True)]
     check_whole("grid", grid, 1, 64)
     for circle in circles:
         if circle.points > 16 and not uniform:
             raise ArgumentError(f"with uniform=False, points may be 16 at most, got {circle.points}")
-    if sum(_code_count(circle, completed) for circle in circles) * grid**2 > _MOST_VALUES:
+    if sum(_code_count(circle, completed) for circle in circles) * grid**2 > _MAX_VALUES:
         raise ArgumentError(
-            f"these histograms would be too long, at over {_MOST_VALUES:,} values: "
+            f"these histograms would be too long, at over {_MAX_VALUES:,} values: "
             "use fewer points or cells, or uniform=True"
         )
     pixels, used = grey_pixels(image, mask)
@@ -95,13 +96,13 @@ def lbp_codes(
     """
     circle = _circle(radius, points, uniform, rotation_invariant)
     pixels, used = grey_pixels(image, mask)
-    codes, reach = np.full(pixels.shape, -1, np.int32), circle.reach
+    codes, margin = np.full(pixels.shape, -1, np.int32), circle.margin
 
     def fill(band: slice) -> None:
-        found = circle.codes(pixels[band])[0][:, : -2 * reach]
-        np.copyto(codes[band][reach:-reach, reach:-reach], found, where=_counted(used, band, reach))
+        found = circle.codes(pixels[band])[0][:, : -2 * margin]
+        np.copyto(codes[band][margin:-margin, margin:-margin], found, where=_counted(used, band, margin))
 
-    in_parallel(fill, _bands(pixels, reach))
+    in_parallel(fill, _bands(pixels, margin))
     return codes
 
 
@@ -119,20 +120,20 @@ def _code_count(circle: Circle, completed: bool) -> int:
     return int(uniform_codes if circle.uniform else 2**points) * (2 * (points + 2) if completed else 1)
 
 
-def _bands(pixels: NDArray[np.uint8], reach: int) -> list[slice]:
+def _bands(pixels: NDArray[np.uint8], margin: int) -> list[slice]:
     """Runs of rows that stay in the cache, and overlap so that each circle lies in one."""
     height, width = pixels.shape
-    rows = max(_BAND_PIXELS // width, 4 * reach)
-    tops = range(0, height - 2 * reach if width > 2 * reach else 0, rows)
-    return [slice(top, top + rows + 2 * reach) for top in tops]
+    rows = max(_BAND_PIXELS // width, 4 * margin)
+    tops = range(0, height - 2 * margin if width > 2 * margin else 0, rows)
+    return [slice(top, top + rows + 2 * margin) for top in tops]
 
 
-def _counted(used: Used, band: slice, reach: int) -> NDArray[np.bool_] | bool:
+def _counted(used: Used, band: slice, margin: int) -> NDArray[np.bool_] | bool:
     """For the circles that lie within a band, whether the squares around them are wholly used."""
     if used is None:
         return True
     whole = used[band]
-    for _ in range(2 * reach):
+    for _ in range(2 * margin):
         whole = whole[1:] & whole[:-1]
         whole = whole[:, 1:] & whole[:, :-1]
     return whole
@@ -140,32 +141,32 @@ def _counted(used: Used, band: slice, reach: int) -> NDArray[np.bool_] | bool:
 
 def _thresholds(pixels: NDArray[np.uint8], used: Used, circle: Circle) -> tuple[float, float]:
     """The mean absolute difference between a point and its centre, and the mean grey of the centres."""
-    reach = circle.reach
+    margin = circle.margin
 
     def sums(band: slice) -> list[float]:
-        contrasts = circle.codes(pixels[band], (0.0, 0.0))[1][:, : -2 * reach]
-        centres, counted = pixels[band][reach:-reach, reach:-reach], _counted(used, band, reach)
+        contrasts = circle.codes(pixels[band], (0.0, 0.0))[1][:, : -2 * margin]
+        centres, counted = pixels[band][margin:-margin, margin:-margin], _counted(used, band, margin)
         count = centres.size if used is None else int(np.count_nonzero(counted))
         return [contrasts.sum(where=counted, dtype=float), centres.sum(where=counted, dtype=float), count]
 
-    contrast, grey, count = np.reshape(in_parallel(sums, _bands(pixels, reach)), (-1, 3)).sum(axis=0)
+    contrast, grey, count = np.reshape(in_parallel(sums, _bands(pixels, margin)), (-1, 3)).sum(axis=0)
     return contrast / max(count, 1), grey / max(count, 1)
 
 
 def _histograms(pixels: NDArray[np.uint8], used: Used, circle: Circle, completed: bool, grid: int) -> NDArray:
     thresholds = _thresholds(pixels, used, circle) if completed else None
-    height, reach, bins = len(pixels), circle.reach, _code_count(circle, completed)
+    height, margin, bins = len(pixels), circle.margin, _code_count(circle, completed)
 
     def count(band: slice) -> NDArray[np.int64]:
         codes = circle.codes(pixels[band], thresholds)[0]
         if used is not None:
-            codes[:, : -2 * reach][np.logical_not(_counted(used, band, reach))] = bins
+            codes[:, : -2 * margin][np.logical_not(_counted(used, band, margin))] = bins
         counts = np.zeros((grid, grid, bins + 1), np.int64)
-        _tally(codes, band.start, reach, height, counts)
+        _count_codes(codes, band.start, margin, height, counts)
         return counts
 
     totals: NDArray = np.zeros((grid, grid, bins + 1), np.int64)
-    for counts in stream_in_parallel(count, _bands(pixels, reach)):
+    for counts in stream_in_parallel(count, _bands(pixels, margin)):
         totals += counts
     totals = totals[..., :bins]
     if circle.rotation_invariant and not circle.uniform:
@@ -182,13 +183,13 @@ def _least_rotations(points: int) -> NDArray[np.intp]:
 
 
 @kernel
-def _tally(codes: NDArray, top: int, reach: int, height: int, counts: NDArray) -> None:
+def _count_codes(codes: NDArray, top: int, margin: int, height: int, counts: NDArray) -> None:
     """Count a band's codes by cell. The cells divide the whole picture, margins included."""
     grid, width = len(counts), codes.shape[1]
     for column in range(grid):
-        left = max((column * width + grid - 1) // grid - reach, 0)
-        right = min(((column + 1) * width + grid - 1) // grid - reach, width - 2 * reach)
+        left = max((column * width + grid - 1) // grid - margin, 0)
+        right = min(((column + 1) * width + grid - 1) // grid - margin, width - 2 * margin)
         for y in range(len(codes)):
-            cell, row = counts[(top + reach + y) * grid // height, column], codes[y]
+            cell, row = counts[(top + margin + y) * grid // height, column], codes[y]
             for x in range(left, right):
                 cell[np.uint32(row[np.uint64(x)])] += 1

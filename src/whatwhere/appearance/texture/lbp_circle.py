@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, count_bits, load, minimum, splat, store, where
 
-#: A point this little darker than the centre is equal to it but for rounding.
+#: In grey levels. A smaller difference from the centre is a rounding error, and counts as a tie.
 _TIE = 2e-4
 
 
@@ -30,7 +30,7 @@ class Circle(NamedTuple):
     rotation_invariant: bool
 
     @property
-    def reach(self) -> int:
+    def margin(self) -> int:
         """How far from the centre pixels are read."""
         return math.ceil(self.radius)
 
@@ -43,14 +43,14 @@ class Circle(NamedTuple):
         for a large difference and a light centre, are the differences given and the codes completed.
         """
         height, width = rows.shape
-        count = (height - 2 * self.reach) * width
+        count = (height - 2 * self.margin) * width
         greys = np.zeros(rows.size + width + 2 * LANES, np.float32)  # for corners that have no weight
         greys[: rows.size] = rows.reshape(-1)
         codes, contrasts = np.empty(count + LANES, np.int32), np.empty(count + LANES, np.float32)
-        kind = self.uniform, self.rotation_invariant, thresholds is not None
-        large, light = thresholds or (0.0, 0.0)
+        kind = self.uniform, self.rotation_invariant
+        limits = np.array(thresholds or (), np.float64)
         corners, weights = _samples(self.radius, self.points, width)
-        _code(greys, width, self.reach, corners, weights, *kind, large, light, codes, contrasts)
+        _code(greys, width, self.margin, corners, weights, *kind, limits, codes, contrasts)
         return codes[:count].reshape(-1, width), contrasts[:count].reshape(-1, width)
 
 
@@ -66,7 +66,7 @@ def _samples(radius: float, points: int, width: int) -> tuple[NDArray[np.int64],
 
 
 @inline
-def _turned(bits: Vector, points: int) -> Vector:
+def _rotated(bits: Vector, points: int) -> Vector:
     return ((bits << 1) | (bits >> (points - 1))) & ((1 << points) - 1)
 
 
@@ -75,10 +75,10 @@ def _code_of(bits: Vector, points: int, uniform: bool, rotation_invariant: bool)
     if not uniform:
         least = bits
         for _ in range(points - 1 if rotation_invariant else 0):
-            bits = _turned(bits, points)
+            bits = _rotated(bits, points)
             least = minimum(least, bits)
         return least
-    starts, ones = bits & ~_turned(bits, points), count_bits(bits)
+    starts, ones = bits & ~_rotated(bits, points), count_bits(bits)
     is_one_run = (starts & (starts - 1)) == 0
     if rotation_invariant:
         return where(is_one_run, ones, points + 1)
@@ -91,22 +91,24 @@ def _code_of(bits: Vector, points: int, uniform: bool, rotation_invariant: bool)
 def _code(
     greys: NDArray,
     width: int,
-    reach: int,
+    margin: int,
     corners: NDArray,
     weights: NDArray,
     uniform: bool,
     rotation_invariant: bool,
-    completed: bool,
-    large: float,
-    light: float,
+    thresholds: NDArray,
     codes: NDArray,
     contrasts: NDArray,
 ) -> None:
-    points = len(corners)
-    for first in range(0, len(codes) - LANES - 2 * reach, LANES):
-        middle = first + reach * (width + 1)
+    """Fill `codes`, and with `thresholds` also `contrasts`, from the flat `greys` and the tables of
+    `_samples`.
+    """
+    points, completed = len(corners), len(thresholds) > 0
+    large, light = (thresholds[0], thresholds[1]) if completed else (0.0, 0.0)
+    for first in range(0, len(codes) - LANES - 2 * margin, LANES):
+        middle = first + margin * (width + 1)
         centre, contrast = load(greys, middle), splat(np.float32(0))
-        signs = sizes = splat(np.int32(0))
+        signs = magnitudes = splat(np.int32(0))
         for later in range(points):
             point = np.uint64(points - 1 - later)
             at = middle + corners[point]
@@ -117,11 +119,11 @@ def _code(
             difference += load(greys, at + width + 1) * weights[point, 3]
             signs = signs + signs + convert(difference >= -_TIE, np.int32)
             if completed:
-                sizes = sizes + sizes + convert(abs(difference) >= large - _TIE, np.int32)
+                magnitudes = magnitudes + magnitudes + convert(abs(difference) >= large - _TIE, np.int32)
                 contrast += abs(difference)
         code = _code_of(signs, points, uniform, rotation_invariant)
         if completed:
-            code = code * (points + 2) + _code_of(sizes, points, True, True)
+            code = code * (points + 2) + _code_of(magnitudes, points, True, True)
             code = code + code + convert(centre >= light, np.int32)
             store(contrasts, first, contrast / points)
         store(codes, first, code)

@@ -43,11 +43,11 @@ def leung_malik_bank() -> FilterBank:
     """The filters of `leung_malik`, with their ``.kernels`` and ``.responses(image)``."""
     y, x = np.ogrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1]
     edges, bars, spots = [], [], []
-    for scale, turn in np.ndindex(3, _DIRECTIONS):
-        turned = (x + 1j * y) * np.exp(-1j * np.pi * turn / _DIRECTIONS) / _SIGMAS[scale]
-        gaussian = np.exp(-((turned.real / 3) ** 2 + turned.imag**2) / 2)
-        edges.append(-turned.imag * gaussian)
-        bars.append((turned.imag**2 - 1) * gaussian)
+    for scale, direction in np.ndindex(3, _DIRECTIONS):
+        rotated = (x + 1j * y) * np.exp(-1j * np.pi * direction / _DIRECTIONS) / _SIGMAS[scale]
+        gaussian = np.exp(-((rotated.real / 3) ** 2 + rotated.imag**2) / 2)
+        edges.append(-rotated.imag * gaussian)
+        bars.append((rotated.imag**2 - 1) * gaussian)
     for sigma in _SIGMAS:
         narrow, wide = ((x**2 + y**2) / (2 * width**2) for width in (sigma, 3 * sigma))
         spots += [np.exp(-narrow), (narrow - 1) * np.exp(-narrow), (wide - 1) * np.exp(-wide)]

@@ -28,9 +28,9 @@ from whatwhere.simd.vector import LANES, convert, lane_sum, load, maximum, minim
 from whatwhere.validation import check_seed, check_whole
 
 _FILTERS = 48
-_FAINT = 0.03
+_WEBER_CONSTANT = 0.03
 #: Bytes hold ``_ZERO + _UNIT * response``. With these limits they are no longer than a SIFT descriptor.
-_ZERO, _UNIT, _LONGEST = 30, 10, 4.4
+_ZERO, _UNIT, _MAX_LENGTH = 30, 10, 4.4
 _SAMPLES_PER_TEXTON = 256
 
 
@@ -137,10 +137,10 @@ def _sample(image: ImageLike, count: int, seed: int) -> NDArray[np.uint8]:
 def _for_responses(
     pixels: NDArray[np.uint8], used: Used, use: Callable[[tuple[slice, slice], NDArray[np.uint8]], Result]
 ) -> list[Result]:
-    """What `use` makes of each tile's place and (h, w, 48) bytes."""
+    """The results of calling `use` on each tile's place and its (h, w, 48) responses as bytes."""
     greys = pixels if used is None else pixels[used]
     # Below one grey level, rounding errors would pass for texture.
-    faint = _FAINT * max(float(greys.std(dtype=np.float32)) if greys.size else 0, 1)
+    weber = _WEBER_CONSTANT * max(float(greys.std(dtype=np.float32)) if greys.size else 0, 1)
 
     def to_bytes(tile: Tile) -> Result:
         responses = np.empty((*pixels[tile.place].shape, _FILTERS), np.float32)
@@ -148,7 +148,7 @@ def _for_responses(
         for number, group in enumerate(tile.groups):
             _collect(group, tile.box[0], tile.box[2], 2 * LANES * number, responses, squares)
         lengths = np.sqrt(squares) + 1e-9
-        factors = _UNIT * np.minimum(np.log(1 + lengths / faint), _LONGEST) / lengths
+        factors = _UNIT * np.minimum(np.log(1 + lengths / weber), _MAX_LENGTH) / lengths
         result = np.empty(responses.shape, np.uint8)
         _scale(responses, factors.reshape(-1), result)
         return use(tile.place, result)

@@ -14,13 +14,13 @@ from statistics import NormalDist
 import numpy as np
 
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.describe.binary import Pattern, binary_features
+from whatwhere.keypoints.describe.binary import SamplingPattern, binary_features
 from whatwhere.keypoints.describe.orb import CENTROID
 from whatwhere.keypoints.features import BinaryFeatures
 from whatwhere.keypoints.inputs import Keypoints
 
 _SIDE = 24.0  # of the patch
-_REACH = 1.75
+_HALF_SIDE = 1.75
 _FIELDS = 128
 
 
@@ -34,17 +34,7 @@ def brief(
 ) -> BinaryFeatures:
     """Detect and describe keypoints with BRIEF's 256 bits, which are upright unless told otherwise.
 
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        How many FAST corners to take, over all scales. None keeps every one.
-    keypoints : Features or (N, 2) array_like, optional
-        Describe these instead, row for row. `max_features` and `mask` then do not apply.
-    orient : bool
-        Measure each angle as ORB does. Otherwise the given angles hold, or else zero.
-    mask : picture of the same size, optional
-        Corners lie only where it is not zero.
+    The arguments are those of `orb`, and `orient` measures each angle as ORB does.
 
     Returns
     -------
@@ -55,9 +45,9 @@ def brief(
 
 
 @cache
-def _pattern() -> Pattern:
+def _pattern() -> SamplingPattern:
     draw = Random(0).random  # Python promises this sequence for all its versions, and NumPy does not.
     centres = np.reshape([NormalDist(0, _SIDE / 5).inv_cdf(draw()) for _ in range(2 * _FIELDS)], (-1, 2))
-    fields = np.column_stack([centres.clip(-_SIDE / 2, _SIDE / 2), np.full(_FIELDS, _REACH)])
+    fields = np.column_stack([centres.clip(-_SIDE / 2, _SIDE / 2), np.full(_FIELDS, _HALF_SIDE)])
     pairs = [(first, (first + step) % _FIELDS) for step in (1, 11) for first in range(_FIELDS)]
-    return Pattern(fields.astype(np.float32), np.array(pairs, np.uint8), CENTROID)
+    return SamplingPattern(fields.astype(np.float32), np.array(pairs, np.uint8), CENTROID)

@@ -15,7 +15,13 @@ from functools import cache
 import numpy as np
 
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.describe.binary import Pattern, all_pairs, binary_features, gradient_compass, rings
+from whatwhere.keypoints.describe.binary import (
+    SamplingPattern,
+    all_pairs,
+    binary_features,
+    gradient_weights,
+    rings,
+)
 from whatwhere.keypoints.features import BinaryFeatures
 from whatwhere.keypoints.inputs import Keypoints
 
@@ -55,11 +61,13 @@ def brisk(
 
 
 @cache
-def _pattern() -> Pattern:
+def _pattern() -> SamplingPattern:
     radii = _RADIUS * np.linspace(0, 1, len(_COUNTS)) ** 1.1
     reaches = 1.3 * radii * np.sin(np.pi / np.array(_COUNTS))
     reaches[0] = reaches[1]
     fields = rings(radii, _COUNTS, reaches)
     pairs, lengths = all_pairs(fields)
     nearest = pairs[np.argsort(lengths, kind="stable")[:_BITS]]
-    return Pattern(fields, nearest, gradient_compass(fields, pairs[lengths > np.median(lengths)], power=2))
+    return SamplingPattern(
+        fields, nearest, gradient_weights(fields, pairs[lengths > np.median(lengths)], power=2)
+    )

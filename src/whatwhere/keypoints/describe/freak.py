@@ -11,9 +11,9 @@ import numpy as np
 
 from whatwhere.image import ImageLike
 from whatwhere.keypoints.describe.binary import (
-    Pattern,
+    SamplingPattern,
     binary_features,
-    gradient_compass,
+    gradient_weights,
     learned_pairs,
     rings,
 )
@@ -24,7 +24,7 @@ _RADII = np.geomspace(10.0, 1.6, 7)
 FIELDS = rings([*_RADII, 0], [6] * len(_RADII) + [1], 0.4 * np.append(_RADII, _RADII[-1]))
 
 _OPPOSITES = np.array([(first, first + 3) for first in range(len(FIELDS) - 1) if first % 6 < 3], np.uint8)
-COMPASS = gradient_compass(FIELDS, _OPPOSITES, power=1)
+ORIENTATION_WEIGHTS = gradient_weights(FIELDS, _OPPOSITES, power=1)
 
 
 def freak(
@@ -37,17 +37,7 @@ def freak(
 ) -> BinaryFeatures:
     """Detect and describe keypoints with FREAK's 512 bits.
 
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        How many FAST corners to take, over all scales. None keeps every one.
-    keypoints : Features or (N, 2) array_like, optional
-        Describe these instead, row for row. `max_features` and `mask` then do not apply.
-    orient : bool
-        Measure each angle from opposite fields. Otherwise the given angles hold, or else zero.
-    mask : picture of the same size, optional
-        Corners lie only where it is not zero.
+    The arguments are those of `orb`, but `orient` measures each angle from opposite fields.
 
     Returns
     -------
@@ -58,5 +48,5 @@ def freak(
 
 
 @cache
-def _pattern() -> Pattern:
-    return Pattern(FIELDS, learned_pairs("freak"), COMPASS)
+def _pattern() -> SamplingPattern:
+    return SamplingPattern(FIELDS, learned_pairs("freak"), ORIENTATION_WEIGHTS)

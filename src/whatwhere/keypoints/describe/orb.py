@@ -1,4 +1,4 @@
-"""ORB: comparisons that are turned towards the intensity centroid, and learned to be uncorrelated.
+"""ORB: comparisons that are steered by the intensity centroid, and learned to be uncorrelated.
 
 The paper chooses its 256 pairs among all windows of a patch. Here they share 169 fields on rings, which
 takes a third of the reads.
@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.describe.binary import Pattern, binary_features, learned_pairs, rings
+from whatwhere.keypoints.describe.binary import SamplingPattern, binary_features, learned_pairs, rings
 from whatwhere.keypoints.features import BinaryFeatures
 from whatwhere.keypoints.inputs import Keypoints
 
@@ -54,5 +54,5 @@ def orb(
 
 
 @cache
-def _pattern() -> Pattern:
-    return Pattern(FIELDS, learned_pairs("orb"), CENTROID)
+def _pattern() -> SamplingPattern:
+    return SamplingPattern(FIELDS, learned_pairs("orb"), CENTROID)

@@ -29,7 +29,7 @@ from whatwhere.simd.vector import (
 )
 
 _BINS = 36
-_PEAK_SHARE = 0.8
+_MIN_PEAK_RATIO = 0.8
 _MAX_ORIENTATIONS = 4
 _SMOOTHING_PASSES = 3
 _SPACING = 0.8
@@ -57,23 +57,23 @@ def orient(
     pyramid: Pyramid, points: NDArray[np.float32], scales: NDArray[np.float32]
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """Find each keypoint's orientations. Returns the keypoint and the angle of each, in keypoint order."""
-    peaks = _peaks(pyramid, points, scales, _PEAK_SHARE)
+    peaks = _peaks(pyramid, points, scales, _MIN_PEAK_RATIO)
     found = np.flatnonzero(peaks >= 0)
     return found // _MAX_ORIENTATIONS, peaks.take(found)
 
 
-def main_angles(pyramid: Pyramid, points: NDArray[np.float32], scales: NDArray[np.float32]) -> NDArray:
+def dominant_angles(pyramid: Pyramid, points: NDArray[np.float32], scales: NDArray[np.float32]) -> NDArray:
     """The strongest orientation of each keypoint, or 0 where all is flat."""
     return np.maximum(_peaks(pyramid, points, scales, 1.0)[:, 0], 0)
 
 
-def _peaks(pyramid: Pyramid, points: NDArray, scales: NDArray, share: float) -> NDArray[np.float32]:
+def _peaks(pyramid: Pyramid, points: NDArray, scales: NDArray, min_ratio: float) -> NDArray[np.float32]:
     row_type = np.float32, _MAX_ORIENTATIONS
-    return for_each_patch(_find_peaks, pyramid, points, scales, None, _SPACING, row_type, share)
+    return for_each_patch(_find_peaks, pyramid, points, scales, None, _SPACING, row_type, min_ratio)
 
 
 @inline
-def turns_of(x: Vector, y: Vector) -> Vector:
+def atan2_turns(x: Vector, y: Vector) -> Vector:
     """The direction of ``(x, y)`` in turns, 0..1, to within a tenth of a degree."""
     slope = minimum(abs(x), abs(y)) / maximum(maximum(abs(x), abs(y)), 1e-20)
     turns = slope * (0.125 + (1 - slope) * (0.03895 + 0.01055 * slope))  # Rajan et al. 2006
@@ -95,7 +95,7 @@ def _vote(patch: NDArray, histogram: NDArray) -> None:
         for column in range(_GRADIENTS):
             if _WINDOW[row, column]:
                 dx, dy = patch_gradient(patch, _SIDE, row, column)
-                weight, position = sqrt(dx * dx + dy * dy) * _WINDOW[row, column], turns_of(dx, dy) * _BINS
+                weight, position = sqrt(dx * dx + dy * dy) * _WINDOW[row, column], atan2_turns(dx, dy) * _BINS
                 below = minimum(convert(position, np.int32), _BINS - 1)
                 upper_share = weight * (position - convert(below, np.float32))
                 store(slots, votes, below * LANES + lane_numbers())
@@ -128,7 +128,7 @@ def _smooth(histogram: NDArray) -> Vector:
 
 @kernel
 def _find_peaks(
-    values: NDArray, planes: NDArray, frames: NDArray, start: int, stop: int, share: float, peaks: NDArray
+    values: NDArray, planes: NDArray, frames: NDArray, start: int, stop: int, min_ratio: float, peaks: NDArray
 ) -> None:
     """List each keypoint's angles in its row of `peaks`, and fill the row up with -1."""
     patch, histogram = scratch(_PATCH_SIZE, np.float32), scratch(_HISTOGRAM_SIZE, np.float32)
@@ -136,7 +136,7 @@ def _find_peaks(
     for first in range(start, stop, LANES):
         sample_patch(values, planes, frames, first, _SIDE, patch)
         _vote(patch, histogram)
-        least = _smooth(histogram) * share
+        threshold = _smooth(histogram) * min_ratio
 
         store(counts, 0, splat(np.int32(0)))
         for part in range(_MAX_ORIENTATIONS):
@@ -146,7 +146,7 @@ def _find_peaks(
             here, after = load(histogram, direction * LANES), load(histogram, (direction + 1) * LANES)
             position = direction + 0.5 * (before - after) / (before - 2 * here + after)
             store(angles, 0, where(position < 0, position + _BINS, position) * (2 * np.pi / _BINS))
-            lanes = lane_bits((here > before) & (here >= after) & (here >= least))
+            lanes = lane_bits((here > before) & (here >= after) & (here >= threshold))
             while lanes:
                 lane = lowest_bit(lanes)
                 lanes &= lanes - 1

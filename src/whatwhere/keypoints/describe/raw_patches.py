@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.filters.gaussian import GREY_STEP
-from whatwhere.keypoints.describe.common import features_of
+from whatwhere.keypoints.describe.common import detect_and_describe
 from whatwhere.keypoints.describe.sampling import MAX_SIDE, patches_around
 from whatwhere.keypoints.detect.scale_space import Pyramid
 from whatwhere.keypoints.features import Features
@@ -22,7 +22,7 @@ from whatwhere.keypoints.inputs import Keypoints
 
 _WIDTH = 12.0  # in scales
 _MEAN, _DEVIATION = 64, 16
-_LEAST_DEVIATION = 0.1 * GREY_STEP  # A flatter patch holds only rounding errors, which must not be stretched.
+_MIN_DEVIATION = 0.1 * GREY_STEP  # A flatter patch holds only rounding errors, which must not be stretched.
 
 
 def patches(
@@ -36,17 +36,10 @@ def patches(
 ) -> Features:
     """Describe keypoints, by default those of `sift`, by a small square picture of each, 12 scales wide.
 
+    `image`, `max_features`, `keypoints`, `orient` and `mask` are as for `sift`.
+
     Parameters
     ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        The budget, which is spread over the picture. None keeps every keypoint.
-    keypoints : Features or (N, 2) points, optional
-        Describe these, one row each, rather than detect any. `max_features` and `mask` then do not apply.
-    orient : bool
-        Measure each angle, or else keep those of `keypoints`, which are 0 where there are none.
-    mask : picture of the same size, optional
-        Keypoints lie only where it is not zero. Transparent parts of `image` never have any.
     side : int
         Samples along a side, from 2 to 32.
 
@@ -57,7 +50,9 @@ def patches(
     """
     if side not in range(2, MAX_SIDE + 1):
         raise ArgumentError(f"side must be a whole number in 2..{MAX_SIDE}, got {side}")
-    return features_of(partial(_describe, side=int(side)), image, max_features, keypoints, orient, mask)
+    return detect_and_describe(
+        partial(_describe, side=int(side)), image, max_features, keypoints, orient, mask
+    )
 
 
 def _describe(
@@ -66,5 +61,5 @@ def _describe(
     greys = patches_around(pyramid, points, scales, angles, _WIDTH / side, side).reshape(-1, side * side)
     greys -= greys.mean(axis=1, keepdims=True)
     deviations = np.sqrt(np.einsum("ij,ij->i", greys, greys)) / side
-    greys *= (_DEVIATION / np.maximum(deviations, _LEAST_DEVIATION))[:, None]
+    greys *= (_DEVIATION / np.maximum(deviations, _MIN_DEVIATION))[:, None]
     return (greys + (_MEAN + 0.5)).clip(0, 127).astype(np.uint8)

@@ -1,6 +1,6 @@
-"""Small square patches around keypoints, turned and scaled with them.
+"""Small square patches around keypoints, rotated and scaled with them.
 
-Kernels take one keypoint a lane. Their code then reads like scalar code, and needs no step across
+Kernels take one keypoint in each lane. Their code then reads like scalar code, and needs no step across
 lanes, whatever the width of the register.
 """
 
@@ -17,7 +17,7 @@ from whatwhere.simd.vector import LANES, Vector, load, scratch, store
 
 MAX_SIDE = 32
 
-_KEYPOINTS_A_THREAD = 128
+_KEYPOINTS_PER_THREAD = 128
 _MAX_PATCH_SIZE = MAX_SIDE * MAX_SIDE * LANES
 
 
@@ -34,7 +34,8 @@ def for_each_patch(
     """Run a kernel that calls `sample_patch`, and return its row of `result_type` for each keypoint.
 
     Samples lie `spacing` times a keypoint's scale apart, on the level whose blur is nearest that scale.
-    The kernel takes ``values, planes, frames, start, stop, *options, results``.
+    The kernel takes ``values, planes, frames, start, stop, *options, results``. `values` is the whole
+    pyramid. `planes` (start, width, height) and `frames` (x, y, step x, step y) have a column per keypoint.
     """
     levels = pyramid.nearest_levels(scales)
     frames = np.empty((4, len(points)), np.float32)
@@ -42,13 +43,15 @@ def for_each_patch(
     frames[2:] = [[1], [0]] if angles is None else (np.cos(angles), np.sin(angles))
     frames[2:] *= spacing * scales
     frames /= level_step(levels).astype(np.float32)
-    return in_lanes(patch_kernel, pyramid.values, [pyramid.locate(levels), frames], result_type, *options)
+    return for_each_keypoint(
+        patch_kernel, pyramid.values, [pyramid.locate(levels), frames], result_type, *options
+    )
 
 
-def in_lanes(
+def for_each_keypoint(
     lane_kernel: Callable[..., None], source: NDArray, tables: list[NDArray], result_type: Any, *options: Any
 ) -> NDArray:
-    """Run a kernel over `tables` with a column a keypoint, and return its row of `result_type` for each.
+    """Run a kernel over `tables` with a column per keypoint, and return its row of `result_type` for each.
 
     The kernel takes ``source, *tables, start, stop, *options, results``, and gets whole vectors only.
     """
@@ -59,7 +62,7 @@ def in_lanes(
     results = np.empty(padded, result_type)
     in_parallel(
         lambda share: lane_kernel(source, *tables, *share, *options, results),
-        shares(padded, _KEYPOINTS_A_THREAD, LANES),
+        shares(padded, _KEYPOINTS_PER_THREAD, LANES),
     )
     return results[:count]
 

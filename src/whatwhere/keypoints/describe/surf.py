@@ -1,6 +1,4 @@
-"""SURF, from a picture to its features. `fast_hessian` and `surf_descriptor` have the method.
-
-SURF's orientation and descriptor, from Haar wavelets on the integral image (Bay et al. 2008, section 4).
+"""SURF's orientation and descriptor, from Haar wavelets on the integral image (Bay et al. 2008, section 4).
 
 Lengths are in the paper's unit ``s``. For the orientation, wavelets of side ``4s`` are taken every ``s``
 within a radius of ``6s``. A sector of 60 degrees slides over their responses, and the longest sum wins.
@@ -10,7 +8,7 @@ For the descriptor, 20 x 20 wavelets of side ``2s`` are turned into the keypoint
 Their Gaussian weights have a deviation of ``7s``. The paper's ``3.3s`` all but silences the outer cells, and
 matches less well. The unit vector is stored in bytes, which match as well as floats do, and faster.
 
-Kernels take one keypoint a lane. A wavelet beyond the border moves to the nearest place where it fits.
+Kernels take one keypoint in each lane. A wavelet beyond the border moves to the nearest place where it fits.
 
 H. Bay, A. Ess, T. Tuytelaars and L. Van Gool, "Speeded-up robust features (SURF)", CVIU 110(3), 2008.
 """
@@ -21,12 +19,12 @@ from numpy.typing import NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.filters.integral import integral
-from whatwhere.keypoints.describe.orientation import turns_of
-from whatwhere.keypoints.describe.sampling import in_lanes
-from whatwhere.keypoints.detect.fast_hessian import SCALE_A_LOBE, hessian_blobs
-from whatwhere.keypoints.detect.scale_space import LEAST_RANGE, grey_range
+from whatwhere.keypoints.describe.orientation import atan2_turns
+from whatwhere.keypoints.describe.sampling import for_each_keypoint
+from whatwhere.keypoints.detect.fast_hessian import SCALE_PER_LOBE, hessian_blobs
+from whatwhere.keypoints.detect.scale_space import MIN_GREY_RANGE, grey_range
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.inputs import Keypoints, Subject, at_least_two_by_two, check_budget
+from whatwhere.keypoints.inputs import Keypoints, WorkingImage, at_least_two_by_two, check_max_features
 from whatwhere.keypoints.selection import best_keypoints, within
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import (
@@ -44,7 +42,7 @@ from whatwhere.simd.vector import (
     where,
 )
 
-_UNIT = 0.4 / SCALE_A_LOBE  # ``s`` in scales: the paper gives 1.2 to the filter with lobes of 3
+_UNIT = 0.4 / SCALE_PER_LOBE  # ``s`` in scales: the paper gives 1.2 to the filter with lobes of 3
 _BINS, _SECTOR_BINS = 72, 12
 _CELLS, _CELL_SIDE = 4, 5
 _SIDE = _CELLS * _CELL_SIDE
@@ -62,24 +60,70 @@ _DISC = np.array(
 )
 _OFFSETS = (np.arange(_SIDE) - (_SIDE - 1) / 2).astype(np.float32)
 _WINDOW = np.exp(-0.5 * (_OFFSETS / 7) ** 2)
-_BYTES_A_UNIT = 200
+_BYTE_SCALE = 200
 _ZEROS = np.tile(np.array([64.5, 64.5, 0.5, 0.5], np.float32), 32)  # The half rounds.
 
 
-def haar_angles(sums: NDArray[np.int32], points: NDArray, scales: NDArray) -> NDArray[np.float32]:
+def surf(
+    image: ImageLike,
+    max_features: int | None = 2000,
+    *,
+    keypoints: Keypoints | None = None,
+    orient: bool = True,
+    mask: ImageLike | None = None,
+    extended: bool = False,
+    contrast: float = 0.03,
+) -> Features:
+    """Detect and describe speeded-up robust features, at the keypoints of the Fast-Hessian detector.
+
+    SURF is patented in the US. Nothing in whatwhere uses it unless you ask for it by name.
+
+    `image`, `max_features`, `keypoints`, `orient` and `mask` are as for `sift`.
+
+    Parameters
+    ----------
+    extended : bool
+        128 values rather than 64.
+    contrast : float
+        The faintest blob kept, as a share of the picture's range of greys.
+
+    Returns
+    -------
+    Features
+        Best first or as given, with (N, 64) or (N, 128) uint8 descriptors within 0..127. They come in
+        fours, ``dx, dy, |dx|, |dy|``: the unit vector times 200, with 64 added to the two signed values.
+    """
+    working = WorkingImage(image, mask if keypoints is None else None)
+    sums = integral(at_least_two_by_two(working.pixels))
+    if keypoints is None:
+        check_max_features(max_features)
+        if not 0 <= contrast <= 1:
+            raise ArgumentError(f"contrast must be in 0..1, got {contrast}")
+        blobs = hessian_blobs(sums, contrast * max(grey_range(working.pixels), MIN_GREY_RANGE))
+        chosen = best_keypoints(within(blobs, working.mask), working.pixels.shape, max_features)
+    else:
+        chosen = working.to_working(keypoints)
+    points, scales = chosen.points, chosen.scales
+    angles = _haar_angles(sums, points, scales) if orient else chosen.angles
+    return working.to_original(
+        Features(points, scales, angles, _describe(sums, points, scales, angles, extended))
+    )
+
+
+def _haar_angles(sums: NDArray[np.int32], points: NDArray, scales: NDArray) -> NDArray[np.float32]:
     """The orientation of each keypoint in the integral image of at least 2 x 2 pixels."""
-    x, y = in_lanes(_longest_sums, sums, [np.array([*points.T, _UNIT * scales])], (np.float32, 2)).T
+    x, y = for_each_keypoint(_longest_sums, sums, [np.array([*points.T, _UNIT * scales])], (np.float32, 2)).T
     return np.arctan2(y, x) % np.float32(2 * np.pi)
 
 
-def describe_surf(
+def _describe(
     sums: NDArray[np.int32], points: NDArray, scales: NDArray, angles: NDArray, extended: bool
 ) -> NDArray[np.uint8]:
     """64 or 128 bytes a keypoint, each within 0..127."""
     frames = np.array([*points.T, _UNIT * scales, np.cos(angles), np.sin(angles)])
-    halves = in_lanes(_sum_cells, sums, [frames], (np.float32, (2, 64)))
+    halves = for_each_keypoint(_sum_cells, sums, [frames], (np.float32, (2, 64)))
     values = halves.reshape(-1, 128) if extended else halves[:, 0] + halves[:, 1]
-    values *= _BYTES_A_UNIT / np.maximum(np.sqrt(np.einsum("ij,ij->i", values, values)), 1e-12)[:, None]
+    values *= _BYTE_SCALE / np.maximum(np.sqrt(np.einsum("ij,ij->i", values, values)), 1e-12)[:, None]
     return (values + _ZEROS[: values.shape[1]]).clip(0, 127).astype(np.uint8)
 
 
@@ -110,6 +154,7 @@ def _haar(sums: NDArray, x: Vector, y: Vector, half: Vector) -> tuple[Vector, Ve
 
 @kernel
 def _longest_sums(sums: NDArray, frames: NDArray, start: int, stop: int, longest: NDArray) -> None:
+    """Write the ``(x, y)`` of the longest sector sum. `frames` has the rows x, y and ``s``."""
     across, down = scratch(_HISTOGRAM_SIZE, np.float32), scratch(_HISTOGRAM_SIZE, np.float32)
     slots, xs, ys = scratch(LANES, np.uint32), scratch(LANES, np.float32), scratch(LANES, np.float32)
     for first in range(start, stop, LANES):
@@ -119,7 +164,7 @@ def _longest_sums(sums: NDArray, frames: NDArray, start: int, stop: int, longest
             across[slot] = down[slot] = 0
         for sample in range(len(_DISC)):
             dx, dy = _haar(sums, x + unit * _DISC[sample, 0], y + unit * _DISC[sample, 1], half)
-            direction = convert(turns_of(dx, dy) * _BINS + 0.5, np.int32)
+            direction = convert(atan2_turns(dx, dy) * _BINS + 0.5, np.int32)
             store(slots, 0, where(direction < _BINS, direction, 0) * LANES + lane_numbers())
             store(xs, 0, dx * _DISC[sample, 2])
             store(ys, 0, dy * _DISC[sample, 2])
@@ -154,6 +199,7 @@ def _add_response(cell: NDArray, entry: int, response: Vector, other: Vector) ->
 
 @kernel
 def _sum_cells(sums: NDArray, frames: NDArray, start: int, stop: int, halves: NDArray) -> None:
+    """Write (2, 64) sums per keypoint, split by sign. `frames` has the rows x, y, ``s``, cosine and sine."""
     cell = scratch(_CELL_SIZE, np.float32)
     for first in range(start, stop, LANES):
         x, y, unit = load(frames[0], first), load(frames[1], first), load(frames[2], first)
@@ -176,61 +222,3 @@ def _sum_cells(sums: NDArray, frames: NDArray, start: int, stop: int, halves: ND
             for lane in range(LANES):
                 for entry in range(8):
                     halves[first + lane, entry // 4, 4 * number + entry % 4] = cell[entry * LANES + lane]
-
-
-def surf(
-    image: ImageLike,
-    max_features: int | None = 2000,
-    *,
-    keypoints: Keypoints | None = None,
-    orient: bool = True,
-    mask: ImageLike | None = None,
-    extended: bool = False,
-    contrast: float = 0.03,
-) -> Features:
-    """Detect and describe speeded-up robust features [1]_.
-
-    SURF is patented in the US. Nothing in whatwhere uses it unless you ask for it by name.
-
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        The budget, which is spread over the picture. None keeps every keypoint.
-    keypoints : Features or (N, 2) points, optional
-        Describe these, one row each, rather than detect any. `max_features` and `mask` then do not apply.
-    orient : bool
-        Measure each angle, or else keep those of `keypoints`, which are 0 where there are none.
-    mask : picture of the same size, optional
-        Keypoints lie only where it is not zero. Transparent parts of `image` never have any.
-    extended : bool
-        128 values rather than 64.
-    contrast : float
-        The faintest blob kept, as a share of the picture's range of greys.
-
-    Returns
-    -------
-    Features
-        Best first or as given, with (N, 64) or (N, 128) uint8 descriptors within 0..127. They come in
-        fours, ``dx, dy, |dx|, |dy|``: the unit vector times 200, with 64 added to the two signed values.
-
-    References
-    ----------
-    .. [1] H. Bay, A. Ess, T. Tuytelaars and L. Van Gool, "Speeded-up robust features (SURF)",
-       CVIU 110(3), 2008.
-    """
-    subject = Subject(image, mask if keypoints is None else None)
-    sums = integral(at_least_two_by_two(subject.pixels))
-    if keypoints is None:
-        check_budget(max_features)
-        if not 0 <= contrast <= 1:
-            raise ArgumentError(f"contrast must be in 0..1, got {contrast}")
-        blobs = hessian_blobs(sums, contrast * max(grey_range(subject.pixels), LEAST_RANGE))
-        chosen = best_keypoints(within(blobs, subject.allowed), subject.pixels.shape, max_features)
-    else:
-        chosen = subject.inward(keypoints)
-    points, scales = chosen.points, chosen.scales
-    angles = haar_angles(sums, points, scales) if orient else chosen.angles
-    return subject.outward(
-        Features(points, scales, angles, describe_surf(sums, points, scales, angles, extended))
-    )

@@ -1,53 +1,21 @@
-"""What the two blob detectors share: a scale space that is fine enough to fill the budget.
-
-SIFT's detector on its own. `extrema` has the method.
-
-D. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 60(2), 2004.
-
-Blobs as extrema of the scale-normalised Laplacian of Gaussian (Lindeberg 1998).
+"""Blob detectors: the Laplacian of Gaussian, and the difference of Gaussians that approximates it.
 
 With ``L`` the picture under a blur of deviation ``s``, ``s^2 (Lxx + Lyy)`` peaks over position and scale
-at the centre of a Gaussian blob of deviation ``s``, or of a disc of radius ``s * sqrt(2)``. `extrema`
+at the centre of a Gaussian blob of deviation ``s``, or of a disc of radius ``s * sqrt(2)``. `scale_space`
 finds and refines those peaks, and drops the ones along edges.
 
 T. Lindeberg, "Feature detection with automatic scale selection", IJCV 30(2), 1998.
+D. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 60(2), 2004.
 """
 
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.keypoints.detect.scale_space import CONTRAST, EDGE_RATIO, ScaleSpace
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.inputs import Subject, at_least_two_by_two, check_budget
+from whatwhere.keypoints.inputs import WorkingImage, at_least_two_by_two, check_max_features
 from whatwhere.keypoints.selection import best_keypoints, within
 
-MAX_PIXELS_TO_DOUBLE = 4_000_000
-
-
-def searched_space(
-    subject: Subject, count: int | None, contrast: float, edge_ratio: float, laplacian: bool = False
-) -> ScaleSpace:
-    """The subject's scale space, with the doubled octave if the others have under `count` extrema."""
-    check_budget(count)
-    if not (0 <= contrast <= 1 and edge_ratio >= 1):
-        raise ArgumentError(
-            f"contrast must be in 0..1 and edge_ratio at least 1, got {contrast}, {edge_ratio}"
-        )
-    may_double = subject.pixels.size <= MAX_PIXELS_TO_DOUBLE
-    space = ScaleSpace(subject.pixels, contrast, edge_ratio, may_double, laplacian)
-    if count is None or len(within(space.extrema, subject.allowed)) < count:
-        space.double()
-    return space
-
-
-def unsearched_space(subject: Subject) -> ScaleSpace:
-    """The subject's scale space for the sake of its pyramid, which can be sampled however thin it is."""
-    pixels = at_least_two_by_two(subject.pixels)
-    return ScaleSpace(pixels, contrast=1, may_double=pixels.size <= MAX_PIXELS_TO_DOUBLE)
-
-
-def best_blobs(space: ScaleSpace, subject: Subject, count: int | None) -> Features:
-    """The best extrema that the subject's mask allows, as upright keypoints."""
-    return best_keypoints(within(space.extrema, subject.allowed), subject.pixels.shape, count)
+_MAX_PIXELS_TO_DOUBLE = 4_000_000
 
 
 def difference_of_gaussians(
@@ -75,9 +43,9 @@ def difference_of_gaussians(
     Features
         Best first, with angles of 0 and no descriptors.
     """
-    subject = Subject(image, mask)
-    space = searched_space(subject, max_features, contrast, edge_ratio)
-    return subject.outward(best_blobs(space, subject, max_features))
+    working = WorkingImage(image, mask)
+    space = find_extrema(working, max_features, contrast, edge_ratio)
+    return working.to_original(best_blobs(space, working, max_features))
 
 
 def laplacian_of_gaussian(
@@ -90,21 +58,35 @@ def laplacian_of_gaussian(
 ) -> Features:
     """Find bright and dark blobs, each with its size. A disc has a radius of ``sqrt(2)`` scales.
 
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        The budget, which is spread over the picture. None keeps every keypoint.
-    mask : picture of the same size, optional
-        Keypoints lie only where it is not zero. Transparent parts of `image` never have any.
-    contrast, edge_ratio : float
-        The weakest and the most elongated blob kept, as for `sift`.
-
-    Returns
-    -------
-    Features
-        Best first, with angles of 0 and no descriptors.
+    The arguments and the result are those of `difference_of_gaussians`.
     """
-    subject = Subject(image, mask)
-    space = searched_space(subject, max_features, contrast, edge_ratio, laplacian=True)
-    return subject.outward(best_blobs(space, subject, max_features))
+    working = WorkingImage(image, mask)
+    space = find_extrema(working, max_features, contrast, edge_ratio, laplacian=True)
+    return working.to_original(best_blobs(space, working, max_features))
+
+
+def find_extrema(
+    working: WorkingImage, count: int | None, contrast: float, edge_ratio: float, laplacian: bool = False
+) -> ScaleSpace:
+    """The scale space, with the doubled octave if the others have fewer than `count` extrema."""
+    check_max_features(count)
+    if not (0 <= contrast <= 1 and edge_ratio >= 1):
+        raise ArgumentError(
+            f"contrast must be in 0..1 and edge_ratio at least 1, got {contrast}, {edge_ratio}"
+        )
+    may_double = working.pixels.size <= _MAX_PIXELS_TO_DOUBLE
+    space = ScaleSpace(working.pixels, contrast, edge_ratio, may_double, laplacian)
+    if count is None or len(within(space.extrema, working.mask)) < count:
+        space.double()
+    return space
+
+
+def build_pyramid(working: WorkingImage) -> ScaleSpace:
+    """A scale space that is only to be sampled, so its threshold lets hardly any extremum pass."""
+    pixels = at_least_two_by_two(working.pixels)
+    return ScaleSpace(pixels, contrast=1, may_double=pixels.size <= _MAX_PIXELS_TO_DOUBLE)
+
+
+def best_blobs(space: ScaleSpace, working: WorkingImage, count: int | None) -> Features:
+    """The best extrema within the mask, as upright keypoints."""
+    return best_keypoints(within(space.extrema, working.mask), working.pixels.shape, count)

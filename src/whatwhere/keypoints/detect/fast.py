@@ -1,11 +1,8 @@
-"""FAST corners: the pixels whose score exceeds their neighbours'. `fast_scores` has the measure.
+"""FAST-9 corners: nine contiguous pixels on a ring of 16 are all brighter, or all darker, than the centre.
 
-E. Rosten and T. Drummond, "Machine learning for high-speed corner detection", ECCV 2006.
-
-FAST's test: a corner has nine neighbours in a row, on a ring of 16, all brighter or all darker.
-
-A pixel's score is the largest margin by which that holds. Where the paper walks a decision tree, this
-takes minima and maxima over the arcs, which gives a whole register of scores without a branch.
+A pixel's score is the largest margin by which that holds, and non-maximum suppression keeps the pixels
+that score above their neighbours. Where the paper walks a decision tree, this takes minima and maxima over
+the arcs, which gives a whole vector of scores without a branch.
 
 E. Rosten and T. Drummond, "Machine learning for high-speed corner detection", ECCV 2006.
 """
@@ -16,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.detect.local_maxima import most_of_three
+from whatwhere.keypoints.detect.local_maxima import max_of_three
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.inputs import Subject, check_budget, undescribed
+from whatwhere.keypoints.inputs import WorkingImage, check_max_features, make_keypoints
 from whatwhere.simd import in_parallel, inline, kernel, thread_count
 from whatwhere.simd.vector import (
     BYTE_LANES,
@@ -37,6 +34,92 @@ from whatwhere.validation import check_whole
 RADIUS = 3
 
 _RING = np.rint(3.2 * np.sin(np.arange(16) * np.pi / 8)).astype(np.int64)  # x; y is a quarter turn on
+
+
+#: The columns of a table of layers: where each lies in a flat array, and how many corners it should give.
+START, WIDTH, HEIGHT, _QUOTA = range(4)
+#: From one layer to the next, the side of a pixel grows by this.
+SCALE_FACTOR = 5 / 4
+#: A corner is an integer key of four 16-bit fields. It holds 255 - score, so that the best sort first.
+X, Y, _INVERTED_SCORE, LAYER = range(4)
+PIXELS_PER_THREAD = 200_000
+
+_RANGE_IN_THRESHOLDS = 32  # The default threshold is the range of greys over this.
+_MIN_THRESHOLD = 2  # grey levels
+_NO_MASK = np.ones((1, 1), bool)
+
+
+def fast(
+    image: ImageLike,
+    max_features: int | None = 2000,
+    *,
+    threshold: int | None = None,
+    mask: ImageLike | None = None,
+) -> Features:
+    """Detect FAST-9 corners at the picture's own scale, each stronger than its eight neighbours.
+
+    Parameters
+    ----------
+    image : path, bytes, Pillow image or array
+    max_features : int or None
+        None keeps every corner.
+    threshold : int, optional
+        The arc must differ from the centre by more grey levels than this, as in OpenCV. The default is a
+        32nd of the picture's own range of greys.
+    mask : picture of the same size, optional
+        Corners lie only where it is not zero.
+
+    Returns
+    -------
+    Features
+        Best first, at whole pixels, with (N, 0) descriptors.
+    """
+    check_max_features(max_features)
+    if threshold is not None:
+        check_whole("threshold", threshold, 1, 255)
+    working = WorkingImage(image, mask)
+    values, (height, width) = working.pixels.ravel(), working.pixels.shape
+    if width < BYTE_LANES + 2 * RADIUS:  # Rows too short for a vector are read beyond their ends.
+        values = np.append(values, np.zeros(BYTE_LANES, np.uint8))
+    quota = len(values) if max_features is None else min(max_features, len(values))
+    keys = corners(values, np.array([[0, width, height, quota]], np.int64), threshold, RADIUS, working)
+    return working.to_original(make_keypoints(keys[:, :_INVERTED_SCORE]))
+
+
+def corners(
+    values: NDArray[np.uint8],
+    layers: NDArray[np.int64],
+    threshold: int | None,
+    margin: int,
+    working: WorkingImage,
+) -> NDArray[np.uint16]:
+    """The (N, 4) keys of each layer's best corners, `margin` pixels or more inside it."""
+    mask, table = kernel_mask(working), layers.tolist()
+
+    def scan(first: int, stop: int, band: int = 0, bands: int = 1) -> NDArray[np.int64]:
+        start, width, height, _ = table[stop - 1]
+        capacity = (start + width * height - table[first][START]) // (
+            4 * bands
+        ) + width  # Corners never touch.
+        scores = np.empty((3, table[first][WIDTH] + 2 * BYTE_LANES), np.uint8)
+        keys = np.empty(2 * capacity, np.int64)
+        job = first, stop, band, bands, margin, threshold or 0
+        return keys[: _scan(values, layers, *job, mask, scores, keys)]
+
+    if len(values) < 2 * PIXELS_PER_THREAD or thread_count() == 1:
+        keys = scan(0, len(table))
+    elif len(table) > 1:
+        keys = np.concatenate(in_parallel(lambda layer: scan(layer, layer + 1).copy(), range(len(table))))
+    else:
+        bands = min(thread_count(), len(values) // PIXELS_PER_THREAD)
+        keys = np.concatenate(in_parallel(lambda band: scan(0, 1, band, bands), range(bands)))
+        keys = np.sort(keys)[: table[0][_QUOTA]]
+    return keys.view(np.uint16).reshape(-1, 4)
+
+
+def kernel_mask(working: WorkingImage) -> NDArray[np.bool_]:
+    """The mask as kernels take it. A single pixel means that there is none."""
+    return _NO_MASK if working.mask is None else np.ascontiguousarray(working.mask)
 
 
 @inline
@@ -86,105 +169,26 @@ def corner_scores(ring: tuple) -> Vector:
 
 
 @inline
-def score_bounds(ring: tuple) -> Vector:
-    """Any arc holds one end of the upright diameter, and one of the level one."""
+def _score_bounds(ring: tuple) -> Vector:
+    """An upper bound on the score: any arc holds one end of the vertical diameter, and of the horizontal."""
     south, east, north, west = _on_ring(ring, 0), _on_ring(ring, 4), _on_ring(ring, 8), _on_ring(ring, 12)
     bright = minimum(maximum(north, south), maximum(east, west))
     return _contrast(ring, bright, maximum(minimum(north, south), minimum(east, west)))
 
 
-#: The columns of a table of layers: where each lies in a flat array, and how many corners it should give.
-START, WIDTH, HEIGHT, WANTED = range(4)
-#: From one layer to the next, the side of a pixel grows by this.
-ZOOM = 5 / 4
-#: A corner is a *key* of four 16-bit fields, which sorts best first within its layer.
-X, Y, WEAKNESS, LAYER = range(4)
-PIXELS_A_THREAD = 200_000
-
-_RANGE_IN_THRESHOLDS, _LEAST_THRESHOLD = 32, 2
-_EVERYWHERE = np.ones((1, 1), bool)
-
-
-def fast(
-    image: ImageLike,
-    max_features: int | None = 2000,
-    *,
-    threshold: int | None = None,
-    mask: ImageLike | None = None,
-) -> Features:
-    """Detect FAST-9 corners at the picture's own scale, each stronger than its eight neighbours.
-
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        None keeps every corner.
-    threshold : int, optional
-        The arc must differ from the centre by more grey levels than this, as in OpenCV. The default is a
-        32nd of the picture's own range of greys.
-    mask : picture of the same size, optional
-        Corners lie only where it is not zero.
-
-    Returns
-    -------
-    Features
-        Best first, at whole pixels, with (N, 0) descriptors.
-    """
-    check_budget(max_features)
-    if threshold is not None:
-        check_whole("threshold", threshold, 1, 255)
-    subject = Subject(image, mask)
-    values, (height, width) = subject.pixels.ravel(), subject.pixels.shape
-    if width < BYTE_LANES + 2 * RADIUS:  # Rows too short for a vector are read beyond their ends.
-        values = np.append(values, np.zeros(BYTE_LANES, np.uint8))
-    wanted = len(values) if max_features is None else min(max_features, len(values))
-    keys = corners(values, np.array([[0, width, height, wanted]], np.int64), threshold, RADIUS, subject)
-    return subject.outward(undescribed(keys[:, :WEAKNESS]))
-
-
-def corners(
-    values: NDArray[np.uint8], layers: NDArray[np.int64], threshold: int | None, margin: int, subject: Subject
-) -> NDArray[np.uint16]:
-    """The (N, 4) keys of each layer's best corners, `margin` pixels or more inside it."""
-    allowed, table = allowed_in(subject), layers.tolist()
-
-    def scan(first: int, stop: int, band: int = 0, bands: int = 1) -> NDArray[np.int64]:
-        start, width, height, _ = table[stop - 1]
-        room = (start + width * height - table[first][START]) // (4 * bands) + width  # Corners never touch.
-        scores = np.empty((3, table[first][WIDTH] + 2 * BYTE_LANES), np.uint8)
-        keys = np.empty(2 * room, np.int64)
-        job = first, stop, band, bands, margin, threshold or 0
-        return keys[: _scan(values, layers, *job, allowed, scores, keys)]
-
-    if len(values) < 2 * PIXELS_A_THREAD or thread_count() == 1:
-        keys = scan(0, len(table))
-    elif len(table) > 1:
-        keys = np.concatenate(in_parallel(lambda layer: scan(layer, layer + 1).copy(), range(len(table))))
-    else:
-        bands = min(thread_count(), len(values) // PIXELS_A_THREAD)
-        keys = np.concatenate(in_parallel(lambda band: scan(0, 1, band, bands), range(bands)))
-        keys = np.sort(keys)[: table[0][WANTED]]
-    return keys.view(np.uint16).reshape(-1, 4)
-
-
-def allowed_in(subject: Subject) -> NDArray[np.bool_]:
-    """The mask as kernels take it: one pixel stands for everywhere."""
-    return _EVERYWHERE if subject.allowed is None else np.ascontiguousarray(subject.allowed)
-
-
 @inline
-def _default_threshold(values: NDArray, width: int, height: int, tally: NDArray) -> int:
-    """It follows the range of greys, without the extremes, so that a dim photo keeps its corners."""
-    tally[:], count = 0, 0
+def _default_threshold(values: NDArray, width: int, height: int, histogram: NDArray) -> int:
+    """A fraction of the range of greys, without the extremes, so that a dim photo keeps its corners."""
+    histogram[:], count = 0, 0
     for y in range(0, height, height // 24 + 1):
         for x in range(0, width, width // 24 + 1):
-            tally[values[y * width + x]] += 1
+            histogram[values[y * width + x]] += 1
             count += 1
     darkest, lightest, so_far = 0, 0, 0
     for grey in range(256):
-        so_far += tally[grey]
+        so_far += histogram[grey]
         darkest, lightest = darkest + (so_far <= count // 50), lightest + (so_far < count - count // 50)
-    return max((lightest - darkest) // _RANGE_IN_THRESHOLDS, _LEAST_THRESHOLD)
+    return max((lightest - darkest) // _RANGE_IN_THRESHOLDS, _MIN_THRESHOLD)
 
 
 @inline
@@ -193,8 +197,8 @@ def _score_row(values: NDArray, start: int, width: int, threshold: int, scores: 
     for step in range(RADIUS, width - RADIUS, BYTE_LANES):
         x = max(min(step, width - RADIUS - BYTE_LANES), RADIUS)
         ring = values, start + x, 1, width
-        has_hope = lane_bits(score_bounds(ring) > threshold)
-        store(scores, x, corner_scores(ring) if has_hope else splat(np.uint8(0)))
+        may_pass = lane_bits(_score_bounds(ring) > threshold)
+        store(scores, x, corner_scores(ring) if may_pass else splat(np.uint8(0)))
     store(scores, max(width - RADIUS, 0), splat(np.uint8(0)))
 
 
@@ -203,22 +207,22 @@ def _peak_lanes(upper: NDArray, middle: NDArray, lower: NDArray, x: int, thresho
     if not lane_bits(load(middle, x) > threshold):
         return 0
     beside = maximum(maximum(load(middle, x - 1), load(middle, x + 1)), threshold)
-    around = maximum(most_of_three(upper, x), most_of_three(lower, x))
+    around = maximum(max_of_three(upper, x), max_of_three(lower, x))
     return lane_bits(load(middle, x) > maximum(beside, around))
 
 
 @inline
-def _sort_best(found: NDArray, tally: NDArray, wanted: int, best: NDArray) -> int:
-    """Keys that were `found` in reading order need only a counting sort. The `tally` is by weakness."""
+def _sort_best(found: NDArray, histogram: NDArray, quota: int, best: NDArray) -> int:
+    """Counting sort of the keys `found`, given the `histogram` of their inverted scores."""
     place = 0
-    for weakness in range(256):
-        tally[weakness], place = place, place + tally[weakness]
+    for inverted in range(256):
+        histogram[inverted], place = place, place + histogram[inverted]
     for key in found:
-        weakness = key >> 16 * WEAKNESS & 255
-        if tally[weakness] < wanted:
-            best[tally[weakness]] = key
-            tally[weakness] += 1
-    return min(len(found), wanted)
+        inverted = key >> 16 * _INVERTED_SCORE & 255
+        if histogram[inverted] < quota:
+            best[histogram[inverted]] = key
+            histogram[inverted] += 1
+    return min(len(found), quota)
 
 
 @kernel
@@ -231,18 +235,22 @@ def _scan(
     bands: int,
     margin: int,
     given_threshold: int,
-    allowed: NDArray,
+    mask: NDArray,
     scores: NDArray,
     keys: NDArray,
 ) -> int:
-    """List the best in one band of some layers. The threshold rises whenever enough corners lie above it."""
-    tally, kept, found = scratch(256, np.uint32), 0, keys[len(keys) // 2 :]
-    lowest = given_threshold or _default_threshold(values, layers[0, WIDTH], layers[0, HEIGHT], tally)
+    """Write the `keys` of the best corners in one band of rows of some `layers`, and return their number.
+
+    `values` holds the layers' pixels, and `scores` is a ring buffer of three rows. The threshold rises
+    whenever a layer's quota of corners lies above it.
+    """
+    histogram, kept, found = scratch(256, np.uint32), 0, keys[len(keys) // 2 :]
+    lowest = given_threshold or _default_threshold(values, layers[0, WIDTH], layers[0, HEIGHT], histogram)
     for layer in range(first_layer, stop_layer):
         start, width, height = layers[layer, START], layers[layer, WIDTH], layers[layer, HEIGHT]
-        rows, zoom, wanted = max(height - 2 * margin, 0), ZOOM**layer, layers[layer, WANTED]
+        rows, scale, quota = max(height - 2 * margin, 0), SCALE_FACTOR**layer, layers[layer, _QUOTA]
         top, bottom = margin + rows * band // bands, margin + rows * (band + 1) // bands
-        threshold, count, above, tally[:], scores[:] = lowest, 0, 0, 0, 0
+        threshold, count, above, histogram[:], scores[:] = lowest, 0, 0, 0, 0
         for y in range(top - 2, bottom):
             upper, middle, lower = scores[(y + 2) % 3], scores[y % 3], scores[(y + 1) % 3]
             if RADIUS <= y + 1 < height - RADIUS:
@@ -254,14 +262,16 @@ def _scan(
                 while peaks:
                     x, peaks = first + lowest_bit(peaks), peaks & (peaks - 1)
                     if x < width - margin and (
-                        allowed.size == 1 or allowed[int((y + 0.5) * zoom), int((x + 0.5) * zoom)]
+                        mask.size == 1 or mask[int((y + 0.5) * scale), int((x + 0.5) * scale)]
                     ):
-                        weakness = 255 - np.int64(middle[x])
-                        found[count] = layer << 16 * LAYER | weakness << 16 * WEAKNESS | y << 16 * Y | x
-                        tally[weakness] += 1
+                        inverted = 255 - np.int64(middle[x])
+                        found[count] = (
+                            layer << 16 * LAYER | inverted << 16 * _INVERTED_SCORE | y << 16 * Y | x
+                        )
+                        histogram[inverted] += 1
                         count, above = count + 1, above + 1
-            while threshold < 255 and above >= wanted:  # Later corners lose ties.
+            while threshold < 255 and above >= quota:  # Later corners lose ties.
                 threshold += 1
-                above -= tally[255 - threshold]
-        kept += _sort_best(found[:count], tally, wanted, keys[kept:])
+                above -= histogram[255 - threshold]
+        kept += _sort_best(found[:count], histogram, quota, keys[kept:])
     return kept

@@ -18,30 +18,30 @@ from whatwhere.keypoints.detect.local_maxima import empty_maps, local_maxima, ro
 from whatwhere.simd import in_parallel, inline, kernel
 from whatwhere.simd.vector import LANES, Vector, convert, store
 
-#: The deviation of the blob that a filter answers most, for each pixel of a lobe (a third of its side).
-SCALE_A_LOBE = 0.55
+#: The deviation of the blob to which a filter responds most, per pixel of a lobe (a third of its side).
+SCALE_PER_LOBE = 0.55
 
 _LOBES = 3, 5, 7, 9
 _OCTAVES = 5
-_SMALLEST_SIDE = 3 * _LOBES[-1] + 16  # leaves the widest filter a whole vector of places on any CPU
-_PEAK_A_GREY = 0.2  # the root of the response to a blob of one grey level
+_MIN_SIDE = 3 * _LOBES[-1] + 16  # pixels: the widest filter then has a whole vector of positions
+_PEAK_PER_GREY = 0.2  # the root of the response to a blob of one grey level
 
 
-def hessian_blobs(sums: NDArray[np.int32], least_contrast: float) -> NDArray[np.float32]:
+def hessian_blobs(sums: NDArray[np.int32], min_contrast: float) -> NDArray[np.float32]:
     """Rows of ``x, y, scale, contrast`` for the blobs in an integral image. Contrasts are in grey levels."""
     found = [np.empty((0, 4), np.float32)]
     for octave in range(_OCTAVES):
-        if min(sums.shape) <= _SMALLEST_SIDE:
+        if min(sums.shape) <= _MIN_SIDE:
             break
         step = 2**octave
         maps = _determinants(sums, step)
         for layer in 1, 2:
-            blobs = local_maxima(maps, least_contrast**2, layer)
+            blobs = local_maxima(maps, min_contrast**2, layer)
             margin = 3 * _LOBES[layer + 1] // 2 + 0.5  # Nearer the border, the next filter does not fit.
             x, y, last_x, last_y = blobs[:, 0], blobs[:, 1], maps.shape[2] - 1, maps.shape[1] - 1
             blobs = blobs[np.minimum(np.minimum(x, last_x - x), np.minimum(y, last_y - y)) > margin]
             blobs[:, :2] = blobs[:, :2] * step + (step - 1) / 2
-            blobs[:, 2] = (_LOBES[layer] + 2 * blobs[:, 2]) * (SCALE_A_LOBE * step)
+            blobs[:, 2] = (_LOBES[layer] + 2 * blobs[:, 2]) * (SCALE_PER_LOBE * step)
             blobs[:, 3] = np.sqrt(blobs[:, 3])
             found.append(blobs)
         sums = sums[::2, ::2].copy()
@@ -54,7 +54,7 @@ def _determinants(sums: NDArray[np.int32], step: int) -> NDArray[np.float32]:
 
     def fill_band(band: tuple[int, int]) -> None:
         for lobe, responses in zip(_LOBES, maps, strict=True):
-            _respond(sums, lobe, (_PEAK_A_GREY * (3 * lobe * step) ** 2) ** -2, *band, responses)
+            _respond(sums, lobe, (_PEAK_PER_GREY * (3 * lobe * step) ** 2) ** -2, *band, responses)
 
     in_parallel(fill_band, row_bands(height, width))
     return maps

@@ -15,13 +15,13 @@ from whatwhere.image import ImageLike, load
 from whatwhere.keypoints.detect.local_maxima import local_maxima
 from whatwhere.keypoints.detect.structure_tensor import MAX_SIGMA, corner_response
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.inputs import PLAIN_SCALE, Subject, check_budget
+from whatwhere.keypoints.inputs import DEFAULT_SCALE, WorkingImage, check_max_features
 from whatwhere.keypoints.selection import best_keypoints, within
 
 K = 0.04
 QUALITY = 1e-4
 #: About the response to a corner of four grey levels. Below it lies the noise of rounding to bytes.
-LEAST_RESPONSE = 0.3
+MIN_RESPONSE = 0.3
 
 
 def harris(
@@ -52,15 +52,15 @@ def harris(
     Features
         Best first, with angles of 0 and no descriptors.
     """
-    check_budget(max_features)
+    check_max_features(max_features)
     check_settings(sigma, k, quality)
-    subject = Subject(image, mask)
-    response, strongest = corner_response(subject.pixels, sigma, k)
-    if subject.allowed is not None:
-        strongest = float(response[subject.allowed].max(initial=0))
-    found = within(local_maxima(response, max(quality * strongest, LEAST_RESPONSE)), subject.allowed)
-    found[:, 2], found[:, 3] = PLAIN_SCALE * sigma, np.sqrt(np.sqrt(found[:, 3]))
-    return subject.outward(best_keypoints(found, subject.pixels.shape, max_features))
+    working = WorkingImage(image, mask)
+    response, strongest = corner_response(working.pixels, sigma, k)
+    if working.mask is not None:
+        strongest = float(response[working.mask].max(initial=0))
+    found = within(local_maxima(response, max(quality * strongest, MIN_RESPONSE)), working.mask)
+    found[:, 2], found[:, 3] = DEFAULT_SCALE * sigma, np.sqrt(np.sqrt(found[:, 3]))
+    return working.to_original(best_keypoints(found, working.pixels.shape, max_features))
 
 
 def harris_response(image: ImageLike, *, sigma: float = 1.0, k: float = K) -> NDArray[np.float32]:

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from whatwhere.image import ImageLike
 from whatwhere.image.filters.gaussian import GREY_STEP
 from whatwhere.keypoints.describe.sampling import patches_around
-from whatwhere.keypoints.detect.blobs import unsearched_space
-from whatwhere.keypoints.detect.harris import LEAST_RESPONSE, QUALITY, K, check_settings
+from whatwhere.keypoints.detect.blobs import build_pyramid
+from whatwhere.keypoints.detect.harris import MIN_RESPONSE, QUALITY, K, check_settings
 from whatwhere.keypoints.detect.local_maxima import local_maxima
 from whatwhere.keypoints.detect.scale_space import LEVELS, Pyramid, level_blur, level_step
 from whatwhere.keypoints.detect.structure_tensor import corner_response
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.inputs import Subject, check_budget
+from whatwhere.keypoints.inputs import WorkingImage, check_max_features
 from whatwhere.keypoints.selection import best_keypoints, within
 
 _HALVED_BLURS = (level_blur(np.arange(LEVELS + 1)) / 2).tolist()
@@ -43,35 +43,27 @@ def harris_laplace(
 
     As with `sift`, the smallest are sought only if the others do not fill the budget.
 
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        The budget, which is spread over the picture. None keeps every keypoint.
-    mask : picture of the same size, optional
-        Keypoints lie only where it is not zero. Transparent parts of `image` never have any.
-    k, quality : float
-        As for `harris`.
+    The arguments are those of `harris`.
 
     Returns
     -------
     Features
         Best first, with angles of 0 and no descriptors.
     """
-    check_budget(max_features)
+    check_max_features(max_features)
     check_settings(k=k, quality=quality)
-    subject = Subject(image, mask)
-    space = unsearched_space(subject)
+    working = WorkingImage(image, mask)
+    space = build_pyramid(working)
 
     def strong(corners: NDArray[np.float32]) -> NDArray[np.float32]:
-        corners = within(corners, subject.allowed)
+        corners = within(corners, working.mask)
         return corners[corners[:, 3] >= quality**0.25 * corners[:, 3].max(initial=0)]
 
     found = strong(_corners(space.pyramid, range(LEVELS * space.pyramid.octaves.stop - 2), k))
     if space.can_double and (max_features is None or len(found) < max_features):
         space.double()
         found = strong(np.concatenate([_corners(space.pyramid, range(-LEVELS, 0), k), found]))
-    return subject.outward(best_keypoints(found, subject.pixels.shape, max_features))
+    return working.to_original(best_keypoints(found, working.pixels.shape, max_features))
 
 
 def _corners(pyramid: Pyramid, levels: range, k: float) -> NDArray[np.float32]:
@@ -94,7 +86,7 @@ def _corners_of_level(pyramid: Pyramid, level: int, k: float) -> NDArray[np.floa
     # A level is smooth enough to halve, which leaves an eighth of the work.
     halved = pyramid.plane(level)[::2, ::2] >> _SPARE_BITS
     response, _ = corner_response(halved, integration, k, differentiation * 2**_SPARE_BITS / GREY_STEP)
-    found = local_maxima(response, LEAST_RESPONSE)
+    found = local_maxima(response, MIN_RESPONSE)
     found[:, :2] *= 2.0 ** (level // LEVELS + 1)
     found[:, 2] = level
     return found

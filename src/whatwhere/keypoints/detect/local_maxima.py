@@ -1,4 +1,4 @@
-"""Local maxima of response maps, placed between the samples by a quadratic through their neighbours."""
+"""Non-maximum suppression on response maps, with subpixel refinement by a quadratic fit."""
 
 import math
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum
 
-_PIXELS_A_THREAD = 60_000
+_PIXELS_PER_THREAD = 60_000
 _MAX_SHIFT = 0.6
 
 
@@ -19,8 +19,8 @@ def empty_maps(*shape: int) -> NDArray[np.float32]:
 
 def row_bands(height: int, width: int) -> list[tuple[int, int]]:
     """The rows of a map, shared out among the threads."""
-    least = max(32, _PIXELS_A_THREAD // width)
-    return shares(height, least) if height >= 2 * least else [(0, height)]
+    min_rows = max(32, _PIXELS_PER_THREAD // width)
+    return shares(height, min_rows) if height >= 2 * min_rows else [(0, height)]
 
 
 def local_maxima(
@@ -46,14 +46,14 @@ def local_maxima(
 
 
 @inline
-def most_of_three(maps: NDArray, at: int) -> Vector:
+def max_of_three(maps: NDArray, at: int) -> Vector:
     return maximum(maximum(load(maps, at - 1), load(maps, at)), load(maps, at + 1))
 
 
 @inline
-def _most_of_nine(maps: NDArray, at: int, width: int) -> Vector:
-    outer = maximum(most_of_three(maps, at - width), most_of_three(maps, at + width))
-    return maximum(outer, most_of_three(maps, at))
+def _max_of_nine(maps: NDArray, at: int, width: int) -> Vector:
+    outer = maximum(max_of_three(maps, at - width), max_of_three(maps, at + width))
+    return maximum(outer, max_of_three(maps, at))
 
 
 @inline
@@ -61,25 +61,25 @@ def _peak_lanes(maps: NDArray, at: int, depth: int, width: int, threshold: float
     centre = load(maps, at)
     if not lane_bits(centre > threshold):
         return 0
-    before = maximum(maximum(most_of_three(maps, at - width), load(maps, at - 1)), threshold)
-    after = maximum(most_of_three(maps, at + width), load(maps, at + 1))
+    before = maximum(maximum(max_of_three(maps, at - width), load(maps, at - 1)), threshold)
+    after = maximum(max_of_three(maps, at + width), load(maps, at + 1))
     lanes = lane_bits((centre > before) & (centre >= after))
     if depth and lanes:
-        finer, coarser = _most_of_nine(maps, at - depth, width), _most_of_nine(maps, at + depth, width)
+        finer, coarser = _max_of_nine(maps, at - depth, width), _max_of_nine(maps, at + depth, width)
         lanes &= lane_bits((centre > finer) & (centre >= coarser))
     return lanes
 
 
 @inline
-def _slope_and_bend(maps: NDArray, at: int, step: int) -> tuple[float, float]:
+def _slope_and_curvature(maps: NDArray, at: int, step: int) -> tuple[float, float]:
     rise, fall = maps[at] - maps[at - step], maps[at] - maps[at + step]
     return 0.5 * (rise - fall), 1.0 * (rise + fall)
 
 
 @inline
 def _shift(maps: NDArray, at: int, width: int) -> tuple[float, float]:
-    dx, xx = _slope_and_bend(maps, at, 1)
-    dy, yy = _slope_and_bend(maps, at, width)
+    dx, xx = _slope_and_curvature(maps, at, 1)
+    dy, yy = _slope_and_curvature(maps, at, width)
     above, below = at - width, at + width
     xy = 0.25 * (maps[below - 1] - maps[below + 1] + maps[above + 1] - maps[above - 1])
     if xy * xy >= xx * yy:  # The quadratic has no peak, so fit each axis alone.
@@ -93,6 +93,7 @@ def _shift(maps: NDArray, at: int, width: int) -> tuple[float, float]:
 def _scan(
     maps: NDArray, start: int, depth: int, width: int, first: int, stop: int, threshold: float, found: NDArray
 ) -> int:
+    """List maxima in `found`. The layer begins at `start` in the flat `maps`, `depth` from its neighbours."""
     count = 0
     for y in range(first, stop):
         row = start + y * width
@@ -105,8 +106,8 @@ def _scan(
                 lanes &= lanes - 1
                 if x < width - 1:
                     shift_x, shift_y = _shift(maps, row + x, width)
-                    slope, bend = _slope_and_bend(maps, row + x, depth)
+                    slope, curvature = _slope_and_curvature(maps, row + x, depth)
                     found[count, 0], found[count, 1] = x + shift_x, y + shift_y
-                    found[count, 2], found[count, 3] = slope / bend if depth else 0.0, maps[row + x]
+                    found[count, 2], found[count, 3] = slope / curvature if depth else 0.0, maps[row + x]
                     count += 1
     return count

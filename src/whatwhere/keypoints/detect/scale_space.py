@@ -1,25 +1,18 @@
-"""Keypoints as extrema of the difference of Gaussians (Lowe 2004, sections 3 and 4).
+"""The Gaussian pyramid, and the extrema of its difference of Gaussians (Lowe 2004, sections 3 and 4).
 
-With ``L`` the picture under a Gaussian blur, ``D(x, y, s) = L(x, y, s + 1) - L(x, y, s)``. A keypoint
-is a sample of ``D`` beyond all 26 neighbours, moved to the extremum of a quadratic through them, and
-kept unless its contrast is low or it lies along an edge.
+Level `k`, counted over all octaves, has a blur of ``1.6 * 2**((k + 1) / 3)`` pixels of the picture. Octave
+`o` holds levels ``3o`` to ``3o + 2``, and its pixel ``(x, y)`` is the picture's ``2**o * (x, y)``. Octave
+-1 is the picture doubled. All levels share one array, so that each lane of a kernel can read its own.
 
-An octave needs six blurs. Rows stream through all six in small rings that stay in the cache, and only
-the three levels that descriptors read are written out.
+With ``L`` the blurred picture, ``D(x, y, s) = L(x, y, s + 1) - L(x, y, s)``. A keypoint is a sample of
+``D`` beyond all 26 neighbours, refined by a quadratic fit, and kept unless it has low contrast or lies on
+an edge. The same scan serves the Laplacian of Gaussian. Rows stream through an octave's six blurs in ring
+buffers that stay in the cache, and only the three levels that descriptors read are written out.
 
-Unlike in the paper, the doubled octave is optional and comes last, since it is three quarters of the
-work. The contrast threshold follows the picture's range of greys, so that dim photos keep keypoints.
-
-The same scan serves the Laplacian of Gaussian, which ``D`` approximates: only the layers differ.
+Unlike in the paper, the doubled octave is optional and comes last, since it is three quarters of the work,
+and the contrast threshold follows the picture's range of greys, so that dim photos keep their keypoints.
 
 D. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 60(2), 2004.
-
-The layout of a Gaussian pyramid: one picture at three blurs an octave.
-
-Level `k`, counted over all octaves, has a blur of ``BASE_BLUR * 2**((k + 1) / 3)`` pixels of the
-picture. Octave `o` holds levels ``3o`` to ``3o + 2``, and its pixel ``(x, y)`` is the picture's
-``2**o * (x, y)``. Octave -1 is the picture doubled. All levels share one array, so that a kernel can
-read a different one in each lane.
 """
 
 import numpy as np
@@ -40,12 +33,27 @@ from whatwhere.simd.vector import (
 )
 
 LEVELS = 3
-BASE_BLUR = 1.6
-_SMALLEST_SIDE = 12
+_BASE_BLUR = 1.6
+_MIN_SIDE = 12  # pixels, of the last octave
+
+
+CONTRAST = 0.01
+EDGE_RATIO = 10.0
+#: In grey levels. In a flatter picture a lower threshold would only find noise.
+MIN_GREY_RANGE = 84
+
+_CAMERA_BLUR = 0.5
+_BLURS = LEVELS + 3
+_MAX_MOVES = 2
+_ROWS_AROUND = _MAX_MOVES + 1
+_BORDER = _ROWS_AROUND + 1
+_DIFFERENCE_ROWS = 8  # a power of two above 2 * _ROWS_AROUND
+_BUFFER_ROWS = (_BLURS + 1) * RING_ROWS + (_BLURS - 1) * _DIFFERENCE_ROWS
+_PIXELS_PER_THREAD = 40_000
 
 
 class Pyramid:
-    """Room for the levels of an (H, W) picture. `whatwhere.keypoints.detect.scale_space` fills it.
+    """The levels of an (H, W) picture, which `ScaleSpace` fills.
 
     Attributes
     ----------
@@ -58,7 +66,7 @@ class Pyramid:
     def __init__(self, shape: tuple[int, int], may_double: bool) -> None:
         height, width = shape
         shapes = [(2 * height - 1, 2 * width - 1) if may_double else (0, 0), shape]
-        while min(height := (height + 1) // 2, width := (width + 1) // 2) >= _SMALLEST_SIDE:
+        while min(height := (height + 1) // 2, width := (width + 1) // 2) >= _MIN_SIDE:
             shapes.append((height, width))
         heights, widths = np.repeat(shapes, LEVELS, axis=0).T
         ends = np.cumsum(heights * widths)
@@ -77,55 +85,12 @@ class Pyramid:
 
     def nearest_levels(self, blurs: ArrayLike) -> NDArray[np.intp]:
         """For each blur, in pixels of the picture, the filled level that comes closest."""
-        levels = np.rint(LEVELS * np.log2(np.divide(blurs, BASE_BLUR))).astype(np.intp) - 1
+        levels = np.rint(LEVELS * np.log2(np.divide(blurs, _BASE_BLUR))).astype(np.intp) - 1
         return np.minimum(np.maximum(levels, LEVELS * self.octaves.start), LEVELS * self.octaves.stop - 1)
 
     def locate(self, levels: NDArray[np.intp]) -> NDArray[np.int32]:
         """Three rows: where each level starts in `values`, its width and its height."""
         return self._table.take(levels + LEVELS, axis=1)
-
-
-def level_blur(level: ArrayLike) -> NDArray[np.float64]:
-    """A level's blur, in pixels of the picture."""
-    return BASE_BLUR * np.exp2(np.add(level, 1) / LEVELS)
-
-
-def level_step(level: ArrayLike) -> NDArray[np.float64]:
-    """How many pixels of the picture lie between two of a level."""
-    return np.exp2(np.floor_divide(level, LEVELS))
-
-
-CONTRAST = 0.01
-EDGE_RATIO = 10.0
-#: In grey levels. In a flatter picture a lower threshold would only find noise.
-LEAST_RANGE = 84
-
-_CAMERA_BLUR = 0.5
-_BLURS = LEVELS + 3
-_MAX_MOVES = 2
-_ROWS_AROUND = _MAX_MOVES + 1
-_BORDER = _ROWS_AROUND + 1
-_DIFFERENCE_ROWS = 8  # a power of two above 2 * _ROWS_AROUND
-_BUFFER_ROWS = (_BLURS + 1) * RING_ROWS + (_BLURS - 1) * _DIFFERENCE_ROWS
-_PIXELS_A_THREAD = 40_000
-
-# ``D`` is about ``ln 2 / LEVELS`` times the normalised Laplacian, and `_laplacian_row` sums three of those.
-# Its layers hold half of that, so that their weights are fractions.
-_LAPLACIAN_GAIN = 0.5
-_LAPLACIAN_WEIGHTS = (
-    2**15 * _LAPLACIAN_GAIN * np.log(2) / LEVELS / 3 * level_blur(np.arange(-1, _BLURS - 2)) ** 2
-).astype(np.int16)
-
-
-def _octave_taps(blur_so_far: float) -> NDArray[np.int16]:
-    """The filters that lead from a plane through its octave's six blurs."""
-    blurs = np.array([blur_so_far, *level_blur(np.arange(-1, _BLURS - 1))])
-    return np.array([gaussian.gaussian_taps(sigma) for sigma in np.sqrt(np.maximum(np.diff(blurs**2), 0))])
-
-
-_TAPS_FOR_DOUBLED, _TAPS_FOR_PICTURE, _TAPS_FOR_HALVED = map(
-    _octave_taps, (2 * _CAMERA_BLUR, _CAMERA_BLUR, BASE_BLUR)
-)
 
 
 class ScaleSpace:
@@ -163,7 +128,7 @@ class ScaleSpace:
         self.plane = pixels if pixels.dtype == np.int16 else gaussian.to_plane(pixels)
         self.pyramid = Pyramid(self.plane.shape, may_double)
         self.can_double = may_double
-        self._threshold = contrast / LEVELS * max(grey_range(self.plane), LEAST_RANGE * GREY_STEP)
+        self._threshold = contrast / LEVELS * max(grey_range(self.plane), MIN_GREY_RANGE * GREY_STEP)
         self._threshold *= _LAPLACIAN_GAIN if laplacian else 1
         self._edge_ratio, self._laplacian = edge_ratio, laplacian
         found = self._scan(0, self.plane, _TAPS_FOR_PICTURE)
@@ -173,7 +138,7 @@ class ScaleSpace:
         self.extrema = np.concatenate(found)
 
     def double(self) -> None:
-        """Add the octave of the doubled picture, with its smaller keypoints, if it is still to be had."""
+        """Add the octave of the doubled picture, with its smaller keypoints, if allowed and not yet done."""
         if self.can_double:
             found = self._scan(-1, gaussian.doubled(self.plane), _TAPS_FOR_DOUBLED)
             self.extrema = np.concatenate([*found, self.extrema])
@@ -189,10 +154,10 @@ class ScaleSpace:
         def scan_band(band: tuple[int, int]) -> NDArray[np.float32]:
             found = np.empty(((band[1] - band[0]) * width // 8, 4), np.float32)
             rows, pitch = gaussian.row_buffer(width, _BUFFER_ROWS)
-            options = self._laplacian, self._threshold, self._edge_ratio, 2.0**octave
+            options = self._laplacian, np.array([self._threshold, self._edge_ratio, 2.0**octave], np.float64)
             return found[: _scan_band(plane, band[0], band[1], taps, rows, pitch, *options, levels, found)]
 
-        return in_parallel(scan_band, shares(height, max(64, _PIXELS_A_THREAD // width)))
+        return in_parallel(scan_band, shares(height, max(64, _PIXELS_PER_THREAD // width)))
 
 
 def grey_range(plane: NDArray) -> int:
@@ -200,6 +165,35 @@ def grey_range(plane: NDArray) -> int:
     step = max(1, int(plane.size**0.5) // 64)
     greys = np.sort(plane[::step, ::step], axis=None, kind="stable")
     return int(greys[-1 - len(greys) // 200]) - int(greys[len(greys) // 200])
+
+
+def level_blur(level: ArrayLike) -> NDArray[np.float64]:
+    """A level's blur, in pixels of the picture."""
+    return _BASE_BLUR * np.exp2(np.add(level, 1) / LEVELS)
+
+
+def level_step(level: ArrayLike) -> NDArray[np.float64]:
+    """How many pixels of the picture lie between two of a level."""
+    return np.exp2(np.floor_divide(level, LEVELS))
+
+
+# ``D`` is about ``ln 2 / LEVELS`` times the normalised Laplacian, and `_laplacian_row` sums three of those.
+# Its layers hold half of that, so that their weights are fractions.
+_LAPLACIAN_GAIN = 0.5
+_LAPLACIAN_WEIGHTS = (
+    2**15 * _LAPLACIAN_GAIN * np.log(2) / LEVELS / 3 * level_blur(np.arange(-1, _BLURS - 2)) ** 2
+).astype(np.int16)
+
+
+def _octave_taps(blur_so_far: float) -> NDArray[np.int16]:
+    """The filters that lead from a plane through its octave's six blurs."""
+    blurs = np.array([blur_so_far, *level_blur(np.arange(-1, _BLURS - 1))])
+    return np.array([gaussian.gaussian_taps(sigma) for sigma in np.sqrt(np.maximum(np.diff(blurs**2), 0))])
+
+
+_TAPS_FOR_DOUBLED, _TAPS_FOR_PICTURE, _TAPS_FOR_HALVED = map(
+    _octave_taps, (2 * _CAMERA_BLUR, _CAMERA_BLUR, _BASE_BLUR)
+)
 
 
 @inline
@@ -227,30 +221,30 @@ def _scan_band(
     rows: NDArray,
     pitch: int,
     laplacian: bool,
-    threshold: float,
-    edge_ratio: float,
-    step: float,
+    settings: NDArray,
     levels: NDArray,
     found: NDArray,
 ) -> int:
     """Fill rows `first` to `stop` of an octave's levels, list their extrema, and return the count.
 
-    Ring 0 holds the plane, and each next ring the next blur, which trails by its filter's radius.
+    `taps` has a filter for each blur, radius first, and `found` gets rows of ``x, y, scale, |D|``. `rows`
+    holds ring buffers: first of the plane, then of each blur, which trails the last by its radius.
     """
     height, width = plane.shape
-    reach = 0
+    threshold, edge_ratio, step = settings[0], settings[1], settings[2]
+    total_radius = 0
     for blur in range(_BLURS):
-        reach += taps[blur, 0]
+        total_radius += taps[blur, 0]
 
     count = 0
-    for y in range(first - _ROWS_AROUND - 2 * reach, stop + _ROWS_AROUND):
-        lead = reach
-        if 0 <= y + lead < height:
-            copy_values(plane[y + lead], 0, rows, ring_row(0, y + lead, pitch), width)
+    for y in range(first - _ROWS_AROUND - 2 * total_radius, stop + _ROWS_AROUND):
+        rows_ahead = total_radius
+        if 0 <= y + rows_ahead < height:
+            copy_values(plane[y + rows_ahead], 0, rows, ring_row(0, y + rows_ahead, pitch), width)
         for blur in range(_BLURS):
-            lead -= taps[blur, 0]
-            row, target = y + lead, ring_row(blur + 1, y + lead, pitch)
-            if max(first - _ROWS_AROUND - lead, 0) <= row < height:
+            rows_ahead -= taps[blur, 0]
+            row, target = y + rows_ahead, ring_row(blur + 1, y + rows_ahead, pitch)
+            if max(first - _ROWS_AROUND - rows_ahead, 0) <= row < height:
                 blur_row(rows, pitch, blur, row, plane.shape, taps[blur], target)
                 if 1 <= blur <= LEVELS and first <= row < stop:
                     copy_values(rows, target, levels[blur - 1, row], 0, width)
@@ -274,11 +268,11 @@ def _scan_band(
                         column = x + lowest_bit(lanes)
                         lanes &= lanes - 1
                         if column < width - _BORDER and count < len(found):
-                            place = _localise(rows, pitch, layer, row, column, edge_ratio)
-                            found[count, 0], found[count, 1] = place[0] * step, place[1] * step
-                            found[count, 2] = BASE_BLUR * 2 ** (place[2] / LEVELS) * step
-                            found[count, 3] = place[3] / GREY_STEP
-                            count += place[3] > threshold
+                            fit = _localise(rows, pitch, layer, row, column, edge_ratio)
+                            found[count, 0], found[count, 1] = fit[0] * step, fit[1] * step
+                            found[count, 2] = _BASE_BLUR * 2 ** (fit[2] / LEVELS) * step
+                            found[count, 3] = fit[3] / GREY_STEP
+                            count += fit[3] > threshold
     return count
 
 
@@ -293,17 +287,17 @@ def _extreme_lanes(rows: NDArray, pitch: int, layer: int, y: int, x: int, thresh
     """A bit for each sample from `x` on that is an extremum. Of equal neighbours, the first counts."""
     at = _difference_row(layer, y, pitch) + x
     centre, left, right = load(rows, at), load(rows, at - 1), load(rows, at + 1)
-    least_above, most_above = _range_of_three(rows, _difference_row(layer, y - 1, pitch) + x)
-    least_below, most_below = _range_of_three(rows, _difference_row(layer, y + 1, pitch) + x)
-    most = maximum(maximum(maximum(most_above, left), threshold) + 1, maximum(most_below, right))
-    least = minimum(minimum(minimum(least_above, left), -threshold) - 1, minimum(least_below, right))
+    min_above, max_above = _range_of_three(rows, _difference_row(layer, y - 1, pitch) + x)
+    min_below, max_below = _range_of_three(rows, _difference_row(layer, y + 1, pitch) + x)
+    highest = maximum(maximum(maximum(max_above, left), threshold) + 1, maximum(max_below, right))
+    lowest = minimum(minimum(minimum(min_above, left), -threshold) - 1, minimum(min_below, right))
     for other_layer in (layer - 1, layer + 1):
-        if not lane_bits((centre >= most) | (centre <= least)):
+        if not lane_bits((centre >= highest) | (centre <= lowest)):
             return 0
         for row in range(y - 1, y + 2):
             low, high = _range_of_three(rows, _difference_row(other_layer, row, pitch) + x)
-            least, most = minimum(least, low), maximum(most, high)
-    return lane_bits((centre >= most) | (centre <= least))
+            lowest, highest = minimum(lowest, low), maximum(highest, high)
+    return lane_bits((centre >= highest) | (centre <= lowest))
 
 
 @inline

@@ -1,6 +1,6 @@
 """The Harris response of every pixel. `harris` has the formula.
 
-Rows of greys, and of the gradient's three products, stream through rings that stay in the cache. The
+Rows of greys, and of the gradient's three products, stream through ring buffers that stay in the cache. The
 window is applied down and then across, and only the response is ever written out.
 
 Loads are what takes the time. So gradients are taken in 16 bits, and a row of products is kept as two
@@ -33,7 +33,7 @@ from whatwhere.simd.vector import (
 
 MAX_SIGMA = 6
 
-_USUAL_RADIUS = 2
+_DEFAULT_RADIUS = 2
 _MARGIN = 16  # beside each line: a whole vector, and more than the widest window's radius
 _MAX_TAPS = 2 * _MARGIN + 1
 _GREY_ROWS = 4
@@ -143,12 +143,12 @@ def _respond_in_row(
 
 @inline
 def _largest(row: NDArray) -> float:
-    most, whole = splat(np.float32(0)), len(row) & -LANES
+    largest, whole = splat(np.float32(0)), len(row) & -LANES
     for x in range(0, whole, LANES):
-        most = maximum(load(row, x), most)
+        largest = maximum(load(row, x), largest)
     for value in row[whole:]:
-        most = maximum(most, value)
-    return lane_max(most)
+        largest = maximum(largest, value)
+    return lane_max(largest)
 
 
 @kernel
@@ -184,8 +184,8 @@ def _respond(
             _multiply_gradients(ring, y + radius, greys.shape, lines, down[_MARGIN + radius], pitch)
         if y < first:
             continue
-        if radius == _USUAL_RADIUS:  # As a constant it unrolls the loops over the taps.
-            _respond_in_row(lines, pitch, down, weights, _USUAL_RADIUS, k, response[y])
+        if radius == _DEFAULT_RADIUS:  # As a constant it unrolls the loops over the taps.
+            _respond_in_row(lines, pitch, down, weights, _DEFAULT_RADIUS, k, response[y])
         else:
             _respond_in_row(lines, pitch, down, weights, radius, k, response[y])
         largest = max(largest, _largest(response[y]))

@@ -31,7 +31,7 @@ _WORD = 8  # bytes, whose tables fit the nearest cache
 _TABLE = 16 * _QUERIES
 _RUN = 2 * _WORD  # bytes, whose distance fits a byte
 _BLOCK = 128  # rows
-_FAR = 2**30
+_NO_DISTANCE = 2**30
 
 
 def two_nearest_in_bits(queries: NDArray, rows: NDArray) -> Neighbours:
@@ -42,7 +42,7 @@ def two_nearest_in_bits(queries: NDArray, rows: NDArray) -> Neighbours:
     words = _padded(rows, 1).view(np.int64)
     length = _WORD * words.shape[1]
     tiles = _padded(queries, _QUERIES).reshape(-1, _QUERIES, length).transpose(0, 2, 1).copy()
-    found = np.full((3, len(tiles) * _QUERIES), _FAR, np.int32)
+    found = np.full((3, len(tiles) * _QUERIES), _NO_DISTANCE, np.int32)
 
     def search(share: tuple[int, int]) -> None:
         tables = aligned(2 * length * _TABLE, np.uint8)
@@ -73,19 +73,21 @@ def _add_word(tables: NDArray, word: int, left: Vector, right: Vector) -> tuple[
 
 @inline
 def _rank(parts: NDArray, lane: int, first: int, stop: int, bounds: NDArray, found: tuple) -> None:
-    """Let a block of rows compete for a vector of queries. No distance above its bound can matter."""
+    """Update the two nearest of a vector of queries with a block of rows. `bounds` prunes larger
+    distances.
+    """
     index, best, second = found
     for row in range(first, stop):
-        at, least = (row - first) * _QUERIES + lane, splat(np.uint8(0))
+        at, total = (row - first) * _QUERIES + lane, splat(np.uint8(0))
         for run in range(len(parts)):
             part = load(parts[run], at)
-            least = minimum(least, ~part) + part  # It stops at 255.
-        hopeful = lane_bits(least <= load(bounds, lane))
-        while hopeful:
-            place, hopeful = np.uint64(lowest_bit(hopeful)), hopeful & (hopeful - 1)
-            query, distance = np.uint64(lane) + place, 0
+            total = minimum(total, ~part) + part  # It stops at 255.
+        candidates = lane_bits(total <= load(bounds, lane))
+        while candidates:
+            offset, candidates = np.uint64(lowest_bit(candidates)), candidates & (candidates - 1)
+            query, distance = np.uint64(lane) + offset, 0
             for run in range(len(parts)):
-                distance += parts[run, np.uint64(at) + place]
+                distance += parts[run, np.uint64(at) + offset]
             index[query] = row if distance < best[query] else index[query]
             second[query] = min(second[query], max(best[query], distance))
             best[query] = min(best[query], distance)
@@ -104,11 +106,16 @@ def _nearest_two(
     best: NDArray,
     second: NDArray,
 ) -> None:
-    bounds, nothing = scratch(_QUERIES, np.uint8), splat(np.uint8(0))
+    """Write each query's nearest `index`, and the `best` and `second` distances.
+
+    `tiles` holds blocks of queries, transposed, and `words` the rows as int64. `tables` and `parts` are
+    buffers.
+    """
+    bounds, zero = scratch(_QUERIES, np.uint8), splat(np.uint8(0))
     for number in range(start, stop):
         found = index[number * _QUERIES :], best[number * _QUERIES :], second[number * _QUERIES :]
         for lane in range(0, _QUERIES, BYTE_LANES):
-            store(bounds, lane, ~nothing)
+            store(bounds, lane, ~zero)
             for nibble in range(2 * tiles.shape[1]):
                 bits = (load(tiles[number], nibble // 2 * _QUERIES + lane) >> nibble % 2 * 4) & 15
                 for value in range(16):
@@ -120,7 +127,7 @@ def _nearest_two(
                 own, sums = tables[word * 2 * _WORD * _TABLE :], parts[word // 2]
                 for row in range(first, last):
                     at = (row - first) * _QUERIES
-                    so_far = (load(sums, at), load(sums, at + BYTE_LANES)) if word % 2 else (nothing, nothing)
+                    so_far = (load(sums, at), load(sums, at + BYTE_LANES)) if word % 2 else (zero, zero)
                     left, right = _add_word(own, words[np.uint64(row), word], *so_far)
                     store(sums, at, left)
                     store(sums, at + BYTE_LANES, right)

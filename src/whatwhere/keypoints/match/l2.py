@@ -2,7 +2,7 @@
 
 Since ``|q - r|^2 = |q|^2 - (2 q.r - |r|^2)``, the nearest row `r` is the one with the largest
 ``2 q.r - |r|^2``, and the work is all in dot products. Bytes within 0..127, such as our SIFT's, go
-through the CPU's byte dot product with one query a lane. All else goes through a matrix product.
+through the CPU's byte dot product with one query in each lane. All else goes through a matrix product.
 """
 
 from typing import NamedTuple
@@ -113,9 +113,9 @@ def _squared_norms(descriptors: NDArray, norms: NDArray) -> None:
 
 
 @inline
-def _ranked(leaders: tuple, dots: Vector, row: int, row_norms: NDArray) -> tuple:
+def _ranked(top_two: tuple, dots: Vector, row: int, row_norms: NDArray) -> tuple:
     """The ``(index, best score, second score)`` of each lane, once `row` has competed."""
-    index, best, second = leaders
+    index, best, second = top_two
     score = dots + dots - (row_norms[row] if row < len(row_norms) else -_NO_SCORE)
     return where(score > best, row, index), maximum(best, score), maximum(second, minimum(best, score))
 
@@ -123,12 +123,12 @@ def _ranked(leaders: tuple, dots: Vector, row: int, row_norms: NDArray) -> tuple
 @inline
 def _rank_tile(dots: tuple, row: int, row_norms: NDArray, found: tuple, at: int) -> None:
     index, best, second = found
-    leaders = load(index, at), load(best, at), load(second, at)
+    top_two = load(index, at), load(best, at), load(second, at)
     for offset in range(_TILE_ROWS):
-        leaders = _ranked(leaders, dots[offset], row + offset, row_norms)
-    store(index, at, leaders[0])
-    store(best, at, leaders[1])
-    store(second, at, leaders[2])
+        top_two = _ranked(top_two, dots[offset], row + offset, row_norms)
+    store(index, at, top_two[0])
+    store(best, at, top_two[1])
+    store(second, at, top_two[2])
 
 
 @inline
@@ -163,7 +163,11 @@ def _best_two(
     best: NDArray,
     second: NDArray,
 ) -> None:
-    """Two vectors of queries meet four rows at a time, in eight registers. `run` words sum safely."""
+    """Write each query's nearest `index`, and the `best` and `second` scores. Descriptors are int32 words.
+
+    Two vectors of queries meet four rows at a time. Partial sums are flushed every `run` words, before
+    they overflow.
+    """
     tile = scratch(_TILE_SIZE, np.int32)
     words, last_row = rows.shape[1], len(rows) - 1
     zero = splat(np.int32(0))

@@ -1,4 +1,4 @@
-"""Pairing the descriptors of two pictures."""
+"""Nearest-neighbour matching of descriptors, with Lowe's ratio test and an optional cross-check."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +8,7 @@ from whatwhere.keypoints.features import BinaryFeatures, Features
 from whatwhere.keypoints.match.hamming import two_nearest_in_bits
 from whatwhere.keypoints.match.l2 import two_nearest
 
-_MOST_PAIRS = 10**11  # some minutes of a core
+_MAX_PAIRS = 10**11  # some minutes of a core
 
 
 def match(
@@ -20,14 +20,14 @@ def match(
     mutual: bool = False,
     hamming: bool = False,
 ) -> NDArray[np.intp]:
-    """Pair each descriptor of `a` with its exact nearest neighbour in `b`, where that is convincing.
+    """Pair each descriptor of `a` with its exact nearest neighbour in `b`, if it passes the tests.
 
     Parameters
     ----------
     a, b : Features, or (N, D) array_like of descriptors
     ratio : float or None
         The nearest must be closer than this share of the second nearest (Lowe 2004, section 7.1).
-        Without a second there is no telling, and no match. None skips the test.
+        If `b` has only one descriptor, nothing matches. None skips the test.
     max_distance : float, optional
         The largest distance between matched descriptors: in bits for binary ones, and otherwise
         Euclidean. Those of `sift` have length 252.
@@ -50,15 +50,15 @@ def match(
     if not len(queries) or len(rows) < (1 if ratio is None else 2):
         return np.empty((0, 2), np.intp)
 
-    if len(queries) * len(rows) > _MOST_PAIRS:
+    if len(queries) * len(rows) > _MAX_PAIRS:
         raise ArgumentError(
-            f"{len(queries):,} x {len(rows):,} descriptors are over {_MOST_PAIRS:,} pairs: describe fewer"
+            f"{len(queries):,} x {len(rows):,} descriptors are over {_MAX_PAIRS:,} pairs: describe fewer"
         )
     index, nearest, second = search(queries, rows)
-    convincing = np.ones(len(index), bool) if ratio is None else nearest < np.float64(ratio**power) * second
+    accepted = np.ones(len(index), bool) if ratio is None else nearest < np.float64(ratio**power) * second
     if max_distance is not None:
-        convincing &= nearest <= np.float64(max_distance**power)
-    kept = np.flatnonzero(convincing)
+        accepted &= nearest <= np.float64(max_distance**power)
+    kept = np.flatnonzero(accepted)
     if mutual:
         kept = kept[search(rows[index[kept]], queries).index == kept]
     ratios = np.divide(nearest[kept], second[kept], out=np.ones(len(kept)), where=second[kept] > 0)

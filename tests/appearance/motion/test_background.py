@@ -3,7 +3,7 @@ import pytest
 from pictures import textured
 from scipy import ndimage
 
-from whatwhere.appearance.motion.background import Background, tidied
+from whatwhere.appearance.motion.background import Background, denoise_mask
 from whatwhere.appearance.shape.connected_components import regions_of
 from whatwhere.errors import ArgumentError, ImageError
 
@@ -65,7 +65,7 @@ def test_slivers_and_a_change_of_size(shape):
 def test_tidying_and_regions_match_scipy(shape, density):
     mask = np.random.default_rng(0).random(shape) < density
     voted = ndimage.median_filter(mask, 3, mode="nearest")
-    np.testing.assert_array_equal(tidied(mask), ndimage.grey_closing(voted, 5, mode="nearest"))
+    np.testing.assert_array_equal(denoise_mask(mask), ndimage.grey_closing(voted, 5, mode="nearest"))
 
     labels, _ = ndimage.label(mask, np.ones((3, 3)))
     areas = np.bincount(labels.ravel())

@@ -7,7 +7,7 @@ import pytest
 from pictures import place, project, textured
 
 import whatwhere as ww
-from whatwhere.keypoints.describe.binary import Pattern, binary_features
+from whatwhere.keypoints.describe.binary import SamplingPattern, binary_features
 from whatwhere.keypoints.describe.brisk import _pattern as brisk_pattern
 from whatwhere.keypoints.features import BinaryFeatures
 
@@ -38,7 +38,9 @@ def test_bits_compare_the_means_of_turned_fields():
     pairs = random.integers(0, 21, (64, 2), dtype=np.uint8)
     x, y, scales, angles = random.uniform((-20, -20, 0.5, 0), (340, 260, 9, 6), (45, 4)).astype(np.float32).T
     given = ww.Features(np.column_stack([x, y]), scales, angles, np.empty((45, 0)))
-    found = binary_features(Pattern(fields, pairs, np.zeros((1, 5), np.float32)), GREY, 0, given, False, None)
+    found = binary_features(
+        SamplingPattern(fields, pairs, np.zeros((1, 5), np.float32)), GREY, 0, given, False, None
+    )
     for row, descriptor in enumerate(found.descriptors):
         centres = x[row] + 1j * y[row] + (fields[:, :2] @ (1, 1j)) * scales[row] * np.exp(1j * angles[row])
         means = np.vectorize(naive_mean)(centres.real, centres.imag, fields[:, 2] * scales[row])

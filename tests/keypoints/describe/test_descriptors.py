@@ -11,13 +11,13 @@ from whatwhere.keypoints.describe.surf import surf
 from whatwhere.keypoints.detect.blobs import laplacian_of_gaussian
 from whatwhere.keypoints.detect.harris import harris
 from whatwhere.keypoints.detect.harris_laplace import harris_laplace
-from whatwhere.keypoints.inputs import undescribed
+from whatwhere.keypoints.inputs import make_keypoints
 from whatwhere.keypoints.match.ratio_test import match
 
 LENGTHS = {patches: 64, sift: 128, gloh: 272, surf: 64}
 GREY = textured(2)[..., 1]
 SCALE = 2.54  # the blur of a level
-FRAMES = undescribed([[100.3, 90.8], [200.1, 150.4], [60.2, 180.3]], SCALE, [0, 1, 4.5])
+FRAMES = make_keypoints([[100.3, 90.8], [200.1, 150.4], [60.2, 180.3]], SCALE, [0, 1, 4.5])
 
 each_descriptor = pytest.mark.parametrize("describe", LENGTHS)
 
@@ -122,7 +122,7 @@ def test_matches_survive_rotation_scale_and_dim_light_on_any_keypoints(describe,
 @pytest.mark.parametrize("orient", [False, True])
 def test_given_keypoints_are_answered_one_to_one_wherever_they_lie(describe, shape, orient):
     pixels = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
-    given = undescribed([[0, 0], [-7, 3], [1e9, -1e9], [20.5, 30], [59, 49]], [2, 1e-3, 5, 1e6, 1], 2.0)
+    given = make_keypoints([[0, 0], [-7, 3], [1e9, -1e9], [20.5, 30], [59, 49]], [2, 1e-3, 5, 1e6, 1], 2.0)
     found = describe(pixels, 2, keypoints=given, orient=orient, mask=np.zeros(shape))
     np.testing.assert_array_equal(found.points, given.points)
     np.testing.assert_array_equal(found.scales, given.scales)
@@ -153,8 +153,8 @@ def test_features_are_upright_on_request(describe):
 def test_a_reduced_picture_is_described_at_the_original_coordinates(describe):
     wide = np.zeros((240, 5120), np.uint8)
     wide[:, 4000:4320] = GREY
-    given = undescribed(FRAMES.points, 5)
-    moved = undescribed(FRAMES.points + np.array([4000, 0]), 5)
+    given = make_keypoints(FRAMES.points, 5)
+    moved = make_keypoints(FRAMES.points + np.array([4000, 0]), 5)
     far, near = describe(wide, keypoints=moved, orient=False), describe(GREY, keypoints=given, orient=False)
     np.testing.assert_allclose(far.points, moved.points, atol=0.01)
     assert sorted(match(far, near, ratio=0.5).tolist()) == [[0, 0], [1, 1], [2, 2]]
@@ -171,7 +171,7 @@ def test_no_keypoints_or_a_blank_picture_give_valid_features(describe):
 
 
 @each_descriptor
-@pytest.mark.parametrize("keypoints", [[1, 2, 3], [[np.nan, 0]], undescribed([[1, 1]], 0)])
+@pytest.mark.parametrize("keypoints", [[1, 2, 3], [[np.nan, 0]], make_keypoints([[1, 1]], 0)])
 def test_bad_keypoints_are_refused(describe, keypoints):
     with pytest.raises(ArgumentError):
         describe(GREY, keypoints=keypoints)
