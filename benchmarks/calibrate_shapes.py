@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from shape_scenes import Scene, backgrounds, scenes, shows, signs, silhouettes
 
 from whatwhere.image import load
-from whatwhere.image.filters.foreground import figure_of
+from whatwhere.image.filters.foreground import segment_foreground
 from whatwhere.outlines.model import ShapeModel
 from whatwhere.outlines.score import ShapeEvidence
 from whatwhere.outlines.search import place_shapes
@@ -40,7 +40,7 @@ def round_of(setup: Setup, turn: int) -> tuple[dict[str, ShapeModel], Iterator[S
     else:
         pictures |= _rounded(random) | _some(signs(0), 5, random)
     shapes = {
-        label: ShapeModel(figure_of(load(each, colour=True)))
+        label: ShapeModel(segment_foreground(load(each, colour=True)))
         for label, each in _some(pictures, 20, random).items()
     }
     photos = list(random.permutation(backgrounds(setup, 0)))

@@ -23,7 +23,7 @@ from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
 from whatwhere.image.batch import answer_each
 from whatwhere.image.draw.notebook import Detections
-from whatwhere.image.io.decoding import Decoder
+from whatwhere.image.io.decoding import stored_size
 from whatwhere.progress import ProgressTracker
 from whatwhere.results import Detection, Progress
 from whatwhere.storage.models import Saveable, expect, is_tuple_of, storable
@@ -202,11 +202,7 @@ class Detector(Saveable):
 
     def _load(self, image: ImageLike, options: DetectOptions) -> Picture:
         """Decode the picture with no more detail than the smallest objects need."""
-        if isinstance(image, Picture):
-            size = image.size
-        else:
-            with Decoder(image) as decoder:
-                size = decoder.size
+        size = stored_size(image)
         smallest = options.sizes(self.kinds, size)[:, 0].min()
         side = math.ceil(
             max(size) * min(1, WORKING_OBJECT_SIZE / smallest, math.sqrt(_MAX_PIXELS / math.prod(size)))

@@ -1,11 +1,13 @@
 """What the scorers take: for each query, the true labels and the labels answered."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
-from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
+from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.image.batch import usable
+from whatwhere.progress import advancing, no_progress
 from whatwhere.results import Detection, Hit, Progress
 
 Label = TypeVar("Label")
@@ -15,7 +17,7 @@ Truth: TypeAlias = Mapping[Any, Sequence[str]]
 Answer: TypeAlias = Sequence[str] | None
 
 
-def paired(truth: Mapping[Any, Label], answers: Iterable[Given]) -> list[tuple[str, Label, Given]]:
+def pair_with_truth(truth: Mapping[Any, Label], answers: Iterable[Given]) -> list[tuple[str, Label, Given]]:
     """Each query's name, with its truth and its answer."""
     given = list(answers)
     if not truth or len(given) != len(truth):
@@ -29,22 +31,17 @@ def labels_of(answers: Iterable[Sequence[Detection | Hit] | None]) -> list[Answe
     return [None if answer is None else [entry.label for entry in answer] for answer in answers]
 
 
-def gathered(
+def collect_answers(
     answers: Iterable[Given | ImageError], total: int, progress: Progress | None
 ) -> list[Given | None]:
-    """With a warning, and None, for each picture that could not be read."""
-    given: list[Given | None] = []
-    for answer in answers:
-        if isinstance(answer, ImageError):
-            warnings.warn(str(answer), WhatwhereWarning, stacklevel=3)
-        given.append(None if isinstance(answer, ImageError) else answer)
-        if progress is not None:
-            progress(len(given), total)
-    return given
+    """Collect answers as they come. A picture that could not be read gives a warning, and None."""
+    done, report = count(1), progress or no_progress
+    given = dict(usable(range(total), advancing(answers, lambda: report(next(done), total)), note=""))
+    return [given.get(number) for number in range(total)]
 
 
 def rounded(value: Any) -> Any:
-    """For JSON: every float within `value` to four places, and None for NaN."""
+    """Round every float within `value` to four places for JSON, and turn NaN into None."""
     match value:
         case float():
             return None if math.isnan(value) else round(value, 4)

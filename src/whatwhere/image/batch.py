@@ -1,7 +1,4 @@
-"""One query for each of many photos, in this process or on an executor's workers.
-
-Pictures on their way to a worker, which may be on another machine and share no disk.
-"""
+"""Running one query on each of many pictures, in this process or on an executor's workers."""
 
 import os
 import warnings
@@ -16,15 +13,18 @@ from whatwhere.errors import ImageError, WhatwhereWarning
 from whatwhere.image.picture import ImageLike, name_of
 from whatwhere.simd import stream_in_parallel
 
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
-class Parcel(NamedTuple):
-    """A picture that needs no file, and what to call it."""
+
+class SerialisedImage(NamedTuple):
+    """A picture's name and content, for a worker that may share no disk with the caller."""
 
     name: str
     content: ImageLike
 
     @classmethod
-    def of(cls, image: ImageLike) -> "Parcel":
+    def of(cls, image: ImageLike) -> "SerialisedImage":
         name = name_of(image)
         if not isinstance(image, str | os.PathLike):
             return cls(name, bytes(image) if isinstance(image, memoryview) else image)
@@ -41,10 +41,6 @@ class Parcel(NamedTuple):
         except ImageError as error:
             cause = str(error).removeprefix(f"{name_of(self.content)}: ")
             raise ImageError(f"{self.name}: {cause}") from error
-
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 def is_remote(executor: Executor | None) -> bool:
@@ -64,41 +60,43 @@ def answer_each(
 def attempt_each(
     work: Callable[[Item], Answer], items: Iterable[Item], executor: Executor | None = None
 ) -> Iterator[Answer | ImageError]:
-    """The same for any work that reads pictures. An executor gets the items as they are."""
+    """As `answer_each`, for any work that reads pictures. An executor gets the items as they are."""
     return stream_in_parallel(partial(attempt, work), items, executor)
 
 
 def attempt(work: Callable[[Item], Answer], item: Item) -> Answer | ImageError:
-    """The same for one item."""
+    """The result of `work` on one item, or the `ImageError` that it raises."""
     try:
         return work(item)
     except ImageError as error:
         return ImageError(str(error))  # without the traceback, which holds the pixels
 
 
-def usable(items: Iterable[Item], answers: Iterable[Answer | ImageError]) -> Iterator[tuple[Item, Answer]]:
-    """Each item with its answer. One whose picture cannot be read is left out, with a warning."""
+def usable(
+    items: Iterable[Item], answers: Iterable[Answer | ImageError], note: str = ": left out"
+) -> Iterator[tuple[Item, Answer]]:
+    """Each item with its answer. One whose picture cannot be read is skipped, with its error and `note`."""
     for item, answer in zip(items, answers, strict=True):
         if isinstance(answer, ImageError):
-            warnings.warn(f"{answer}: left out", WhatwhereWarning, stacklevel=4)
+            warnings.warn(f"{answer}{note}", WhatwhereWarning, stacklevel=4)
         else:
             yield item, answer
 
 
 def unless_failed(answer: Answer | ImageError) -> Answer:
-    """For a job that cannot go on without the picture."""
+    """The answer, or else raise its error, for a job that cannot go on without the picture."""
     if isinstance(answer, ImageError):
         raise answer
     return answer
 
 
-def _send(image: ImageLike) -> Parcel | ImageError:
+def _send(image: ImageLike) -> SerialisedImage | ImageError:
     try:
-        return Parcel.of(image)
+        return SerialisedImage.of(image)
     except ImageError as error:
         return error
 
 
-def _on_opened(query: Callable[[ImageLike], Answer], parcel: Parcel | ImageError) -> Answer:
-    with unless_failed(parcel).opened() as image:
+def _on_opened(query: Callable[[ImageLike], Answer], serialised: SerialisedImage | ImageError) -> Answer:
+    with unless_failed(serialised).opened() as image:
         return query(image)

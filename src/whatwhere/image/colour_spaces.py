@@ -1,8 +1,6 @@
-"""From sRGB to other colour spaces, for kernels a block of pixels at a time, and for whole pictures.
+"""From sRGB to other colour spaces: for whole pictures, and for kernels a block of pixels at a time.
 
-YCbCr is JPEG's, and the opponent axes are Swain and Ballard's.
-
-The colour spaces that are no mere mix of R, G and B, for a vector of pixels. Lab and Luv are CIE 1976.
+Lab and Luv are CIE 1976 under D65. YCbCr is JPEG's. The opponent axes are Swain and Ballard's (IJCV 1991).
 """
 
 import math
@@ -33,50 +31,11 @@ from whatwhere.simd.vector import (
 )
 
 #: From the light of sRGB's primaries, and a constant, to X, Y and Z under D65.
-XYZ = np.array(
+_XYZ = np.array(
     [[0.412453, 0.357580, 0.180423, 0], [0.212671, 0.715160, 0.072169, 0], [0.019334, 0.119193, 0.950227, 0]]
 )
-WHITE = XYZ.sum(axis=1)
-_WHITE_U, _WHITE_V = (WHITE[:2] * (4, 9) / (WHITE @ (1, 15, 3))).tolist()
-
-
-@inline
-def hsv(red: Vector, green: Vector, blue: Vector) -> tuple:
-    value = maximum(maximum(red, green), blue)
-    chroma = value - minimum(minimum(red, green), blue)
-    sixths = where(value == green, blue - red + chroma * 2, red - green + chroma * 4)
-    sixths = where(value == red, green - blue + where(green < blue, chroma * 6, 0), sixths)
-    return sixths * (math.pi / 3) / maximum(chroma, 1), chroma / maximum(value, 1), value * (1 / 255)
-
-
-@inline
-def chromaticity(red: Vector, green: Vector, blue: Vector) -> tuple:
-    total = red + green + blue
-    inverse = 1 / (total + 3e-4)  # so that black counts as grey
-    return (red + 1e-4) * inverse, (green + 1e-4) * inverse, total * (1 / 3)
-
-
-@inline
-def lab(x: Vector, y: Vector, z: Vector) -> tuple:
-    """From `perceived` values."""
-    return y * 116 - 16, (x - y) * 500, (y - z) * 200
-
-
-@inline
-def luv(x: Vector, y: Vector, z: Vector) -> tuple:
-    lightness, inverse = perceived(y) * 116 - 16, 13 / (x + 1e-12 + y * 15 + z * 3)
-    u, v = x * inverse * 4 - 13 * _WHITE_U, y * inverse * 9 - 13 * _WHITE_V
-    return lightness, lightness * u, lightness * v
-
-
-@inline
-def perceived(light: Vector) -> Vector:
-    """CIE's cube root with a straight foot. A third of the float's bits starts a step of Halley's."""
-    bits = convert(reinterpret(light, np.int32), np.float32) * (1 / 3) + 709_921_077
-    guess = reinterpret(convert(bits, np.int32), np.float32)
-    cube = guess * guess * guess
-    return where(light > 0.008856, guess * (light * 2 + cube) / (cube * 2 + light), light * 7.787 + 16 / 116)
-
+_WHITE = _XYZ.sum(axis=1)
+_WHITE_U, _WHITE_V = (_WHITE[:2] * (4, 9) / (_WHITE @ (1, 15, 3))).tolist()
 
 Space: TypeAlias = Literal["rgb", "hsv", "lab", "luv", "ycbcr", "opponent", "rg"]
 
@@ -100,7 +59,7 @@ BLOCK_VALUES = 3 * BLOCK
 _BLOCK_BYTES = 3 * (BLOCK + PIXELS_READ_AHEAD)
 
 _OPPONENT = np.array([[1, -1, 0, 0], [-1, -1, 2, 0], [1, 1, 1, 0]])
-_MIXES = {"ycbcr": YCBCR, "opponent": _OPPONENT, "lab": XYZ / WHITE[:, None], "luv": XYZ}
+_MIXES = {"ycbcr": YCBCR, "opponent": _OPPONENT, "lab": _XYZ / _WHITE[:, None], "luv": _XYZ}
 _RGB, _MIXED, _HSV, _RG, _LAB, _LUV = range(6)
 _FORMULAS = {"rgb": _RGB, "hsv": _HSV, "rg": _RG, "lab": _LAB, "luv": _LUV}
 _NEARLY_HALF = 0.499  # rounds to the nearest byte, but 255.5, the chroma of pure red and blue, down
@@ -127,7 +86,7 @@ def load_colours(
 
 @cache
 def recipe(space: Space, spans: tuple[float, ...] | None = None, start: float = 0.0) -> NDArray[np.float32]:
-    """What `convert_block` needs to know. With `spans`, the ranges become that long, from `start`."""
+    """The constants for `convert_block`. With `spans`, each channel is scaled to ``start..start + span``."""
     if space not in RANGES:
         raise ArgumentError(f"space must be one of {', '.join(RANGES)}, got {space!r}")
     low, high = np.transpose(RANGES[space])
@@ -146,7 +105,7 @@ def convert_block(rgb: NDArray, count: int, recipe: NDArray, block: NDArray) -> 
     Read the result with `channel`. The rest of the last vector means nothing, but is finite.
     """
     formula, whole = np.int64(recipe[_FORMULA]), count + -count % LANES
-    if formula >= _LAB:  # As one loop, the steps would spend their time waiting.
+    if formula >= _LAB:  # Separate loops hide the latency of each step.
         for at in range(count):
             for plane in range(3):
                 block[plane * BLOCK + at] = recipe[rgb[np.uint64(3 * at + plane)]]
@@ -156,10 +115,10 @@ def convert_block(rgb: NDArray, count: int, recipe: NDArray, block: NDArray) -> 
             _store_three(block, at, _mixed(_load_three(block, at), recipe))
         for plane in range(3 if formula == _LAB else 0):
             for at in range(plane * BLOCK, plane * BLOCK + count, LANES):
-                store(block, at, perceived(load(block, at)))
+                store(block, at, _cie_curve(load(block, at)))
         for at in range(0, count, LANES):
             x, y, z = _load_three(block, at)
-            _store_three(block, at, lab(x, y, z) if formula == _LAB else luv(x, y, z))
+            _store_three(block, at, _lab(x, y, z) if formula == _LAB else _luv(x, y, z))
         return
 
     if 3 * (whole + PIXELS_READ_AHEAD) > len(rgb):
@@ -172,11 +131,55 @@ def convert_block(rgb: NDArray, count: int, recipe: NDArray, block: NDArray) -> 
             _store_three(block, at, _mixed(_floats(rgb, at), recipe))
     elif formula == _HSV:
         for at in range(0, count, LANES):
-            _store_three(block, at, hsv(*_floats(rgb, at)))
+            _store_three(block, at, _hsv(*_floats(rgb, at)))
     else:
         for at in range(0, count, LANES):
             colours = _floats(rgb, at)
-            _store_three(block, at, colours if formula == _RGB else chromaticity(*colours))
+            _store_three(block, at, colours if formula == _RGB else _chromaticity(*colours))
+
+
+@inline
+def channel(block: NDArray, plane: int, at: int, recipe: NDArray) -> Vector:
+    """One channel of the pixels from `at` in a converted block, scaled as the recipe says."""
+    return load(block, plane * BLOCK + at) * recipe[_SCALE + plane] + recipe[_SHIFT + plane]
+
+
+@inline
+def _hsv(red: Vector, green: Vector, blue: Vector) -> tuple:
+    value = maximum(maximum(red, green), blue)
+    chroma = value - minimum(minimum(red, green), blue)
+    sixths = where(value == green, blue - red + chroma * 2, red - green + chroma * 4)
+    sixths = where(value == red, green - blue + where(green < blue, chroma * 6, 0), sixths)
+    return sixths * (math.pi / 3) / maximum(chroma, 1), chroma / maximum(value, 1), value * (1 / 255)
+
+
+@inline
+def _chromaticity(red: Vector, green: Vector, blue: Vector) -> tuple:
+    total = red + green + blue
+    inverse = 1 / (total + 3e-4)  # so that black counts as grey
+    return (red + 1e-4) * inverse, (green + 1e-4) * inverse, total * (1 / 3)
+
+
+@inline
+def _lab(x: Vector, y: Vector, z: Vector) -> tuple:
+    """L, a and b from X, Y and Z that have been through `_cie_curve`."""
+    return y * 116 - 16, (x - y) * 500, (y - z) * 200
+
+
+@inline
+def _luv(x: Vector, y: Vector, z: Vector) -> tuple:
+    lightness, inverse = _cie_curve(y) * 116 - 16, 13 / (x + 1e-12 + y * 15 + z * 3)
+    u, v = x * inverse * 4 - 13 * _WHITE_U, y * inverse * 9 - 13 * _WHITE_V
+    return lightness, lightness * u, lightness * v
+
+
+@inline
+def _cie_curve(light: Vector) -> Vector:
+    """CIE's f(t): a cube root, linear near 0. A third of the float's bits seeds one Halley iteration."""
+    bits = convert(reinterpret(light, np.int32), np.float32) * (1 / 3) + 709_921_077
+    guess = reinterpret(convert(bits, np.int32), np.float32)
+    cube = guess * guess * guess
+    return where(light > 0.008856, guess * (light * 2 + cube) / (cube * 2 + light), light * 7.787 + 16 / 116)
 
 
 @inline
@@ -199,12 +202,6 @@ def _store_three(block: NDArray, at: int, channels: tuple) -> None:
 @inline
 def _mixed(rgb: tuple, recipe: NDArray) -> tuple:
     return _mix(rgb, recipe, 0), _mix(rgb, recipe, 1), _mix(rgb, recipe, 2)
-
-
-@inline
-def channel(block: NDArray, plane: int, at: int, recipe: NDArray) -> Vector:
-    """One channel of the pixels from `at` in a converted block, scaled as the recipe says."""
-    return load(block, plane * BLOCK + at) * recipe[_SCALE + plane] + recipe[_SHIFT + plane]
 
 
 @inline

@@ -34,6 +34,12 @@ class Picture:
 ImageLike: TypeAlias = str | os.PathLike | bytes | bytearray | memoryview | Image.Image | np.ndarray | Picture
 
 
+def invert_scale_shift(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The inverse of a (3, 3) matrix that only scales and shifts, such as a picture's `to_original`."""
+    (scale_x, _, left), (_, scale_y, top), _ = matrix.tolist()
+    return np.array([[1 / scale_x, 0, -left / scale_x], [0, 1 / scale_y, -top / scale_y], [0, 0, 1]])
+
+
 def name_of(image: ImageLike) -> str:
     """What to call `image` in a message: its path if it has one, else what it is."""
     match image:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image.filters.edges import SLOPE, Edgels
-from whatwhere.image.filters.foreground import Figure, colour_distance
+from whatwhere.image.filters.foreground import Foreground, colour_distance
 from whatwhere.lazy import cached_property
 from whatwhere.outlines.edge_linking import chains_of
 from whatwhere.outlines.fragments import Fragments, concatenate_fragments, fragments_of
@@ -63,7 +63,7 @@ class ShapeModel:
         The largest gradient divided by the contrast: about 0.3 if the edges are crisp.
     """
 
-    def __init__(self, figure: Figure) -> None:
+    def __init__(self, figure: Foreground) -> None:
         left, top, right, bottom = figure.box
         radius = figure.extent / 2
         self.to_reference = np.array(
@@ -83,7 +83,7 @@ class ShapeModel:
                 return
             stops = chains.starts + (chains.stops - chains.starts) // chains.laps
             members = np.concatenate([chains.members[a:b] for a, b in zip(chains.starts, stops, strict=True)])
-            self.templates.append(_edge_template(edgels, members, figure.ground, centre, unit))
+            self.templates.append(_edge_template(edgels, members, figure.background, centre, unit))
             if shortest := _MIN_FRAGMENT_LENGTHS.get(number):
                 lengths = shortest * (2 * unit / extent) * _LENGTH_STEP ** np.arange(20)
                 parts.append(fragments_of(edgels, chains, lengths, _OVERLAP).moved(1 / unit, -centre / unit))

@@ -10,7 +10,8 @@ from PIL import Image
 
 from whatwhere.errors import ImageError
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
-from whatwhere.image.filters.foreground import Figure, figure_of, has_plain_ground
+from whatwhere.image.filters.foreground import Foreground, has_uniform_background, segment_foreground
+from whatwhere.image.io.decoding import stored_size
 from whatwhere.image.resample.mipmap import Mipmap, channels_of
 from whatwhere.keypoints.describe.sift import best_features
 from whatwhere.keypoints.detect.scale_space import ScaleSpace
@@ -71,9 +72,9 @@ class Reference:
         return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
 
     @property
-    def figure(self) -> Figure:
+    def figure(self) -> Foreground:
         """Of a plain view only."""
-        return figure_of(self._load(colour=True))
+        return segment_foreground(self._load(colour=True))
 
     @cached_property
     def shape(self) -> "ShapeModel":
@@ -84,7 +85,7 @@ class Reference:
 
     @cached_property
     def size(self) -> tuple[int, int]:
-        return Image.open(io.BytesIO(self.stored.jpeg)).size
+        return stored_size(self.stored.jpeg)
 
     @property
     def from_original(self) -> NDArray[np.float64]:
@@ -124,10 +125,10 @@ def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = 
 def _obstacle_to_outline(reference: Reference, picture: Picture) -> str | None:
     """Why it cannot be found by its outline, if so. The cheap tests, which texture fails, come first."""
     least = next((share for count, share in _PLAINNESS if len(reference.features) < count), None)
-    if least is None or min(picture.pixels.shape[:2]) < _LEAST_SIDE or not has_plain_ground(picture):
+    if least is None or min(picture.pixels.shape[:2]) < _LEAST_SIDE or not has_uniform_background(picture):
         return _TOO_LITTLE
-    figure = figure_of(picture)
-    if figure.plainness < least or figure.contrast < _LEAST_CONTRAST or figure.extent < _LEAST_EXTENT:
+    figure = segment_foreground(picture)
+    if figure.smoothness < least or figure.contrast < _LEAST_CONTRAST or figure.extent < _LEAST_EXTENT:
         return _TOO_LITTLE
     if not reference.shape.templates or reference.shape.sharpness < _LEAST_SHARPNESS:
         return _TOO_LITTLE

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.errors import CatalogError, ImageError
-from whatwhere.image.batch import Parcel
+from whatwhere.image.batch import SerialisedImage
 from whatwhere.image.io.decoding import Decoder
 from whatwhere.server.answers import Refusal
 from whatwhere.server.memory import MemoryBudget, estimate_memory
@@ -36,7 +36,10 @@ class Service:
         """
         name, content = upload.filename or "image", upload.file.read()
         try:
-            with Parcel(name, content).opened(), self.memory.reserve(self._memory_for(name, content)):
+            with (
+                SerialisedImage(name, content).opened(),
+                self.memory.reserve(self._memory_for(name, content)),
+            ):
                 yield content
         except ImageError as error:
             raise Refusal(422, str(error), image=name) from None

@@ -16,12 +16,13 @@ from whatwhere.simd.cpus import usable_cpus
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_chosen_count: int | None = None
+
 
 class _ThreadState(threading.local):
-    is_sharing = False
+    is_worker = False
 
 
-_chosen_count: int | None = None
 _this_thread = _ThreadState()
 
 
@@ -35,37 +36,24 @@ def set_threads(count: int | None) -> None:
 
 
 def thread_count() -> int:
-    """How many threads the caller may use: one, if it is itself a share of some parallel work."""
-    return 1 if _this_thread.is_sharing else _chosen_count or _default_count()
+    """How many threads the caller may use: one, if it is itself a worker of a parallel job."""
+    return 1 if _this_thread.is_worker else _chosen_count or _default_count()
 
 
 @contextmanager
 def on_one_thread() -> Iterator[None]:
     """Keep the block's work on the calling thread, as is best while the other cores have their own."""
-    was_sharing, _this_thread.is_sharing = _this_thread.is_sharing, True
+    was_worker, _this_thread.is_worker = _this_thread.is_worker, True
     try:
         yield
     finally:
-        _this_thread.is_sharing = was_sharing
-
-
-def _valid_count(count: Any, name: str) -> int:
-    if not str(count).isdecimal() or int(count) < 1:
-        raise ArgumentError(f"{name} must be a whole number of at least 1, got {count!r}")
-    return int(count)
-
-
-@cache
-def _default_count() -> int:
-    if setting := os.environ.get("WHATWHERE_THREADS"):
-        return _valid_count(setting, "WHATWHERE_THREADS")
-    return usable_cpus()
+        _this_thread.is_worker = was_worker
 
 
 @cache
 def _pool(size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(
-        size, "whatwhere", initializer=setattr, initargs=(_this_thread, "is_sharing", True)
+        size, "whatwhere", initializer=setattr, initargs=(_this_thread, "is_worker", True)
     )
 
 
@@ -74,7 +62,7 @@ if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
 
 
 def shares(count: int, smallest: int, multiple: int = 1) -> list[tuple[int, int]]:
-    """Cut ``range(count)`` into a ``(start, stop)`` a thread, none much below `smallest` in length.
+    """Split ``range(count)`` into a ``(start, stop)`` for each thread, none much shorter than `smallest`.
 
     Each start is a `multiple` of that number.
     """
@@ -140,3 +128,16 @@ def stream_in_parallel(
     finally:
         for future in running:
             future.cancel()
+
+
+def _valid_count(count: Any, name: str) -> int:
+    if not str(count).isdecimal() or int(count) < 1:
+        raise ArgumentError(f"{name} must be a whole number of at least 1, got {count!r}")
+    return int(count)
+
+
+@cache
+def _default_count() -> int:
+    if setting := os.environ.get("WHATWHERE_THREADS"):
+        return _valid_count(setting, "WHATWHERE_THREADS")
+    return usable_cpus()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry.points import transform_points
 from whatwhere.geometry.transforms import adjugate, project, read_matrix
+from whatwhere.image.picture import invert_scale_shift
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.lazy import cached_property
 from whatwhere.simd import inline, kernel
@@ -105,9 +106,7 @@ class Comparison:
 
     def corrected_by(self, correction: NDArray[np.float64]) -> NDArray[np.float64]:
         """`matrix` after a correction that is given in the template's pixels."""
-        (across, _, left), (_, down, top), _ = self.template.to_reference.tolist()
-        to_template = [1 / across, 0, -left / across], [0, 1 / down, -top / down], [0, 0, 1.0]
-        return self._from_template.dot(correction).dot(to_template)
+        return self._from_template.dot(correction).dot(invert_scale_shift(self.template.to_reference))
 
     def covers(self, points: NDArray) -> NDArray[np.bool_]:
         """Which of the photo's (N, 2) `points` lie within the object's box."""

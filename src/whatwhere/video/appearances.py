@@ -1,6 +1,6 @@
 """When each object appears in a video file, and when it leaves.
 
-A file can wait for its answers, so its tracks begin where their objects do, not at the next search.
+Frames are buffered, so that a new track can be traced back from the search that found it to its first frame.
 """
 
 import math
@@ -17,36 +17,11 @@ from whatwhere.errors import ArgumentError
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.image.drawing import SIGNATURE, draw_detections
 from whatwhere.results import Track
-from whatwhere.video.io import Frame, read_frames, writing
-from whatwhere.video.tracker import STUDY_EVERY, Tracker
+from whatwhere.video.io import VideoFrame, read_frames, writing
+from whatwhere.video.tracker import FINE_SEARCH_PERIOD, Tracker
 
-_MOST_BYTES_HELD = 400_000_000
-_SAME_PLACE = 0.2  # of the object's side
-
-
-def with_hindsight(tracker: Tracker, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Track]]]:
-    """Each frame with its tracks, held back until the next close search has had its say."""
-    held: deque[tuple[Frame, list[Track]]] = deque()  # latest first
-    for frame in frames:
-        tracks = tracker.update(frame.pixels, frame.time)
-        shown = {track.id for track in held[0][1]} if held else set()
-        for track in (track for track in tracks if track.id not in shown):
-            earlier = tracker.trace_back(track, ((past.pixels, past.time) for past, _ in held))
-            for traced, (_, known) in zip(earlier, held, strict=False):
-                if any(_is_same(traced, other) for other in known):
-                    break
-                known.append(traced)
-        held.appendleft((frame, tracks))
-        while held and (
-            frame.time - held[-1][0].time > STUDY_EVERY or len(held) * frame.pixels.nbytes > _MOST_BYTES_HELD
-        ):
-            yield held.pop()
-    yield from reversed(held)
-
-
-def _is_same(a: Track, b: Track) -> bool:
-    gap = math.dist(a.corners.mean(axis=0), b.corners.mean(axis=0))
-    return a.id == b.id or gap < _SAME_PLACE * math.sqrt(area_of(a.corners))
+_MAX_BUFFER_BYTES = 400_000_000
+_MAX_CENTRE_DISTANCE = 0.2  # of the object's side, between two tracks at the same place
 
 
 class Sighting(NamedTuple):
@@ -127,7 +102,7 @@ def track_video(
     appearances: dict[int, Appearance] = {}
     output = nullcontext() if draw is None else writing(Path(draw), SIGNATURE)
     with closing(read_frames(Path(video))) as frames, output as write:
-        for number, (frame, tracks) in enumerate(with_hindsight(tracker, frames)):
+        for number, (frame, tracks) in enumerate(_track_backwards(tracker, frames)):
             for track in tracks:
                 appearance = appearances.setdefault(track.id, Appearance(track.id, track.label))
                 appearance.sightings.append(Sighting(number, frame.time, track))
@@ -136,3 +111,31 @@ def track_video(
             if progress:
                 progress(number + 1, frame.total)
     return list(appearances.values())
+
+
+def _track_backwards(
+    tracker: Tracker, frames: Iterable[VideoFrame]
+) -> Iterator[tuple[VideoFrame, list[Track]]]:
+    """Yield each frame with its tracks, late enough to include those that the next fine search finds."""
+    buffer: deque[tuple[VideoFrame, list[Track]]] = deque()  # latest first
+    for frame in frames:
+        tracks = tracker.update(frame.pixels, frame.time)
+        shown = {track.id for track in buffer[0][1]} if buffer else set()
+        for track in (track for track in tracks if track.id not in shown):
+            earlier = tracker.trace_back(track, ((past.pixels, past.time) for past, _ in buffer))
+            for traced, (_, known) in zip(earlier, buffer, strict=False):
+                if any(_is_same(traced, other) for other in known):
+                    break
+                known.append(traced)
+        buffer.appendleft((frame, tracks))
+        while buffer and (
+            frame.time - buffer[-1][0].time > FINE_SEARCH_PERIOD
+            or len(buffer) * frame.pixels.nbytes > _MAX_BUFFER_BYTES
+        ):
+            yield buffer.pop()
+    yield from reversed(buffer)
+
+
+def _is_same(a: Track, b: Track) -> bool:
+    gap = math.dist(a.corners.mean(axis=0), b.corners.mean(axis=0))
+    return a.id == b.id or gap < _MAX_CENTRE_DISTANCE * math.sqrt(area_of(a.corners))

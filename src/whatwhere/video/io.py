@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.errors import ImageError, WhatwhereError, needs_extra
-from whatwhere.image.io.orientation import nearest_turn
+from whatwhere.image.io.orientation import nearest_orientation
 from whatwhere.storage import whole_file
 
 _TICK = Fraction(1, 60_000)  # seconds
 _USUAL_RATE = 30
 
 
-class Frame(NamedTuple):
+class VideoFrame(NamedTuple):
     """Upright RGB `pixels`, shown `time` seconds after the first of about `total` frames."""
 
     pixels: NDArray[np.uint8]
@@ -26,7 +26,7 @@ class Frame(NamedTuple):
     total: int
 
 
-def read_frames(path: Path) -> Generator[Frame, None, None]:
+def read_frames(path: Path) -> Generator[VideoFrame, None, None]:
     """Each frame as a player shows it. Raises `ImageError` if there is none, or the file is damaged."""
     av, time, start = _av(), None, None
     # PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8. Later ones lack the option.
@@ -48,7 +48,7 @@ def read_frames(path: Path) -> Generator[Frame, None, None]:
                 time = stamp if time is None or stamp > time else time + 1 / rate
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
                 pixels = converter.reformat(frame, width, frame.height, "rgb24").to_ndarray()
-                yield Frame(_upright(pixels, frame), time, total)
+                yield VideoFrame(_upright(pixels, frame), time, total)
     except av.FFmpegError as error:
         cause = error.strerror if isinstance(error, OSError) else f"damaged, or no video ({error.strerror})"
         raise ImageError(f"{path}: {cause}") from error
@@ -83,7 +83,7 @@ def writing(path: Path, comment: str = "") -> Iterator[Callable[[Image.Image, fl
 
 
 def _upright(pixels: NDArray[np.uint8], frame: Any) -> NDArray[np.uint8]:
-    """By the frame's display matrix, as its `rotation` cannot tell a mirror image from a turn."""
+    """Apply the frame's display matrix. Its `rotation` alone cannot tell a mirror image from a rotation."""
     try:
         # The frame's own `side_data` would tie it into a cycle, and so keep its pixels in memory.
         matrix = _av().sidedata.sidedata.SideDataContainer(frame).get("DISPLAYMATRIX")
@@ -91,7 +91,7 @@ def _upright(pixels: NDArray[np.uint8], frame: Any) -> NDArray[np.uint8]:
     except ValueError:  # PyAV lists none of a frame's side data if one kind is newer than itself.
         cosine, sine = np.cos(np.radians(frame.rotation)), np.sin(np.radians(frame.rotation))
         entries = cosine, -sine, sine, cosine
-    turn = nearest_turn(*entries)
+    turn = nearest_orientation(*entries)
     # Pillow turns a colour picture faster than NumPy copies a turned view.
     return pixels if turn.method is None else np.asarray(turn.apply(Image.fromarray(pixels)))
 

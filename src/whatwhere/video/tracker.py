@@ -22,17 +22,19 @@ from whatwhere.recognition.pose import PoseEstimator
 from whatwhere.recognition.protocols import Query, Stage
 from whatwhere.results import Track
 from whatwhere.video.schedule import coarse_stages, fine_stages
-from whatwhere.video.track import Follower, Frame
+from whatwhere.video.track import FramePixels, ObjectTrack
 
 # In seconds of the video, never of the clock, so that a busy machine gives the same answers.
 _USUAL_FRAME_TIME = 1 / 30
-_GLIMPSE_EVERY, STUDY_EVERY = 0.24, 1.49
-_LONGEST_HIDDEN = 2.0
-_FARTHEST_RETURN = 1.5  # sides of the object
+_COARSE_SEARCH_PERIOD = 0.24
+FINE_SEARCH_PERIOD = 1.49
+_MAX_OCCLUDED_SECONDS = 2.0
+
+_MAX_RETURN_DISTANCE = 1.5  # object sides: an occluded object that returns this near its path keeps its id
 
 
-class _Scene(NamedTuple):
-    frame: Frame
+class _FrameWithCamera(NamedTuple):
+    frame: FramePixels
     camera: NDArray[np.float64] | None
 
 
@@ -67,52 +69,52 @@ class Tracker:
         self._estimator = (
             None if camera is None and width is None else PoseEstimator(camera, width, catalog.metadata)
         )
-        self._followers: list[Follower] = []
+        self._tracks: list[ObjectTrack] = []
         self._ids, self._turns = count(1), count()
         self._time: float | None = None
-        self._searched_at = self._studied_at = -math.inf
+        self._searched_at = self._fine_search_at = -math.inf
 
     def update(self, frame: ImageLike, time: float | None = None) -> list[Track]:
         """The objects that show in the next frame, in the order of their ids.
 
         `time` is the frame's, in seconds. Without it, frames are taken to be a thirtieth of a second apart.
         """
-        scene = self._scene(frame)
+        loaded = self._load(frame)
         self._time = time = self._next_time(time)
-        has_lost_one = self._follow(scene, time)
-        if has_lost_one or time - self._searched_at >= _GLIMPSE_EVERY:
-            self._search(frame, time, closely=has_lost_one or time - self._studied_at >= STUDY_EVERY)
-        return [self._track(follower, scene) for follower in self._visible()]
+        has_lost_one = self._follow(loaded, time)
+        if has_lost_one or time - self._searched_at >= _COARSE_SEARCH_PERIOD:
+            self._search(frame, time, fine=has_lost_one or time - self._fine_search_at >= FINE_SEARCH_PERIOD)
+        return [self._track(tracked, loaded) for tracked in self._visible()]
 
     def trace_back(self, track: Track, earlier: Iterable[tuple[ImageLike, float]]) -> Iterator[Track]:
         """Follow a track of the last update through `earlier` frames and their times, latest first.
 
         A search may come some frames after an object does. This ends where the object began to show.
         """
-        (origin,) = (follower for follower in self._followers if follower.id == track.id)
-        follower = Follower(track.id, origin.hypothesis, -origin.seen_at)
+        (origin,) = (tracked for tracked in self._tracks if tracked.id == track.id)
+        tracked = ObjectTrack(track.id, origin.hypothesis, -origin.seen_at)
         for frame, time in earlier:
-            scene = self._scene(frame)
-            follower.follow(scene.frame, -time)
-            if not follower.is_visible:
+            loaded = self._load(frame)
+            tracked.follow(loaded.frame, -time)
+            if not tracked.is_visible:
                 return
-            yield self._track(follower, scene)
+            yield self._track(tracked, loaded)
 
-    def _scene(self, image: ImageLike) -> _Scene:
-        frame = Frame(image)
-        return _Scene(frame, self._estimator.camera(image, frame.size) if self._estimator else None)
+    def _load(self, image: ImageLike) -> _FrameWithCamera:
+        frame = FramePixels(image)
+        return _FrameWithCamera(frame, self._estimator.camera(image, frame.size) if self._estimator else None)
 
-    def _track(self, follower: Follower, scene: _Scene) -> Track:
-        track = Track(**vars(replace(detection(follower.hypothesis), matches=None)), id=follower.id)
-        if self._estimator is None or scene.camera is None:
+    def _track(self, tracked: ObjectTrack, loaded: _FrameWithCamera) -> Track:
+        track = Track(**vars(replace(detection(tracked.hypothesis), matches=None)), id=tracked.id)
+        if self._estimator is None or loaded.camera is None:
             return track
         return replace(
             track,
-            pose=self._estimator.pose(track, follower.hypothesis.reference, scene.frame.greys, scene.camera),
+            pose=self._estimator.pose(track, tracked.hypothesis.reference, loaded.frame.greys, loaded.camera),
         )
 
-    def _visible(self) -> list[Follower]:
-        return [follower for follower in self._followers if follower.is_visible]
+    def _visible(self) -> list[ObjectTrack]:
+        return [tracked for tracked in self._tracks if tracked.is_visible]
 
     def _next_time(self, time: float | None) -> float:
         if time is None:
@@ -121,57 +123,55 @@ class Tracker:
             raise ArgumentError(f"time must be finite and must not run backwards, got {time}")
         return time
 
-    def _follow(self, scene: _Scene, time: float) -> bool:
-        """Move every follower on, and say whether one has just vanished within the frame."""
+    def _follow(self, loaded: _FrameWithCamera, time: float) -> bool:
+        """Advance every track, and say whether one has just been lost inside the frame."""
         were_visible = self._visible()
-        placed: list[Follower] = []
+        placed: list[ObjectTrack] = []
         # Those seen last go first, or a hidden one could take over a twin that passes by.
-        for follower in sorted(self._followers, key=lambda follower: -follower.seen_at):
-            if follower.is_visible or time - follower.seen_at <= _LONGEST_HIDDEN:
-                follower.follow(scene.frame, time, placed)
-                placed.append(follower)
-        self._followers = [
-            each for each in self._followers if each in placed and not each.has_left(scene.frame.size)
+        for tracked in sorted(self._tracks, key=lambda tracked: -tracked.seen_at):
+            if tracked.is_visible or time - tracked.seen_at <= _MAX_OCCLUDED_SECONDS:
+                tracked.follow(loaded.frame, time, placed)
+                placed.append(tracked)
+        self._tracks = [
+            each for each in self._tracks if each in placed and not each.has_left(loaded.frame.size)
         ]
-        return any(follower in were_visible and not follower.is_visible for follower in self._followers)
+        return any(tracked in were_visible and not tracked.is_visible for tracked in self._tracks)
 
-    def _search(self, frame: ImageLike, time: float, closely: bool) -> None:
+    def _search(self, frame: ImageLike, time: float, fine: bool) -> None:
         is_first = self._searched_at == -math.inf
         stages: Sequence[Stage] = STAGES
         if not is_first:
-            known = [follower.hypothesis for follower in self._visible()]
-            stages = fine_stages(next(self._turns)) if closely else coarse_stages(known)
+            known = [tracked.hypothesis for tracked in self._visible()]
+            stages = fine_stages(next(self._turns)) if fine else coarse_stages(known)
         photo = QueryImage(frame, self._mask)
         hypotheses = self._catalog._ask(
             lambda store: resolve_conflicts(run_stages(Query(store, photo), stages, thorough=not is_first))
         )
-        self._searched_at, self._studied_at = time, time if closely else self._studied_at
-        self._followers = [
-            follower for follower in self._followers if follower.hypothesis.label in self._catalog
-        ]
+        self._searched_at, self._fine_search_at = time, time if fine else self._fine_search_at
+        self._tracks = [tracked for tracked in self._tracks if tracked.hypothesis.label in self._catalog]
 
-        newcomers = []
+        unmatched = []
         for hypothesis in hypotheses:
-            follower = next((follower for follower in self._followers if follower.is_at(hypothesis)), None)
-            if follower is None:
-                newcomers.append(hypothesis)
-            elif follower.hypothesis.label == hypothesis.label:
-                follower.confirm(hypothesis, time)
-            elif closely:  # A glimpse is too coarse to tell look-alikes apart.
-                self._followers.remove(follower)
-                newcomers.append(hypothesis)
-        self._welcome(newcomers, time)
+            tracked = next((tracked for tracked in self._tracks if tracked.is_at(hypothesis)), None)
+            if tracked is None:
+                unmatched.append(hypothesis)
+            elif tracked.hypothesis.label == hypothesis.label:
+                tracked.confirm(hypothesis, time)
+            elif fine:  # A coarse search cannot tell look-alikes apart.
+                self._tracks.remove(tracked)
+                unmatched.append(hypothesis)
+        self._associate(unmatched, time)
 
-    def _welcome(self, newcomers: list[Hypothesis], time: float) -> None:
-        """Give each the identity of the nearest hidden instance of its object, or else a new one."""
-        hidden = [follower for follower in self._followers if not follower.is_visible]
+    def _associate(self, unmatched: list[Hypothesis], time: float) -> None:
+        """Give each detection the id of the nearest occluded track of its label, or else a new id."""
+        hidden = [tracked for tracked in self._tracks if not tracked.is_visible]
         returns = [
-            (follower.distance(hypothesis, time), follower, hypothesis)
-            for follower, hypothesis in product(hidden, newcomers)
-            if follower.hypothesis.label == hypothesis.label
+            (tracked.distance(hypothesis, time), tracked, hypothesis)
+            for tracked, hypothesis in product(hidden, unmatched)
+            if tracked.hypothesis.label == hypothesis.label
         ]
-        for distance, follower, hypothesis in sorted(returns, key=lambda entry: entry[0]):
-            if distance <= _FARTHEST_RETURN and not follower.is_visible and hypothesis in newcomers:
-                follower.confirm(hypothesis, time)
-                newcomers.remove(hypothesis)
-        self._followers += [Follower(next(self._ids), hypothesis, time) for hypothesis in newcomers]
+        for distance, tracked, hypothesis in sorted(returns, key=lambda entry: entry[0]):
+            if distance <= _MAX_RETURN_DISTANCE and not tracked.is_visible and hypothesis in unmatched:
+                tracked.confirm(hypothesis, time)
+                unmatched.remove(hypothesis)
+        self._tracks += [ObjectTrack(next(self._ids), hypothesis, time) for hypothesis in unmatched]

@@ -21,7 +21,7 @@ from whatwhere.catalog.store.packs import write_pictures
 from whatwhere.catalog.store.transaction import Transaction, write_transaction
 from whatwhere.errors import CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load, name_of
-from whatwhere.image.batch import Parcel
+from whatwhere.image.batch import SerialisedImage
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.reference import Reference, prepare
 from whatwhere.results import Progress
@@ -35,8 +35,8 @@ _FIRST_BATCH = index.FULL_SAMPLE
 class _Job(NamedTuple):
     order: int  # its place in the order of work
     digest: bytes
-    picture: Parcel
-    mask: Parcel | None
+    picture: SerialisedImage
+    mask: SerialisedImage | None
 
 
 class _Prepared(NamedTuple):
@@ -69,7 +69,7 @@ class Ingestion:
         self._manifest, self._cache, self._shares_labels = manifest, cache, shares_labels
         self._executor, self._progress = executor, progress
         self._metadata = None if metadata is None else objects.to_json(metadata)
-        self._mask = None if mask is None else Parcel.of(mask)
+        self._mask = None if mask is None else SerialisedImage.of(mask)
         self._mask_digest = b"" if self._mask is None else _digest(self._mask)
         self._positions = _sample_first(len(sources))
         self._sources = [sources[position] for position in self._positions]
@@ -85,7 +85,7 @@ class Ingestion:
     def _jobs(self) -> Iterator[_Job]:
         for order, source in enumerate(self._sources):
             try:
-                picture = Parcel.of(source.image)
+                picture = SerialisedImage.of(source.image)
                 digest = _digest(picture, self._mask_digest)
             except ImageError as error:
                 self._record_outcome(order, error)
@@ -176,7 +176,7 @@ class Ingestion:
         for image, label in self._sources:
             if uses[label] > 1:
                 with suppress(ImageError):  # reported in its turn
-                    clashes[label][_digest(Parcel.of(image), self._mask_digest)] = name_of(image)
+                    clashes[label][_digest(SerialisedImage.of(image), self._mask_digest)] = name_of(image)
         return clashes
 
     def _record_outcome(self, order: int, status: Literal["added", "unchanged"] | WhatwhereError) -> None:
@@ -211,7 +211,7 @@ def _sample_first(count: int) -> list[int]:
     return sorted(range(count), key=lambda position: position % stride != 0)
 
 
-def _digest(picture: Parcel, mask_digest: bytes = b"") -> bytes:
+def _digest(picture: SerialisedImage, mask_digest: bytes = b"") -> bytes:
     """A hash of a file's bytes, or of the pixels of what is no file."""
     digest = hashlib.sha256(mask_digest)
     if isinstance(picture.content, bytes | bytearray):

@@ -28,13 +28,13 @@ BORDER = 3
 X, Y, NORMAL_X, NORMAL_Y, SLOPE = range(5)
 
 _BLUR = 1.0
-_SMALLEST_SIDE = 16  # A row holds the widest vector.
+_MIN_SIDE = 16  # A row holds the widest vector.
 _NORMAL_STEP, _OFFSET_STEP = 127, 64
 _TO_SLOPE = 1 / (2 * GREY_STEP * math.sqrt(3))
 
 
 class Edgels:
-    """The edge points of an RGB picture that are steeper than `least_slope` grey levels a pixel.
+    """The edge points of an RGB picture that are steeper than `min_slope` grey levels a pixel.
 
     Attributes
     ----------
@@ -43,7 +43,8 @@ class Edgels:
     numbers : (H, W) int32 ndarray
         The row of the edge point in each pixel, or -1.
     marks : (H, W) int32 ndarray
-        What `read_mark` reads. Edges are two pixels thick here, so that no search can step over one.
+        Each pixel's edge normal and offset, packed for `read_mark`.
+        Edges are two pixels thick here, so that no search can step over one.
     planes : (3, H, W) int16 ndarray
         The smoothed channels.
     """
@@ -51,7 +52,7 @@ class Edgels:
     def __init__(
         self,
         picture: Image.Image,
-        least_slope: float,
+        min_slope: float,
         mask: NDArray[np.bool_] | None = None,
         hue_gain: float = HUE_GAIN,
     ) -> None:
@@ -59,12 +60,12 @@ class Edgels:
         shape = self.planes.shape[1:]
         self.numbers, self.marks = np.full(shape, -1, np.int32), np.zeros(shape, np.int32)
         table, count = np.empty((self.marks.size, 5), np.float32), 0
-        if min(shape) >= _SMALLEST_SIDE:
+        if min(shape) >= _MIN_SIDE:
             gradients = np.empty((3, self.marks.size), np.float32)
             _gradients(self.planes, hue_gain**2, gradients)
             if mask is not None:
                 np.copyto(gradients[1:], 0, where=~mask.ravel())
-            count = _maxima(gradients, least_slope, table, self.numbers, self.marks)
+            count = _maxima(gradients, min_slope, table, self.numbers, self.marks)
         self.table = table[:count].copy()
 
     @property
@@ -103,7 +104,7 @@ def _mark(normal_x: float, normal_y: float, dx: float, dy: float) -> int:
 
 @kernel
 def _gradients(planes: NDArray, hue: float, gradients: NDArray) -> None:
-    """Rows of slopes, and of the two components of a normal of any length. Rows of pixels run on."""
+    """Fill the (3, H * W) `gradients` with Di Zenzo's slope, and the x and y of its unnormalised normal."""
     _, height, width = planes.shape
     size = height * width
     for step in range(width, size - width, LANES):
@@ -125,7 +126,8 @@ def _gradients(planes: NDArray, hue: float, gradients: NDArray) -> None:
 
 
 @kernel
-def _maxima(gradients: NDArray, least_slope: float, table: NDArray, numbers: NDArray, marks: NDArray) -> int:
+def _maxima(gradients: NDArray, min_slope: float, table: NDArray, numbers: NDArray, marks: NDArray) -> int:
+    """Non-maximum suppression of `gradients`. It fills the arrays of `Edgels`, and returns the count."""
     height, width = marks.shape
     slopes, across, down = gradients[0], gradients[1], gradients[2]
     count = 0
@@ -135,7 +137,7 @@ def _maxima(gradients: NDArray, least_slope: float, table: NDArray, numbers: NDA
             slope, along_x, along_y = v.load(slopes, at), abs(v.load(across, at)), abs(v.load(down, at))
             before = v.where(along_x > along_y, v.load(slopes, at - 1), v.load(slopes, at - width))
             after = v.where(along_x > along_y, v.load(slopes, at + 1), v.load(slopes, at + width))
-            is_peak = (slope > before) & (slope >= after) & (slope > least_slope) & (along_x + along_y > 0)
+            is_peak = (slope > before) & (slope >= after) & (slope > min_slope) & (along_x + along_y > 0)
             bits = v.lane_bits(is_peak & (v.lane_numbers() < width - BORDER - first))
             while bits:
                 x = first + np.int64(v.lowest_bit(bits))

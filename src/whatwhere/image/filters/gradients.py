@@ -1,18 +1,11 @@
-"""The gradient that HOG, dense SIFT, channel features and edge histograms share, a row at a time.
+"""Image gradients for kernels, a row at a time, in 16-bit lanes.
 
-It is the central difference, with the border pixels continued outwards; in a colour picture, that of the
-channel where it is longest (Dalal and Triggs, CVPR 2005). Angles run from the x axis towards the y axis.
+`differences` serves HOG, dense SIFT and channel features. It is the central difference, with the border
+replicated; in a colour picture, that of the channel where it is longest (Dalal and Triggs, CVPR 2005).
+`smoothed_gradient` is the Sobel or Scharr operator, for features that use the gradients of single pixels.
 
-All is in 16-bit lanes. With r the shorter component over the longer, polynomials give the length as
-``longer * sqrt(1 + r**2)`` to 0.04%, and the angle from ``atan(r)`` to 0.02 degrees.
-
-The gradient of a single pixel, averaged across itself over 3 x 3 greys.
-
-Features that pool many pixels take the plain difference of `gradients` instead, as their papers do.
-
-Gradients snapped to the nearest of 18 directions, 20 degrees apart, as Felzenszwalb's HOG has them.
-
-No angle is needed for that. Within a quadrant, four comparisons with tangents count the borders passed.
+Angles run from the x axis towards the y axis. With r the shorter component over the longer, polynomials give
+the length as ``longer * sqrt(1 + r**2)`` to 0.04%, and the angle from ``atan(r)`` to 0.02 degrees.
 """
 
 import math
@@ -41,9 +34,17 @@ from whatwhere.simd.vector import (
 #: Angles have 16 bits, and so wrap around by themselves.
 TURN = 2**16
 #: Lengths count `GREY_STEP` for a slope of one grey level a pixel. None exceeds this.
-LONGEST = 21_650
+MAX_MAGNITUDE = 21_650
 #: The rows of working memory that `take_row` fills: the latest four of each channel.
 RING_ROWS = 12
+
+#: The weights of the middle difference and of the two beside it. Scharr's give more accurate angles.
+SOBEL, SCHARR = (2, 1), (40, 12)
+#: The Scharr response to a slope of one grey level a pixel.
+SCHARR_STEP = 128
+
+DIRECTIONS = 18
+_TAN_10, _TAN_20, _TAN_30, _TAN_40 = (round(2**15 * math.tan(math.radians(10 * n))) for n in range(1, 5))
 
 
 def row_pitch(width: int) -> int:
@@ -78,7 +79,7 @@ def split_by_orientation(
     The `bins` repeat `periods` times in a turn, and `turned` is added to the angle within a period.
     """
     own, next_bin, which = gradient[0], gradient[1], gradient[2]
-    for x in range(0, width, SHORT_LANES):  # As one loop, the steps would spend their time waiting.
+    for x in range(0, width, SHORT_LANES):  # Separate loops hide the latency of each step.
         store(which, x, _ratio(abs(load(own, x)), abs(load(next_bin, x))))
     for x in range(0, width, SHORT_LANES):
         length, angle = _polar(load(own, x), load(next_bin, x), load(which, x))
@@ -92,6 +93,64 @@ def split_by_orientation(
             passed_on = times_fraction(load(own, x), (beyond >> 1) & 0x7FFF)
             store(next_bin, x, passed_on)
             store(own, x, load(own, x) - passed_on)
+
+
+@inline
+def differences(ring: NDArray, channels: int, y: int, width: int, gain: int, gradient: NDArray) -> None:
+    """Write dx and dy of row `y`, times half of `gain`, into the first two rows of `gradient`."""
+    if channels == 1:
+        for x in range(0, width, SHORT_LANES):
+            dx, dy = _central(ring, 0, y, x)
+            store(gradient[0], x, (dx * gain) >> 1)
+            store(gradient[1], x, (dy * gain) >> 1)
+    else:
+        for x in range(0, width, SHORT_LANES):
+            dx, dy = _central(ring, 0, y, x)
+            strongest = _squared_length(dx, dy)
+            for channel in range(1, 3):
+                other_dx, other_dy = _central(ring, channel, y, x)
+                strength = _squared_length(other_dx, other_dy)
+                stays = strongest >= strength
+                dx, dy = where(stays, dx, other_dx), where(stays, dy, other_dy)
+                strongest = maximum(strongest, strength)
+            store(gradient[0], x, dx * (GREY_STEP // 2))
+            store(gradient[1], x, dy * (GREY_STEP // 2))
+
+
+@inline
+def smoothed_gradient(greys: NDArray, rows: tuple, step: int, weights: tuple) -> tuple[Vector, Vector]:
+    """dx and dy. The three `rows` start at those offsets, and their pixels lie `step` apart."""
+    (above, level, below), (middle, outer) = rows, weights
+    falling = load(greys, below + 2 * step) - load(greys, above)
+    rising = load(greys, above + 2 * step) - load(greys, below)
+    dx = load(greys, level + 2 * step) - load(greys, level)
+    dy = load(greys, below + step) - load(greys, above + step)
+    return dx * middle + (falling + rising) * outer, dy * middle + (falling - rising) * outer
+
+
+@inline
+def snap_to_directions(gradient: NDArray, width: int) -> None:
+    """Turn rows of dx and dy into the lengths, and in the third row the directions. 18 stands for 0.
+
+    These are the 18 directions of Felzenszwalb's HOG. Within a quadrant, four comparisons with tangents count
+    the bin borders that a gradient has passed, so no angle is computed.
+    """
+    for x in range(0, width, SHORT_LANES):
+        dx, dy = load(gradient[0], x), load(gradient[1], x)
+        across, down = abs(dx), abs(dy)
+        passed = (
+            convert(down > _times(across, _TAN_10), np.int16)
+            + convert(down > _times(across, _TAN_30), np.int16)
+            + convert(across < _times(down, _TAN_40), np.int16)
+            + convert(across < _times(down, _TAN_20), np.int16)
+        )
+        # Straight up and straight down lie on borders, and go to opposite directions.
+        passed = where(dx + (dy >> 15) < 0, DIRECTIONS // 2 - passed, passed)
+        store(gradient[2], x, where(dy < 0, DIRECTIONS - passed, passed))
+
+        first, second = reinterpret(across, np.int32), reinterpret(down, np.int32)
+        even, odd = _length(first & 0xFFFF | second << 16), _length(first >> 16 | second & -0x10000)
+        store(gradient[0], x, reinterpret(even | odd << 16, np.int16))
 
 
 @inline
@@ -124,28 +183,6 @@ def _negated_where(negative: Vector, values: Vector) -> Vector:
 
 
 @inline
-def differences(ring: NDArray, channels: int, y: int, width: int, gain: int, gradient: NDArray) -> None:
-    """Write dx and dy of row `y`, times half of `gain`, into the first two rows of `gradient`."""
-    if channels == 1:
-        for x in range(0, width, SHORT_LANES):
-            dx, dy = _central(ring, 0, y, x)
-            store(gradient[0], x, (dx * gain) >> 1)
-            store(gradient[1], x, (dy * gain) >> 1)
-    else:
-        for x in range(0, width, SHORT_LANES):
-            dx, dy = _central(ring, 0, y, x)
-            strongest = _squared_length(dx, dy)
-            for channel in range(1, 3):
-                other_dx, other_dy = _central(ring, channel, y, x)
-                strength = _squared_length(other_dx, other_dy)
-                stays = strongest >= strength
-                dx, dy = where(stays, dx, other_dx), where(stays, dy, other_dy)
-                strongest = maximum(strongest, strength)
-            store(gradient[0], x, dx * (GREY_STEP // 2))
-            store(gradient[1], x, dy * (GREY_STEP // 2))
-
-
-@inline
 def _central(ring: NDArray, channel: int, y: int, x: int) -> tuple[Vector, Vector]:
     first, pitch = 4 * channel, ring.shape[1]
     above, level = (first + ((y - 1) & 3)) * pitch + x, (first + (y & 3)) * pitch + x
@@ -155,51 +192,9 @@ def _central(ring: NDArray, channel: int, y: int, x: int) -> tuple[Vector, Vecto
 
 @inline
 def _squared_length(dx: Vector, dy: Vector) -> Vector:
-    """It saturates, so differences longer than 255 grey levels count as equally strong."""
+    """The squared length saturates, so differences longer than 255 grey levels count as equally strong."""
     across, down = reinterpret(dx * dx, np.uint16), reinterpret(dy * dy, np.uint16)
     return minimum(across, ~down) + down
-
-
-#: The weights of the middle difference and of the two beside it. Scharr's make single angles truer.
-SOBEL, SCHARR = (2, 1), (40, 12)
-#: What Scharr's give for a slope of one grey level a pixel.
-SCHARR_STEP = 128
-
-
-@inline
-def smoothed_gradient(greys: NDArray, rows: tuple, step: int, weights: tuple) -> tuple[Vector, Vector]:
-    """dx and dy. The three `rows` start at those offsets, and their pixels lie `step` apart."""
-    (above, level, below), (middle, outer) = rows, weights
-    falling = load(greys, below + 2 * step) - load(greys, above)
-    rising = load(greys, above + 2 * step) - load(greys, below)
-    dx = load(greys, level + 2 * step) - load(greys, level)
-    dy = load(greys, below + step) - load(greys, above + step)
-    return dx * middle + (falling + rising) * outer, dy * middle + (falling - rising) * outer
-
-
-DIRECTIONS = 18
-_TAN_10, _TAN_20, _TAN_30, _TAN_40 = (round(2**15 * math.tan(math.radians(10 * n))) for n in range(1, 5))
-
-
-@inline
-def snap_to_directions(gradient: NDArray, width: int) -> None:
-    """Turn rows of dx and dy into the lengths, and in the third row the directions. 18 stands for 0."""
-    for x in range(0, width, SHORT_LANES):
-        dx, dy = load(gradient[0], x), load(gradient[1], x)
-        across, down = abs(dx), abs(dy)
-        passed = (
-            convert(down > _times(across, _TAN_10), np.int16)
-            + convert(down > _times(across, _TAN_30), np.int16)
-            + convert(across < _times(down, _TAN_40), np.int16)
-            + convert(across < _times(down, _TAN_20), np.int16)
-        )
-        # Straight up and straight down lie on borders, and go to opposite directions.
-        passed = where(dx + (dy >> 15) < 0, DIRECTIONS // 2 - passed, passed)
-        store(gradient[2], x, where(dy < 0, DIRECTIONS - passed, passed))
-
-        first, second = reinterpret(across, np.int32), reinterpret(down, np.int32)
-        even, odd = _length(first & 0xFFFF | second << 16), _length(first >> 16 | second & -0x10000)
-        store(gradient[0], x, reinterpret(even | odd << 16, np.int16))
 
 
 @inline

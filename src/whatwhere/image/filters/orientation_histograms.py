@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from whatwhere.image.filters.gaussian import GREY_STEP
 from whatwhere.image.filters.gradients import (
     DIRECTIONS,
-    LONGEST,
+    MAX_MAGNITUDE,
     RING_ROWS,
     TURN,
     differences,
@@ -46,13 +46,13 @@ from whatwhere.simd.vector import (
 )
 
 #: In larger cells, the shares of faint gradients would be rounded away.
-LARGEST_CELL = 128
+MAX_CELL = 128
 
 _TILE_PIXELS = 64  # deposited before a tile is emptied, or one row if that has more
 _FIELD_LIMIT = 65_000  # leaves room for rounding
-_PIXELS_A_THREAD = 100_000
+_MIN_THREAD_PIXELS = 100_000
 _ONE = 2**15 - 1
-_SNAPPED = DIRECTIONS, 1, round(TURN / DIRECTIONS / 2), False  # the binning that has a quicker way
+_SNAPPED = DIRECTIONS, 1, round(TURN / DIRECTIONS / 2), False  # the binning of `snap_to_directions`
 
 
 class Orientations(NamedTuple):
@@ -80,7 +80,7 @@ def pool_gradients(
     ----------
     pixels : (H, W) or (H, W, 3) uint8 ndarray, or a plane
     cell : int
-        Pixels from one centre to the next, 1 to `LARGEST_CELL`.
+        Pixels from one centre to the next, 1 to `MAX_CELL`.
     shape : (rows, columns), optional
         By default, as many whole cells as fit.
     first_centre : (x, y), optional
@@ -93,29 +93,34 @@ def pool_gradients(
     """
     height, width = pixels.shape[:2]
     rows, columns = shape or (height // cell, width // cell)
-    plan = _plan(cell, orientations, first_centre)
-    reached, pitch, count = min(width, plan[0] + (columns + 1) * cell), row_pitch(width), orientations.bins
+    grid, weights, scale = _plan(cell, orientations, first_centre)
+    reached, pitch, count = (
+        min(width, int(grid[0]) + (columns + 1) * cell),
+        row_pitch(width),
+        orientations.bins,
+    )
     planes = np.zeros((count, rows, columns + LANES), np.float32)
     source = np.ascontiguousarray(pixels).reshape(height, width, -1)
 
     def pool(share: tuple[int, int]) -> None:
         work, packed = np.zeros((RING_ROWS + 3, pitch), np.int16), np.empty((2, pitch), np.uint64)
         tiles = np.zeros((count + 1, (columns // LANES + 2) * LANES), np.uint64)
-        _pool(source, reached, *plan, work, packed, tiles, *share, planes)
+        _pool(source, reached, grid, weights, scale, work, packed, tiles, *share, planes)
 
     if rows and columns:
-        in_parallel(pool, shares(rows, _PIXELS_A_THREAD // (width * cell) + 4))
+        in_parallel(pool, shares(rows, _MIN_THREAD_PIXELS // (width * cell) + 4))
     return planes[..., :columns]
 
 
 @lru_cache(128)
 def _plan(
     cell: int, orientations: Orientations, first_centre: tuple[float, float] | None
-) -> tuple[int, int, NDArray[np.int16], float, int, int, bool]:
-    """What `_pool` takes from `left` to `shared`."""
+) -> tuple[NDArray[np.int64], NDArray[np.int16], float]:
+    """The `grid`, `weights` and `scale` of `_pool`."""
     (x, y), (count, signed, shared, offset) = first_centre or ((cell - 1) / 2,) * 2, orientations
     periods, turned = 1 if signed else 2, round(((0 if shared else 0.5) - offset) * TURN / count) % TURN
-    return math.ceil(x - cell), math.ceil(y - cell), *_weights(cell, x % cell, y % 1), periods, turned, shared
+    grid = np.array([math.ceil(x - cell), math.ceil(y - cell), periods, turned, shared], np.int64)
+    return grid, *_weights(cell, x % cell, y % 1)
 
 
 def _weights(cell: int, x: float, y: float) -> tuple[NDArray[np.int16], float]:
@@ -127,7 +132,7 @@ def _weights(cell: int, x: float, y: float) -> tuple[NDArray[np.int16], float]:
     across, down = np.column_stack([1 - right, right]), np.column_stack([1 - below, below])
     rows_at_once = max(_TILE_PIXELS // cell, 1)
     heaviest = across[:cell].sum(axis=0).max() * min(down.sum(axis=0).max(), rows_at_once)
-    gain = min(1, _FIELD_LIMIT / (LONGEST * heaviest))
+    gain = min(1, _FIELD_LIMIT / (MAX_MAGNITUDE * heaviest))
     weights = np.rint(across[:, :, None] * down[:, None, None] * gain * _ONE).astype(np.int16)
     return weights.reshape(cell, -1), 1 / (gain * GREY_STEP * cell**2)
 
@@ -156,7 +161,7 @@ def _deposit(
     (first_tile, phase), (whole, rest) = divmod(-left, cell), divmod(width, cell)
     for start in range(min(cell, width)):
         first, count = first_tile + (phase + start >= cell), whole + (start < rest)
-        for step in range(0, count - 3, 4):  # The loop's own work would be a third of all.
+        for step in range(0, count - 3, 4):  # Unrolled, as the loop's overhead would be a third.
             for more in range(4):
                 _add(packed, parts, bins, start + (step + more) * cell, first + step + more, tiles)
         for step in range(count & -4, count):
@@ -182,7 +187,7 @@ def _sides(tiles: NDArray, x: int) -> tuple[Vector, Vector]:
 
 @inline
 def _empty(tiles: NDArray, scale: float, row: int, start: int, stop: int, planes: NDArray) -> None:
-    """Move the tiles between the centres of ``row - 1`` and `row` into those cells that are ours."""
+    """Move the tiles between the centres of ``row - 1`` and `row` into this thread's cells."""
     count, rows, pitch = planes.shape
     for orientation in range(count + 1):  # The last has wrapped around.
         at = ((orientation if orientation < count else 0) * rows + row) * pitch
@@ -202,13 +207,9 @@ def _empty(tiles: NDArray, scale: float, row: int, start: int, stop: int, planes
 def _pool(
     pixels: NDArray,
     width: int,
-    left: int,
-    top: int,
+    grid: NDArray,
     weights: NDArray,
     scale: float,
-    periods: int,
-    turned: int,
-    shared: bool,
     work: NDArray,
     packed: NDArray,
     tiles: NDArray,
@@ -216,6 +217,12 @@ def _pool(
     stop: int,
     planes: NDArray,
 ) -> None:
+    """Fill the cell rows `start` to `stop` of the (orientations, rows, columns) `planes`.
+
+    `pixels` is (H, W, 1 or 3), of which `width` columns are read. `grid` holds the first tile's corner and
+    the binning of `split_by_orientation`. `work`, `packed` and `tiles` are zeroed or free scratch memory.
+    """
+    left, top, periods, turned, shared = grid[0], grid[1], grid[2], grid[3], grid[4] != 0
     cell, gain = len(weights), GREY_STEP if pixels.itemsize == 1 else 1
     first, end = max(top + start * cell, 0), min(top + (stop + 1) * cell, len(pixels))
     row, phase = divmod(first - top, cell)

@@ -1,4 +1,4 @@
-"""Arrays of grey or RGB bytes, whose way through Pillow would take longer than most features do."""
+"""A fast path for arrays of grey or RGB bytes, which Pillow would take longer to convert than to describe."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -24,7 +24,7 @@ from whatwhere.simd.vector import (
 Result = TypeVar("Result")
 
 #: Fewer pixels than these are not worth a thread.
-SMALLEST_SHARE = 1 << 17
+MIN_THREAD_PIXELS = 1 << 17
 #: `rgb_lanes` reads beyond its own pixels, into so many more.
 PIXELS_READ_AHEAD = 2
 
@@ -36,33 +36,35 @@ _CHANNELS = np.full((3, LANES, 4), 128, np.uint8)
 _CHANNELS[..., 0] = np.arange(3)[:, None] + 3 * (np.arange(LANES) % 4)
 
 
-def is_ready(array: NDArray, colour: bool) -> bool:
-    """Whether this is such an array, from which grey or `colour` pixels can be taken."""
+def is_8_bit(array: NDArray, colour: bool) -> bool:
+    """Whether the fast path can take grey or `colour` pixels from this array."""
     channels = array.shape[2:]
     fits = array.dtype.char == "B" and array.ndim >= 2 and 0 < array.size <= MAX_PIXELS
     return fits and (channels == (3,) or not (colour or channels))
 
 
-def ready_pixels(array: NDArray[np.uint8], colour: bool, share: bool) -> NDArray[np.uint8]:
-    """The very pixels that the loader's long way gives."""
+def eight_bit_pixels(array: NDArray[np.uint8], colour: bool, share: bool) -> NDArray[np.uint8]:
+    """Grey or RGB pixels, identical to those that Pillow's conversion gives."""
     if colour or array.ndim == 2:
         return (np.ascontiguousarray(array) if share else np.array(array, order="C")).view(np.uint8)
     first, last = _RED, _BLUE
     if array.strides[2] < 0:  # ``bgr[..., ::-1]``, which would be slow to copy
         array, first, last = array[..., ::-1], last, first
     colours, greys = np.ascontiguousarray(array).ravel(), np.empty(array.size // 3, np.uint8)
-    in_parts(lambda part: _weigh_channels(colours, first, last, *part, greys), len(greys), 2 * SMALLEST_SHARE)
+    in_parts(
+        lambda part: _weigh_channels(colours, first, last, *part, greys), len(greys), 2 * MIN_THREAD_PIXELS
+    )
     return greys.reshape(array.shape[:2])
 
 
 def reduced_pixels(array: NDArray[np.uint8], colour: bool, factor: int) -> NDArray[np.uint8]:
-    """The means of `ready_pixels` in squares of side `factor`, rounded in fixed point."""
+    """The means of `eight_bit_pixels` in squares of side `factor`, rounded in fixed point."""
     (height, width), channels = array.shape[:2], 3 if colour else 1
     means = np.empty((-(-height // factor), -(-width // factor), channels), np.uint8)
     rows = _BAND_PIXELS // (width * factor) + 1
 
     def reduce_band(top: int) -> None:
-        band = ready_pixels(array[top * factor : (top + rows) * factor], colour, share=True)
+        band = eight_bit_pixels(array[top * factor : (top + rows) * factor], colour, share=True)
         columns = np.empty((width + factor) * channels + LANES, np.uint32)
         _average(band.reshape(len(band), -1), factor, columns, means[top : top + rows])
 
@@ -71,7 +73,7 @@ def reduced_pixels(array: NDArray[np.uint8], colour: bool, factor: int) -> NDArr
 
 
 def in_parts(
-    function: Callable[[tuple[int, int]], Result], pixels: int, smallest: int = SMALLEST_SHARE
+    function: Callable[[tuple[int, int]], Result], pixels: int, smallest: int = MIN_THREAD_PIXELS
 ) -> list[Result]:
     """Call `function` with the ``(start, stop)`` of each thread's share of so many pixels."""
     if pixels < 2 * smallest:
@@ -116,7 +118,10 @@ def _mean(total: Vector, count: int) -> Vector:
 
 @kernel
 def _average(rows: NDArray, factor: int, columns: NDArray, means: NDArray) -> None:
-    """A vector takes the means of squares that start a pixel apart, and each `factor`-th is kept."""
+    """Box-filter the (H, W * channels) bytes of `rows` into `means`. `columns` is scratch for column sums.
+
+    A vector takes the means of squares that start a pixel apart, and each `factor`-th is kept.
+    """
     (_, width, channels), length = means.shape, rows.shape[1]
     last = (width - 1) * factor * channels
     for y in range(len(means)):

@@ -17,7 +17,7 @@ from whatwhere.image.io.tiff import is_negative
 _BAND_PIXELS = 1 << 21
 _INTEGER_WHITES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 _OVERSHOOT = 0.1  # filters ring a little past black and white
-_DIMMEST_FLOAT_OF_255 = 32  # floats that peak lower are measurements rather than 8-bit values
+_MIN_PEAK_OF_8_BIT_FLOATS = 32  # floats that peak lower are measurements rather than 8-bit values
 _LIGHT = 200  # content this light on average would vanish on white
 
 
@@ -126,7 +126,7 @@ def _black_and_white(low: float, high: float, is_float: bool) -> tuple[float, fl
     if is_float and low >= -_OVERSHOOT * high:
         if high <= 1 + _OVERSHOOT:
             return 0, 1
-        if _DIMMEST_FLOAT_OF_255 <= high <= 255 * (1 + _OVERSHOOT):
+        if _MIN_PEAK_OF_8_BIT_FLOATS <= high <= 255 * (1 + _OVERSHOOT):
             return 0, 255
     if not is_float and low >= 0 and high <= _INTEGER_WHITES[-1]:
         return 0, next(white for white in _INTEGER_WHITES if high <= white)

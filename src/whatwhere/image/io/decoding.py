@@ -1,8 +1,6 @@
-"""From a path, bytes, a Pillow image or an array to stored pixels, or to a clear error.
+"""From a path, bytes, a Pillow image or an array to its size and stored pixels, or to a clear error.
 
 Files go to Pillow's reader classes directly, as ``Image.open`` would try formats that start other programs.
-
-The size of a picture as a viewer shows it, without decoding it.
 """
 
 import io
@@ -21,14 +19,15 @@ from whatwhere.errors import ImageError, needs_extra
 from whatwhere.image.io import pillow_limit, tiff
 from whatwhere.image.io.deep_colour import deep_colours, high_bytes_suffice, is_deep_colour
 from whatwhere.image.io.orientation import EXIF_ERRORS, exif_orientation
-from whatwhere.image.picture import ImageLike, name_of
+from whatwhere.image.picture import ImageLike, Picture, name_of
 
 MAX_PIXELS = 1_000_000_000
-LARGEST_JPEG_REDUCTION = 8
-_LONGEST_STORED_SIDE = 1_000_000  # as in libpng. Pillow spends eight bytes on each row.
+MAX_JPEG_REDUCTION = 8
+_MAX_STORED_SIDE = 1_000_000  # as in libpng. Pillow spends eight bytes on each row.
 # Pillow fills all the memory that a header asks for before it reads a pixel. No PNG is packed more densely.
-_TRUSTED_PIXELS, _MOST_PIXELS_A_BYTE = 100_000_000, 10_000
-_SMALLEST_AV1_LIMIT = 2**24  # An AVIF's coded frames may be larger than its header says, but not by much.
+_MAX_PIXELS_PER_BYTE = 10_000
+_TRUSTED_PIXELS = 100_000_000  # A header that claims no more is believed, whatever the file's length.
+_MIN_AV1_LIMIT = 2**24  # An AVIF's coded frames may be larger than its header says, but not by much.
 
 Raster: TypeAlias = Image.Image | np.ndarray
 """Pixels as stored: any mode or number type, not yet upright. An array has shape (H, W, channels)."""
@@ -54,6 +53,7 @@ _FORMATS = (
     _Format("JPEG 2000", rb"\xff\x4f\xff\x51|....jP  ", "PIL.Jpeg2KImagePlugin", "Jpeg2KImageFile"),
 )
 _SIGNATURE_BYTES = 48
+_TRAILER_BYTES = 2**16 + 64  # The largest EXIF block that a camera writes, and the chunk after it.
 _ALLOCATED_ON_OPENING = "WebP", "GIF"  # That is before our limits are checked, so Pillow's stays.
 
 
@@ -71,12 +71,15 @@ class Decoder:
     def __init__(self, image: ImageLike) -> None:
         self._image = image
         self._file: IO[bytes] | None = None
+        self._file_bytes = 0
 
     def __enter__(self) -> "Decoder":
         try:
             self._raster = self._open(self._image)
             self.size = size_of(self._raster)
             _check_size(*self.size)
+            if self._file is not None and isinstance(self._raster, Image.Image):
+                _check_header(self._raster, self._file_bytes)
         except Exception as error:
             self.__exit__(type(error), error, None)
         return self
@@ -107,7 +110,7 @@ class Decoder:
             return raster, applied, 1
         if self._file is not None:  # a caller's Pillow image is not ours to draft or to read again
             if raster.format == "JPEG":
-                applied = _draft(raster, colour, math.gcd(reduction, LARGEST_JPEG_REDUCTION))
+                applied = _draft(raster, colour, math.gcd(reduction, MAX_JPEG_REDUCTION))
             elif is_deep_colour(raster) and (full_depth or not high_bytes_suffice(raster)):
                 raster = self._raster = _read_header(self._file)  # This frees the high bytes.
                 values = deep_colours(self._file, _read_header)
@@ -122,6 +125,17 @@ class Decoder:
             if isinstance(self._raster, Image.Image):
                 return self._raster.getexif().get_ifd(ExifTags.IFD.Exif)
         return {}
+
+    def swaps_axes(self) -> bool:
+        """Whether the EXIF orientation swaps the width and height of `size`. It avoids decoding."""
+        if not isinstance(self._raster, Image.Image) or self.format == "TIFF":  # TIFF's size is upright.
+            return False
+        if self.format == "PNG" and self._file is not None:
+            # To look for EXIF after the pixels, Pillow decodes them. Let it only where there is some.
+            self._file.seek(max(0, self._file_bytes - _TRAILER_BYTES))
+            if b"eXIf" not in self._file.read():
+                self._raster.info.setdefault("exif", None)
+        return exif_orientation(self._raster) >= 5
 
     def _open(self, image: ImageLike) -> Raster:
         match image:
@@ -138,10 +152,23 @@ class Decoder:
         if not self._file.seekable():
             with self._file as pipe:
                 self._file = io.BytesIO(pipe.read())
-        length = self._file.seek(0, os.SEEK_END)
-        header = _read_header(self._file)
-        _check_claim(header, length)
-        return header
+        self._file_bytes = self._file.seek(0, os.SEEK_END)
+        return _read_header(self._file)
+
+
+def stored_size(image: ImageLike) -> tuple[int, int]:
+    """The original's width and height from its header, in either order, as EXIF is not read."""
+    if isinstance(image, Picture):
+        return image.size
+    with Decoder(image) as decoder:
+        return decoder.size
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Width and height, with the EXIF orientation applied. Raises `ImageError` for what is no picture."""
+    with Decoder(path) as decoder:
+        width, height = decoder.size
+        return (height, width) if decoder.swaps_axes() else (width, height)
 
 
 def size_of(raster: Raster) -> tuple[int, int]:
@@ -156,17 +183,15 @@ def _check_size(width: int, height: int) -> None:
         raise ValueError(f"{width:,} x {height:,} is over the limit of {MAX_PIXELS:,} pixels")
 
 
-def _check_claim(header: Image.Image, length: int) -> None:
+def _check_header(header: Image.Image, length: int) -> None:
+    """Refuse a file of `length` bytes whose header asks for more memory than its content can need."""
     width, height = header.size
-    _check_size(width, height)
-    if max(width, height) > _LONGEST_STORED_SIDE:
-        raise ValueError(
-            f"{width:,} x {height:,} is over the limit of {_LONGEST_STORED_SIDE:,} pixels a side"
-        )
+    if max(width, height) > _MAX_STORED_SIDE:
+        raise ValueError(f"{width:,} x {height:,} is over the limit of {_MAX_STORED_SIDE:,} pixels a side")
     if header.format == "TIFF" and tiff.tile_pixels(header) > max(_TRUSTED_PIXELS, 2 * width * height):
         raise ValueError(f"damaged: its tiles are far larger than its {width:,} x {height:,} pixels")
     is_bilevel = header.mode == "1"  # A mask in a fax coding is that dense.
-    if not is_bilevel and width * height > max(_TRUSTED_PIXELS, _MOST_PIXELS_A_BYTE * length):
+    if not is_bilevel and width * height > max(_TRUSTED_PIXELS, _MAX_PIXELS_PER_BYTE * length):
         raise ValueError(f"damaged or blank: {length:,} bytes are too few for {width:,} x {height:,} pixels")
 
 
@@ -201,7 +226,7 @@ def _opened(known: _Format, file: IO[bytes]) -> ImageFile.ImageFile:
         tiff.skip_previews(header)
     elif known.name == "AVIF":
         header._decoder = pillow_limit.AvifDecoder(
-            header._decoder, max(_SMALLEST_AV1_LIMIT, 2 * math.prod(header.size))
+            header._decoder, max(_MIN_AV1_LIMIT, 2 * math.prod(header.size))
         )
     return header
 
@@ -218,27 +243,3 @@ def _draft(jpeg: Image.Image, colour: bool, reduction: int) -> int:
     width, height = jpeg.size
     drafted = jpeg.draft(None if colour else "L", (max(1, width // reduction), max(1, height // reduction)))
     return round(width / drafted[1][2]) if drafted else 1
-
-
-_TRAILER_BYTES = 2**16 + 64  # The largest EXIF block that a camera writes, and the chunk after it.
-
-
-class _Header(Decoder):
-    def is_on_its_side(self) -> bool:
-        assert isinstance(self._raster, Image.Image) and self._file is not None
-        if self._raster.format == "TIFF":  # Its reader gives the upright size.
-            return False
-        if self._raster.format == "PNG":
-            # To look for EXIF after the pixels, Pillow decodes them. Let it only where there is some.
-            self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - _TRAILER_BYTES))
-            if b"eXIf" not in self._file.read():
-                self._raster.info.setdefault("exif", None)
-        return exif_orientation(self._raster) >= 5
-
-
-def upright_size(path: Path) -> tuple[int, int]:
-    """Width and height, with the EXIF orientation applied. Raises `ImageError` for what is no picture."""
-    header = _Header(path)
-    with header:
-        width, height = header.size
-        return (height, width) if header.is_on_its_side() else (width, height)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
 from whatwhere.image.io import tiff
-from whatwhere.image.io.orientation import TURN_BY_EXIF_ORIENTATION, exif_orientation
+from whatwhere.image.io.orientation import EXIF_ORIENTATIONS, exif_orientation
 
 _OPPOSITE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 _HIGH_BYTE_OF_14_BITS = 63
@@ -21,7 +21,7 @@ _BAND_PIXELS = 1 << 18
 
 
 def is_deep_colour(header: Any) -> bool:
-    """Ask before it is decoded."""
+    """Whether a file that is not yet decoded has 16 bits in each of several channels."""
     if header.mode not in ("RGB", "RGBA") or not header.tile:
         return False
     if header.format == "TIFF":
@@ -52,7 +52,7 @@ def deep_colours(file: IO[bytes], read: Callable[[IO[bytes]], ImageFile.ImageFil
         values[..., ::2] <<= 8
         values = values[..., ::2] | values[..., 1::2]
     else:
-        for rename in _plain, _opposite:
+        for rename in _straight_alpha, _opposite_byte_order:
             orientation = _shift_in(_renamed(read(file), rename), values[..., :channels])
 
     is_premultiplied = getattr(header, "tag_v2", {}).get(ExifTags.Base.ExtraSamples) == (1,)
@@ -61,7 +61,7 @@ def deep_colours(file: IO[bytes], read: Callable[[IO[bytes]], ImageFile.ImageFil
             band[..., 3] = (band[..., :3] != key).any(axis=2) * 65535
         elif is_premultiplied:
             band[..., :3] = np.minimum(band[..., :3] / np.maximum(band[..., 3:], 1), 1) * 65535
-    turn = TURN_BY_EXIF_ORIENTATION[orientation]
+    turn = EXIF_ORIENTATIONS[orientation]
     return np.flip(
         values.swapaxes(0, 1) if turn.swaps else values, tuple(np.flatnonzero(turn.reverses[::-1]).tolist())
     )
@@ -94,10 +94,10 @@ def _raw_mode(arguments: Any) -> str:
     return arguments if isinstance(arguments, str) else arguments[0]
 
 
-def _plain(raw_mode: str) -> str:
-    """Pillow would divide each byte of a premultiplied colour by that of alpha."""
+def _straight_alpha(raw_mode: str) -> str:
+    """The raw mode without premultiplication, for which Pillow would divide each byte by alpha's."""
     return raw_mode.replace("RGBa", "RGBA")
 
 
-def _opposite(raw_mode: str) -> str:
-    return _plain(raw_mode)[:-1] + _OPPOSITE_ORDER[raw_mode[-1]]
+def _opposite_byte_order(raw_mode: str) -> str:
+    return _straight_alpha(raw_mode)[:-1] + _OPPOSITE_ORDER[raw_mode[-1]]

@@ -53,7 +53,7 @@ def list_images(paths: str | os.PathLike | Iterable[str | os.PathLike]) -> list[
 
 
 def is_video(path: Path) -> bool:
-    """Judged by its name."""
+    """Whether the file has a video's suffix."""
     return path.suffix.lower() in _VIDEO_SUFFIXES
 
 
@@ -63,14 +63,14 @@ def is_hidden(name: str) -> bool:
 
 
 def entries_of(folder: Path) -> list[os.DirEntry[str]]:
-    """What is not hidden in it, in an order of name that is the same on every system."""
+    """The folder's entries that are not hidden, in an order of name that is the same on every system."""
     with os.scandir(folder) as entries:
         shown = [entry for entry in entries if not is_hidden(entry.name)]
     return sorted(shown, key=lambda entry: unicodedata.normalize("NFC", entry.name))
 
 
 def files_below(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Those among its `entries_of`, at any depth."""
+    """The files of a folder at any depth, in the order of `entries_of`."""
     if (real := folder.resolve()) in ancestors:  # a link back up the tree
         return
     for entry in entries_of(folder):

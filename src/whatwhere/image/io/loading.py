@@ -1,7 +1,4 @@
-"""The one loader: any image in, an upright 8-bit `Picture` of a chosen size out.
-
-A region of a photo as a query.
-"""
+"""The one loader: any image in, an upright 8-bit `Picture` of a chosen size out, whole or as a region."""
 
 import math
 from collections.abc import Sequence
@@ -13,14 +10,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.errors import ArgumentError, ImageError
-from whatwhere.image.io.arrays import is_ready, ready_pixels, reduced_pixels
+from whatwhere.image.io.arrays import eight_bit_pixels, is_8_bit, reduced_pixels
 from whatwhere.image.io.bit_depth import eight_bit_bands, flatten, non_zero
-from whatwhere.image.io.decoding import LARGEST_JPEG_REDUCTION, Decoder, Raster, size_of
-from whatwhere.image.io.orientation import TURN_BY_EXIF_ORIENTATION
+from whatwhere.image.io.decoding import MAX_JPEG_REDUCTION, Decoder, Raster, size_of, stored_size
+from whatwhere.image.io.orientation import EXIF_ORIENTATIONS
 from whatwhere.image.picture import ImageLike, Picture, name_of
 
-_UNMOVED = np.eye(3)
-_UNMOVED.flags.writeable = False
+_IDENTITY = np.eye(3)
+_IDENTITY.flags.writeable = False
+
+_REGION_SIDE = 600  # A region is decoded with at least this many pixels on its long side, if it has them.
 
 
 def load(
@@ -60,10 +59,10 @@ def load(
     """
     if max_side is not None or min_side is not None:
         _check_sides(max_side, min_side)
-    if isinstance(image, np.ndarray) and is_ready(image, colour) and _fits(image.shape, max_side, min_side):
-        pixels = ready_pixels(image, colour, share)
+    if isinstance(image, np.ndarray) and is_8_bit(image, colour) and _fits(image.shape, max_side, min_side):
+        pixels = eight_bit_pixels(image, colour, share)
         pixels.setflags(write=False)
-        return Picture(pixels, None, size_of(pixels), _UNMOVED)
+        return Picture(pixels, None, size_of(pixels), _IDENTITY)
     if isinstance(image, Picture):
         return _reload(image, colour, max_side, min_side)
 
@@ -80,7 +79,7 @@ def load(
         small = small.resize((width, height), Image.Resampling.BICUBIC, box=(0, 0, right, bottom))
         step = size / (width, height)
 
-    turn = TURN_BY_EXIF_ORIENTATION[orientation]
+    turn = EXIF_ORIENTATIONS[orientation]
     small = turn.apply(small)
     if turn.swaps:
         size, step = size[::-1], step[::-1]
@@ -126,6 +125,33 @@ def load_mask(mask: ImageLike, picture: Picture) -> NDArray[np.bool_]:
     return used if picture.mask is None else used & picture.mask
 
 
+def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) -> Picture:
+    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
+    try:
+        x0, y0, x1, y1 = box = np.array(region, float).reshape(4).tolist()
+    except (TypeError, ValueError):
+        raise ArgumentError(f"region must be four numbers (x0, y0, x1, y1), got {region!r}") from None
+    if not (np.isfinite(box).all() and x0 < x1 and y0 < y1):
+        raise ArgumentError(
+            f"region (x0, y0, x1, y1) must be finite with x0 < x1 and y0 < y1, got {region!r}"
+        )
+
+    long_side = max(stored_size(image))
+    extent = max(min(x1, long_side) - max(x0, 0), min(y1, long_side) - max(y0, 0), 1)
+    side = math.ceil(long_side * _REGION_SIDE / extent)
+    picture = load(image, colour=colour, min_side=side, max_side=2 * side)
+    width, height = picture.size
+    if x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
+        raise ArgumentError(f"{name_of(image)}: region {region!r} is outside its {width} x {height} pixels")
+
+    ends = np.linalg.solve(picture.to_original, [[x0, x1], [y0, y1], [1, 1]])[:2]
+    lasts = np.array(picture.pixels.shape)[1::-1, None] - 1
+    (left, right), (top, bottom) = np.rint(ends.clip(0, lasts)).astype(int).tolist()
+    part = np.s_[top : bottom + 1, left : right + 1]
+    pixels, mask = picture.pixels[part].copy(), None if picture.mask is None else picture.mask[part]
+    return Picture(pixels, mask, (pixels.shape[1], pixels.shape[0]), np.eye(3))
+
+
 def _check_sides(max_side: int | None, min_side: int | None) -> None:
     for name, side in ("max_side", max_side), ("min_side", min_side):
         if side is not None and not (isinstance(side, (int, np.integer)) and side >= 1):
@@ -158,14 +184,16 @@ def _cheap_reduction(side: int, shortest: int) -> int:
     can, or all but a factor of 3. Other formats follow suit, so that the format never changes the result.
     """
     largest = side if shortest == 1 else (side - 1) // (shortest - 1)
-    in_decoder = largest - largest % LARGEST_JPEG_REDUCTION
+    in_decoder = largest - largest % MAX_JPEG_REDUCTION
     return max(1, in_decoder, *(factor for factor in (1, 2, 3, 4, 6, 12) if factor <= largest))
 
 
 def _reduce(raster: Raster, colour: bool, factor: int) -> Image.Image:
     """Average blocks of `factor` x `factor` pixels into an 8-bit image."""
-    if isinstance(raster, np.ndarray) and is_ready(raster, colour):
-        pixels = reduced_pixels(raster, colour, factor) if factor > 1 else ready_pixels(raster, colour, True)
+    if isinstance(raster, np.ndarray) and is_8_bit(raster, colour):
+        pixels = (
+            reduced_pixels(raster, colour, factor) if factor > 1 else eight_bit_pixels(raster, colour, True)
+        )
         return Image.fromarray(pixels)
     mode = "RGB" if colour else "L"
     if isinstance(raster, Image.Image) and raster.mode == mode and not raster.has_transparency_data:
@@ -193,11 +221,11 @@ def _reload(picture: Picture, colour: bool, max_side: int | None, min_side: int 
 
 
 def _non_zero(mask: ImageLike) -> NDArray[np.bool_]:
-    """Tested on the stored values, as a label of 1 would not survive scaling to 8 bits or to grey."""
+    """Where the stored values are not zero. A label of 1 would not survive scaling to 8 bits or to grey."""
     with Decoder(mask) as decoder:
         raster, _, orientation = decoder.decode()
         used = non_zero(raster)
-    return np.asarray(TURN_BY_EXIF_ORIENTATION[orientation].apply(used)).view(np.bool_)
+    return np.asarray(EXIF_ORIENTATIONS[orientation].apply(used)).view(np.bool_)
 
 
 def _sample(
@@ -207,40 +235,3 @@ def _sample(
     rows = np.rint(np.arange(shape[0]) * to_mask[1, 1] + to_mask[1, 2]).astype(np.intp)
     columns = np.rint(np.arange(shape[1]) * to_mask[0, 0] + to_mask[0, 2]).astype(np.intp)
     return mask.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-
-
-_REGION_SIDE = 600  # the pixels along a region that are enough
-
-
-def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) -> Picture:
-    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
-    try:
-        x0, y0, x1, y1 = box = np.array(region, float).reshape(4).tolist()
-    except (TypeError, ValueError):
-        raise ArgumentError(f"region must be four numbers (x0, y0, x1, y1), got {region!r}") from None
-    if not (np.isfinite(box).all() and x0 < x1 and y0 < y1):
-        raise ArgumentError(
-            f"region (x0, y0, x1, y1) must be finite with x0 < x1 and y0 < y1, got {region!r}"
-        )
-
-    long_side = _long_side(image)
-    extent = max(min(x1, long_side) - max(x0, 0), min(y1, long_side) - max(y0, 0), 1)
-    side = math.ceil(long_side * _REGION_SIDE / extent)
-    picture = load(image, colour=colour, min_side=side, max_side=2 * side)
-    width, height = picture.size
-    if x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
-        raise ArgumentError(f"{name_of(image)}: region {region!r} is outside its {width} x {height} pixels")
-
-    ends = np.linalg.solve(picture.to_original, [[x0, x1], [y0, y1], [1, 1]])[:2]
-    lasts = np.array(picture.pixels.shape)[1::-1, None] - 1
-    (left, right), (top, bottom) = np.rint(ends.clip(0, lasts)).astype(int).tolist()
-    part = np.s_[top : bottom + 1, left : right + 1]
-    pixels, mask = picture.pixels[part].copy(), None if picture.mask is None else picture.mask[part]
-    return Picture(pixels, mask, (pixels.shape[1], pixels.shape[0]), np.eye(3))
-
-
-def _long_side(image: ImageLike) -> int:
-    if isinstance(image, Picture):
-        return max(image.size)
-    with Decoder(image) as decoder:
-        return max(decoder.size)

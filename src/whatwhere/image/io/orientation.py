@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 EXIF_ERRORS = SyntaxError, ValueError, TypeError, struct.error
 
 
-class Turn(NamedTuple):
+class Orientation(NamedTuple):
     """What sets a picture upright: the axes may swap, and then each may run backwards."""
 
     method: Image.Transpose | None
@@ -20,15 +20,15 @@ class Turn(NamedTuple):
         return image if self.method is None else image.transpose(self.method)
 
 
-TURN_BY_EXIF_ORIENTATION = {
-    1: Turn(None, False, (False, False)),
-    2: Turn(Image.Transpose.FLIP_LEFT_RIGHT, False, (True, False)),
-    3: Turn(Image.Transpose.ROTATE_180, False, (True, True)),
-    4: Turn(Image.Transpose.FLIP_TOP_BOTTOM, False, (False, True)),
-    5: Turn(Image.Transpose.TRANSPOSE, True, (False, False)),
-    6: Turn(Image.Transpose.ROTATE_270, True, (True, False)),
-    7: Turn(Image.Transpose.TRANSVERSE, True, (True, True)),
-    8: Turn(Image.Transpose.ROTATE_90, True, (False, True)),
+EXIF_ORIENTATIONS = {
+    1: Orientation(None, False, (False, False)),
+    2: Orientation(Image.Transpose.FLIP_LEFT_RIGHT, False, (True, False)),
+    3: Orientation(Image.Transpose.ROTATE_180, False, (True, True)),
+    4: Orientation(Image.Transpose.FLIP_TOP_BOTTOM, False, (False, True)),
+    5: Orientation(Image.Transpose.TRANSPOSE, True, (False, False)),
+    6: Orientation(Image.Transpose.ROTATE_270, True, (True, False)),
+    7: Orientation(Image.Transpose.TRANSVERSE, True, (True, True)),
+    8: Orientation(Image.Transpose.ROTATE_90, True, (False, True)),
 }
 
 
@@ -41,8 +41,8 @@ def exif_orientation(decoded: Image.Image) -> int:
     return 1
 
 
-def nearest_turn(a: float, b: float, c: float, d: float) -> Turn:
-    """To the map from stored (x, y) to shown (a x + c y, b x + d y)."""
+def nearest_orientation(a: float, b: float, c: float, d: float) -> Orientation:
+    """The orientation nearest to the map from stored (x, y) to shown (a x + c y, b x + d y)."""
     swaps = abs(b) + abs(c) > abs(a) + abs(d)
     reverses = (c < 0, b < 0) if swaps else (a < 0, d < 0)
-    return next(turn for turn in TURN_BY_EXIF_ORIENTATION.values() if turn[1:] == (swaps, reverses))
+    return next(turn for turn in EXIF_ORIENTATIONS.values() if turn[1:] == (swaps, reverses))

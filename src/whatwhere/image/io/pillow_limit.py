@@ -36,9 +36,9 @@ def lifted() -> Iterator[None]:
 class AvifDecoder:
     """Stands in for the decoder of one file, whose reader passes it a limit made from Pillow's setting."""
 
-    def __init__(self, decoder: Any, most_pixels: int) -> None:
-        self._decoder, self._most_pixels = decoder, most_pixels
+    def __init__(self, decoder: Any, max_pixels: int) -> None:
+        self._decoder, self._max_pixels = decoder, max_pixels
 
     def get_frame(self, frame: int, *limit: int) -> Any:
         """Pillow 13.0 passes no limit."""
-        return self._decoder.get_frame(frame, *(self._most_pixels for _ in limit))
+        return self._decoder.get_frame(frame, *(self._max_pixels for _ in limit))

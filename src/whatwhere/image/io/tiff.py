@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from PIL.ExifTags import Base as Tag
 
-_MOST_PREVIEWS = 16
+_MAX_PREVIEWS = 16
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _SEPARATE_PLANES, _LONG = 0, 1, 2, 4
 _OF_ALL_PLANES = (
     *(Tag.ImageWidth, Tag.ImageLength, Tag.RowsPerStrip, Tag.TileWidth, Tag.TileLength),
@@ -24,7 +24,7 @@ def skip_previews(tiff: Any) -> None:
     if Tag.SubIFDs in tiff.tag_v2:
         raise ValueError("only a preview can be read, as in a camera's raw file: export it as JPEG or TIFF")
     with suppress(EOFError):
-        for page in range(1, _MOST_PREVIEWS + 1):
+        for page in range(1, _MAX_PREVIEWS + 1):
             tiff.seek(page)
             if not _is_preview(tiff):
                 return
@@ -36,7 +36,7 @@ def _is_preview(tiff: Any) -> bool:
 
 
 def tile_pixels(tiff: Any) -> int:
-    """The decoder holds a whole tile, however small the picture. 0 if there are none."""
+    """The pixels in a tile, or 0 without tiles. The decoder holds a whole one, however small the picture."""
     sides = [tiff.tag_v2.get(tag) for tag in (Tag.TileWidth, Tag.TileLength)]
     return sides[0] * sides[1] if all(isinstance(side, int) for side in sides) else 0
 

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.image.picture import Picture
+from whatwhere.image.picture import Picture, invert_scale_shift
 from whatwhere.image.resample.warp import warp
 from whatwhere.simd import kernel
 
-_LARGEST_STEP = 1.6  # source pixels between two samples; more would skip detail
+_MAX_STEP = 1.6  # source pixels between two samples; more would skip detail
 _HALVING = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 
 
@@ -31,9 +31,8 @@ class Mipmap:
         to_original: NDArray[np.float64],
         mask: NDArray[np.bool_] | None = None,
     ) -> None:
-        (across, _, left), (_, down, top), _ = to_original.tolist()
-        self.pixel_size: float = across
-        from_original = np.array([[1 / across, 0, -left / across], [0, 1 / down, -top / down], [0, 0, 1]])
+        self.pixel_size = float(to_original[0, 0])
+        from_original = invert_scale_shift(to_original)
         self._levels: dict[int, tuple[NDArray, NDArray]] = {0: (np.ascontiguousarray(pixels), from_original)}
         self._mask = None if mask is None else Mipmap(mask * np.uint8(255), to_original)
 
@@ -52,7 +51,7 @@ class Mipmap:
         determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
         enlargement = abs(determinant * sum(depths) / 4 / math.prod(depths))
         step = math.sqrt(enlargement) / self.pixel_size
-        pixels, from_original = self._level(math.ceil(math.log2(max(step / _LARGEST_STEP, 1))))
+        pixels, from_original = self._level(math.ceil(math.log2(max(step / _MAX_STEP, 1))))
         plane, inside = warp(pixels, from_original.dot(to_original) / i, size)
         return plane, inside if self._mask is None else inside & (self._mask.view(to_original, size)[0] > 0)
 
@@ -68,7 +67,7 @@ class Mipmap:
 
 
 def channels_of(picture: Picture) -> list[Mipmap]:
-    """Red, green and blue."""
+    """A mipmap for each of the picture's red, green and blue."""
     return [Mipmap(picture.pixels[..., channel], picture.to_original) for channel in range(3)]
 
 

@@ -1,4 +1,4 @@
-"""Resized and turned copies of a picture, patches of it, and its pyramid. `triangle` is their filter."""
+"""Resized and rotated copies of a picture, patches of it, and its image pyramid."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from whatwhere.image.picture import Picture
 from whatwhere.image.resample.triangle_filter import filtered
 from whatwhere.image.resample.warp import warp
 
-_MOST_PIXELS = 2**30
+_MAX_PIXELS = 2**30
 
 
 def resize(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -20,7 +20,7 @@ def resize(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8
     width, height = size
     if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)) or not pixels.size:
         raise ArgumentError(f"resizing takes grey or RGB uint8 pixels, got {pixels.dtype} {pixels.shape}")
-    if min(size) < 1 or width * height > _MOST_PIXELS:
+    if min(size) < 1 or width * height > _MAX_PIXELS:
         raise ArgumentError(f"a resized picture must have 1 to 2**30 pixels, got {width} x {height}")
     return filtered(pixels, size, (0, 0), (pixels.shape[1], len(pixels)))
 
@@ -86,7 +86,7 @@ def rotated(picture: Picture, angle: float) -> Picture:
     old_size = np.array(picture.pixels.shape[1::-1])
     back = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     width, height = new_size = np.ceil(abs(back) @ old_size - 1e-3).astype(int)
-    if width * height > _MOST_PIXELS:
+    if width * height > _MAX_PIXELS:
         raise ArgumentError(f"a turned picture must have at most 2**30 pixels, got {width} x {height}")
     to_source = np.eye(3)
     to_source[:2, :2], to_source[:2, 2] = back, (old_size - 1) / 2 - back @ (new_size - 1) / 2
@@ -102,7 +102,7 @@ def rotated(picture: Picture, angle: float) -> Picture:
 
 
 def _scaled_size(pixels: NDArray, scale: float) -> tuple[int, int]:
-    if not 0 < scale < _MOST_PIXELS:
+    if not 0 < scale < _MAX_PIXELS:
         raise ArgumentError(f"a scale must be positive and finite, got {scale}")
     rows, columns = pixels.shape[:2]
     return max(1, round(columns * scale)), max(1, round(rows * scale))

@@ -7,7 +7,7 @@ It runs down into 16-bit values and then across, four rows at a time. A row is t
 its channels. Across, a *block* of four new values is made by a few *reads*: each loads eight old values, of
 which a shuffle hands two to each new one. The reads are planned once for all rows.
 
-Stored models depend on the very rounding: the weights' bits, and the order of the two passes.
+Stored models depend on the exact rounding: the weights' bits, and the order of the two passes.
 """
 
 import math
@@ -33,8 +33,8 @@ from whatwhere.simd.vector import (
     times_fraction,
 )
 
-_LARGEST_SHRINK = 16  # in one go; more taps would add up their rounding errors
-_BYTES_A_THREAD = 2**19
+_MAX_SHRINK = 16  # in one go; more taps would add up their rounding errors
+_MIN_THREAD_BYTES = 2**19
 _VALUE_BITS, _WEIGHT_BITS = 7, 14
 _SUM_BITS = _VALUE_BITS + 2 * _WEIGHT_BITS - 15  # the fraction after both passes
 _ROWS, _BLOCK, _READ, _STRIDE = 4, 4, 8, 4 * SHORT_LANES
@@ -45,7 +45,7 @@ def filtered(
 ) -> NDArray[np.uint8]:
     """A rectangle within grey or RGB `pixels`, at `size`. Their own top-left `corner` is (0, 0) here."""
     (width, height), rows, columns = size, len(pixels), pixels.shape[1]
-    if sides[0] > _LARGEST_SHRINK * width or sides[1] > _LARGEST_SHRINK * height:
+    if sides[0] > _MAX_SHRINK * width or sides[1] > _MAX_SHRINK * height:
         between = min(math.ceil(sides[0]) or 1, 4 * width), min(math.ceil(sides[1]) or 1, 4 * height)
         return filtered(filtered(pixels, between, corner, sides), size, (0, 0), between)
 
@@ -58,7 +58,7 @@ def filtered(
     result = np.empty((height + -height % _ROWS, max(length, LANES)), np.uint8)
     in_parallel(
         lambda share: _filter(source, *plan, np.empty((_ROWS, pitch), np.int16), *share, result),
-        shares(height, _BYTES_A_THREAD // (pitch + length) + 1, _ROWS),
+        shares(height, _MIN_THREAD_BYTES // (pitch + length) + 1, _ROWS),
     )
     result = result[:height] if length >= LANES else result[:height, :length].copy()
     return result if channels == 1 else result.reshape(height, width, 3)
@@ -171,6 +171,11 @@ def _filter(
     stop: int,
     result: NDArray,
 ) -> None:
+    """Write rows `start` to `stop` of `result` from the (H, W * channels) bytes of `source`.
+
+    `spans` and `down` are from `_taps`, and `ends`, `offsets` and `tables` from `_reads`. `mixed` is scratch
+    for four vertically filtered rows.
+    """
     length = result.shape[1]
     for y in range(start, stop, _ROWS):
         for row in range(y, min(y + _ROWS, stop)):

@@ -1,7 +1,4 @@
-"""Reading planes between their pixels.
-
-Reading an RGB picture between its pixels, all three channels with one read, for kernels that warp.
-"""
+"""Bilinear sampling: warping a grey plane by a homography, and reading RGB pixels inside other kernels."""
 
 from collections.abc import Callable
 
@@ -12,19 +9,30 @@ from whatwhere.errors import ArgumentError
 from whatwhere.image import Picture
 from whatwhere.image.filters.gaussian import GREY_STEP
 from whatwhere.simd import inline, kernel
-from whatwhere.simd import vector as v
 from whatwhere.simd.vector import (
     LANES,
     Mask,
     Vector,
     convert,
+    even_lanes,
     gather,
+    high_half,
     lane_numbers,
+    low_half,
     maximum,
     minimum,
+    odd_lanes,
+    reinterpret,
     splat,
     store,
+    times_fraction,
 )
+
+#: The value of one grey level in the results of `sample_colours`.
+COLOUR_STEP = 2**7
+
+_NO_MASK = np.empty(0, np.uint8)
+_EVEN_BYTES = 0x00FF00FF
 
 
 def warp(
@@ -88,11 +96,6 @@ def _sampler(pairs_at: Callable[[NDArray, Vector], tuple[Vector, Vector]]) -> Ca
 sample = _sampler(_plane_pairs)
 
 
-@inline
-def _within(coordinates: Vector, extent: int) -> Mask:
-    return (coordinates >= -0.5) & (coordinates <= extent - 0.5)
-
-
 def _warper(read: Callable[..., Vector], middle: int, gain: int) -> Callable[..., None]:
     @kernel
     def _warp(
@@ -124,13 +127,6 @@ _warp_plane, _warp_bytes = _warper(sample, 0, 1), _warper(_sampler(_byte_pairs),
 _WARPS = {np.int16: _warp_plane, np.uint8: _warp_bytes}
 
 
-#: Of one grey level, in what `sample_colours` gives.
-COLOUR_STEP = 2**7
-
-_NO_MASK = np.empty(0, np.uint8)
-_EVEN_BYTES = 0x00FF00FF
-
-
 def colour_source(picture: Picture) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The (H, 3 W) bytes for `sample_colours`, and the mask for `is_opaque`."""
     pixels, mask = picture.pixels, picture.mask
@@ -147,48 +143,53 @@ def sample_colours(source: NDArray, x: Vector, y: Vector) -> tuple[Vector, Vecto
     """Red, green and blue as int32, bilinearly, at points between the centres of the outermost pixels."""
     pitch = source.shape[1] // 3
     left, top = (
-        v.minimum(v.convert(x, np.int32), pitch - 2),
-        v.minimum(v.convert(y, np.int32), len(source) - 2),
+        minimum(convert(x, np.int32), pitch - 2),
+        minimum(convert(y, np.int32), len(source) - 2),
     )
-    across, down = _twice(x - v.convert(left, np.float32)), _twice(y - v.convert(top, np.float32))
+    across, down = _twice(x - convert(left, np.float32)), _twice(y - convert(top, np.float32))
     at = (top * pitch + left) * 3
     first, second = _eight_bytes(source, at)
     a, b = first, ((first >> 24) & 255) | (second << 8)
     first, second = _eight_bytes(source, at + (source.shape[1] - 2))  # It starts early, to end in the array.
     c, d = ((first >> 16) & 65535) | (second << 16), second >> 8
-    above, below = _between(_channels(a), _channels(b), across), _between(_channels(c), _channels(d), across)
-    outer = v.reinterpret(_between(above, below, down), np.int32)
-    above = _between(_channels(a >> 8), _channels(b >> 8), across)
-    below = _between(_channels(c >> 8), _channels(d >> 8), across)
-    return outer & 65535, v.reinterpret(_between(above, below, down), np.int32) & 65535, outer >> 16
+    above, below = _lerp(_channels(a), _channels(b), across), _lerp(_channels(c), _channels(d), across)
+    outer = reinterpret(_lerp(above, below, down), np.int32)
+    above = _lerp(_channels(a >> 8), _channels(b >> 8), across)
+    below = _lerp(_channels(c >> 8), _channels(d >> 8), across)
+    return outer & 65535, reinterpret(_lerp(above, below, down), np.int32) & 65535, outer >> 16
 
 
 @inline
 def is_opaque(source: NDArray, opaque: NDArray, x: Vector, y: Vector) -> Mask:
-    """At the pixels nearest to such points, if the mask is not empty."""
-    nearest = v.convert(y + 0.5, np.int32) * (source.shape[1] // 3) + v.convert(x + 0.5, np.int32)
-    return v.convert(v.gather(opaque, nearest), np.int32) > 0
+    """Read a mask that is not empty at the pixels nearest to the points of `sample_colours`."""
+    nearest = convert(y + 0.5, np.int32) * (source.shape[1] // 3) + convert(x + 0.5, np.int32)
+    return convert(gather(opaque, nearest), np.int32) > 0
 
 
 @inline
-def _between(a: Vector, b: Vector, fraction: Vector) -> Vector:
-    return a + v.times_fraction(b - a, fraction)
+def _within(coordinates: Vector, extent: int) -> Mask:
+    return (coordinates >= -0.5) & (coordinates <= extent - 0.5)
+
+
+@inline
+def _lerp(a: Vector, b: Vector, fraction: Vector) -> Vector:
+    return a + times_fraction(b - a, fraction)
 
 
 @inline
 def _channels(pixels: Vector) -> Vector:
     """The first and third byte of each lane, as two int16."""
-    return v.reinterpret(pixels & _EVEN_BYTES, np.int16) * COLOUR_STEP
+    return reinterpret(pixels & _EVEN_BYTES, np.int16) * COLOUR_STEP
 
 
 @inline
 def _twice(fraction: Vector) -> Vector:
-    fixed = v.convert(fraction * 32767, np.int32)
-    return v.reinterpret(fixed | (fixed << 16), np.int16)
+    fixed = convert(fraction * 32767, np.int32)
+    return reinterpret(fixed | (fixed << 16), np.int16)
 
 
 @inline
 def _eight_bytes(source: NDArray, at: Vector) -> tuple[Vector, Vector]:
-    words = v.reinterpret(v.gather(source, at, np.int64), np.int32)
-    low, high = v.low_half(words), v.high_half(words)
-    return v.even_lanes(low, high), v.odd_lanes(low, high)
+    words = reinterpret(gather(source, at, np.int64), np.int32)
+    low, high = low_half(words), high_half(words)
+    return even_lanes(low, high), odd_lanes(low, high)
