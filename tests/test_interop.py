@@ -84,3 +84,10 @@ def test_bare_boxes_and_none():
 def test_neither_library_is_imported_unasked():
     code = "import sys, whatwhere.interop; sys.exit(bool({'cv2', 'supervision'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("box", [(5, 7, 5, 30), (5, 7, 5, 7), (0, 0, 900, 2)])
+def test_a_box_with_little_or_no_area_still_has_its_transform(box):
+    (found,) = ww.interop.from_supervision(supervision.Detections(np.array([box], float)))
+    corners = transform_points(found.transform, [(0, 0), (1, 0), (1, 1), (0, 1)])
+    np.testing.assert_allclose(corners, found.corners, atol=1e-9)

@@ -86,7 +86,7 @@ def kernels(closures=False):
         ):
             importlib.import_module(module.name)
     projective = model_named("projective")
-    made = [ransac.robust_loop(projective), fit._solver(projective)]
+    made = [ransac.lo_ransac(projective), fit._solver(projective)]
     every = [each for each in gc.get_objects() if type(each) is kernel]
     every = [each for each in every if closures or "<locals>" not in each.__qualname__]
     return {name_of(each): each for each in every + made if each.__module__.startswith("whatwhere.")}

@@ -10,12 +10,11 @@ from .alignment.align import Alignment as Alignment
 from .alignment.align import align as align
 from .alignment.register import Registration as Registration
 from .alignment.register import register as register
-from .astrometry.drawing import draw_sky as draw_sky
 from .astrometry.pointing import Pointing as Pointing
+from .astrometry.pointing import draw_sky as draw_sky
 from .astrometry.sky import Sky as Sky
 from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
-from .recognition.grade import Grade as Grade
 from .catalog.warm_up import warm_up as warm_up
 from .categories.classifier import Classifier as Classifier
 from .categories.clustering import cluster as cluster
@@ -38,6 +37,7 @@ from .keypoints.features import BinaryFeatures as BinaryFeatures
 from .keypoints.features import Features as Features
 from .keypoints.match.ratio_test import match as match
 from .meshes.mesh import Mesh as Mesh
+from .recognition.grade import Grade as Grade
 from .results import Detection as Detection
 from .results import Hit as Hit
 from .results import Matches as Matches

@@ -1,4 +1,4 @@
-"""Our results as OpenCV's keypoints and `supervision`'s detections, and back.
+"""Conversions to and from OpenCV's keypoints and `supervision`'s detections.
 
 Neither library is needed until a function here returns one of its types.
 """
@@ -16,7 +16,7 @@ from whatwhere.results import Detection, Track
 __all__ = ["from_opencv", "from_supervision", "to_opencv", "to_supervision"]
 
 _SIFT_LENGTH = 128
-_EDGE = 0.5  # Boxes elsewhere count from the top-left pixel's corner, and ours from its centre.
+_HALF_PIXEL = 0.5  # Boxes elsewhere count from the top-left pixel's corner, and ours from its centre.
 
 
 def to_opencv(features: Features, size_per_scale: float = 2) -> tuple[list[Any], np.ndarray | None]:
@@ -63,13 +63,13 @@ def to_supervision(detections: Sequence[Detection], labels: Sequence[str] | None
         raise ArgumentError(f"labels lacks {unknown[0]!r}")
     tracks = [each.id for each in detections if isinstance(each, Track)]
     return supervision.Detections(
-        xyxy=np.reshape([each.box for each in detections], (-1, 4)) + _EDGE,
+        xyxy=np.reshape([each.box for each in detections], (-1, 4)) + _HALF_PIXEL,
         confidence=np.array([each.score for each in detections], float),
         class_id=np.array([ids[name] for name in names], int),
         tracker_id=np.array(tracks) if 0 < len(tracks) == len(names) else None,
         data={
             "class_name": np.array(names, str),
-            "xyxyxyxy": np.reshape([each.corners for each in detections], (-1, 4, 2)) + _EDGE,
+            "xyxyxyxy": np.reshape([each.corners for each in detections], (-1, 4, 2)) + _HALF_PIXEL,
         },
     )
 
@@ -89,7 +89,7 @@ def from_supervision(detections: Any, labels: Sequence[str] | None = None) -> li
         names = classes if labels is None else np.take(labels, classes)
     scores = np.ones(count) if detections.confidence is None else detections.confidence
     converted: list[Detection] = []
-    for row, corners in enumerate(np.reshape(outlines, (-1, 4, 2)) - _EDGE):
+    for row, corners in enumerate(np.reshape(outlines, (-1, 4, 2)) - _HALF_PIXEL):
         fields = str(names[row]), float(scores[row]), corners, _from_unit_square(corners)
         is_tracked = detections.tracker_id is not None
         converted.append(
@@ -99,7 +99,10 @@ def from_supervision(detections: Any, labels: Sequence[str] | None = None) -> li
 
 
 def _from_unit_square(corners: np.ndarray) -> np.ndarray:
-    """Heckbert, "Fundamentals of texture mapping and image warping", 1989, section 2.2.3."""
+    """The homography from the unit square. Unlike `geometry.fit`, it also takes a box with no area.
+
+    Heckbert, "Fundamentals of texture mapping and image warping", 1989, section 2.2.3.
+    """
     first, second, third, fourth = corners
     sides = np.column_stack([second - third, fourth - third])
     g, h = np.linalg.lstsq(sides, first - second + third - fourth)[0]

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import whatwhere as ww
 from whatwhere.cli.app import run
-from whatwhere.geometry.multiview.pnp import planar_pose
+from whatwhere.geometry.multiview.pnp import planar_pnp
 from whatwhere.image.camera import camera_matrix
 
 COVER, BACKGROUND, WIDTH = textured(1), textured(2, 800, 600), 0.16
@@ -114,7 +114,7 @@ def test_the_opposite_tilt_is_ruled_out_or_reported(distance, is_ambiguous):
     true, opposite = (camera @ np.column_stack([turned(x, 0, 0)[:, :2], (0, 0, distance)]) for x in (30, -30))
     on_object = random.uniform(-0.5, 0.5, (60, 2))
     in_photo = project(true, on_object) + random.normal(0, 0.6, (60, 2))
-    pose = planar_pose(on_object, in_photo, opposite, camera, 1, 0.6)
+    pose = planar_pnp(on_object, in_photo, opposite, camera, 1, 0.6)
     assert (pose.alternative is not None) == is_ambiguous
     assert any(
         np.allclose(each.rotation, turned(30, 0, 0), atol=0.05) for each in (pose, pose.alternative or pose)

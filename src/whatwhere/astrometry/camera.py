@@ -1,7 +1,8 @@
-"""A camera that points at the sky, and its fit to identified stars.
+"""A pinhole camera with radial distortion that points at the sky, and its fit to identified stars.
 
-Points are taken from the picture's middle, in half diagonals. A direction ``(x, y, z)`` in the camera's frame
-shows at ``p``, where ``p (1 + distortion |p|^2) = focal (x, y) / z``. In a mirrored photo, x is negated.
+Points are measured from the picture's centre, in half diagonals. A direction ``(x, y, z)`` in the camera's
+frame shows at ``p``, where ``p (1 + distortion |p|^2) = focal (x, y) / z``. In a mirrored photo, x is
+negated.
 """
 
 import math
@@ -12,13 +13,13 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry.rotations import best_rotation
 
-_STARS_FOR_DISTORTION = 8
-_CLEAR_GAIN = 10.0  # an F statistic that noise seldom gives
+_MIN_STARS_FOR_DISTORTION = 8
+_MIN_F_STATISTIC = 10.0  # for adding distortion, which noise seldom reaches
 _MAX_DISTORTION = 0.25
 _PAIRS = np.triu_indices(4, 1)
 
 
-class Lens(NamedTuple):
+class SkyCamera(NamedTuple):
     """`rotation` takes equatorial directions to the camera's frame."""
 
     rotation: NDArray[np.float64]
@@ -45,7 +46,7 @@ def unit_vectors(ra_deg: NDArray, dec_deg: NDArray) -> NDArray[np.float64]:
 
 
 def ra_and_dec(directions: NDArray) -> NDArray[np.float64]:
-    """The reverse, as (N, 2) degrees."""
+    """The inverse of `unit_vectors`, as (N, 2) degrees."""
     x, y, z = directions.T
     return np.column_stack([np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))])
 
@@ -57,39 +58,43 @@ def rays(points: NDArray, focal: float | NDArray) -> NDArray[np.float64]:
 
 
 def focal_lengths(points: NDArray, directions: NDArray, guess: float) -> NDArray[np.float64]:
-    """For each of M hits, that at which its (4, 2) points are as far apart as its (4, 3) directions."""
+    """For each of M quads, the focal length at which its (4, 2) points span its (4, 3) directions."""
     focals, wanted = np.full((len(points), 1, 1), guess), _extent(directions)
     for _ in range(3):
         focals *= _extent(rays(points, focals)) / wanted
     return focals.ravel()
 
 
-def fit_lens(points: NDArray, directions: NDArray, focal: float) -> Lens:
+def fit_camera(points: NDArray, directions: NDArray, focal: float) -> SkyCamera:
     """The least-squares camera, from a rough focal length. It has distortion only if that clearly shows."""
-    lens, cost = _refined(Lens(np.eye(3), focal), points, directions, 4)
-    if len(points) < _STARS_FOR_DISTORTION:
-        return lens
-    bent, bent_cost = _refined(lens, points, directions, 5)
-    is_clear = (cost - bent_cost) * (points.size - 5) > _CLEAR_GAIN * bent_cost
-    return bent if is_clear and abs(bent.distortion) < _MAX_DISTORTION else lens
+    camera, cost = _refined(SkyCamera(np.eye(3), focal), points, directions, 4)
+    if len(points) < _MIN_STARS_FOR_DISTORTION:
+        return camera
+    distorted, distorted_cost = _refined(camera, points, directions, 5)
+    is_clear = (cost - distorted_cost) * (points.size - 5) > _MIN_F_STATISTIC * distorted_cost
+    return distorted if is_clear and abs(distorted.distortion) < _MAX_DISTORTION else camera
 
 
-def _refined(lens: Lens, points: NDArray, directions: NDArray, unknowns: int) -> tuple[Lens, float]:
+def _refined(
+    camera: SkyCamera, points: NDArray, directions: NDArray, unknowns: int
+) -> tuple[SkyCamera, float]:
     """Gauss-Newton on the focal length and distortion. The best rotation for them has a closed form."""
-    bend = points * _squares(points)
+    radial = points * _squares(points)
     for is_last in False, False, True:
-        straight = points + lens.distortion * bend
-        lens = lens._replace(rotation=best_rotation(directions, rays(straight, lens.focal)))
-        shown = lens._replace(distortion=0.0).project(directions)
-        misses = (straight - shown).ravel()
+        undistorted = points + camera.distortion * radial
+        camera = camera._replace(rotation=best_rotation(directions, rays(undistorted, camera.focal)))
+        shown = camera._replace(distortion=0.0).project(directions)
+        residuals = (undistorted - shown).ravel()
         if is_last:
             break
-        x, y = shown.T / lens.focal
-        turns = np.array([[1 + x * x, x * y], [x * y, 1 + y * y], [-y, x]]).swapaxes(1, 2)
-        slopes = np.concatenate([turns, [shown, -bend]])[:unknowns].reshape(unknowns, -1)
-        steps = np.linalg.lstsq(slopes.T, misses)[0].clip(-1, 1)
-        lens = Lens(lens.rotation, lens.focal * math.exp(steps[3]), lens.distortion + steps[4:].sum())
-    return lens, float(misses @ misses)
+        x, y = shown.T / camera.focal
+        by_rotation = np.array([[1 + x * x, x * y], [x * y, 1 + y * y], [-y, x]]).swapaxes(1, 2)
+        jacobian = np.concatenate([by_rotation, [shown, -radial]])[:unknowns].reshape(unknowns, -1)
+        steps = np.linalg.lstsq(jacobian.T, residuals)[0].clip(-1, 1)
+        camera = SkyCamera(
+            camera.rotation, camera.focal * math.exp(steps[3]), camera.distortion + steps[4:].sum()
+        )
+    return camera, float(residuals @ residuals)
 
 
 def _extent(vectors: NDArray) -> NDArray:

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from whatwhere.astrometry.pointing import Pointing
 from whatwhere.astrometry.star_detection import brightness
 from whatwhere.image import ImageLike
 from whatwhere.image.draw.primitives import stroke
@@ -13,27 +12,28 @@ from whatwhere.image.drawing import PALETTE
 from whatwhere.image.resample.thumbnails import thumbnail
 
 _LONG_SIDE = 1600
-_MOST_RINGS = 100
+_MAX_RINGS = 100
 _CIRCLE = np.exp(1j * np.linspace(0, 2 * np.pi, 13)).view(np.float64).reshape(-1, 2)
 
 
-def draw_sky(photo: ImageLike, pointing: Pointing | None) -> Image.Image:
-    """The photo, brightened, with the identified stars ringed, and north and east shown from its middle."""
+def star_chart(
+    photo: ImageLike, caption: str, stars: NDArray | None = None, up_angle: float = 0, mirrored: bool = False
+) -> Image.Image:
+    """The brightened photo. With (N, 2) `stars`, they are ringed, and a compass shows `up_angle` radians."""
     values, _, size = brightness(photo)
     grey = Image.fromarray(values.astype(np.float32))
     grey = thumbnail(grey, (_LONG_SIDE, _LONG_SIDE), Image.Resampling.BOX)
     canvas = np.repeat(_stretched(np.asarray(grey))[..., None], 3, axis=2)
-    unit, caption, letters = max(grey.size) / 1000, "no match", {}
-    if pointing is not None:
+    unit, letters = max(grey.size) / 1000, {}
+    if stars is not None:
         scale = np.divide(grey.size, size)
-        for point in (pointing.points[:_MOST_RINGS] + 0.5) * scale - 0.5:
+        for point in (stars[:_MAX_RINGS] + 0.5) * scale - 0.5:
             stroke(canvas, point + 10 * unit * _CIRCLE, PALETTE[0], max(1, 1.5 * unit))
-        middle, turn = np.subtract(grey.size, 1) / 2, np.radians(pointing.up_angle_deg)
-        for letter, angle in ("N", turn), ("E", turn - np.pi / 2):
-            arm = 70 * unit * np.array([np.sin(angle) * (-1 if pointing.mirrored else 1), -np.cos(angle)])
-            stroke(canvas, [middle, middle + arm], PALETTE[1], max(1, 2 * unit))
-            letters[letter] = middle + 1.25 * arm
-        caption = f"RA {pointing.ra_deg:.3f}   Dec {pointing.dec_deg:+.3f}   field {pointing.fov_deg:.2f} deg"
+        centre = np.subtract(grey.size, 1) / 2
+        for letter, angle in ("N", up_angle), ("E", up_angle - np.pi / 2):
+            arm = 70 * unit * np.array([np.sin(angle) * (-1 if mirrored else 1), -np.cos(angle)])
+            stroke(canvas, [centre, centre + arm], PALETTE[1], max(1, 2 * unit))
+            letters[letter] = centre + 1.25 * arm
 
     chart = Image.fromarray(canvas)
     pen = ImageDraw.Draw(chart)

@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL.Image import Image
+from PIL import Image
 
-from whatwhere.astrometry.camera import Lens, ra_and_dec, unit_vectors
+from whatwhere.astrometry.camera import SkyCamera, ra_and_dec, unit_vectors
+from whatwhere.astrometry.drawing import star_chart
 from whatwhere.geometry.points import as_points
 from whatwhere.image import ImageLike
 from whatwhere.image.draw.notebook import Shown
-
-
-def from_middle(points: NDArray, size: tuple[float, float]) -> NDArray[np.float64]:
-    """Pixels in the coordinates of `Lens`."""
-    return (points - np.subtract(size, 1) / 2) / (math.hypot(*size) / 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,30 +35,32 @@ class Pointing(Shown):
     mirrored: bool
     points: NDArray[np.float64]
     stars: NDArray[np.float64]
-    _lens: Lens = field(repr=False)
+    _camera: SkyCamera = field(repr=False)
 
     @property
     def ra_deg(self) -> float:
         """The right ascension of the photo's middle, from 0 to 360."""
-        return float(ra_and_dec(self._lens.rotation[2:])[0, 0])
+        return float(ra_and_dec(self._camera.rotation[2:])[0, 0])
 
     @property
     def dec_deg(self) -> float:
         """The declination of the photo's middle."""
-        return float(ra_and_dec(self._lens.rotation[2:])[0, 1])
+        return float(ra_and_dec(self._camera.rotation[2:])[0, 1])
 
     @property
     def up_angle_deg(self) -> float:
         """The direction of the photo's top, from north through east."""
         east, north = unit_vectors(self.ra_deg + np.array([90, 0]), np.array([0, self.dec_deg + 90]))
-        up = -self._lens.rotation[1]
+        up = -self._camera.rotation[1]
         return math.degrees(math.atan2(up @ east, up @ north)) % 360
 
     @property
     def fov_deg(self) -> float:
         """The angle between the photo's left and right edges."""
         edge = self.size[0] / math.hypot(*self.size)
-        return 2 * math.degrees(math.atan2(edge * (1 + self._lens.distortion * edge**2), self._lens.focal))
+        return 2 * math.degrees(
+            math.atan2(edge * (1 + self._camera.distortion * edge**2), self._camera.focal)
+        )
 
     @property
     def error(self) -> float:
@@ -71,14 +69,14 @@ class Pointing(Shown):
 
     def to_sky(self, points: ArrayLike) -> NDArray[np.float64]:
         """The right ascension and declination of (N, 2) pixels."""
-        seen = from_middle(as_points(points, "points"), self.size) * self._flip
-        return ra_and_dec(self._lens.directions(seen))
+        seen = normalised_points(as_points(points, "points"), self.size) * self._flip
+        return ra_and_dec(self._camera.directions(seen))
 
     def to_pixels(self, positions: ArrayLike) -> NDArray[np.float64]:
         """The pixels of (N, 2) right ascensions and declinations. What lies behind the camera gives NaN."""
         directions = unit_vectors(*as_points(positions, "positions").T)
-        seen = self._lens.project(directions) * self._flip
-        seen[directions @ self._lens.rotation[2] <= 0] = np.nan
+        seen = self._camera.project(directions) * self._flip
+        seen[directions @ self._camera.rotation[2] <= 0] = np.nan
         return seen * math.hypot(*self.size) / 2 + np.subtract(self.size, 1) / 2
 
     def to_json(self) -> dict[str, Any]:
@@ -88,9 +86,7 @@ class Pointing(Shown):
         angles |= {name: angles[name] % 360 for name in ("ra_deg", "up_angle_deg")}  # Rounding may reach 360.
         return angles | {"mirrored": self.mirrored, "stars": len(self.stars), "error": round(self.error, 3)}
 
-    def _picture(self, photo: ImageLike) -> Image:
-        from whatwhere.astrometry.drawing import draw_sky
-
+    def _picture(self, photo: ImageLike) -> Image.Image:
         return draw_sky(photo, self)
 
     def __repr__(self) -> str:
@@ -99,3 +95,16 @@ class Pointing(Shown):
     @property
     def _flip(self) -> tuple[int, int]:
         return -1 if self.mirrored else 1, 1
+
+
+def draw_sky(photo: ImageLike, pointing: Pointing | None) -> Image.Image:
+    """The photo, brightened, with the identified stars ringed, and north and east shown from its middle."""
+    if pointing is None:
+        return star_chart(photo, "no match")
+    caption = f"RA {pointing.ra_deg:.3f}   Dec {pointing.dec_deg:+.3f}   field {pointing.fov_deg:.2f} deg"
+    return star_chart(photo, caption, pointing.points, math.radians(pointing.up_angle_deg), pointing.mirrored)
+
+
+def normalised_points(points: NDArray, size: tuple[float, float]) -> NDArray[np.float64]:
+    """Pixels in the coordinates of `SkyCamera`."""
+    return (points - np.subtract(size, 1) / 2) / (math.hypot(*size) / 2)

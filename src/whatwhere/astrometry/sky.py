@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from whatwhere.astrometry.camera import unit_vectors
 from whatwhere.astrometry.index import StarIndex
-from whatwhere.astrometry.pointing import Pointing, from_middle
+from whatwhere.astrometry.pointing import Pointing, normalised_points
 from whatwhere.astrometry.star_catalog import star_list
 from whatwhere.astrometry.star_detection import find_stars
 from whatwhere.errors import ArgumentError
@@ -15,7 +15,7 @@ from whatwhere.geometry.points import as_points, as_size
 from whatwhere.image import ImageLike
 from whatwhere.results import Progress
 
-_MOST_POINTS = 400
+_MAX_POINTS = 400
 
 
 class Sky:
@@ -59,14 +59,14 @@ class Sky:
             None unless more stars match, and more closely, than chance can explain.
         """
         if size is not None:
-            points, extent = as_points(photo, "points")[:_MOST_POINTS], as_size(size)  # type: ignore[arg-type]
+            points, extent = as_points(photo, "points")[:_MAX_POINTS], as_size(size)  # type: ignore[arg-type]
         elif isinstance(photo, list | tuple) or (isinstance(photo, np.ndarray) and photo.shape[1:] == (2,)):
             raise ArgumentError("points need the size of their photo: locate(points, (width, height))")
         else:
             points, extent = find_stars(photo)  # type: ignore[arg-type]
-        solution = self._index.solve(from_middle(points, extent), np.divide(extent, np.hypot(*extent)))
+        solution = self._index.solve(normalised_points(points, extent), np.divide(extent, np.hypot(*extent)))
         if solution is None:
             return None
-        lens, mirrored, pairs = solution
-        pointing = Pointing(extent, mirrored, points[pairs[:, 0]], self._stars[pairs[:, 1]], lens)
+        camera, mirrored, pairs = solution
+        pointing = Pointing(extent, mirrored, points[pairs[:, 0]], self._stars[pairs[:, 1]], camera)
         return pointing.shown_with(photo) if size is None else pointing

@@ -26,7 +26,7 @@ _SEXAGESIMAL = re.compile(
     r"([+\u2212-]?)\s*(\d+)([\s:hd°]+)([\d.]+)[\s:m'\u2032]*?(?:[\s:m'\u2032]([\d. ]+))?[s\"'\u2033]*"
 )
 _NO_VALUE = {"", "-", "na", "n/a", "nan", "null", "none"}
-_LONGEST_ANGLE = 60  # characters
+_MAX_ANGLE_LENGTH = 60  # characters
 
 
 class _Column(NamedTuple):
@@ -90,7 +90,7 @@ def _columns(path: Path, lines: list[str]) -> list[_Column]:
 def _angle(place: str, text: str, column: _Column, sexagesimal_unit: str) -> tuple[float, str | None]:
     """In degrees, and the unit that it was written in. If nothing tells that, it is taken for degrees."""
     unit = column.unit
-    if parts := len(text) <= _LONGEST_ANGLE and _SEXAGESIMAL.fullmatch(text.replace(",", ".")):
+    if parts := len(text) <= _MAX_ANGLE_LENGTH and _SEXAGESIMAL.fullmatch(text.replace(",", ".")):
         sign, whole, mark, minutes, seconds = parts.groups("0")
         sixtieths = [_number(place, part, column) for part in (minutes, seconds.strip() or "0")]
         if max(sixtieths) > 60:

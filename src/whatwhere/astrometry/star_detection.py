@@ -1,8 +1,8 @@
-"""The stars in a photo: small bright spots on an even surround.
+"""Star detection and centroiding: small bright spots on an even background.
 
-A star is a peak of the picture, slightly smoothed, above its local mean, which takes out gradients and
-vignetting. It must stand out of that difference's spread in its own part of the picture, which is large on
-trees and buildings. Values keep their full depth, as a faint 16-bit sky would not survive 8 bits.
+A star is a peak of the slightly smoothed picture after its local mean is subtracted, which removes gradients
+and vignetting. It must stand out from the local noise, which is high on trees and buildings. Values keep
+their full bit depth, because a faint 16-bit sky would not survive 8 bits.
 """
 
 import math
@@ -18,16 +18,18 @@ from whatwhere.simd import kernel
 from whatwhere.simd import vector as v
 from whatwhere.simd.vector import LANES
 
-_WORKING_SIDE, _LARGEST_SIDE = 1600, 8192
+_WORKING_SIDE = 1600  # pixels
+_MAX_SIDE = 8192  # pixels, when loading
 _RADIUS, _CORE, _CELL = 7, 4, 32  # pixels of the working size
-_LEAST_DEVIATIONS = 5.0
-_FAINTEST = 1e-4  # of the strongest peak, for pictures without noise
-_UNEVENNESS = 0.2  # of a star's height: what its surround may vary by, beside the noise
+_MIN_DEVIATIONS = 5.0
+_MIN_PEAK = 1e-4  # of the strongest peak, for pictures without noise
+_MAX_RING_VARIATION = 0.2  # of the background around a star, beyond the noise, as a share of its peak
 _HOT = 0.05  # A hot pixel's neighbours rise by less than this share of it.
-_MOST_PEAKS, _MOST_STARS = 2000, 400
-_REGIONS, _STARS_A_REGION = 8, 4
+_MAX_PEAKS = 2000
+_MAX_STARS = 400
+_REGIONS, _STARS_PER_REGION = 8, 4
 
-_BOX, _BELL = np.ones(2 * _RADIUS + 1), np.exp(-0.5 * np.arange(-2, 3) ** 2)
+_BOX, _GAUSSIAN = np.ones(2 * _RADIUS + 1), np.exp(-0.5 * np.arange(-2, 3) ** 2)
 _Y, _X = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1].reshape(2, -1)
 _IN_CORE, _IN_RING = np.hypot(_X, _Y) <= _CORE + 0.5, abs(np.hypot(_X, _Y) - _RADIUS) <= 0.7
 
@@ -45,17 +47,17 @@ def find_stars(photo: ImageLike) -> tuple[NDArray[np.float64], tuple[int, int]]:
     ring = np.sort(patches[:, _IN_RING], axis=1)
     low, sky, high = (ring[:, int(share * ring.shape[1])] for share in (0.1, 0.5, 0.9))
     core = patches[:, _IN_CORE] - sky[:, None]
-    grain = np.median(abs(np.diff(patches, axis=1)), axis=1)
+    noise = np.median(abs(np.diff(patches, axis=1)), axis=1)
     points, fluxes = _centroids(core)
     points += np.column_stack([x, y])
 
-    is_star = (high - low < _UNEVENNESS * core.max(axis=1) + 4 * grain) & (fluxes > 0)
+    is_star = (high - low < _MAX_RING_VARIATION * core.max(axis=1) + 4 * noise) & (fluxes > 0)
     is_hot = _are_hot(
         values, (x - 1) * step, (y - 1) * step, 3 * step, (sky + small[y, x] - flat[y, x]) / step**2
     )
     order = np.flatnonzero(is_star)[np.lexsort((-fluxes[is_star], is_hot[is_star]))]
-    is_crowded = _rank_in_region(points[order], max(small.shape)) >= _STARS_A_REGION
-    order = order[np.lexsort((is_crowded, is_hot[order]))][:_MOST_STARS]
+    is_crowded = _rank_in_region(points[order], max(small.shape)) >= _STARS_PER_REGION
+    order = order[np.lexsort((is_crowded, is_hot[order]))][:_MAX_STARS]
     return (points[order] * step + (step - 1) / 2) * to_original.diagonal()[:2] + to_original[:2, 2], size
 
 
@@ -73,7 +75,7 @@ def brightness(photo: ImageLike) -> tuple[NDArray, NDArray, tuple[int, int]]:
                 values[~is_known] = np.median(values[is_known]) if is_known.any() else 0
             return values, np.eye(3), (values.shape[1], values.shape[0])
         photo = raster
-    picture = load(photo, max_side=_LARGEST_SIDE, min_side=_LARGEST_SIDE // 2, share=True)
+    picture = load(photo, max_side=_MAX_SIDE, min_side=_MAX_SIDE // 2, share=True)
     return picture.pixels, picture.to_original, picture.size
 
 
@@ -85,9 +87,9 @@ def _binned(values: NDArray, step: int) -> NDArray[np.float32]:
 
 
 def _smoothed(values: NDArray[np.float32], weights: NDArray) -> NDArray[np.float32]:
-    """The weighted mean along both axes. `blurred` holds only 8 bits' worth."""
+    """Separable smoothing in floats, because the shared Gaussian filter keeps only 8 bits."""
     (height, width), radius = values.shape, len(weights) // 2
-    padded = np.pad(values, [(radius, radius + 1), (radius, radius)], "symmetric")  # A row takes the spill.
+    padded = np.pad(values, [(radius, radius + 1), (radius, radius)], "symmetric")  # One row is spare.
     for stride in padded.shape[1], 1:
         _convolve(padded, (weights / weights.sum()).astype(np.float32), stride)
     return padded[:height, :width]
@@ -95,7 +97,7 @@ def _smoothed(values: NDArray[np.float32], weights: NDArray) -> NDArray[np.float
 
 @kernel
 def _convolve(values: NDArray, weights: NDArray, stride: int) -> None:
-    """In place: each value becomes the sum of itself and those after it."""
+    """Correlate the flattened `values` in place with `weights`, whose taps lie `stride` apart."""
     for at in range(0, values.size - (len(weights) - 1) * stride - LANES + 1, LANES):
         total = v.load(values, at) * weights[0]
         for tap in range(1, len(weights)):
@@ -104,13 +106,13 @@ def _convolve(values: NDArray, weights: NDArray, stride: int) -> None:
 
 
 def _peaks(values: NDArray[np.float32], rounding: float) -> tuple[NDArray, NDArray]:
-    detail = _smoothed(values, _BELL)
+    detail = _smoothed(values, _GAUSSIAN)
     cell = min(_CELL, *values.shape) // 2
     rows, columns = (side // 2 // cell for side in values.shape)
     cells = abs(detail[::2, ::2][: rows * cell, : columns * cell]).reshape(rows, cell, columns, cell)
     cells = np.sort(cells.swapaxes(1, 2).reshape(rows, columns, -1), axis=2)
-    floor = max(_FAINTEST * detail.max(), rounding)
-    limits = np.maximum(_LEAST_DEVIATIONS * cells[..., int(0.68 * cell**2)], floor)
+    floor = max(_MIN_PEAK * detail.max(), rounding)
+    limits = np.maximum(_MIN_DEVIATIONS * cells[..., int(0.68 * cell**2)], floor)
     cell_y, cell_x = (np.arange(side) // (2 * cell) for side in values.shape)
     is_high = detail > limits.take(cell_x, axis=1, mode="clip").take(cell_y, axis=0, mode="clip")
     y, x = np.divmod(np.flatnonzero(is_high[2:-2, 2:-2]), values.shape[1] - 4) + np.array(2)
@@ -118,7 +120,7 @@ def _peaks(values: NDArray[np.float32], rounding: float) -> tuple[NDArray, NDArr
         here, there = detail[y, x], detail[y + down - 2, x + across - 2]
         is_peak = here > there if (down, across) < (2, 2) else here >= there  # A plateau has one.
         x, y = x[is_peak], y[is_peak]
-    strongest = np.argsort(-detail[y, x], kind="stable")[:_MOST_PEAKS]
+    strongest = np.argsort(-detail[y, x], kind="stable")[:_MAX_PEAKS]
     return x[strongest], y[strongest]
 
 

@@ -1,4 +1,4 @@
-"""Transforms between pictures: least-squares and robust fits, and the poses of an object's instances.
+"""Transforms between pictures: least squares, LO-RANSAC, pose clustering, geometric hashing, two views.
 
 ``docs/geometry.md`` is the guide.
 """

@@ -1,4 +1,4 @@
-"""Checking the points and matrices that callers give, and mapping one by the other."""
+"""Validating the points and matrices that callers give, and transforming points."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Where a picture's edge lands, and whether a camera could have seen it so."""
+"""The quadrilateral that a picture maps to, and whether a camera could have seen it that way."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,7 +7,7 @@ from whatwhere.geometry.points import as_matrix, as_size, transform_points
 from whatwhere.geometry.transforms import Matrix, dot, jacobian
 from whatwhere.simd import inline
 
-_MAX_SQUASH = 8.0  # of one direction against another: 1 / cos(83 degrees)
+_MAX_ANISOTROPY = 8.0  # the ratio of the singular values: 1 / cos(83 degrees)
 _MAX_DEPTH_RATIO = 10.0  # of the farthest corner to the nearest
 _MIN_AREA = 36.0  # square pixels
 
@@ -23,7 +23,7 @@ def outline(matrix: ArrayLike, size: ArrayLike) -> NDArray[np.float64]:
 
 
 def area_of(corners: NDArray[np.float64]) -> float:
-    """Of the quadrilateral with these (4, 2) corners."""
+    """The area of the quadrilateral with these (4, 2) corners."""
     (x0, y0), (x1, y1), (x2, y2), (x3, y3) = corners.tolist()
     return abs((x2 - x0) * (y3 - y1) - (x3 - x1) * (y2 - y0)) / 2
 
@@ -48,5 +48,5 @@ def could_be_seen(matrix: Matrix, width: float, height: float) -> bool:
     a, b, c, d = jacobian(matrix, x, y)
     magnification = a * d - b * c
     # For singular values s and t, the sum of squares over the determinant is s / t + t / s.
-    is_sliver = a * a + b * b + c * c + d * d > (_MAX_SQUASH + 1 / _MAX_SQUASH) * magnification
+    is_sliver = a * a + b * b + c * c + d * d > (_MAX_ANISOTROPY + 1 / _MAX_ANISOTROPY) * magnification
     return magnification * width * height >= _MIN_AREA and not is_sliver

@@ -1,4 +1,4 @@
-"""What fitting gives."""
+"""The results of robust fitting."""
 
 from typing import NamedTuple
 

@@ -48,7 +48,7 @@ def product(left: Matrix, right: Matrix) -> Matrix:
 
 @inline
 def adjugate(matrix: Matrix) -> Matrix:
-    """The inverse but for a factor, which a homography ignores."""
+    """The inverse up to scale, which is all that a homography needs."""
     a, b, c = transposed(matrix)
     return cross(b, c), cross(c, a), cross(a, b)
 
@@ -60,18 +60,23 @@ def shift(x: float, y: float) -> Matrix:
 
 @inline
 def project(matrix: Matrix, x: Any, y: Any) -> tuple[Any, Any, Any]:
-    """Where a point, or a vector of them, lands, and 1 / depth, which is negative beyond the horizon."""
+    """Map a point or a vector of them. The third result is 1 / depth, negative beyond the horizon."""
     (a, b, c), (d, e, f), (g, h, i) = matrix
-    nearness = 1.0 / (g * x + h * y + i)
-    return (a * x + b * y + c) * nearness, (d * x + e * y + f) * nearness, nearness
+    inverse_depth = 1.0 / (g * x + h * y + i)
+    return (a * x + b * y + c) * inverse_depth, (d * x + e * y + f) * inverse_depth, inverse_depth
 
 
 @inline
 def jacobian(matrix: Matrix, x: float, y: float) -> tuple[float, float, float, float]:
     """``du/dx, du/dy, dv/dx, dv/dy``: the linear map that `matrix` is close to around a point."""
     (a, b, _), (d, e, _), (g, h, _) = matrix
-    u, v, nearness = project(matrix, x, y)
-    return (a - u * g) * nearness, (b - u * h) * nearness, (d - v * g) * nearness, (e - v * h) * nearness
+    u, v, inverse_depth = project(matrix, x, y)
+    return (
+        (a - u * g) * inverse_depth,
+        (b - u * h) * inverse_depth,
+        (d - v * g) * inverse_depth,
+        (e - v * h) * inverse_depth,
+    )
 
 
 @inline

@@ -1,4 +1,4 @@
-"""A photo's edges, as evidence for a projected model."""
+"""The likelihood ratio that a photo's oriented edges give for a projected model, against clutter."""
 
 import math
 
@@ -14,42 +14,42 @@ from whatwhere.simd import kernel
 BINS = 16
 #: The log-likelihood ratio of a missing edge, and the unit in which that of a present one is stored.
 MISS, GAIN_UNIT = -1.5, 1 / 1024
-#: So many pixels along an edge count as one independent observation.
+#: This many pixels along an edge count as one independent observation.
 OBSERVATION = 8.0
-#: Rooms are full of long straight edges, so one says no more than if it had this many pixels.
-LONGEST_WITNESS = 60.0
+#: Rooms are full of long straight edges, so an edge's evidence is capped at this many pixels.
+MAX_EVIDENCE_LENGTH = 60.0
 
-_SEEN = 0.8  # the share of a model's visible edges that a photo shows
-_FAINTEST = 1.2  # grey levels a pixel
-_ASIDE, _RUN = np.r_[0, -16:-3:2, 4:17:2], 9  # Chance is probed so many pixels aside, over so many places.
+_EDGE_RECALL = 0.8  # the share of a model's visible edges that a photo shows
+_MIN_GRADIENT = 1.2  # grey levels per pixel
+_ASIDE, _RUN = np.r_[0, -16:-3:2, 4:17:2], 9  # Clutter is sampled at these offsets, over this many points.
 _CHANCE_STEP = 15  # A count of bits, times this, fills a byte.
 
 
-class EdgePicture:
+class OrientedEdgeMap:
     """The `edgels` of a colour `Picture`, and maps of their directions.
 
     Attributes
     ----------
     bits : (N,) uint16 ndarray
-        For each edgel, those of its direction and of the two beside it.
+        For each edgel, the bits of its direction and of the two adjacent ones.
     loose, tight : (H, W) int32 ndarray
-        Below bit 16, the directions of edges within three pixels, or within one. Above, what meeting one
-        is worth: less where edges crowd.
+        Below bit 16, the directions of edges within three pixels, or within one. Above, the log-likelihood
+        ratio of a hit, which is lower where edges are dense.
     """
 
     def __init__(self, picture: Picture) -> None:
         # Two faces of one colour may differ by little, and stressing hue would bury that edge in noise.
-        self.edgels = edgels = Edgels(Image.fromarray(picture.pixels), _FAINTEST, hue_gain=1)
+        self.edgels = edgels = Edgels(Image.fromarray(picture.pixels), _MIN_GRADIENT, hue_gain=1)
         bits = 0b111 << (direction_bins(-edgels.table[:, NORMAL_Y], edgels.table[:, NORMAL_X]) - 1) % BINS
         self.bits = (bits | bits >> BINS).astype(np.uint16)
         near = _dilated(np.append(self.bits, np.uint16(0)).take(edgels.numbers))
         self.tight, self.loose = _with_gains(near), _with_gains(_dilated(_dilated(near)))
 
-    def gaps(self, pixels: NDArray, normals: NDArray, reach: int) -> NDArray[np.float64]:
+    def gaps(self, pixels: NDArray, normals: NDArray, search_range: int) -> NDArray[np.float64]:
         """How far from (..., 2) `pixels` along their `normals` the best edge lies, or NaN without one."""
         gaps = np.full(pixels.shape[:-1], np.nan)
         rays = np.concatenate([pixels, normals], axis=-1).reshape(-1, 4)
-        _find_gaps(self.edgels.table, self.edgels.numbers, rays, reach, gaps.reshape(-1))
+        _find_gaps(self.edgels.table, self.edgels.numbers, rays, search_range, gaps.reshape(-1))
         return gaps
 
     def evidence(self, places: NDArray, directions: NDArray) -> NDArray[np.float64]:
@@ -77,7 +77,7 @@ def _dilated(bits: NDArray) -> NDArray:
 
 
 def _gains(chances: NDArray) -> NDArray[np.float64]:
-    return np.log(_SEEN / chances.clip(0.04, _SEEN))
+    return np.log(_EDGE_RECALL / chances.clip(0.04, _EDGE_RECALL))
 
 
 def _with_gains(bits: NDArray[np.uint16]) -> NDArray[np.int32]:
@@ -87,13 +87,16 @@ def _with_gains(bits: NDArray[np.uint16]) -> NDArray[np.int32]:
 
 
 @kernel
-def _find_gaps(table: NDArray, numbers: NDArray, rays: NDArray, reach: int, gaps: NDArray) -> None:
-    """An edge is the better the nearer it lies, and a little the steeper it crosses the ray."""
+def _find_gaps(table: NDArray, numbers: NDArray, rays: NDArray, search_range: int, gaps: NDArray) -> None:
+    """Write the offset of the best edge along each (x, y, dx, dy) of `rays` to `gaps`.
+
+    `table` lists the edgels, and `numbers` maps pixels to its rows. Near and strong edges are preferred.
+    """
     height, width = numbers.shape
     for ray in range(len(rays)):
         x, y, dx, dy, best = rays[ray, 0], rays[ray, 1], rays[ray, 2], rays[ray, 3], 0.0
         # Two pixels side by side at each step, or the ray would slip through a diagonal edge.
-        for step in range(-2 * reach, 2 * reach + 2):
+        for step in range(-2 * search_range, 2 * search_range + 2):
             along, aside = step >> 1, (step & 1) - 0.5
             column, row = x + along * dx - aside * dy + 0.5, y + along * dy + aside * dx + 0.5
             if 0 <= column < width and 0 <= row < height and numbers[int(row), int(column)] >= 0:
@@ -101,6 +104,6 @@ def _find_gaps(table: NDArray, numbers: NDArray, rays: NDArray, reach: int, gaps
                 across = abs(edgel[NORMAL_X] * dx + edgel[NORMAL_Y] * dy)
                 slope = edgel[SLOPE] * (across - abs(edgel[NORMAL_Y] * dx - edgel[NORMAL_X] * dy))
                 gap = (edgel[X] - x) * dx + (edgel[Y] - y) * dy
-                merit = slope * math.exp(-4 * (gap / reach) ** 2)
-                if slope > 1 and merit > best:
-                    best, gaps[ray] = merit, gap
+                strength = slope * math.exp(-4 * (gap / search_range) ** 2)
+                if slope > 1 and strength > best:
+                    best, gaps[ray] = strength, gap

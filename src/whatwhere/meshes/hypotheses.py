@@ -1,7 +1,7 @@
-"""Poses from three corners of a model and three of a photo, each tried on the model's other edges.
+"""Pose hypotheses by P3P, from three corners of a model and three of a photo, scored on its other edges.
 
 Under weak perspective three pairs of points give two poses in closed form. Newton's method then makes each
-exact for the true perspective. A lane takes one triple of the model.
+exact for the true perspective. Each SIMD lane takes one triple of the model.
 
 D. Huttenlocher and S. Ullman, "Recognizing solid objects by alignment with an image", IJCV 5(2), 1990.
 """
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry.rotations import unit
 from whatwhere.meshes.corners import joined_triples
-from whatwhere.meshes.edge_likelihood import BINS, GAIN_UNIT, LONGEST_WITNESS, MISS, EdgePicture
+from whatwhere.meshes.edge_likelihood import BINS, GAIN_UNIT, MAX_EVIDENCE_LENGTH, MISS, OrientedEdgeMap
 from whatwhere.meshes.surface import Surface
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import (
@@ -36,25 +36,27 @@ from whatwhere.simd.vector import (
 
 Triple: TypeAlias = tuple  # x, y and z, as vectors or numbers
 
-_MOST_EDGES, _MOST_TRIPLES, _PROBES = 48, 160, 4
+_MAX_EDGES = 48  # the longest creases, on which a pose is scored
+_MAX_TRIPLES = 160
+_PROBES = 4  # points on each edge
 _RESULTS = 13  # a score, the rotation by columns, and the translation
 _ROOM = _RESULTS * LANES
 
 
 def corner_triples(surface: Surface) -> NDArray[np.float64]:
     """(N, 3, 3): a corner and the far ends of two of its sharp edges, in both orders. The largest first."""
-    ends = surface.creases.ends[: 20 * _MOST_EDGES]
+    ends = surface.creases.ends[: 20 * _MAX_EDGES]
     starts, stops = np.concatenate([ends, ends[:, ::-1]]).T
     first, second = np.nonzero(starts[:, None] == starts)
     triples = surface.vertices[np.column_stack([starts[first], stops[first], stops[second]])]
     sides = triples[:, 1:] - triples[:, :1]
     is_corner = abs(np.vecdot(*unit(sides).swapaxes(0, 1))) < 0.85
     areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)[is_corner]
-    return triples[is_corner][np.argsort(-areas, kind="stable")[:_MOST_TRIPLES]]
+    return triples[is_corner][np.argsort(-areas, kind="stable")[:_MAX_TRIPLES]]
 
 
 def propose(
-    surface: Surface, corners: NDArray, edges: EdgePicture, camera: NDArray
+    surface: Surface, corners: NDArray, edges: OrientedEdgeMap, camera: NDArray
 ) -> tuple[NDArray, NDArray]:
     """The rotation and translation that suit each of the photo's triples best, the likeliest first.
 
@@ -63,17 +65,17 @@ def propose(
     triples = (corners - surface.centre) / surface.size
     triples = np.resize(triples, (-(-len(triples) // LANES) * LANES, 3, 3))
     model = np.ascontiguousarray(triples.reshape(-1, 9).T, np.float32)
-    ends, normals = surface.creases.ends[:_MOST_EDGES], surface.creases.normals[:_MOST_EDGES]
+    ends, normals = surface.creases.ends[:_MAX_EDGES], surface.creases.normals[:_MAX_EDGES]
     lines = np.concatenate(
         [(surface.vertices[ends] - surface.centre) / surface.size, normals], 1, dtype=np.float32
     )
 
-    lens = camera[[0, 1, 0, 1], [0, 1, 2, 2]].astype(np.float32)
-    seen = (joined_triples(edges) - lens[2:]) / lens[:2]
+    intrinsics = camera[[0, 1, 0, 1], [0, 1, 2, 2]].astype(np.float32)
+    seen = (joined_triples(edges) - intrinsics[2:]) / intrinsics[:2]
     rays = unit(np.dstack([seen, np.ones(seen.shape[:2])])).astype(np.float32)
     best = np.zeros((len(rays), _RESULTS), np.float32)
     in_parallel(
-        lambda part: _align(rays, *part, model, lines, lens, edges.loose, best), shares(len(rays), 50)
+        lambda part: _align(rays, *part, model, lines, intrinsics, edges.loose, best), shares(len(rays), 50)
     )
 
     best = best[np.argsort(-best[:, 0], kind="stable")[: np.count_nonzero(best[:, 0])]].astype(np.float64)
@@ -97,7 +99,7 @@ def _minus(a: Triple, b: Triple) -> Triple:
 
 
 @inline
-def _mix(columns: tuple, weights: Triple) -> Triple:
+def _apply(columns: tuple, weights: Triple) -> Triple:
     """A matrix times a vector."""
     a, b, c = columns
     return (
@@ -122,7 +124,7 @@ def _frame(first: Triple, second: Triple) -> tuple:
 
 
 @inline
-def _depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Triple:
+def _p3p_depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Triple:
     """How far along three rays the points lie whose offsets from the first point are as given."""
     apex, one, other = _row(rays, 0), _row(rays, 1), _row(rays, 2)
     near_one, near_other, between = _dot(apex, one), _dot(apex, other), _dot(one, other)
@@ -148,22 +150,24 @@ def _depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Triple
 
 
 @inline
-def _project(columns: tuple, shift: Triple, point: Triple, lens: NDArray) -> tuple[Vector, Vector]:
-    x, y, z = _mix(columns, point)
-    nearness = 1 / (z + shift[2])
-    return (x + shift[0]) * nearness * lens[0] + lens[2], (y + shift[1]) * nearness * lens[1] + lens[3]
+def _project(columns: tuple, shift: Triple, point: Triple, intrinsics: NDArray) -> tuple[Vector, Vector]:
+    x, y, z = _apply(columns, point)
+    inverse_depth = 1 / (z + shift[2])
+    return (x + shift[0]) * inverse_depth * intrinsics[0] + intrinsics[2], (
+        y + shift[1]
+    ) * inverse_depth * intrinsics[1] + intrinsics[3]
 
 
 @inline
-def _support(columns: tuple, shift: Triple, lines: NDArray, lens: NDArray, words: NDArray) -> Vector:
+def _support(columns: tuple, shift: Triple, lines: NDArray, intrinsics: NDArray, edge_map: NDArray) -> Vector:
     """The evidence on the edges that have a face towards the camera."""
     eye = -_dot(columns[0], shift), -_dot(columns[1], shift), -_dot(columns[2], shift)
-    total, (height, width) = splat(np.float32(0)), words.shape
+    total, (height, width) = splat(np.float32(0)), edge_map.shape
     for line in lines:
         sight = _minus(eye, _row(line, 0))
         shows = maximum(_dot(sight, _row(line, 2)), _dot(sight, _row(line, 3))) > 0
-        x, y = _project(columns, shift, _row(line, 0), lens)
-        far_x, far_y = _project(columns, shift, _row(line, 1), lens)
+        x, y = _project(columns, shift, _row(line, 0), intrinsics)
+        far_x, far_y = _project(columns, shift, _row(line, 1), intrinsics)
         dx, dy, found = far_x - x, far_y - y, splat(np.float32(0))
         rise = maximum(where(dx < 0, -dy, dy) / (abs(dx) + abs(dy)), -1)
         direction = convert((rise + 1) * (BINS / 2), np.int32) & (BINS - 1)
@@ -174,9 +178,9 @@ def _support(columns: tuple, shift: Triple, lines: NDArray, lens: NDArray, words
             at = convert(where(inside, row, 0), np.int32) * width + convert(
                 where(inside, column, 0), np.int32
             )
-            word = where(inside, gather(words, at), 0)
+            word = where(inside, gather(edge_map, at), 0)
             found += where(word >> direction & 1 != 0, convert(word >> BINS, np.float32) * GAIN_UNIT, MISS)
-        total += where(shows, found * minimum(sqrt(dx * dx + dy * dy), LONGEST_WITNESS), 0)
+        total += where(shows, found * minimum(sqrt(dx * dx + dy * dy), MAX_EVIDENCE_LENGTH), 0)
     return total
 
 
@@ -187,28 +191,35 @@ def _align(
     stop: int,
     model: NDArray,
     lines: NDArray,
-    lens: NDArray,
-    words: NDArray,
+    intrinsics: NDArray,
+    edge_map: NDArray,
     best: NDArray,
 ) -> None:
+    """For the photo's (N, 3, 3) `rays` from `start` to `stop`, write the best score and pose to `best`.
+
+    `model` is (9, triples), with the coordinates of the model's corners. `lines` is (edges, 4, 3), with each
+    edge's ends and face normals. `intrinsics` is fx, fy, cx, cy, and `edge_map` is `OrientedEdgeMap.loose`.
+    """
     results = scratch(_ROOM, np.float32)
     for seen in range(start, stop):
-        for turn in range(2 * model.shape[1] // LANES):
-            at = turn // 2 * LANES
+        for step in range(2 * model.shape[1] // LANES):
+            at = step // 2 * LANES
             apex = load(model[0], at), load(model[1], at), load(model[2], at)
             first = _minus((load(model[3], at), load(model[4], at), load(model[5], at)), apex)
             second = _minus((load(model[6], at), load(model[7], at), load(model[8], at)), apex)
-            p, q, r = _depths(rays[seen], first, second, turn % 2 * 2.0 - 1)
+            p, q, r = _p3p_depths(rays[seen], first, second, step % 2 * 2.0 - 1)
             place = _times(_row(rays[seen], 0), p)
             one, other = _times(_row(rays[seen], 1), q), _times(_row(rays[seen], 2), r)
             after, (x, y, z) = _frame(_minus(one, place), _minus(other, place)), _frame(first, second)
             columns = (
-                _mix(after, (x[0], y[0], z[0])),
-                _mix(after, (x[1], y[1], z[1])),
-                _mix(after, (x[2], y[2], z[2])),
+                _apply(after, (x[0], y[0], z[0])),
+                _apply(after, (x[1], y[1], z[1])),
+                _apply(after, (x[2], y[2], z[2])),
             )
-            shift = _minus(place, _mix(columns, apex))
-            scores = where(shift[2] > 0.55, maximum(_support(columns, shift, lines, lens, words), 0), 0)
+            shift = _minus(place, _apply(columns, apex))
+            scores = where(
+                shift[2] > 0.55, maximum(_support(columns, shift, lines, intrinsics, edge_map), 0), 0
+            )
             if lane_max(scores) > best[seen, 0]:
                 values = (scores, *columns[0], *columns[1], *columns[2], *shift)
                 lane = lowest_bit(lane_bits(scores == lane_max(scores)))

@@ -1,8 +1,8 @@
-"""Laying a mesh onto points that were measured on its surface, with no first guess.
+"""Global registration of a mesh to measured points, by multi-start point-to-plane ICP.
 
-Thousands of starts are moved at once by iterating closest points (Besl and McKay, PAMI 14(2), 1992), each
-towards the tangent plane (Chen and Medioni, 1992). Every few steps the worse ones are dropped. Points far
-from the surface lose their weight, at a distance that follows the median.
+Iterative closest point (Besl and McKay, PAMI 14(2), 1992) with point-to-plane steps (Chen and Medioni, 1992)
+runs from thousands of starts at once. Every few steps the worse ones are dropped. Tukey's weights, scaled by
+the median distance, discount outliers.
 """
 
 import math
@@ -17,18 +17,26 @@ from scipy.spatial.transform import Rotation
 from trimesh.triangles import closest_point
 
 from whatwhere.errors import ArgumentError
-from whatwhere.geometry.rotations import as_matrix, rotations_by, step_along, tukey, unit
+from whatwhere.geometry.rotations import (
+    homogeneous_matrix,
+    point_to_plane_step,
+    rotations_by,
+    tukey_weights,
+    unit,
+)
 from whatwhere.meshes.surface import Surface
 
-FEWEST_POINTS = 10
+_MIN_POINTS = 10
 _SAMPLES, _GRID, _NEAREST_FACES = 40_000, 48, 6
-_ANCHORS, _SPINS, _TURNS = 160, 10, 400
+_ANCHORS, _SPINS, _RANDOM_ROTATIONS = 160, 10, 400
 #: Of each round: the starts that enter it, the points that it uses, and its steps.
 _ROUNDS = (None, 24, 3), (600, 48, 5), (80, 100, 3), (30, 200, 5)
-_FINALISTS, _MOST_POINTS = 6, 2000
+_FINALISTS = 6
+_MAX_POINTS = 2000
 _LIMIT_IN_MEDIANS = 7  # Tukey's 4.7 deviations
-_WORST_MEDIAN = 0.01  # of the points' own extent
-_SAME_PLACE, _AS_GOOD = 0.03, 1.3
+_MAX_MEDIAN = 0.01  # of the points' own extent
+_SAME_PLACE = 0.03  # of the mesh's size
+_MAX_COST_RATIO = 1.3  # Another pose within this factor of the best cost makes the fit ambiguous.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +71,7 @@ class SurfaceFit:
 
 
 class SurfaceIndex:
-    """A mesh made ready for closest points. Inside, it is centred and has a size of 1."""
+    """A mesh indexed for closest-point queries. Internally it is centred and scaled to a size of 1."""
 
     def __init__(self, surface: Surface) -> None:
         samples, self._faces = surface.samples(_SAMPLES)
@@ -80,67 +88,73 @@ class SurfaceIndex:
 
     def register(self, measured: NDArray, start: NDArray | None) -> SurfaceFit | None:
         """See `Mesh.register`."""
-        if len(measured) < FEWEST_POINTS:
-            raise ArgumentError(f"a surface fit needs {FEWEST_POINTS} points or more, got {len(measured)}")
-        middle = np.median(measured, axis=0)
-        everything = (measured - middle) / self._size
-        points = np.random.default_rng(0).permutation(everything)[:_MOST_POINTS]
-        # From here on, turns and shifts take the points to the mesh.
+        if len(measured) < _MIN_POINTS:
+            raise ArgumentError(f"a surface fit needs {_MIN_POINTS} points or more, got {len(measured)}")
+        centre = np.median(measured, axis=0)
+        everything = (measured - centre) / self._size
+        points = np.random.default_rng(0).permutation(everything)[:_MAX_POINTS]
+        # From here on, rotations and shifts take the points to the mesh.
         if start is None:
-            turns, shifts = self._search(points)
+            rotations, shifts = self._search(points)
         else:
-            turns = start[None, :3, :3].swapaxes(1, 2)
-            shifts = (turns @ (middle - start[:3, 3]) - self._centre) / self._size
-        turns, shifts, costs = _iterate(self._exactly, points[:300], turns, shifts, steps=12)
+            rotations = start[None, :3, :3].swapaxes(1, 2)
+            shifts = (rotations @ (centre - start[:3, 3]) - self._centre) / self._size
+        rotations, shifts, costs = _icp(self._closest_on_faces, points[:300], rotations, shifts, steps=12)
         best = costs.argmin()
-        is_rival = _apart(points, turns, shifts, best) & (costs < _AS_GOOD * costs[best] + 1e-5)
-        (turn,), (shift,), _ = _iterate(self._exactly, points, turns[[best]], shifts[[best]], steps=6)
+        is_alternative = _apart(points, rotations, shifts, best) & (
+            costs < _MAX_COST_RATIO * costs[best] + 1e-5
+        )
+        (rotation,), (shift,), _ = _icp(
+            self._closest_on_faces, points, rotations[[best]], shifts[[best]], steps=6
+        )
 
-        moved = everything @ turn.T + shift
+        moved = everything @ rotation.T + shift
         distances = np.concatenate(
-            [self._exactly(part)[2] for part in np.array_split(moved, len(moved) // 20_000 + 1)]
+            [self._closest_on_faces(part)[2] for part in np.array_split(moved, len(moved) // 20_000 + 1)]
         )
         extent = 2 * np.quantile(np.linalg.norm(points, axis=1), 0.6)
-        if np.median(distances) > _WORST_MEDIAN * extent:
+        if np.median(distances) > _MAX_MEDIAN * extent:
             return None
-        matrix = as_matrix(turn.T, middle - turn.T @ (shift * self._size + self._centre))
-        return SurfaceFit(matrix, distances * self._size, distances < _limit(distances), bool(is_rival.any()))
+        matrix = homogeneous_matrix(rotation.T, centre - rotation.T @ (shift * self._size + self._centre))
+        return SurfaceFit(
+            matrix, distances * self._size, distances < _limit(distances), bool(is_alternative.any())
+        )
 
     def _search(self, points: NDArray) -> tuple[NDArray, NDArray]:
-        turns, shifts = self._starts(points)
-        costs = np.zeros(len(turns))
-        for entrants, count, steps in _ROUNDS:
-            kept = np.argsort(costs, kind="stable")[:entrants]
-            closest = self._roughly if count < 100 else self._nearly
-            turns, shifts, costs = _iterate(closest, points[:count], turns[kept], shifts[kept], steps)
+        rotations, shifts = self._starts(points)
+        costs = np.zeros(len(rotations))
+        for kept_count, count, steps in _ROUNDS:
+            kept = np.argsort(costs, kind="stable")[:kept_count]
+            closest = self._closest_by_grid if count < 100 else self._closest_by_tree
+            rotations, shifts, costs = _icp(closest, points[:count], rotations[kept], shifts[kept], steps)
         finalists: list[int] = []
         while len(finalists) < _FINALISTS and np.isfinite(costs).any():
             finalists.append(int(costs.argmin()))
-            costs[~_apart(points, turns, shifts, finalists[-1])] = np.inf
-        return turns[finalists], shifts[finalists]
+            costs[~_apart(points, rotations, shifts, finalists[-1])] = np.inf
+        return rotations[finalists], shifts[finalists]
 
     def _starts(self, points: NDArray) -> tuple[NDArray, NDArray]:
-        """For points all over the mesh, centre on centre. For a patch, its middle on places all over it."""
-        whole = Rotation.random(_TURNS, np.random.default_rng(0)).as_matrix()
-        middle = points[np.linalg.norm(points, axis=1).argmin()]
-        near = points[np.argsort(np.linalg.norm(points - middle, axis=1))[: max(6, len(points) // 8)]]
+        """Random rotations about the centres, for a full scan, and patch alignments, for a partial one."""
+        whole = Rotation.random(_RANDOM_ROTATIONS, np.random.default_rng(0)).as_matrix()
+        centre = points[np.linalg.norm(points, axis=1).argmin()]
+        near = points[np.argsort(np.linalg.norm(points - centre, axis=1))[: max(6, len(points) // 8)]]
         axes = np.linalg.svd(near - near.mean(axis=0), full_matrices=False)[2]
         frames = np.array([[axes[0], side * np.cross(axes[2], axes[0]), side * axes[2]] for side in (1, -1)])
         spun = rotations_by(np.outer(np.arange(_SPINS) * math.tau / _SPINS, [0, 0, 1]))[:, None] @ frames
 
-        anchors = _far_apart(self._samples[::10], _ANCHORS) * 10
+        anchors = _farthest_point_sampling(self._samples[::10], _ANCHORS) * 10
         normals = self._normals[anchors]
         across = unit(np.cross(normals, np.eye(3)[abs(normals).argmin(axis=1)]))
         on_mesh = np.stack([across, np.cross(normals, across), normals], axis=-1)
         patch = on_mesh[:, None] @ spun.reshape(-1, 3, 3)
-        shifts = (self._samples[anchors, None] - patch @ middle).reshape(-1, 3)
-        centred = np.tile(np.median(self._samples, axis=0), (_TURNS, 1))
+        shifts = (self._samples[anchors, None] - patch @ centre).reshape(-1, 3)
+        centred = np.tile(np.median(self._samples, axis=0), (_RANDOM_ROTATIONS, 1))
         return np.concatenate([whole, patch.reshape(-1, 3, 3)]), np.concatenate([centred, shifts])
 
-    def _roughly(self, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def _closest_by_grid(self, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         return self._to_samples(points, self._owners[_cells(points)], slack=2 / _GRID)
 
-    def _nearly(self, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def _closest_by_tree(self, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         return self._to_samples(points, self._tree.query(points, eps=1)[1], slack=0.02)
 
     def _to_samples(self, points: NDArray, owners: NDArray, slack: float) -> tuple[NDArray, NDArray, NDArray]:
@@ -149,7 +163,7 @@ class SurfaceIndex:
         gaps = np.vecdot(normals, offsets)
         return normals, gaps, np.maximum(abs(gaps), np.sqrt(np.vecdot(offsets, offsets)) - slack)
 
-    def _exactly(self, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def _closest_on_faces(self, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         faces = self._faces[self._tree.query(points, _NEAREST_FACES, eps=0.5)[1]]
         repeated = np.repeat(points.reshape(-1, 3), _NEAREST_FACES, axis=0)
         offsets = (closest_point(self._triangles[faces.ravel()], repeated) - repeated).reshape(
@@ -160,27 +174,29 @@ class SurfaceIndex:
         return normals, np.vecdot(normals, offsets[nearest]), np.linalg.norm(offsets[nearest], axis=-1)
 
 
-def _iterate(
-    closest: Any, points: NDArray, turns: NDArray, shifts: NDArray, steps: int
+def _icp(
+    closest: Any, points: NDArray, rotations: NDArray, shifts: NDArray, steps: int
 ) -> tuple[NDArray, ...]:
-    """Move every start on. Its cost is the mean distance of the nearest three quarters of the points."""
+    """Run ICP from every start. The cost is the mean distance of the nearest three quarters of the points."""
     for step in range(steps + 1):
-        moved = points @ turns.swapaxes(1, 2) + shifts[:, None]
+        moved = points @ rotations.swapaxes(1, 2) + shifts[:, None]
         normals, gaps, distances = closest(moved)
         if step < steps:
-            turn, shift = step_along(
-                moved - shifts[:, None], normals, gaps, tukey(distances, _limit(distances))
+            rotation, shift = point_to_plane_step(
+                moved - shifts[:, None], normals, gaps, tukey_weights(distances, _limit(distances))
             )
-            turns, shifts = turn @ turns, shifts + shift
-    return turns, shifts, np.sort(distances)[:, : len(points) * 3 // 4].mean(axis=1)
+            rotations, shifts = rotation @ rotations, shifts + shift
+    return rotations, shifts, np.sort(distances)[:, : len(points) * 3 // 4].mean(axis=1)
 
 
 def _limit(distances: NDArray) -> NDArray:
     return _LIMIT_IN_MEDIANS * np.median(distances, axis=-1, keepdims=True) + 1e-6
 
 
-def _apart(points: NDArray, turns: NDArray, shifts: NDArray, chosen: int | np.integer) -> NDArray[np.bool_]:
-    moved = points[:50] @ turns.swapaxes(1, 2) + shifts[:, None]
+def _apart(
+    points: NDArray, rotations: NDArray, shifts: NDArray, chosen: int | np.integer
+) -> NDArray[np.bool_]:
+    moved = points[:50] @ rotations.swapaxes(1, 2) + shifts[:, None]
     return np.median(np.linalg.norm(moved - moved[chosen], axis=2), axis=1) > _SAME_PLACE
 
 
@@ -188,7 +204,7 @@ def _cells(points: NDArray) -> tuple[NDArray, ...]:
     return tuple(np.moveaxis(((points + 0.5) * _GRID).clip(0, _GRID - 1).astype(np.intp), -1, 0))
 
 
-def _far_apart(points: NDArray, count: int) -> NDArray[np.intp]:
+def _farthest_point_sampling(points: NDArray, count: int) -> NDArray[np.intp]:
     chosen, distances = np.zeros(count, np.intp), np.full(len(points), np.inf)
     for number in range(1, count):
         distances = np.minimum(distances, np.square(points - points[chosen[number - 1]]).sum(axis=1))

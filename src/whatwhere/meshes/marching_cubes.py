@@ -35,15 +35,15 @@ def surface_of(
     if len(steps) not in (1, 3) or not (np.isfinite(steps) & (steps > 0)).all():
         raise ArgumentError(f"spacing must be one positive number, or three for x, y and z, got {spacing!r}")
     report = progress or no_progress
-    heights = _heights(_stack(slices, report), level)
-    solid, box = _largest_solid(heights > 0)
-    heights = np.maximum(abs(heights[box]), np.float32(np.ptp(heights) * 1e-6))
-    heights[~solid] *= -1
+    field = _signed_field(_stack(slices, report), level)
+    solid, box = _largest_solid(field > 0)
+    field = np.maximum(abs(field[box]), np.float32(np.ptp(field) * 1e-6))
+    field[~solid] *= -1
 
     # Slabs share a slice. One call for all could not be interrupted.
-    tops, vertices, faces, count = range(0, len(heights) - 1, _SLAB), [], [], 0
+    tops, vertices, faces, count = range(0, len(field) - 1, _SLAB), [], [], 0
     for done, top in enumerate(tops, 1):
-        points, triangles, *_ = marching_cubes(heights[top : top + _SLAB + 1], 0)
+        points, triangles, *_ = marching_cubes(field[top : top + _SLAB + 1], 0)
         vertices.append(points + np.array([top, 0, 0]))
         faces.append(triangles + count)
         count += len(points)
@@ -52,7 +52,7 @@ def surface_of(
     return (points + [side.start - 1 for side in box])[:, ::-1] * steps, numbers[np.concatenate(faces)]
 
 
-def _heights(volume: NDArray[np.float32], level: float | None) -> NDArray[np.float32]:
+def _signed_field(volume: NDArray[np.float32], level: float | None) -> NDArray[np.float32]:
     """How far each value lies on the object's side of the level, with a layer of background all around."""
     from skimage.filters import threshold_otsu
 

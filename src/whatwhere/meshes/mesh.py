@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from whatwhere.errors import ArgumentError, ModelError
-from whatwhere.geometry.multiview.pnp import solid_pose
+from whatwhere.geometry.multiview.pnp import pnp_ransac
 from whatwhere.geometry.points import as_points
 from whatwhere.image import ImageLike, load
 from whatwhere.image.camera import CameraLike, camera_matrix
@@ -33,7 +33,7 @@ _STATED_FACES = {
     "ply": re.compile(rb"^element face (\d+)", re.MULTILINE),
     "off": re.compile(rb"^(?:\w*OFF )?\d+ (\d+)", re.MULTILINE),
 }
-_FARTHEST = 1e15
+_MAX_COORDINATE = 1e15
 _MATCH_NOISE = 0.006  # of the photo's long side
 _DRAWN_SIDE, _DRAWN_POINTS = 2048, 1500
 
@@ -49,11 +49,11 @@ class Mesh(Surface):
         file = Path(path)
         kind = mesh_format(file)
         try:
-            content = _plain(file.read_bytes(), kind)
+            content = _normalised_text(file.read_bytes(), kind)
             mesh = trimesh.load_mesh(io.BytesIO(content), kind, process=False, skip_materials=True)
             stated = _STATED_FACES[kind].search(content) if kind in _STATED_FACES else None
             expect(not stated or len(mesh.faces) >= int(stated[1]), "the file is not cut short")
-            expect(abs(mesh.vertices).max() < _FARTHEST, "no area overflows")
+            expect(abs(mesh.vertices).max() < _MAX_COORDINATE, "no area overflows")
             return cls(mesh.vertices, mesh.faces)
         except OSError as error:
             raise ModelError(f"{file}: {error.strerror or error}") from error
@@ -117,7 +117,7 @@ class Mesh(Surface):
             raise ArgumentError(f"points and pixels must be as many, got {len(on_mesh)} and {len(in_photo)}")
         size = load(image, max_side=64, min_side=1).size
         matrix = camera_matrix(camera, image, size)
-        return solid_pose(on_mesh, in_photo, matrix, self.size, max(_MATCH_NOISE * max(size), 2))
+        return pnp_ransac(on_mesh, in_photo, matrix, self.size, max(_MATCH_NOISE * max(size), 2))
 
     def register(self, points: ArrayLike, start: ArrayLike | None = None) -> "SurfaceFit | None":
         """Lay the mesh onto ten or more (N, 3) points that were measured on it, in its own unit.
@@ -140,14 +140,8 @@ class Mesh(Surface):
         canvas = picture.pixels.copy()
         if pose is not None:
             points, directions, _, spacing = visible_edges(self, pose, _DRAWN_POINTS)
-            half = (
-                directions
-                * (
-                    np.linalg.norm(points + pose.translation @ pose.rotation, axis=1)
-                    * spacing
-                    / (2 * pose.camera[0, 0])
-                )[:, None]
-            )
+            distances = np.linalg.norm(points + pose.translation @ pose.rotation, axis=1)
+            half = directions * (distances * spacing / (2 * pose.camera[0, 0]))[:, None]
             starts, ends = (from_original(picture, pose.project(points + way * half)) for way in (-1, 1))
             for segment in zip(starts, ends, strict=True):
                 stroke(canvas, segment, PALETTE[0], max(1.5, max(canvas.shape) / 600))
@@ -163,7 +157,14 @@ class Mesh(Surface):
         return SurfaceIndex(self)
 
 
-def _plain(content: bytes, kind: str) -> bytes:
+def mesh_format(file: Path) -> str:
+    """The format that the file's suffix names. An unknown one is refused."""
+    if (kind := file.suffix.lower()[1:]) not in _FORMATS:
+        raise ArgumentError(f"{file}: a mesh's name must end in one of .{', .'.join(_FORMATS)}")
+    return kind
+
+
+def _normalised_text(content: bytes, kind: str) -> bytes:
     """Its text in ASCII, with single spaces. After a byte order mark or an indent, trimesh skips a vertex."""
     end = 0
     if kind in ("obj", "off") or (kind == "stl" and b"endsolid" in content[-1024:]):
@@ -172,10 +173,3 @@ def _plain(content: bytes, kind: str) -> bytes:
         end = max(content.find(b"end_header"), 0)
     lines = content[:end].decode("ascii", "ignore").encode().splitlines()
     return b"".join(b" ".join(line.split()) + b"\n" for line in lines) + content[end:]
-
-
-def mesh_format(file: Path) -> str:
-    """By its suffix. An unknown one is refused."""
-    if (kind := file.suffix.lower()[1:]) not in _FORMATS:
-        raise ArgumentError(f"{file}: a mesh's name must end in one of .{', .'.join(_FORMATS)}")
-    return kind

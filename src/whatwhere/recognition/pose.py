@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError, WhatwhereWarning
 from whatwhere.geometry import transform_points
-from whatwhere.geometry.multiview.pnp import planar_pose
+from whatwhere.geometry.multiview.pnp import planar_pnp
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.image import ImageLike, load
 from whatwhere.image.camera import CameraLike, camera_matrix, intrinsics
@@ -71,7 +71,7 @@ class PoseEstimator:
         from_object = reference.from_original @ _from_object(reference.stored.size, width)
         on_object = transform_points(np.linalg.inv(from_object), in_reference)
         noise = _NOISE * side_in_photo / side
-        return planar_pose(on_object, in_photo, matrix @ from_object, camera, float(width), noise)
+        return planar_pnp(on_object, in_photo, matrix @ from_object, camera, float(width), noise)
 
 
 def _stored_width(metadata: Callable[[str], Mapping[str, Any]], label: str) -> float | None:

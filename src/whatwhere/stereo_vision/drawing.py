@@ -37,7 +37,7 @@ def draw_epipolar_lines(
 
 
 def _spread(points: NDArray, normals: NDArray) -> NDArray[np.intp]:
-    """A few of the points, whose lines keep as far as they can from those chosen before."""
+    """Farthest-point sampling of the points, by their distance from the epipolar lines already chosen."""
     normals = normals / np.hypot(*normals.T)[:, None]
     chosen, gaps = [], np.full(len(points), np.inf)
     for _ in range(min(_LINES, len(points))):

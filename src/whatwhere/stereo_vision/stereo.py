@@ -20,7 +20,8 @@ from whatwhere.keypoints.match.ratio_test import match
 from whatwhere.simd import in_parallel
 from whatwhere.stereo_vision.drawing import draw_epipolar_lines
 
-_SHORTEST_SIDE, _LONGEST_SIDE = 1200, 2000
+_MIN_SIDE = 1200  # pixels, when matching
+_MAX_SIDE = 2000
 _KEYPOINTS = 3000
 
 
@@ -94,7 +95,7 @@ def stereo(
     'flat or rotation'
     """
     images = left, right
-    pictures = in_parallel(lambda image: load(image, min_side=_SHORTEST_SIDE, max_side=_LONGEST_SIDE), images)
+    pictures = in_parallel(lambda image: load(image, min_side=_MIN_SIDE, max_side=_MAX_SIDE), images)
     cameras = [
         None if given is None else camera_matrix(given, image, picture.size)
         for given, image, picture in zip(
@@ -108,7 +109,7 @@ def stereo(
     views = fit_two_views(in_left, in_right, *cameras, threshold=pixel)
     if views is None or _is_mirrored(in_left[views.inliers], in_right[views.inliers]):
         return None
-    # A watermark on unrelated photos is a plane too, which only the pixels can tell.
+    # A watermark on unrelated photos also fits a homography, so the pixels must be compared.
     if views.kind != "depth" and align(*pictures) is None:
         return None
     return Stereo(
@@ -121,10 +122,10 @@ def stereo(
 
 
 def _is_mirrored(left: NDArray, right: NDArray) -> bool:
-    """Whether most triangles of matches turn the other way. Symmetric details match in a mirror image."""
+    """Whether most triangles of matches change orientation. Symmetric details match in a mirror image."""
     sides = np.diff([left, right], axis=1)
-    turns = sides[:, :-1, 0] * sides[:, 1:, 1] - sides[:, :-1, 1] * sides[:, 1:, 0]
-    return bool(np.sign(turns[0] * turns[1]).sum() < 0)
+    areas = sides[:, :-1, 0] * sides[:, 1:, 1] - sides[:, :-1, 1] * sides[:, 1:, 0]
+    return bool(np.sign(areas[0] * areas[1]).sum() < 0)
 
 
 def _listed(record: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,4 @@
-"""Fitting transforms and lines to data of which much is wrong.
-
-Fitting a transform to matches that are all right.
-"""
+"""Fitting transforms and lines: by least squares to clean matches, and by LO-RANSAC among outliers."""
 
 import math
 from collections.abc import Callable
@@ -14,16 +11,43 @@ from whatwhere.errors import ArgumentError
 from whatwhere.geometry.estimation.degeneracy import are_spread
 from whatwhere.geometry.estimation.match_table import MAPPED_U, MAPPED_V, WEIGHT, U, V, X, Y, table_of
 from whatwhere.geometry.estimation.models import LINE, Model, model_named
-from whatwhere.geometry.estimation.msac import reweigh, scattering_stride
-from whatwhere.geometry.estimation.ransac import robust_loop
-from whatwhere.geometry.estimation.unique_points import keep_distinct, register_of, share_out
+from whatwhere.geometry.estimation.msac import reweight, scattering_stride
+from whatwhere.geometry.estimation.ransac import lo_ransac
+from whatwhere.geometry.estimation.unique_points import keep_distinct, point_ids_of, set_priors
 from whatwhere.geometry.points import as_matches, as_points
 from whatwhere.geometry.results import Fit, Line
 from whatwhere.geometry.transforms import write_matrix
 from whatwhere.simd import kernel
 
 _SAME_POINT = 0.01  # in thresholds
-_MAX_STRAYS = 3  # so many wrong matches may fit a model that the right ones leave undetermined
+_MAX_IGNORED_OUTLIERS = 3  # A few outliers can fit a model that the inliers leave undetermined.
+_PROJECTIVE_ROUNDS = 8  # The other models have a closed form.
+
+
+def fit(model: str, source: ArrayLike, target: ArrayLike) -> NDArray[np.float64] | None:
+    """The transform with the least squared distances from mapped `source` points to `target` points.
+
+    Parameters
+    ----------
+    model : {"translation", "euclidean", "similarity", "affine", "projective"}
+    source, target : (N, 2) array_like
+
+    Returns
+    -------
+    (3, 3) ndarray or None
+        None if the points do not determine the model: too few, all in one place, or on one line.
+    """
+    kind = model_named(model)
+    source, target = as_matches(source, target)
+    size = kind.sample_size
+    outliers = int(size > 3)  # A line and one more point determine an affine map, but no homography.
+    tables = table_of(source, target), table_of(target, source)
+    if len(source) < size or not all(are_spread(table, size, 0.0, outliers) for table in tables):
+        return None
+    table, matrix = table_of(source, target), np.empty((3, 3))
+    table[MAPPED_U], table[MAPPED_V] = table[U], table[V]
+    _solver(kind)(table, _PROJECTIVE_ROUNDS if model == "projective" else 1, matrix)
+    return matrix if np.isfinite(matrix).all() else None
 
 
 def fit_robustly(
@@ -60,7 +84,7 @@ def fit_robustly(
     """
     kind = model_named(model)
     source, target = as_matches(source, target)
-    return _consensus(kind, source, target, _SAME_POINT * threshold, threshold, seed, confidence, max_trials)
+    return _run_ransac(kind, source, target, _SAME_POINT * threshold, threshold, seed, confidence, max_trials)
 
 
 def fit_line(
@@ -77,7 +101,7 @@ def fit_line(
     steeper than 45 degrees. None if the points all lie in one place.
     """
     points = as_points(points, "points")
-    found = _consensus(LINE, points, points, 0.0, threshold, seed, confidence, max_trials)
+    found = _run_ransac(LINE, points, points, 0.0, threshold, seed, confidence, max_trials)
     if found is None:
         return None
     projection, offset = found.matrix[:2, :2], found.matrix[:2, 2]
@@ -86,32 +110,32 @@ def fit_line(
     return Line(middle, direction / np.linalg.norm(direction), found.inliers)
 
 
-def _consensus(
+def _run_ransac(
     model: Model,
     source: NDArray,
     target: NDArray,
-    grain: float,
+    cell_size: float,
     threshold: float,
     seed: int,
     confidence: float,
     max_trials: int,
 ) -> Fit | None:
-    """Run the robust loop. Target points that round to the same multiples of `grain` count once."""
+    """Run LO-RANSAC. Target points that round to the same multiple of `cell_size` count once."""
     _check_settings(threshold, confidence, max_trials)
     count, size = len(source), model.sample_size
     if count < size:
         return None
     table, sample, matrix = table_of(source, target), table_of(source[:size], target[:size]), np.empty((3, 3))
-    register = register_of(table, count, 0.0, grain)
-    share_out(table, register)
+    point_ids = point_ids_of(table, count, 0.0, cell_size)
+    set_priors(table, point_ids)
     settings = threshold, confidence, int(min(max_trials, 2**62)), int(seed), scattering_stride(table)
-    robust_loop(model)(table, count, *settings, sample, matrix)
-    keep_distinct(table, register)
+    lo_ransac(model)(table, count, *settings, sample, matrix)
+    keep_distinct(table, point_ids)
 
     inliers = table[WEIGHT, :count] > 0
     spare = int(np.count_nonzero(inliers)) - size
-    table[X], table[Y] = table[U], table[V]  # The threshold says what is small in the target only.
-    is_determined = spare >= 0 and are_spread(table, size, threshold, min(spare // 3, _MAX_STRAYS))
+    table[X], table[Y] = table[U], table[V]  # The threshold is in the target's units.
+    is_determined = spare >= 0 and are_spread(table, size, threshold, min(spare // 3, _MAX_IGNORED_OUTLIERS))
     return Fit(matrix, inliers) if is_determined else None
 
 
@@ -124,35 +148,6 @@ def _check_settings(threshold: float, confidence: float, max_trials: int) -> Non
         raise ArgumentError(f"max_trials must be at least 1, got {max_trials}")
 
 
-_PROJECTIVE_ROUNDS = 8  # The other models have a closed form.
-
-
-def fit(model: str, source: ArrayLike, target: ArrayLike) -> NDArray[np.float64] | None:
-    """The transform with the least squared distances from mapped `source` points to `target` points.
-
-    Parameters
-    ----------
-    model : {"translation", "euclidean", "similarity", "affine", "projective"}
-    source, target : (N, 2) array_like
-
-    Returns
-    -------
-    (3, 3) ndarray or None
-        None if the points do not determine the model: too few, all in one place, or on one line.
-    """
-    kind = model_named(model)
-    source, target = as_matches(source, target)
-    size = kind.sample_size
-    strays = int(size > 3)  # A line and one more point hold an affine map, but no homography.
-    tables = table_of(source, target), table_of(target, source)
-    if len(source) < size or not all(are_spread(table, size, 0.0, strays) for table in tables):
-        return None
-    table, matrix = table_of(source, target), np.empty((3, 3))
-    table[MAPPED_U], table[MAPPED_V] = table[U], table[V]
-    _solver(kind)(table, _PROJECTIVE_ROUNDS if model == "projective" else 1, matrix)
-    return matrix if np.isfinite(matrix).all() else None
-
-
 @cache
 def _solver(model: Model) -> Callable[..., None]:
     refine = model.refine
@@ -162,6 +157,6 @@ def _solver(model: Model) -> Callable[..., None]:
         for _ in range(rounds):
             matrix = refine(table, table.shape[1])
             write_matrix(result, matrix)
-            reweigh(table, matrix, math.inf)
+            reweight(table, matrix, math.inf)
 
     return least_squares

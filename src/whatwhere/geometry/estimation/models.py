@@ -1,4 +1,4 @@
-"""The kinds of model, each as the steps that the fitting loops ask of it."""
+"""The models that can be fitted, each as a minimal solver and a least-squares solver."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,29 +15,29 @@ from whatwhere.geometry.solvers.linear import (
     solve_similarity,
     solve_translation,
 )
-from whatwhere.geometry.solvers.moments import Moments, moments_of
+from whatwhere.geometry.solvers.moments import MatchMoments, moments_of
 from whatwhere.geometry.transforms import Matrix
 from whatwhere.simd import inline
 
 
 class Model(NamedTuple):
-    """`propose` solves a table of `sample_size` matches, and `refine` the first so many of any table."""
+    """`solve_minimal` takes a table of `sample_size` matches. `refine` takes any table and its count."""
 
     sample_size: int
-    propose: Callable[[NDArray], Matrix]
+    solve_minimal: Callable[[NDArray], Matrix]
     refine: Callable[[NDArray, int], Matrix]
 
 
-def _closed_form(sample_size: int, solve: Callable[[Moments], Matrix]) -> Model:
+def _closed_form(sample_size: int, solve: Callable[[MatchMoments], Matrix]) -> Model:
     @inline
-    def propose(sample: NDArray) -> Matrix:
+    def solve_minimal(sample: NDArray) -> Matrix:
         return solve(moments_of(sample, sample.shape[1]))
 
     @inline
     def refine(table: NDArray, count: int) -> Matrix:
         return solve(moments_of(table, count))
 
-    return Model(sample_size, propose, refine)
+    return Model(sample_size, solve_minimal, refine)
 
 
 @inline

@@ -1,7 +1,7 @@
-"""How well matches agree with a matrix, a vector of them at a time.
+"""MSAC scoring and the weights for iteratively reweighted least squares, a vector of matches at a time.
 
-A match within the threshold scores ``1 - (error / threshold)^2`` times its share, as in Torr and
-Zisserman, "MLESAC", CVIU 2000.
+A match within the threshold scores ``1 - (error / threshold)^2`` times its prior, as in Torr and Zisserman,
+"MLESAC", CVIU 2000.
 """
 
 import math
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry.estimation.match_table import (
     MAPPED_U,
     MAPPED_V,
-    SHARE,
+    PRIOR,
     STEP,
     WEIGHT,
     read,
@@ -36,7 +36,7 @@ def scattering_stride(table: NDArray) -> int:
 
 
 @inline
-def score(table: NDArray, matrix: Matrix, threshold: float, to_beat: float, stride: int) -> float:
+def msac_score(table: NDArray, matrix: Matrix, threshold: float, to_beat: float, stride: int) -> float:
     """The score of `matrix`, or 0 as soon as it is unlikely to reach `to_beat`.
 
     Capel, "An effective bail-out test for RANSAC consensus scoring", BMVC 2005.
@@ -44,8 +44,8 @@ def score(table: NDArray, matrix: Matrix, threshold: float, to_beat: float, stri
     width = table.shape[1]
     totals, at = splat(0.0), 0
     for visited in range(1, width // STEP + 1):
-        _, _, nearness, errors = transfer(table, at, matrix)
-        totals += _agreement(nearness, errors, threshold) * read(table, SHARE, at)
+        _, _, inverse_depth, errors = transfer(table, at, matrix)
+        totals += _agreement(inverse_depth, errors, threshold) * read(table, PRIOR, at)
         at = at + stride - width if at + stride >= width else at + stride
         if visited % _VECTORS_PER_CHECK == 0:
             expected = to_beat * (visited * STEP / width)
@@ -55,23 +55,23 @@ def score(table: NDArray, matrix: Matrix, threshold: float, to_beat: float, stri
 
 
 @inline
-def reweigh(table: NDArray, matrix: Matrix, cutoff: float) -> tuple[float, float]:
+def reweight(table: NDArray, matrix: Matrix, cutoff: float) -> tuple[float, float]:
     """Prepare the next least-squares fit, with Tukey's weights, which fall to zero at `cutoff`.
 
-    Returns the total share of the matches within `cutoff`, and their root mean square error.
+    Returns the total prior of the matches within `cutoff`, and their root mean square error.
     """
-    shares = squares = splat(0.0)
+    priors = squares = splat(0.0)
     for at in range(0, table.shape[1], STEP):
-        u, v, nearness, errors = transfer(table, at, matrix)
-        root, share = _agreement(nearness, errors, cutoff) * nearness, read(table, SHARE, at)
+        u, v, inverse_depth, errors = transfer(table, at, matrix)
+        root, prior = _agreement(inverse_depth, errors, cutoff) * inverse_depth, read(table, PRIOR, at)
         counts = root > 0  # false for NaN, which must not reach the sums
-        write(table, WEIGHT, at, where(counts, root * root * share, 0.0))
+        write(table, WEIGHT, at, where(counts, root * root * prior, 0.0))
         write(table, MAPPED_U, at, where(counts, u, 0.0))
         write(table, MAPPED_V, at, where(counts, v, 0.0))
-        shares, squares = shares + where(counts, share, 0.0), squares + where(counts, share * errors, 0.0)
-    return lane_sum(shares), math.sqrt(lane_sum(squares) / lane_sum(shares))
+        priors, squares = priors + where(counts, prior, 0.0), squares + where(counts, prior * errors, 0.0)
+    return lane_sum(priors), math.sqrt(lane_sum(squares) / lane_sum(priors))
 
 
 @inline
-def _agreement(nearness: Vector, errors: Vector, threshold: float) -> Vector:
-    return where(nearness > 0, maximum(1 - errors * (1 / (threshold * threshold)), 0.0), 0.0)
+def _agreement(inverse_depth: Vector, errors: Vector, threshold: float) -> Vector:
+    return where(inverse_depth > 0, maximum(1 - errors * (1 / (threshold * threshold)), 0.0), 0.0)

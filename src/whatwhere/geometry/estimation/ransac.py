@@ -1,14 +1,12 @@
-"""The one robust loop, compiled for each model.
+"""LO-RANSAC with MSAC scoring and PROSAC-like sampling: one loop, compiled for each model.
 
-Fischler and Bolles, "Random sample consensus", CACM 1981. Each sample that beats all before it is
-refined by reweighted least squares under a shrinking threshold, after Lebeda, Matas and Chum, "Fixing
-the locally optimized RANSAC", BMVC 2012. The winner is polished with weights that suit its own noise.
+The loop is that of Fischler and Bolles, "Random sample consensus", CACM 1981. A new best sample is optimised
+locally by reweighted least squares under a shrinking threshold, after Lebeda, Matas and Chum, "Fixing the
+locally optimized RANSAC", BMVC 2012. The final refinement scales its weights to the inliers' noise.
 
-Drawing minimal samples, the best matches first.
-
-After Chum and Matas, "Matching with PROSAC", CVPR 2005: samples come from a growing pool of the best
-matches. Here every other sample is drawn from all of them instead. A misleading order then wastes only
-half of the trials, and cannot hide a model from the search.
+As in Chum and Matas, "Matching with PROSAC", CVPR 2005, samples come from a growing pool of the best matches.
+Unlike there, every other sample is drawn from all matches, so a misleading order wastes only half of the
+trials and cannot hide a model.
 """
 
 import math
@@ -21,44 +19,26 @@ from numpy.typing import NDArray
 from whatwhere.geometry.estimation.degeneracy import is_degenerate
 from whatwhere.geometry.estimation.match_table import U, V, X, Y
 from whatwhere.geometry.estimation.models import Model
-from whatwhere.geometry.estimation.msac import reweigh, score
+from whatwhere.geometry.estimation.msac import msac_score, reweight
 from whatwhere.geometry.transforms import NO_MATRIX, write_matrix
 from whatwhere.simd import inline, kernel
 
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's MMIX
 _HALF_WORD = np.uint64(32)
-
-
-@inline
-def draw(table: NDArray, pool: int, state: np.uint64, sample: NDArray, size: int) -> np.uint64:
-    """Copy `size` of the first `pool` matches into `sample`, and return the generator's next state.
-
-    One may come twice. That is rare, and `is_degenerate` drops the sample.
-    """
-    for place in range(size):
-        state = state * _MULTIPLIER + _INCREMENT
-        match = (state >> _HALF_WORD) * np.uint64(pool) >> _HALF_WORD
-        sample[X, place], sample[Y, place] = table[X, match], table[Y, match]
-        sample[U, place], sample[V, place] = table[U, match], table[V, match]
-    return state
-
-
-@inline
-def trials_needed(inlier_share: float, size: int, confidence: float) -> float:
-    """How many trials it takes to draw a sample of inliers only, with that `confidence`."""
-    return math.log1p(-confidence) / math.log1p(-(min(inlier_share, 0.9) ** size))
-
-
 _BATCH = 16  # samples, of which only the best is worth refining
 _LOCAL_CUTOFFS = (3.0, 2.0, 1.3)  # of the weights in each round, in thresholds
-_POLISHING_ROUNDS = 4
-_POLISHING_CUTOFF = 4.5  # in root mean square errors of the inliers
+_FINAL_ROUNDS = 4
+_FINAL_CUTOFF = 4.5  # in root mean square errors of the inliers
 
 
 @cache
-def robust_loop(model: Model) -> Callable[..., None]:
-    """A kernel that writes the best matrix for a table of matches, and leaves only its inliers a weight."""
-    size, propose, refine = model
+def lo_ransac(model: Model) -> Callable[..., None]:
+    """The kernel for one model.
+
+    It takes a match `table` of `count` matches, and `sample`, a scratch table for a minimal sample. It writes
+    the best (3, 3) matrix to `result`, and leaves a nonzero weight only on its inliers.
+    """
+    size, solve_minimal, refine = model
 
     @kernel
     def ransac(
@@ -81,10 +61,12 @@ def robust_loop(model: Model) -> Callable[..., None]:
             score_before = best_sample_score
             for _ in range(min(_BATCH, max_trials - trial)):
                 trial, pool = trial + 1, pool * growth
-                state = draw(table, min(int(pool), count) if trial % 2 else count, state, sample, size)
+                state = _draw_sample(
+                    table, min(int(pool), count) if trial % 2 else count, state, sample, size
+                )
                 if not is_degenerate(sample, size, threshold):
-                    matrix = propose(sample)
-                    sample_score = score(table, matrix, threshold, best_sample_score, stride)
+                    matrix = solve_minimal(sample)
+                    sample_score = msac_score(table, matrix, threshold, best_sample_score, stride)
                     if sample_score > best_sample_score:
                         best_sample, best_sample_score = matrix, sample_score
             if best_sample_score == score_before:
@@ -92,23 +74,43 @@ def robust_loop(model: Model) -> Callable[..., None]:
 
             matrix = best_sample
             for cutoff in _LOCAL_CUTOFFS:
-                reweigh(table, matrix, cutoff * threshold)
+                reweight(table, matrix, cutoff * threshold)
                 matrix = refine(table, count)
-            matrix_score = score(table, matrix, threshold, 0.0, stride)
+            matrix_score = msac_score(table, matrix, threshold, 0.0, stride)
             if matrix_score < best_sample_score:
                 matrix, matrix_score = best_sample, best_sample_score
             if matrix_score > best_score:
                 best, best_score = matrix, matrix_score
-                inliers, noise = reweigh(table, best, threshold)
-                trials = min(trials, trials_needed(inliers / count, size, confidence))
+                inliers, noise = reweight(table, best, threshold)
+                trials = min(trials, _required_trials(inliers / count, size, confidence))
 
         matrix = best
-        for _ in range(_POLISHING_ROUNDS):
-            reweigh(table, matrix, _POLISHING_CUTOFF * noise)
+        for _ in range(_FINAL_ROUNDS):
+            reweight(table, matrix, _FINAL_CUTOFF * noise)
             matrix = refine(table, count)
-        if score(table, matrix, threshold, 0.0, stride) > 0.9 * best_score:  # It may have lost its way.
+        if msac_score(table, matrix, threshold, 0.0, stride) > 0.9 * best_score:  # Refinement can diverge.
             best = matrix
-        reweigh(table, best, threshold)
+        reweight(table, best, threshold)
         write_matrix(result, best)
 
     return ransac
+
+
+@inline
+def _draw_sample(table: NDArray, pool: int, state: np.uint64, sample: NDArray, size: int) -> np.uint64:
+    """Copy `size` of the first `pool` matches into `sample`, and return the generator's next state.
+
+    A match may be drawn twice. That is rare, and `is_degenerate` drops the sample.
+    """
+    for place in range(size):
+        state = state * _MULTIPLIER + _INCREMENT
+        match = (state >> _HALF_WORD) * np.uint64(pool) >> _HALF_WORD
+        sample[X, place], sample[Y, place] = table[X, match], table[Y, match]
+        sample[U, place], sample[V, place] = table[U, match], table[V, match]
+    return state
+
+
+@inline
+def _required_trials(inlier_ratio: float, size: int, confidence: float) -> float:
+    """How many trials it takes to draw a sample of inliers only, with that `confidence`."""
+    return math.log1p(-confidence) / math.log1p(-(min(inlier_ratio, 0.9) ** size))

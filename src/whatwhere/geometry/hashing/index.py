@@ -1,9 +1,9 @@
 """Geometric hashing: which of many point patterns shows among other points, and where.
 
-Groups of neighbouring points are filed under codes that the transform does not change (`invariants`). The
-groups of a scene look theirs up, and the hits vote for pairs of points (`code_table`). The best supported
-hits are grown into transforms, and kept if chance cannot explain their matches (`coincidence`). The paper
-codes every point in every basis; keeping to neighbours makes the table linear in the number of points.
+Groups of neighbouring points are stored under codes that the transform does not change (`invariants`). A
+scene's groups are looked up, and the hits vote for pairs of points (`hash_table`). The best supported hits
+are refined into transforms, and kept if chance cannot explain their matches (`significance`). The paper
+codes every point in every basis. Using only neighbours makes the table linear in the number of points.
 
 Y. Lamdan and H. Wolfson, "Geometric hashing: a general and efficient model-based recognition scheme",
 ICCV 1988.
@@ -20,7 +20,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.geometry.estimation.fit import fit
 from whatwhere.geometry.hashing.hash_table import Coder, CodeTable, by_votes
 from whatwhere.geometry.hashing.invariants import affine_codes, similarity_codes, subgroups
-from whatwhere.geometry.hashing.significance import NO_COINCIDENCE, coincidence
+from whatwhere.geometry.hashing.significance import NO_MATCHES, significant_matches
 from whatwhere.geometry.points import as_points, transform_points
 from whatwhere.validation import check_whole
 
@@ -37,11 +37,12 @@ _SCHEMES = {
     "similarity": _Scheme(similarity_codes, 2, 7, 12, 0.05),
     "affine": _Scheme(affine_codes, 3, 8, 12, 0.03),
 }
-_FEWEST_POINTS = 6
-_MOST_IN_A_SCENE, _MOST_IN_AN_INDEX = 20_000, 500_000  # points, which take about 3 GB
-_FRUITLESS_TRIALS = 100
-_MAX_GROWTH = 8
-_FALSE_ALARMS = 1e-3  # a scene
+_MIN_POINTS = 6
+_MAX_SCENE_POINTS = 20_000  # These take about 3 GB.
+_MAX_INDEX_POINTS = 500_000  # So do these.
+_MAX_FAILED_TRIALS = 100
+_MAX_ROUNDS = 8
+_MAX_FALSE_ALARMS = 1e-3  # per scene
 
 
 class PatternMatch(NamedTuple):
@@ -90,10 +91,10 @@ class PatternIndex:
             as_points(points, f"pattern {label!r}").copy() for label, points in patterns.items()
         ]
         for label, points in zip(self._labels, self._patterns, strict=True):
-            if len(points) < _FEWEST_POINTS:
-                raise ArgumentError(f"pattern {label!r} needs {_FEWEST_POINTS} points, got {len(points)}")
+            if len(points) < _MIN_POINTS:
+                raise ArgumentError(f"pattern {label!r} needs {_MIN_POINTS} points, got {len(points)}")
         self._starts = np.cumsum([0, *map(len, self._patterns)])
-        check_whole("the number of points in all patterns", int(self._starts[-1]), 0, _MOST_IN_AN_INDEX)
+        check_whole("the number of points in all patterns", int(self._starts[-1]), 0, _MAX_INDEX_POINTS)
         groups = [
             self._groups_of(points, self._scheme.neighbours_in_pattern) + start
             for points, start in zip(self._patterns, self._starts.tolist(), strict=False)
@@ -104,26 +105,28 @@ class PatternIndex:
     def find(self, points: ArrayLike) -> list[PatternMatch]:
         """Every copy of a pattern among (N, 2) `points`, the surest first. Empty if there is none."""
         scene, scheme = as_points(points, "points"), self._scheme
-        if len(scene) < _FEWEST_POINTS:
+        if len(scene) < _MIN_POINTS:
             return []
-        check_whole("the number of points", len(scene), 0, _MOST_IN_A_SCENE)
+        check_whole("the number of points", len(scene), 0, _MAX_SCENE_POINTS)
         groups = self._groups_of(scene, scheme.neighbours_in_scene)
-        seen, filed = self._table.hits(*scheme.coder(scene.T.copy(), groups))
+        seen, stored = self._table.hits(*scheme.coder(scene.T.copy(), groups))
         # Any basis of a pattern might have fallen on any of the scene, and any number of points with it.
         poses = sum(len(pattern) ** (scheme.basis + 1) for pattern in self._patterns)
-        needed = math.log10(poses * len(scene) ** scheme.basis / math.factorial(scheme.basis) / _FALSE_ALARMS)
+        min_significance = math.log10(
+            poses * len(scene) ** scheme.basis / math.factorial(scheme.basis) / _MAX_FALSE_ALARMS
+        )
 
         found: list[tuple[float, PatternMatch]] = []
-        waiting, fruitless = by_votes(seen, filed), 0
-        while len(waiting) and fruitless < _FRUITLESS_TRIALS:
+        waiting, failures = by_votes(seen, stored), 0
+        while len(waiting) and failures < _MAX_FAILED_TRIALS:
             hit, waiting = waiting[0], waiting[1:]
-            number = int(np.searchsorted(self._starts, filed[hit, 0], "right")) - 1
-            pairs = np.column_stack([filed[hit] - self._starts[number], seen[hit]])
-            surprise, match = self._grown(number, scene, pairs)
-            if match is None or surprise < needed:
-                fruitless += 1
+            number = int(np.searchsorted(self._starts, stored[hit, 0], "right")) - 1
+            pairs = np.column_stack([stored[hit] - self._starts[number], seen[hit]])
+            significance, match = self._verified(number, scene, pairs)
+            if match is None or significance < min_significance:
+                failures += 1
                 continue
-            found.append((surprise, match))
+            found.append((significance, match))
             waiting = waiting[np.isin(seen[waiting], match.pairs[:, 1]).sum(axis=1) < scheme.basis]
         return _distinct([match for _, match in sorted(found, key=lambda each: -each[0])])
 
@@ -135,23 +138,23 @@ class PatternIndex:
         groups = groups[:, np.lexsort(groups)]  # Neighbours make the same groups, which must vote once.
         return groups[:, np.diff(groups, axis=1, prepend=-1).any(axis=0)]
 
-    def _grown(self, number: int, scene: NDArray, pairs: NDArray) -> tuple[float, PatternMatch | None]:
-        """Fit and match in turns, for as long as the matches become more surprising."""
-        pattern, best, match = self._patterns[number], NO_COINCIDENCE, None
-        for _ in range(_MAX_GROWTH):
+    def _verified(self, number: int, scene: NDArray, pairs: NDArray) -> tuple[float, PatternMatch | None]:
+        """Alternate fitting and matching, for as long as the significance rises."""
+        pattern, best, match = self._patterns[number], NO_MATCHES, None
+        for _ in range(_MAX_ROUNDS):
             matrix = fit(self._model, pattern[pairs[:, 0]], scene[pairs[:, 1]])
             if matrix is None or np.linalg.det(matrix) <= 0:
                 break
-            trial = coincidence(transform_points(matrix, pattern), scene, self._scheme.basis)
-            if trial.surprise <= best.surprise:
+            trial = significant_matches(transform_points(matrix, pattern), scene, self._scheme.basis)
+            if trial.significance <= best.significance:
                 break
             best, pairs = trial, trial.pairs[np.argsort(trial.pairs[:, 0])]
             match = PatternMatch(self._labels[number], matrix, pairs)
-        return best.surprise, match
+        return best.significance, match
 
 
 def _distinct(matches: list[PatternMatch]) -> list[PatternMatch]:
-    """Without those whose points mostly belong to earlier ones."""
+    """Drop the matches whose points mostly belong to earlier ones."""
     kept: list[PatternMatch] = []
     taken: set[int] = set()
     for match in matches:

@@ -1,4 +1,4 @@
-"""Codes of small groups of points, which a change of view leaves as they are.
+"""Similarity and affine invariants of small groups of points, used as hash codes.
 
 Some of a group's points are chosen as a basis, by a rule that the view does not affect. The coordinates of
 the other two in that basis are the code: four numbers. Each function takes (D, N) coordinates and (size, M)
@@ -67,10 +67,10 @@ def affine_codes(coordinates: NDArray, groups: NDArray) -> tuple[NDArray, NDArra
     groups[:2] = np.where(area < 0, groups[1::-1], groups[:2])
 
     x, y = coordinates.take(groups, axis=1)
-    shares = np.array([[_area(x, y, at, b, c) for at in (3, 4)] for b, c in ((1, 2), (2, 0), (0, 1))])
-    turn = (shares.sum(axis=1).argmax(axis=0) + np.arange(3)[:, None]) % 3
+    barycentric = np.array([[_area(x, y, at, b, c) for at in (3, 4)] for b, c in ((1, 2), (2, 0), (0, 1))])
+    turn = (barycentric.sum(axis=1).argmax(axis=0) + np.arange(3)[:, None]) % 3
     groups[:3] = np.take_along_axis(groups[:3], turn, axis=0)
-    first, second, _ = np.take_along_axis(shares, turn[:, None], axis=0) / (abs(area) + _TINY)
+    first, second, _ = np.take_along_axis(barycentric, turn[:, None], axis=0) / (abs(area) + _TINY)
     return _lesser_first(groups, first, second)
 
 

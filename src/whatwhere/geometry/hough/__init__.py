@@ -1,1 +1,1 @@
-"""Pose clustering: matches vote for poses, and each peak is optimised locally."""
+"""Pose clustering by the generalised Hough transform, with local optimisation of each peak."""

@@ -1,4 +1,4 @@
-"""Clustering matches by the pose that each predicts.
+"""Pose clustering: each match casts Hough votes for the pose that it predicts.
 
 Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 2004, section 7.3. One match
 gives the object's rotation, scale and position. Bins are 30 degrees, a factor of 2, and a quarter of
@@ -14,9 +14,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.estimation.hash_grid import EMPTY, VALUE, empty_cells, find_cell, slots_for
-from whatwhere.geometry.estimation.match_table import SHARE, U, V, X, Y
-from whatwhere.geometry.estimation.unique_points import counts_anew, start_count
-from whatwhere.geometry.hough.keypoint_matches import ANGLE, OCTAVE, KeypointMatches, keypoint_matches, turned
+from whatwhere.geometry.estimation.match_table import PRIOR, U, V, X, Y
+from whatwhere.geometry.estimation.unique_points import clear_marks, mark_if_unseen
+from whatwhere.geometry.hough.keypoint_matches import (
+    ANGLE,
+    OCTAVE,
+    KeypointMatches,
+    keypoint_matches,
+    rotated,
+)
 from whatwhere.geometry.points import as_points, as_size
 from whatwhere.keypoints.features import Features
 from whatwhere.simd import inline, kernel
@@ -53,27 +59,27 @@ def strongest_clusters(
     votes = cast_votes(matches, sizes, stops, int(counts.max(initial=0)))
     strongest = np.zeros(len(sizes), np.int32)
     _count_strongest(
-        matches.table, matches.register, votes, stops, np.empty(len(source), np.int32), strongest
+        matches.table, matches.point_ids, votes, stops, np.empty(len(source), np.int32), strongest
     )
     return strongest
 
 
 def cast_votes(matches: KeypointMatches, sizes: NDArray, stops: NDArray, largest: int) -> NDArray[np.int32]:
     """The votes of groups of matches that end at `stops`, none with more than `largest`."""
-    votes = np.empty((VOTES_PER_MATCH * len(matches.turns), 2), np.int32)
+    votes = np.empty((VOTES_PER_MATCH * len(matches.similarities), 2), np.int32)
     cells = np.empty((slots_for(VOTES_PER_MATCH * largest), 2), np.int32)
-    _vote(matches.table, matches.turns, sizes, stops, cells, votes)
+    _vote(matches.table, matches.similarities, sizes, stops, cells, votes)
     return votes
 
 
 @inline
-def list_voters(table: NDArray, register: NDArray, votes: NDArray, vote: int, voters: NDArray) -> int:
-    """List the distinct matches in the bin of `vote` that still have a share, and return their number."""
-    start_count(register)
+def list_voters(table: NDArray, point_ids: NDArray, votes: NDArray, vote: int, voters: NDArray) -> int:
+    """List the distinct matches in the bin of `vote` that still have a prior, and return their number."""
+    clear_marks(point_ids)
     count = 0
     while vote != EMPTY:
         match = vote // VOTES_PER_MATCH
-        if table[SHARE, match] > 0 and counts_anew(register, match):
+        if table[PRIOR, match] > 0 and mark_if_unseen(point_ids, match):
             voters[count] = match
             count += 1
         vote = votes[vote, NEXT]
@@ -81,22 +87,23 @@ def list_voters(table: NDArray, register: NDArray, votes: NDArray, vote: int, vo
 
 
 @inline
-def octave_of(turns: NDArray, vote: int) -> int:
+def octave_of(similarities: NDArray, vote: int) -> int:
     """The scale of the bin of `vote`, as a number below `OCTAVES`."""
-    return (math.floor(turns[vote // VOTES_PER_MATCH, OCTAVE]) + (vote >> 3 & 1)) % OCTAVES
+    return (math.floor(similarities[vote // VOTES_PER_MATCH, OCTAVE]) + (vote >> 3 & 1)) % OCTAVES
 
 
 @kernel
 def _vote(
-    table: NDArray, turns: NDArray, sizes: NDArray, stops: NDArray, cells: NDArray, votes: NDArray
+    table: NDArray, similarities: NDArray, sizes: NDArray, stops: NDArray, cells: NDArray, votes: NDArray
 ) -> None:
+    """Fill `votes` for groups of matches that end at `stops` and have `sizes`. `cells` is scratch."""
     keys = scratch(VOTES_PER_MATCH, np.int32)
     for group in range(len(stops)):
         start = stops[group - 1] if group else 0
         slots = slots_for(VOTES_PER_MATCH * (stops[group] - start))
         empty_cells(cells, slots)
         for match in range(stops[group] - 1, start - 1, -1):  # backwards, as each goes to the front of a list
-            _nearest_bins(table, turns, match, sizes[group, 0], sizes[group, 1], keys)
+            _nearest_bins(table, similarities, match, sizes[group, 0], sizes[group, 1], keys)
             for choice in range(VOTES_PER_MATCH):
                 vote = np.uint64(VOTES_PER_MATCH * match + choice)
                 cell = find_cell(cells, slots, keys[choice])
@@ -108,13 +115,13 @@ def _vote(
 
 @inline
 def _nearest_bins(
-    table: NDArray, turns: NDArray, match: int, width: float, height: float, keys: NDArray
+    table: NDArray, similarities: NDArray, match: int, width: float, height: float, keys: NDArray
 ) -> None:
     """The keys of the bins that `match` votes for. They repeat after `OCTAVES`, or 512 object sizes."""
-    across, down = turned(turns, match, width / 2 - table[X, match], height / 2 - table[Y, match])
+    across, down = rotated(similarities, match, width / 2 - table[X, match], height / 2 - table[Y, match])
     u, v = table[U, match] + across, table[V, match] + down
-    lower_angle = math.floor(turns[match, ANGLE] * (_ANGLE_BINS / math.tau)) % _ANGLE_BINS
-    lower_octave = math.floor(turns[match, OCTAVE])
+    lower_angle = math.floor(similarities[match, ANGLE] * (_ANGLE_BINS / math.tau)) % _ANGLE_BINS
+    lower_octave = math.floor(similarities[match, OCTAVE])
     side = _POSITION_BIN * max(width, height) * 2.0**lower_octave
     left, top = math.floor(u / side), math.floor(v / side)  # halved in the upper octave, whose bins are wider
 
@@ -128,11 +135,12 @@ def _nearest_bins(
 
 @kernel
 def _count_strongest(
-    table: NDArray, register: NDArray, votes: NDArray, stops: NDArray, voters: NDArray, strongest: NDArray
+    table: NDArray, point_ids: NDArray, votes: NDArray, stops: NDArray, voters: NDArray, strongest: NDArray
 ) -> None:
+    """Write the distinct matches of each group's fullest bin to `strongest`. `voters` is scratch."""
     start = 0
     for group in range(len(stops)):
         for vote in range(VOTES_PER_MATCH * start, VOTES_PER_MATCH * stops[group]):
             if votes[vote, TALLY] > strongest[group]:
-                strongest[group] = max(strongest[group], list_voters(table, register, votes, vote, voters))
+                strongest[group] = max(strongest[group], list_voters(table, point_ids, votes, vote, voters))
         start = stops[group]

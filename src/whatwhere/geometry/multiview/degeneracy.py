@@ -1,7 +1,8 @@
-"""Whether the matches of two views show depth, or only a plane, a turned camera, a bent lens or chance.
+"""Degeneracy tests for two views: real parallax, or only a plane, a pure rotation, distortion or chance.
 
-Two views that one homography relates fit every epipole, so only the matches off the best plane speak for one.
-A lens's distortion takes matches off the plane too, so the plane is sought under a series of distortions.
+Two views that one homography relates fit every epipole, so only the matches off the dominant plane are
+evidence for one. Radial distortion also moves matches off the plane, so the plane is fitted under a series of
+distortions.
 
 O. Chum, T. Werner and J. Matas, "Two-view geometry estimation unaffected by a dominant plane", CVPR 2005.
 """
@@ -18,78 +19,88 @@ from whatwhere.geometry.multiview.triangulation import bearings
 from whatwhere.geometry.points import transform_points
 from whatwhere.geometry.rotations import best_rotation
 
-#: A match within so many thresholds of a homography lies on its plane.
+#: A match within this many thresholds of a homography lies on its plane.
 ON_PLANE = 3.0
 
-_FALSE_ALARMS = 1e-3
-_LEAST_RELIEF = 0.08  # the share of inliers that must lie off the plane
-_BENDS = 0, 0.03, -0.03, 0.06, 0.09, 0.12  # shares by which the farthest points move out
-_FINER_BENDS = 0.015, 0.007, 0.003
+_MAX_FALSE_ALARMS = 1e-3
+_MIN_OFF_PLANE = 0.08  # the share of inliers that must lie off the plane
+_DISTORTIONS = 0, 0.03, -0.03, 0.06, 0.09, 0.12  # shares by which the farthest points move out
+_DISTORTION_STEPS = 0.015, 0.007, 0.003
 _FOCAL_ERRORS = sorted(1.005 ** np.arange(-25, 26), key=lambda factor: abs(factor - 1))
-_AS_GOOD = 1.5  # A rotation whose errors are within this factor of the homography's explains the matches.
+_MAX_ERROR_RATIO = (
+    1.5  # A rotation whose errors are within this factor of the homography's explains the matches.
+)
 
 
-class Plane(NamedTuple):
-    """A homography of the pixels as they are, and the matches and their misses through a straight lens."""
+class DominantPlane(NamedTuple):
+    """The homography of the raw pixels, and the undistorted matches with their transfer errors."""
 
     homography: NDArray[np.float64]
     left: NDArray[np.float64]
     right: NDArray[np.float64]
-    misses: NDArray[np.float64]
+    residuals: NDArray[np.float64]
 
 
-def best_plane(left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float) -> Plane | None:
-    """That which most matches lie on. Without `cameras`, the lens's axis is taken to be amid the points."""
+def dominant_plane(
+    left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
+) -> DominantPlane | None:
+    """The plane that most matches lie on. Without `cameras`, distortion is centred on the points."""
     tolerance, both = ON_PLANE * threshold, np.array([left, right])
     plain = fit_robustly("projective", left, right, threshold=tolerance, max_trials=2000)
     if plain is None:
         return None
-    middle = (both.min(axis=(0, 1)) + both.max(axis=(0, 1))) / 2
-    offsets = both - (np.array(cameras)[:, None, :2, 2] if cameras else middle)
+    centre = (both.min(axis=(0, 1)) + both.max(axis=(0, 1))) / 2
+    offsets = both - (np.array(cameras)[:, None, :2, 2] if cameras else centre)
     squares = np.square(offsets).sum(axis=2, keepdims=True)
 
-    def bent(bend: float) -> tuple[float, float, Plane]:
-        a, b = both + bend * offsets * squares / squares.max()
-        fit = fit_robustly("projective", a, b, threshold=tolerance, max_trials=100) if bend else plain
-        misses = plane_misses((fit or plain).matrix, a, b)
-        return np.square(np.fmin(misses, tolerance)).sum(), bend, Plane(plain.matrix, a, b, misses)
+    def undistorted(distortion: float) -> tuple[float, float, DominantPlane]:
+        a, b = both + distortion * offsets * squares / squares.max()
+        fit = fit_robustly("projective", a, b, threshold=tolerance, max_trials=100) if distortion else plain
+        residuals = transfer_errors((fit or plain).matrix, a, b)
+        return (
+            np.square(np.fmin(residuals, tolerance)).sum(),
+            distortion,
+            DominantPlane(plain.matrix, a, b, residuals),
+        )
 
-    best = min(map(bent, _BENDS), key=itemgetter(0))
-    for step in _FINER_BENDS:
-        best = min(best, bent(best[1] - step), bent(best[1] + step), key=itemgetter(0))
+    best = min(map(undistorted, _DISTORTIONS), key=itemgetter(0))
+    for step in _DISTORTION_STEPS:
+        best = min(best, undistorted(best[1] - step), undistorted(best[1] + step), key=itemgetter(0))
     return best[2]
 
 
-def has_relief(agree: NDArray[np.bool_], parallax: NDArray, chance: float) -> bool:
+def has_parallax(agree: NDArray[np.bool_], parallax: NDArray, chance: float) -> bool:
     """Whether matches off the plane, by `parallax` thresholds, `agree` with an epipole beyond `chance`."""
     is_off = ~(parallax < ON_PLANE)
-    if (count := int((agree & is_off).sum())) <= max(2, _LEAST_RELIEF * agree.sum()):
+    if (count := int((agree & is_off).sum())) <= max(2, _MIN_OFF_PLANE * agree.sum()):
         return False
-    chances = np.fmax(1 / parallax[is_off], chance)  # A short step points anywhere.
+    chances = np.fmax(1 / parallax[is_off], chance)  # A small parallax fits many epipoles.
     return is_beyond_chance(int(is_off.sum()), count, 2, float(chances.mean()))
 
 
 def is_beyond_chance(total: int, count: int, sample: int, chance: float) -> bool:
-    """Whether hardly any model made from a `sample` would have `count` of `total` random matches agree."""
+    """An a contrario test that no model from a `sample` would fit `count` of `total` random matches."""
     if count <= sample:
         return False
     ways = math.lgamma(total + 1) - sum(math.lgamma(n + 1) for n in (total - count, count - sample, sample))
-    return ways + (count - sample) * math.log(chance) < math.log(_FALSE_ALARMS)
+    return ways + (count - sample) * math.log(chance) < math.log(_MAX_FALSE_ALARMS)
 
 
-def pure_rotation(plane: Plane, cameras: list[NDArray], threshold: float) -> NDArray[np.float64] | None:
-    """The turn that explains the plane's matches, if one does with about the given focal length."""
-    is_on = plane.misses < ON_PLANE * threshold
+def pure_rotation(
+    plane: DominantPlane, cameras: list[NDArray], threshold: float
+) -> NDArray[np.float64] | None:
+    """The rotation that explains the plane's matches with about the given focal length, if any."""
+    is_on = plane.residuals < ON_PLANE * threshold
     left, right = plane.left[is_on], plane.right[is_on]
-    allowed = max(_AS_GOOD * float(np.median(plane.misses[is_on])), threshold / 4)
+    allowed = max(_MAX_ERROR_RATIO * float(np.median(plane.residuals[is_on])), threshold / 4)
     for factor in _FOCAL_ERRORS:
         first, second = (camera * (factor, factor, 1) for camera in cameras)
         rotation = best_rotation(bearings(left, first), bearings(right, second))
-        if np.median(plane_misses(second @ rotation @ np.linalg.inv(first), left, right)) < allowed:
+        if np.median(transfer_errors(second @ rotation @ np.linalg.inv(first), left, right)) < allowed:
             return rotation
     return None
 
 
-def plane_misses(homography: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
+def transfer_errors(homography: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
     """How far each match is from a homography, in the right view."""
     return np.hypot(*(transform_points(homography, left) - right).T)

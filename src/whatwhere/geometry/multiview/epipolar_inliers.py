@@ -1,8 +1,8 @@
-"""The matches of a solid object, which no one plane explains.
+"""Epipolar inliers: the matches of a solid object, which no single homography explains.
 
 Two views of a rigid scene satisfy ``x'^T F x = 0`` for a fundamental matrix ``F`` (Hartley and Zisserman,
-"Multiple View Geometry", chapter 9). That only ties a point to a line, which chance often meets. So a
-match must also lie near, and be turned and scaled like, a plane that part of the object fits.
+"Multiple View Geometry", chapter 9). That only constrains a point to a line, which often holds by chance. So
+a match must also roughly agree, in position, angle and scale, with a homography that fits part of the object.
 """
 
 import math
@@ -16,11 +16,11 @@ from whatwhere.geometry.transforms import jacobian
 from whatwhere.keypoints.features import Features
 
 _MAX_PARALLAX = 0.25  # of the object's size
-_MAX_TURN = math.radians(25)
-_MAX_ZOOM_ERROR = 1.7
+_MAX_ANGLE_ERROR = math.radians(25)
+_MAX_SCALE_ERROR = 1.7
 _TOLERANCE = 1.5  # pixels
 _FREE_MATCHES = 2  # Beside a plane, any two matches define an epipole.
-_FEWEST_MATCHES = 12
+_MIN_MATCHES = 12
 
 
 def rigid_inliers(source: Features, target: Features, size: tuple[int, int], plane: Fit) -> NDArray[np.bool_]:
@@ -29,15 +29,15 @@ def rigid_inliers(source: Features, target: Features, size: tuple[int, int], pla
     ``source[i]``, in a picture of `size`, is matched to ``target[i]``. Matches that share a point count once.
     """
     a, b, c, d = jacobian(plane.matrix.tolist(), *source.points[plane.inliers].mean(axis=0).tolist())
-    zoom, turn = math.sqrt(abs(a * d - b * c)), math.atan2(c - b, a + d)
+    scale, angle = math.sqrt(abs(a * d - b * c)), math.atan2(c - b, a + d)
     parallax = np.hypot(*(transform_points(plane.matrix, source.points) - target.points).T)
     near = plane.inliers | (
-        (parallax < _MAX_PARALLAX * zoom * math.sqrt(size[0] * size[1]))
-        & (np.cos(target.angles - source.angles - turn) > math.cos(_MAX_TURN))
-        & (abs(np.log(target.scales / source.scales / zoom)) < math.log(_MAX_ZOOM_ERROR))
+        (parallax < _MAX_PARALLAX * scale * math.sqrt(size[0] * size[1]))
+        & (np.cos(target.angles - source.angles - angle) > math.cos(_MAX_ANGLE_ERROR))
+        & (abs(np.log(target.scales / source.scales / scale)) < math.log(_MAX_SCALE_ERROR))
     )
     rows = distinct_matches(source.points, target.points, np.flatnonzero(near), 2)
-    if len(rows) < max(_FEWEST_MATCHES, plane.inliers.sum() + 2 * _FREE_MATCHES):
+    if len(rows) < max(_MIN_MATCHES, plane.inliers.sum() + 2 * _FREE_MATCHES):
         return plane.inliers
 
     try:

@@ -1,7 +1,7 @@
-"""Where an object stands before a camera.
+"""Perspective-n-point (PnP): an object's pose from 2D-3D matches, solved with PoseLib.
 
-A plane tilted towards the line of sight looks much like one tilted as far away from it, the more so the
-smaller it appears. So the reprojection error has two minima, and both are sought.
+A plane tilted towards the line of sight looks much like one tilted as far away from it, especially when it
+appears small. So the reprojection error of a planar target has two minima, and both are refined.
 
 G. Schweighofer and A. Pinz, "Robust pose estimation from a planar target", PAMI 28(12), 2006.
 """
@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from whatwhere.errors import WhatwhereError
 from whatwhere.results import Pose
 
-_CLEARLY_WORSE = 1.15  # a ratio of costs that noise seldom gives
-_DISTINCT_TILT = math.radians(3)
-_FALSE_POSES = 0.02  # expected from random matches
+_MAX_COST_RATIO = 1.15  # Noise seldom makes the right pose cost this much more than the flipped one.
+_MIN_TILT_DIFFERENCE = math.radians(3)
+_MAX_FALSE_POSES = 0.02  # expected from random matches
 
 
-def planar_pose(
+def planar_pnp(
     on_object: NDArray, in_photo: NDArray, homography: NDArray, camera: NDArray, width: float, noise: float
 ) -> Pose:
     """The pose that takes (N, 2) points of the plane z = 0 to their matches in the photo.
@@ -40,31 +40,31 @@ def planar_pose(
         return report["cost"], Pose(end.R.copy(), end.t * width, camera, width)
 
     first = refined(*_decomposed(np.linalg.solve(camera, homography)))
-    second = refined(_tilted_the_other_way(first[1]), first[1].translation)
+    second = refined(_flipped_rotation(first[1]), first[1].translation)
     (cost, best), (other_cost, other) = sorted([first, second], key=lambda solution: solution[0])
-    is_distinct = best.rotation[:, 2] @ other.rotation[:, 2] < math.cos(_DISTINCT_TILT)
-    return replace(best, alternative=other) if is_distinct and other_cost < _CLEARLY_WORSE * cost else best
+    is_distinct = best.rotation[:, 2] @ other.rotation[:, 2] < math.cos(_MIN_TILT_DIFFERENCE)
+    return replace(best, alternative=other) if is_distinct and other_cost < _MAX_COST_RATIO * cost else best
 
 
-def solid_pose(
+def pnp_ransac(
     on_object: NDArray, in_photo: NDArray, camera: NDArray, width: float, noise: float
 ) -> Pose | None:
-    """The pose that takes the most (N, 3) points to within `noise` pixels of their matches."""
+    """P3P in LO-RANSAC: the pose that takes most (N, 3) points to within `noise` pixels of their matches."""
     if len(np.unique(on_object, axis=0)) < 4:
         return None
-    middle = on_object.mean(axis=0)
+    centre = on_object.mean(axis=0)
     options = {"max_reproj_error": noise, "seed": 0}, {"loss_type": "CAUCHY", "loss_scale": noise / 2}
-    points = (on_object - middle) / width
+    points = (on_object - centre) / width
     found, report = pose_library().estimate_absolute_pose(in_photo, points, pinhole_of(camera), *options)
     agreeing = np.unique(in_photo[report["inliers"]], axis=0)
     if len(agreeing) < 4 or np.linalg.svd(agreeing - agreeing.mean(axis=0))[1][1] < noise:  # on a line
         return None
     # Any three matches give a pose, and each further one agrees with this probability by chance.
-    luck = min(math.pi * noise**2 / np.prod(np.ptp(in_photo, axis=0) + noise), 1)
+    chance = min(math.pi * noise**2 / np.prod(np.ptp(in_photo, axis=0) + noise), 1)
     count, extra = len(in_photo), len(agreeing) - 3
-    if math.log(math.comb(count, 3 + extra)) + extra * math.log(luck) > math.log(_FALSE_POSES):
+    if math.log(math.comb(count, 3 + extra)) + extra * math.log(chance) > math.log(_MAX_FALSE_POSES):
         return None
-    return Pose(found.R.copy(), found.t * width - found.R @ middle, camera, width)
+    return Pose(found.R.copy(), found.t * width - found.R @ centre, camera, width)
 
 
 def pose_library(purpose: str = "a pose") -> Any:
@@ -92,7 +92,7 @@ def _decomposed(matrix: NDArray) -> tuple[NDArray, NDArray]:
     return np.column_stack([x_axis, y_axis, np.cross(x_axis, y_axis)]), matrix[:, 2] / scales.mean()
 
 
-def _tilted_the_other_way(pose: Pose) -> NDArray:
+def _flipped_rotation(pose: Pose) -> NDArray:
     """Mirror the object along the line of sight, and then in its own plane, which moves none of it."""
     sight = pose.translation / pose.distance
     return (np.eye(3) - 2 * np.outer(sight, sight)) @ pose.rotation * [1, 1, -1]

@@ -1,8 +1,8 @@
-"""Rectification: a homography for each of two views, after which matching points share a row.
+"""Stereo rectification: a homography for each of two views, after which matching points share a row.
 
-With a pose, both cameras are turned to look the same way, square to the line between them. Without, one
-pair of epipolar lines must go to infinity. That which bends the pictures least is taken, and each picture
-keeps its shape around its middle.
+With a pose, both cameras are rotated to look the same way, perpendicular to the baseline. Without one, a pair
+of epipolar lines must be sent to infinity. The pair with the least projective distortion is chosen, and each
+homography is a similarity at its picture's centre.
 
 A. Fusiello, E. Trucco and A. Verri, "A compact algorithm for rectification of stereo pairs", Machine Vision
 and Applications 12(1), 2000. C. Loop and Z. Zhang, "Computing rectifying homographies for stereo vision",
@@ -53,11 +53,13 @@ def rectify(views: TwoViews, size: ArrayLike, right_size: ArrayLike | None = Non
         return None
     focal = math.sqrt(math.prod(camera[1, 1] for camera in views.cameras))
     if views.rotation is None or views.translation is None:
-        matrices = _least_bent(views.fundamental, sizes)
+        matrices = _least_distorting(views.fundamental, sizes)
     else:
-        turns = _turned_alike(views.rotation, views.translation)
-        lens = np.diag([focal, focal, 1])
-        matrices = [lens @ turn @ np.linalg.inv(k) for turn, k in zip(turns, views.cameras, strict=True)]
+        rotations = _rectifying_rotations(views.rotation, views.translation)
+        camera = np.diag([focal, focal, 1])
+        matrices = [
+            camera @ rotation @ np.linalg.inv(k) for rotation, k in zip(rotations, views.cameras, strict=True)
+        ]
 
     corners = []
     for matrix, extent in zip(matrices, sizes, strict=True):
@@ -76,8 +78,8 @@ def rectify(views: TwoViews, size: ArrayLike, right_size: ArrayLike | None = Non
     )
 
 
-def _turned_alike(rotation: NDArray, translation: NDArray) -> list[NDArray]:
-    """From each camera's frame to one whose x axis joins them."""
+def _rectifying_rotations(rotation: NDArray, translation: NDArray) -> list[NDArray]:
+    """The rotations from each camera's frame to a common one, whose x axis is the baseline."""
     along = rotation.T @ translation
     along = along * math.copysign(1 / np.linalg.norm(along), along[0])
     down = np.cross(rotation[2] + (0, 0, 1), along)
@@ -86,10 +88,10 @@ def _turned_alike(rotation: NDArray, translation: NDArray) -> list[NDArray]:
     return [frame, frame @ rotation.T]
 
 
-def _least_bent(fundamental: NDArray, sizes: list[tuple[float, float]]) -> list[NDArray]:
+def _least_distorting(fundamental: NDArray, sizes: list[tuple[float, float]]) -> list[NDArray]:
     unit = math.hypot(*sizes[0])
-    from_middle = [np.array([[unit, 0, (w - 1) / 2], [0, unit, (h - 1) / 2], [0, 0, 1]]) for w, h in sizes]
-    centred = from_middle[1].T @ fundamental @ from_middle[0]
+    from_centre = [np.array([[unit, 0, (w - 1) / 2], [0, unit, (h - 1) / 2], [0, 0, 1]]) for w, h in sizes]
+    centred = from_centre[1].T @ fundamental @ from_centre[0]
     pencil = np.linalg.svd(centred)[2][:2]  # Their combinations are the lines through the left epipole.
 
     def rows_at(angle: NDArray) -> NDArray:
@@ -102,16 +104,18 @@ def _least_bent(fundamental: NDArray, sizes: list[tuple[float, float]]) -> list[
     for reach in math.pi / 2, math.pi / 500:
         angles = best + np.linspace(-reach, reach, 1001)
         far = rows_at(angles)[:, 1]
-        bends = np.square(far[..., :2] * np.array(sizes)[:, None]).sum(axis=2) / (far[..., 2] ** 2 + 1e-30)
-        best = angles[bends.sum(axis=0).argmin()]
+        distortions = np.square(far[..., :2] * np.array(sizes)[:, None]).sum(axis=2) / (
+            far[..., 2] ** 2 + 1e-30
+        )
+        best = angles[distortions.sum(axis=0).argmin()]
 
-    matrices, zooms = [], []
+    matrices, scales = [], []
     for level, far in rows_at(np.array([best]))[:, :, 0]:
         level, far = np.array([level, far]) / (far[2] or 1)
         slope_x, slope_y = level[:2] - level[2] * far[:2]
         matrices.append(np.array([[slope_y, -slope_x, 0], level, far]))
-        zooms.append(math.hypot(slope_x, slope_y))
-    scale = math.copysign(unit / (math.sqrt(math.prod(zooms)) or 1), matrices[0][0, 0])
+        scales.append(math.hypot(slope_x, slope_y))
+    scale = math.copysign(unit / (math.sqrt(math.prod(scales)) or 1), matrices[0][0, 0])
     return [
-        np.diag([scale, scale, 1]) @ m @ np.linalg.inv(f) for m, f in zip(matrices, from_middle, strict=True)
+        np.diag([scale, scale, 1]) @ m @ np.linalg.inv(f) for m, f in zip(matrices, from_centre, strict=True)
     ]

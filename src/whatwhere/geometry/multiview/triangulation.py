@@ -1,4 +1,4 @@
-"""Points in space from their pixels in two calibrated views.
+"""Triangulation: 3D points from their pixels in two calibrated views.
 
 Each match is first moved to the nearest one that fits the pose, so that its two rays meet.
 
@@ -37,8 +37,8 @@ def triangulate(
     with np.errstate(divide="ignore", invalid="ignore"):
         for _ in range(2):
             lines, lines_right = seen_right @ essential * (1, 1, 0), seen @ essential.T
-            misses, lines_right = _dots(lines_right, seen_right), lines_right * (1, 1, 0)
-            steps = misses / (_dots(lines, lines) + _dots(lines_right, lines_right))
+            residuals, lines_right = _dots(lines_right, seen_right), lines_right * (1, 1, 0)
+            steps = residuals / (_dots(lines, lines) + _dots(lines_right, lines_right))
             seen, seen_right = seen - steps * lines, seen_right - steps * lines_right
         normals = np.cross(seen @ rotation.T, seen_right)
         return seen * _dots(np.cross(seen_right, shift), normals) / _dots(normals, normals)
@@ -50,7 +50,7 @@ def essential_matrix(rotation: NDArray, translation: NDArray) -> NDArray[np.floa
 
 
 def as_camera(camera: Any) -> NDArray[np.float64]:
-    """The (3, 3) matrix. With no picture at hand, a focal length alone does not tell it."""
+    """The (3, 3) matrix. Without a picture's size, a focal length alone does not determine it."""
     if len(given := intrinsics(camera)) != 4:
         raise ArgumentError(f"for points, a camera must be fx, fy, cx, cy or their matrix, got {camera!r}")
     fx, fy, cx, cy = given

@@ -1,8 +1,8 @@
 """The geometry of two views of a rigid scene, from matched points of which many are wrong.
 
-PoseLib finds the fundamental matrix from samples of seven, or the relative pose from samples of five. Both
-always find something, so two tests follow: that chance would not give as many inliers, and that enough of
-them lie off the best plane. Without such parallax, every epipole fits equally well.
+PoseLib's LO-RANSAC finds the fundamental matrix by the seven-point algorithm, or the relative pose by the
+five-point one. Both always return a model, so two tests follow: the inliers must be more than chance gives,
+and enough of them must lie off the dominant plane. Without such parallax, every epipole fits equally well.
 
 R. Hartley and A. Zisserman, "Multiple View Geometry", chapters 9 to 12. D. Nistér, "An efficient solution to
 the five-point relative pose problem", PAMI 26(6), 2004.
@@ -18,18 +18,18 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.multiview.degeneracy import (
     ON_PLANE,
-    Plane,
-    best_plane,
-    has_relief,
+    DominantPlane,
+    dominant_plane,
+    has_parallax,
     is_beyond_chance,
-    plane_misses,
     pure_rotation,
+    transfer_errors,
 )
 from whatwhere.geometry.multiview.pnp import pinhole_of, pose_library
 from whatwhere.geometry.multiview.triangulation import as_camera, essential_matrix, triangulate
 from whatwhere.geometry.points import as_matches, distinct_matches
 
-_FEWEST_MATCHES = 10
+_MIN_MATCHES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,19 +108,22 @@ def fit_two_views(
     both = () if camera is None else (camera, camera if right_camera is None else right_camera)
     cameras = [as_camera(each) for each in both]
     rows = distinct_matches(left, right, np.arange(len(left)), threshold)
-    if len(rows) < _FEWEST_MATCHES:
+    if len(rows) < _MIN_MATCHES:
         return None
 
     left_once, right_once = left[rows], right[rows]
     fundamental, pose = _solved(left_once, right_once, cameras, threshold)
     agree = epipolar_errors(fundamental, left_once, right_once) < threshold
-    plane, spreads = best_plane(left_once, right_once, cameras, threshold), right_once.std(axis=0) + threshold
+    plane, spreads = (
+        dominant_plane(left_once, right_once, cameras, threshold),
+        right_once.std(axis=0) + threshold,
+    )
     # A wrong match agrees by falling into a strip through the points, or for a plane, into a disc.
     strip, disc = 1.5 * threshold / spreads.min(), (ON_PLANE * threshold) ** 2 / spreads.prod()
-    if plane is not None and not has_relief(agree, plane.misses / threshold, strip):
-        is_real = _is_convincing(plane.misses < ON_PLANE * threshold, 4, disc)
+    if plane is not None and not has_parallax(agree, plane.residuals / threshold, strip):
+        is_real = _is_significant(plane.residuals < ON_PLANE * threshold, 4, disc)
         return _without_depth(plane, left, right, cameras, threshold) if is_real else None
-    if not _is_convincing(agree, 5 if cameras else 7, strip):
+    if not _is_significant(agree, 5 if cameras else 7, strip):
         return None
     if (
         min(np.linalg.eigvalsh(np.cov(side[agree].T))[0] for side in (left_once, right_once))
@@ -142,8 +145,8 @@ def epipolar_errors(fundamental: NDArray, left: NDArray, right: NDArray) -> NDAr
     in_right = left @ fundamental[:, :2].T + fundamental[:, 2]
     in_left = right @ fundamental[:2] + fundamental[2]
     slopes = np.linalg.norm(np.hstack([in_right[:, :2], in_left[:, :2]]), axis=1)
-    misses = abs((in_right[:, :2] * right).sum(axis=1) + in_right[:, 2])
-    return np.divide(misses, slopes, out=np.full(len(left), np.inf), where=slopes > 0)
+    residuals = abs((in_right[:, :2] * right).sum(axis=1) + in_right[:, 2])
+    return np.divide(residuals, slopes, out=np.full(len(left), np.inf), where=slopes > 0)
 
 
 def _solved(
@@ -152,10 +155,10 @@ def _solved(
     """The fundamental matrix, and with `cameras` the rotation and translation."""
     poselib = pose_library("stereo")
     search = {"max_epipolar_error": threshold, "min_iterations": 100, "max_iterations": 10_000}
-    polish = {"loss_type": "CAUCHY", "loss_scale": threshold / 2}
+    refinement = {"loss_type": "CAUCHY", "loss_scale": threshold / 2}
     if not cameras:
-        return poselib.estimate_fundamental(left, right, search, polish)[0], None
-    pose, _ = poselib.estimate_relative_pose(left, right, *map(pinhole_of, cameras), search, polish)
+        return poselib.estimate_fundamental(left, right, search, refinement)[0], None
+    pose, _ = poselib.estimate_relative_pose(left, right, *map(pinhole_of, cameras), search, refinement)
     rotation, translation = pose.R.copy(), pose.t / (np.linalg.norm(pose.t) or 1)
     fundamental = (
         np.linalg.inv(cameras[1]).T @ essential_matrix(rotation, translation) @ np.linalg.inv(cameras[0])
@@ -163,15 +166,15 @@ def _solved(
     return fundamental / (np.linalg.norm(fundamental) or 1), (rotation, translation)
 
 
-def _is_convincing(agree: NDArray[np.bool_], sample: int, chance: float) -> bool:
+def _is_significant(agree: NDArray[np.bool_], sample: int, chance: float) -> bool:
     count = int(agree.sum())
-    return count >= _FEWEST_MATCHES and is_beyond_chance(len(agree), count, sample, chance)
+    return count >= _MIN_MATCHES and is_beyond_chance(len(agree), count, sample, chance)
 
 
 def _without_depth(
-    plane: Plane, left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
+    plane: DominantPlane, left: NDArray, right: NDArray, cameras: list[NDArray], threshold: float
 ) -> TwoViews:
-    inliers = plane_misses(plane.homography, left, right) < ON_PLANE * threshold
+    inliers = transfer_errors(plane.homography, left, right) < ON_PLANE * threshold
     if not cameras:
         return TwoViews("flat or rotation", inliers, cameras, None, plane.homography)
     rotation = pure_rotation(plane, cameras, threshold)

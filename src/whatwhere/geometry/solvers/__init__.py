@@ -1,1 +1,1 @@
-"""Weighted least-squares solvers, one a file. Matches that do not determine the model give NaN."""
+"""Minimal and weighted least-squares solvers. Matches that do not determine the model give NaN."""

@@ -18,14 +18,15 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry.estimation.match_table import MAPPED_U, MAPPED_V, STEP, WEIGHT, U, V, X, Y, read
 from whatwhere.geometry.solvers.linear import inverse_covariance
-from whatwhere.geometry.solvers.moments import Moments
+from whatwhere.geometry.solvers.moments import MatchMoments
 from whatwhere.geometry.transforms import Matrix, Row, apply, cross, product, scaled, shift
 from whatwhere.simd import inline
 from whatwhere.simd.vector import Vector, lane_sum, splat
 
 
 @inline
-def solve_projective(moments: Moments, table: NDArray, count: int) -> Matrix:
+def solve_projective(moments: MatchMoments, table: NDArray, count: int) -> Matrix:
+    """One iteration, on the first `count` matches of a match table."""
     zero = splat(0.0)
     by_u = by_v = by_mapped_u = by_mapped_v = by_both = zero, zero, zero, zero, zero, zero
     for at in range(0, count, STEP):

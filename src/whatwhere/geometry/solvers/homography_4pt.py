@@ -14,7 +14,7 @@ from whatwhere.simd import inline
 
 @inline
 def solve_four_points(sample: NDArray) -> Matrix:
-    """For the first four matches of a table. Their depths are positive if no triangle of them flips."""
+    """Solve for the first four matches of a table. Their depths are positive if no triangle flips."""
     _, sides, before = _basis(sample, X, Y)
     targets, _, after = _basis(sample, U, V)
     stretched_sides = (

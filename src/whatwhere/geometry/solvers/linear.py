@@ -1,64 +1,48 @@
-"""The least-squares translation: the difference of the means.
+"""Closed-form least-squares solvers, from the weighted moments of the matches.
 
-The least-squares rotation and translation.
-
-Umeyama, "Least-squares estimation of transformation parameters between two point patterns", PAMI 1991.
-In the plane the rotation is that of the best similarity, and needs no singular value decomposition.
-
-The least-squares scale, rotation and translation.
-
-Umeyama, "Least-squares estimation of transformation parameters between two point patterns", PAMI 1991.
-With centred points as complex numbers, ``scale * exp(i angle) = sum(target * conj(source)) /
-sum(|source|^2)``, which never mirrors.
-
-The least-squares affine map: ``cov(target, source) cov(source, source)^-1``.
-
-Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 2004, section 7.4. Centring
-splits its six normal equations into two systems of two.
-
-The line with the least squared perpendicular distances: the points' main axis.
-
-Pearson, "On lines and planes of closest fit to systems of points in space", 1901.
-
-The answer is the matrix that projects onto the line. With each point matched to itself, its transfer
-error is then its distance from the line, so a line is fitted just as a transform is.
+S. Umeyama, "Least-squares estimation of transformation parameters between two point patterns", PAMI 1991. D.
+Lowe, "Distinctive image features from scale-invariant keypoints", IJCV 2004, section 7.4. K. Pearson, "On
+lines and planes of closest fit to systems of points in space", 1901.
 """
 
 import math
 
-from whatwhere.geometry.solvers.moments import Moments, principal_variances, through_means
+from whatwhere.geometry.solvers.moments import MatchMoments, principal_variances, through_means
 from whatwhere.geometry.transforms import Matrix
 from whatwhere.simd import inline
 
 
 @inline
-def solve_translation(moments: Moments) -> Matrix:
+def solve_translation(moments: MatchMoments) -> Matrix:
     return through_means(moments, 1.0, 0.0, 0.0, 1.0)
 
 
 @inline
-def solve_similarity(moments: Moments) -> Matrix:
+def solve_similarity(moments: MatchMoments) -> Matrix:
+    """For centred complex points the factor is ``sum(target * conj(source)) / sum(|source|^2)``."""
     variance = moments.xx + moments.yy
     real, imaginary = (moments.ux + moments.vy) / variance, (moments.vx - moments.uy) / variance
     return through_means(moments, real, -imaginary, imaginary, real)
 
 
 @inline
-def solve_euclidean(moments: Moments) -> Matrix:
+def solve_euclidean(moments: MatchMoments) -> Matrix:
+    """In the plane, the best rotation is that of the best similarity, so no SVD is needed."""
     (a, b, _), (c, d, _), _ = solve_similarity(moments)
     scale = math.sqrt(a * d - b * c)
     return through_means(moments, a / scale, b / scale, c / scale, d / scale)
 
 
 @inline
-def inverse_covariance(moments: Moments) -> tuple[float, float, float]:
+def inverse_covariance(moments: MatchMoments) -> tuple[float, float, float]:
     """The elements ``xx, xy, yy`` of the inverse of the source's covariance."""
     determinant = moments.xx * moments.yy - moments.xy * moments.xy
     return moments.yy / determinant, -moments.xy / determinant, moments.xx / determinant
 
 
 @inline
-def solve_affine(moments: Moments) -> Matrix:
+def solve_affine(moments: MatchMoments) -> Matrix:
+    """The linear part is ``cov(target, source) cov(source, source)^-1``."""
     xx, xy, yy = inverse_covariance(moments)
     a, b = moments.ux * xx + moments.uy * xy, moments.ux * xy + moments.uy * yy
     c, d = moments.vx * xx + moments.vy * xy, moments.vx * xy + moments.vy * yy
@@ -66,7 +50,12 @@ def solve_affine(moments: Moments) -> Matrix:
 
 
 @inline
-def solve_line(moments: Moments) -> Matrix:
+def solve_line(moments: MatchMoments) -> Matrix:
+    """The projection onto the points' principal axis, which is their total least-squares line.
+
+    With each point matched to itself, its transfer error is its distance from the line. So a line is fitted
+    just as a transform is.
+    """
     along, across = principal_variances(moments.xx, moments.xy, moments.yy)
     gap = along - across
     mixed = moments.xy / gap

@@ -15,7 +15,7 @@ from whatwhere.simd import inline
 from whatwhere.simd.vector import lane_sum, splat
 
 
-class Moments(NamedTuple):
+class MatchMoments(NamedTuple):
     """The total weight, the means of source ``(x, y)`` and target ``(u, v)``, and their covariances."""
 
     total: float
@@ -33,7 +33,7 @@ class Moments(NamedTuple):
 
 
 @inline
-def moments_of(table: NDArray, count: int) -> Moments:
+def moments_of(table: NDArray, count: int) -> MatchMoments:
     weights = x = y = u = v = xx = xy = yy = ux = uy = vx = vy = splat(0.0)
     for at in range(0, count, STEP):
         weight = read(table, WEIGHT, at)
@@ -51,14 +51,14 @@ def moments_of(table: NDArray, count: int) -> Moments:
         xx, xy, yy = xx + weight * x * x, xy + weight * x * y, yy + weight * y * y
         ux, uy = ux + weight * x * u, uy + weight * y * u
         vx, vy = vx + weight * x * v, vy + weight * y * v
-    return Moments(
+    return MatchMoments(
         total, mean_x, mean_y, mean_u, mean_v,
         lane_sum(xx), lane_sum(xy), lane_sum(yy), lane_sum(ux), lane_sum(uy), lane_sum(vx), lane_sum(vy),
     )  # fmt: skip
 
 
 @inline
-def through_means(moments: Moments, a: float, b: float, c: float, d: float) -> Matrix:
+def through_means(moments: MatchMoments, a: float, b: float, c: float, d: float) -> Matrix:
     """The linear map ``[[a, b], [c, d]]`` with its best translation, which takes one mean to the other."""
     return (
         (a, b, moments.u - a * moments.x - b * moments.y),
