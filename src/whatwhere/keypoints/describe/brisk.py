@@ -25,8 +25,8 @@ from whatwhere.keypoints.describe.binary import (
 from whatwhere.keypoints.features import BinaryFeatures
 from whatwhere.keypoints.inputs import Keypoints
 
-_RADIUS = 9.0
-_COUNTS = 1, 8, 13, 17, 21
+_RADIUS = 9.0  # of the outermost ring
+_COUNTS = 1, 8, 13, 17, 21  # the sampling fields on each ring, from the centre outwards
 _BITS = 512
 
 
@@ -63,9 +63,9 @@ def brisk(
 @cache
 def _pattern() -> SamplingPattern:
     radii = _RADIUS * np.linspace(0, 1, len(_COUNTS)) ** 1.1
-    reaches = 1.3 * radii * np.sin(np.pi / np.array(_COUNTS))
-    reaches[0] = reaches[1]
-    fields = rings(radii, _COUNTS, reaches)
+    half_sides = 1.3 * radii * np.sin(np.pi / np.array(_COUNTS))
+    half_sides[0] = half_sides[1]
+    fields = rings(radii, _COUNTS, half_sides)
     pairs, lengths = all_pairs(fields)
     nearest = pairs[np.argsort(lengths, kind="stable")[:_BITS]]
     return SamplingPattern(
