@@ -87,9 +87,7 @@ def overlap_of(a: GreyImage, b: GreyImage, matrix: NDArray[np.float64]) -> Overl
     """The overlap under `matrix`. None if next to nothing is shared, or no two views of a plane give it."""
     # With a positive determinant, depth is positive just where the map does not mirror.
     matrix = matrix * np.sign(np.linalg.det(matrix))
-    in_a = outline(np.eye(3), a.size)
-    for edge in _edges(b.size) @ matrix:
-        in_a = _clipped(in_a, edge)
+    in_a = _clipped(outline(np.eye(3), a.size), _edges(b.size) @ matrix)
     if (area_a := _area(in_a)) < _MIN_AREA:
         return None
     depths, in_b = in_a @ matrix[2, :2] + matrix[2, 2], transform_points(matrix, in_a)
@@ -129,17 +127,20 @@ def _edges(size: tuple[int, int]) -> NDArray[np.float64]:
     return np.array([[1, 0, 0.5], [0, 1, 0.5], [-1, 0, size[0] - 0.5], [0, -1, size[1] - 0.5]])
 
 
-def _clipped(polygon: NDArray[np.float64], line: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The part of a convex polygon on the positive side of a line (Sutherland and Hodgman, CACM 1974)."""
-    heights, kept = (polygon @ line[:2] + line[2]).tolist(), []
-    for at, (corner, height) in enumerate(zip(polygon, heights, strict=True)):
-        if (height > 0) != (heights[at - 1] > 0):
-            kept.append(corner + (polygon[at - 1] - corner) * height / (height - heights[at - 1]))
-        if height > 0:
-            kept.append(corner)
-    return np.reshape(kept, (-1, 2))
+def _clipped(polygon: NDArray[np.float64], lines: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The part of a convex polygon on the positive side of all lines (Sutherland and Hodgman, CACM 1974)."""
+    corners = [complex(x, y) for x, y in polygon.tolist()]  # Arrays this small are slower than numbers.
+    for a, b, c in lines.tolist():
+        heights, kept = [a * corner.real + b * corner.imag + c for corner in corners], []
+        for at, (corner, height) in enumerate(zip(corners, heights, strict=True)):
+            if (height > 0) != (heights[at - 1] > 0):
+                kept.append(corner + (corners[at - 1] - corner) * height / (height - heights[at - 1]))
+            if height > 0:
+                kept.append(corner)
+        corners = kept
+    return np.array(corners, complex).view(np.float64).reshape(-1, 2)
 
 
 def _area(polygon: NDArray[np.float64]) -> float:
-    (x, y), before = polygon.T, np.arange(len(polygon)) - 1
-    return abs(float(x[before] @ y - y[before] @ x)) / 2
+    corners = polygon.tolist()
+    return abs(sum(corners[at - 1][0] * y - corners[at - 1][1] * x for at, (x, y) in enumerate(corners))) / 2
