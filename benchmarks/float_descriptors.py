@@ -23,9 +23,8 @@ from whatwhere.keypoints.inputs import make_keypoints
 
 def _opencv_detector(detector: cv2.Feature2D, grey: NDArray, scale: float | None = None) -> Features:
     best = sorted(detector.detect(grey), key=lambda keypoint: -keypoint.response)[:KEYPOINTS]
-    return make_keypoints(
-        [k.pt for k in best], scale or [k.size / 6 for k in best]
-    )  # Its size is 6 deviations.
+    # OpenCV's size is 6 deviations.
+    return make_keypoints([k.pt for k in best], scale or [k.size / 6 for k in best])
 
 
 def _mahotas_surf(grey: NDArray) -> tuple[NDArray, NDArray]:

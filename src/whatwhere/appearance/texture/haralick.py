@@ -3,9 +3,7 @@
 All but two need only the distributions of a pair's greys `i` and `j`, of ``i + j`` and of ``|i - j|``. As `p`
 is symmetric, the paper's HXY1 and HXY2 both equal twice the entropy of `i`. Entropies are in bits. The sum
 variance is taken about the sum average, where the paper misprints the sum entropy. The fourteenth, the
-maximal correlation coefficient, is unstable and customarily left out.
-
-R. Haralick, K. Shanmugam and I. Dinstein, "Textural features for image classification", SMC 3(6), 1973.
+maximal correlation coefficient, is unstable and customarily left out. `cooccurrence` cites the paper.
 """
 
 from collections.abc import Sequence
@@ -34,13 +32,10 @@ def haralick(
 
     Parameters
     ----------
-    image : path, bytes, Pillow image or array
-    distances : int or several
-    levels : int
-        The greys are cut into this many equal ranges, 2 to 256.
+    image, distances, levels, mask
+        As for `cooccurrence`.
     by_direction : bool
         Give the 13 for each direction, rather than their means and then their ranges.
-    mask : picture of the same size, optional
 
     Returns
     -------

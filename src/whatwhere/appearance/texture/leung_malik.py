@@ -25,11 +25,6 @@ _DIRECTIONS = 6
 def leung_malik(image: ImageLike, *, mask: ImageLike | None = None) -> NDArray[np.float32]:
     """The mean and deviation of the absolute response to each of Leung and Malik's filters.
 
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    mask : picture of the same size, optional
-
     Returns
     -------
     (96,) float32 ndarray

@@ -35,11 +35,7 @@ def brief(
     """Detect and describe keypoints with BRIEF's 256 bits, which are upright unless told otherwise.
 
     The arguments are those of `orb`, and `orient` measures each angle as ORB does.
-
-    Returns
-    -------
-    BinaryFeatures
-        Best first, with (N, 32) uint8 descriptors.
+    The descriptors are (N, 32) uint8.
     """
     return binary_features(_pattern(), image, max_features, keypoints, orient, mask)
 

@@ -38,11 +38,7 @@ def freak(
     """Detect and describe keypoints with FREAK's 512 bits.
 
     The arguments are those of `orb`, but `orient` measures each angle from opposite fields.
-
-    Returns
-    -------
-    BinaryFeatures
-        Best first, with (N, 64) uint8 descriptors.
+    The descriptors are (N, 64) uint8.
     """
     return binary_features(_pattern(), image, max_features, keypoints, orient, mask)
 

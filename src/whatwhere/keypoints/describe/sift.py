@@ -107,11 +107,9 @@ def sift(
     return detect_and_describe(describe, image, max_features, keypoints, orient, mask, contrast, edge_ratio)
 
 
-def best_features(
-    space: ScaleSpace, count: int | None, mask: NDArray[np.bool_] | None = None, root: bool = True
-) -> Features:
-    """Describe at most `count` of the extrema that lie where the (H, W) mask `mask` is set."""
-    return describe_best(partial(describe_sift, root=root), space, count, mask)
+def best_features(space: ScaleSpace, count: int | None, mask: NDArray[np.bool_] | None = None) -> Features:
+    """The RootSIFT features of at most `count` of the extrema that lie within the (H, W) `mask`."""
+    return describe_best(describe_sift, space, count, mask)
 
 
 def describe_sift(

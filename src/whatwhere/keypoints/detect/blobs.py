@@ -28,15 +28,7 @@ def difference_of_gaussians(
 ) -> Features:
     """Find bright and dark blobs of every size: the keypoints of `sift`, each once.
 
-    Parameters
-    ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        The budget, which is spread over the picture. None keeps every keypoint.
-    mask : picture of the same size, optional
-        Keypoints lie only where it is not zero. Transparent parts of `image` never have any.
-    contrast, edge_ratio : float
-        The weakest and the most elongated blob kept, as for `sift`.
+    The arguments are those of `sift`.
 
     Returns
     -------

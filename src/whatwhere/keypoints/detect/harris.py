@@ -35,13 +35,10 @@ def harris(
 ) -> Features:
     """Find corners at one scale: the local maxima of `harris_response`.
 
+    `image`, `max_features` and `mask` are as for `sift`.
+
     Parameters
     ----------
-    image : path, bytes, Pillow image or array
-    max_features : int or None
-        The budget, which is spread over the picture. None keeps every keypoint.
-    mask : picture of the same size, optional
-        Keypoints lie only where it is not zero. Transparent parts of `image` never have any.
     sigma, k : float
         As for `harris_response`. Every keypoint's scale is ``2 * sigma``.
     quality : float

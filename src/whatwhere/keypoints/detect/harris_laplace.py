@@ -43,12 +43,7 @@ def harris_laplace(
 
     As with `sift`, the smallest are sought only if the others do not fill the budget.
 
-    The arguments are those of `harris`.
-
-    Returns
-    -------
-    Features
-        Best first, with angles of 0 and no descriptors.
+    The arguments and the result are those of `harris`.
     """
     check_max_features(max_features)
     check_settings(k=k, quality=quality)
