@@ -24,6 +24,10 @@ class ModelError(WhatwhereError):
     """A trained model or a mesh cannot be saved, opened or used as asked."""
 
 
+class WeightsError(WhatwhereError):
+    """The pretrained networks' weights are not on this machine, and cannot be downloaded."""
+
+
 class WhatwhereWarning(UserWarning):
     """Part of a job was left undone, such as one bad picture in a folder."""
 

@@ -71,7 +71,7 @@ def _referenced_by(function: FunctionType) -> list[Any]:
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:
     """What is stored under `name`, or else the result of `build`, stored for the next process."""
-    folders = _folders()
+    folders = cache_folders()
     for folder in folders:
         if code := _read(folder / name):
             return code
@@ -80,13 +80,13 @@ def cached(name: str, build: Callable[[], bytes]) -> bytes:
         with suppress(OSError):  # If this folder is read-only, the next may serve.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if _is_trusted(folder):
-                with _locked(folder / f"{name}.lock"):
+                with locked(folder / f"{name}.lock"):
                     return _read(folder / name) or _write(folder / name, build())
     return build()
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """Save other processes from compiling the same kernel. The checksum keeps the cache sound without it.
 
     filelock would deadlock here: its fork hook blocks a release while the fork waits for the compilation.
@@ -100,7 +100,8 @@ def _locked(path: Path) -> Iterator[None]:
         yield
 
 
-def _folders() -> list[Path]:
+def cache_folders() -> list[Path]:
+    """Where files may be kept between runs, in order of preference."""
     folders = [Path(os.environ.get("WHATWHERE_CACHE") or platformdirs.user_cache_dir("whatwhere"))]
     if hasattr(os, "getuid"):
         with suppress(OSError):  # There may be no writable temporary folder.
