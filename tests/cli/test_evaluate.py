@@ -47,3 +47,15 @@ def test_boxes_are_scored(command, recognition):
     (record,) = command("evaluate set --json").records
     assert [record[key] for key in ("best", "named", "boxed", "misnamed")] == [1, 0.5, 0, 0.5]
     assert "1 of 2 marked objects (50.0%)" in command("evaluate set").out
+
+
+def test_failed_photos_are_drawn_and_drawn_again(command, recognition):
+    for _ in range(2):
+        (record,) = command("evaluate set --draw out --json").records
+        assert [*map(Path, record["drawings"])] == [*Path("out").iterdir()] == [Path("out/b.jpg")]
+
+
+def test_retrieval_has_no_drawings(command):
+    shutil.copytree("covers", "set/images")
+    result = command("evaluate set --draw out")
+    assert result.status == 2 and "not for retrieval" in result.errors[0]

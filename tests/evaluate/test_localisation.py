@@ -1,13 +1,17 @@
 import json
 import math
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from whatwhere import Detection
 from whatwhere.datasets import RecognitionSet, TrueBox
 from whatwhere.evaluate import score_localisation
+from whatwhere.evaluate.failure_drawings import draw_comparison
+from whatwhere.image.drawing import PALETTE
 
 LEFT, RIGHT, AWAY = (0, 0, 10, 10), (20, 0, 30, 10), (50, 50, 60, 60)
 
@@ -86,3 +90,23 @@ def test_counts_are_those_of_an_exhaustive_search(seed):
     assert report.boxed_objects == most_pairs(truth, answers, lambda *boxes: iou(*boxes) >= 0.5)
     under = [(answer, {label for label, true in truth if lies_on(box, true)}) for answer, box in answers]
     assert report.misnamed_answers == sum(bool(labels) and answer not in labels for answer, labels in under)
+
+
+def test_a_drawing_colours_truth_and_answers_by_their_verdicts(tmp_path):
+    Image.new("RGB", (400, 300)).save(tmp_path / "shelf.png")
+    boxes = [(x, 100, x + 80, 200) for x in (20, 160, 300)]
+    truth, answers = (
+        zip("abc", boxes, strict=True),
+        [("a", boxes[0]), ("a", boxes[1]), ("c", (320, 120, 360, 180))],
+    )
+    report = score(list(truth), answers, tmp_path / "shelf.png")
+    drawing = draw_comparison(report.dataset, tmp_path / "shelf.png", report.detections[0])
+    row = [tuple(pixel) for pixel in np.asarray(drawing)[200].tolist()]
+    green, yellow, red = PALETTE[0], PALETTE[1], PALETTE[8]
+    lines = [colour for colour, _ in groupby(row) if colour in (green, yellow, red)]
+    assert lines[::2] == [green, red, yellow, green, red, green]
+    assert report.draw(tmp_path) == [tmp_path / "shelf.jpg"]
+
+
+def test_an_unreadable_photo_has_no_drawing(tmp_path):
+    assert score([("a", LEFT)], None, tmp_path / "gone.png").draw(tmp_path) == []

@@ -77,5 +77,7 @@ def test_a_report_saves_its_drawings_beside_other_files(tmp_path):
 
 
 def test_a_notebook_shows_a_report_without_reading_its_pictures(monkeypatch):
-    monkeypatch.setattr("whatwhere.evaluate.sheets.load", lambda *_, **__: pytest.fail("it read one"))
+    monkeypatch.setattr(
+        "whatwhere.evaluate.failure_drawings.load", lambda *_, **__: pytest.fail("it read one")
+    )
     assert score_classification(["a", "b"], [Prediction("a", 0.9)] * 2)._repr_png_().startswith(b"\x89PNG")

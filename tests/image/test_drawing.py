@@ -4,10 +4,10 @@ from pictures import encoded
 from PIL import Image, ImageFont
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image.draw import text
+from whatwhere.image.draw import overlay, text
 from whatwhere.image.draw.primitives import stroke
 from whatwhere.image.drawing import PALETTE, contact_sheet, draw_detections, draw_matches
-from whatwhere.results import Detection
+from whatwhere.results import Detection, Track
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)
 
@@ -95,7 +95,56 @@ def test_matches_join_their_points():
 
 def test_a_contact_sheet_reads_in_rows():
     colours = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
-    sheet = contact_sheet([plain(colour) for colour in colours], ["a", "书", "c" * 99], side=100)
+    sheet = contact_sheet([plain(colour) for colour in colours], ["a", "书", "c" * 20], side=100)
     quarters = [(1, 1), (3, 1), (1, 3)]
     assert [sheet.getpixel((x * sheet.width // 4, y * sheet.height // 4)) for x, y in quarters] == colours
     assert min(contact_sheet([], []).size) > 0
+
+
+def shelf(kind=Detection, **extras):
+    corners = [SQUARE * (70, 90) + (10 + 76 * x, 5 + 97 * y) for x in range(5) for y in range(3)]
+    names = [f"a long name of product {at % 4}" for at in range(len(corners))]
+    return [kind(*pair, np.eye(3), **extras) for pair in zip(names, [0.9] * 15, corners, strict=True)]
+
+
+def test_a_crowd_gets_a_legend_and_its_objects_stay_visible():
+    drawing = np.asarray(draw_detections(encoded(plain(0)), shelf()))
+    assert drawing.shape[1] == 400 and drawing.shape[0] > 300
+    assert all((drawing[300:] == colour).all(axis=2).sum() > 50 for colour in PALETTE[:4])
+    for x0, y0, x1, y1 in np.array([each.box for each in shelf()], int):
+        assert drawing[y0 + 3 : y1 - 3, x0 + 3 : x1 - 3].any(axis=2).mean() < 0.08
+
+
+def test_frames_and_sparse_photos_keep_their_size():
+    file = encoded(plain(0))
+    assert draw_detections(plain(0), shelf()).size == (400, 300)
+    assert draw_detections(file, shelf(Track, id=1)).size == (400, 300)
+    assert draw_detections(file, shelf(), legend=False).size == (400, 300)
+    assert draw_detections(file, shelf()[7:8]).size == (400, 300)
+    assert draw_detections(plain(0), shelf(), legend=True).height > 300
+
+
+@pytest.mark.parametrize(("exact", "inked"), [(True, 1), (False, 2 / 3)])
+def test_the_outline_is_drawn_and_that_of_a_look_alike_is_dashed(monkeypatch, exact, inked):
+    tags = []
+    monkeypatch.setattr(overlay, "fit_text", lambda tag, *room: tags.append(tag) or text.fit_text(tag, *room))
+    corners = SQUARE * 200 + 50
+    detection = Detection("tea", 0.9, corners, np.eye(3), exact=exact, outline=corners[[0, 2, 3]])
+    green = np.asarray(draw_detections(plain(0), [detection]))[..., 1] / PALETTE[0][1]
+    assert green[60:240, 50].mean() == pytest.approx(inked, abs=0.04)
+    assert not green[60:200, 250].any()
+    assert tags == ["tea  0.90" if exact else "look-alike of tea  0.90"]
+
+
+@pytest.mark.parametrize("caption", ["agrees in a small part only " * 3, "x" * 70, "ж-жж " * 12, "short", ""])
+def test_wrapped_text_fits_and_loses_nothing(caption):
+    lines, font = text.wrap_text(caption, 12, 120, 9)
+    assert max(map(font.getlength, lines)) <= 120
+    assert "".join(lines).replace(" ", "") == caption.replace(" ", "")
+
+
+def test_a_long_caption_makes_its_row_taller_up_to_a_limit():
+    short, long, longer, endless = (
+        contact_sheet([plain(0)], ["word " * n]).height for n in (1, 12, 99, 9999)
+    )
+    assert short < long < longer == endless

@@ -89,3 +89,41 @@ def test_a_grade_follows_the_catalog(tmp_path):
 def test_grades_that_nobody_reads_cost_nothing(monkeypatch):
     monkeypatch.setattr(quality, "grade", lambda *_: pytest.fail("graded"))
     assert Catalog().add(cover(0), label="it").added == ["it"]
+
+
+def on_ground(ground, width, height):
+    picture = np.broadcast_to(np.clip(ground, 0, 255)[..., None], (480, 640, 3)).astype(np.uint8)
+    picture[60 : 60 + height, 100 : 100 + width] = textured(0, width, height)
+    return picture
+
+
+def wall(grain):
+    return np.linspace(150, 185, 640) + np.random.default_rng(0).normal(0, grain, (240, 320)).repeat(
+        2, 0
+    ).repeat(2, 1)
+
+
+@pytest.mark.parametrize(
+    ("picture", "level", "remedy"),
+    [
+        (on_ground(wall(1), 280, 240), "fair", "crop"),
+        (on_ground(wall(8), 280, 240), "fair", "crop"),
+        (on_ground(wall(8), 140, 120), "poor", "crop"),
+        (on_ground(wall(8), 500, 400), "good", ""),
+        (on_ground(np.array(255), 280, 240), "good", ""),
+        (on_ground(np.array(0), 280, 240), "good", ""),
+        (textured(0, 640, 480) // 5, "fair", "more light"),
+        (textured(0, 640, 480) // 2, "good", ""),
+    ],
+    ids=["paint", "plaster", "far", "close", "white backdrop", "black backdrop", "dark", "dim"],
+)
+def test_walls_and_darkness(picture, level, remedy):
+    grade = Catalog().add(picture, label="it").outcomes[0].grade
+    assert grade.level == level and remedy in "".join(grade.reasons[:1])
+
+
+def test_a_wall_that_is_masked_out_is_no_fault():
+    mask = np.zeros((480, 640), bool)
+    mask[60:300, 100:380] = True
+    added = Catalog().add(on_ground(wall(8), 280, 240), label="it", mask=mask)
+    assert added.outcomes[0].grade == Grade("good")

@@ -8,8 +8,9 @@ from whatwhere import features
 from whatwhere.descriptions.tables import Columns, Describer
 from whatwhere.image import ImageLike, load
 from whatwhere.image.draw.marks import with_dots, with_keypoints
+from whatwhere.image.draw.primitives import INK
 from whatwhere.image.draw.text import fit_text
-from whatwhere.image.drawing import INK, PALETTE
+from whatwhere.image.drawing import PALETTE
 
 _MAX_SIDE = 1024
 _MIN_PANEL_SIDE = 128

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from whatwhere.evaluate.answers import paired, rounded
-from whatwhere.evaluate.sheets import Exhibit, sheet_of
+from whatwhere.evaluate.answers import pair_with_truth, rounded
+from whatwhere.evaluate.failure_drawings import FailureCase, failure_sheet
 from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.metrics.roc import roc_curve
 from whatwhere.results import Prediction
@@ -32,7 +32,7 @@ class ClassMistake:
 
 @dataclass(frozen=True)
 class ClassFigures:
-    """Those of one class. `accuracy` is its recall. A figure that is not defined is NaN."""
+    """The figures of one class. `accuracy` is its recall. A figure that is not defined is NaN."""
 
     pictures: int
     right: int
@@ -109,7 +109,7 @@ class ClassificationReport(SelfShown):
             if not shows.all():
                 rocs[label] = self.classes[label].roc_area, false_rate, recall
         shown = [
-            Exhibit(each.picture, f"{each.truth} as {each.answer} {each.score:.2f}")
+            FailureCase(each.picture, f"{each.truth} as {each.answer} {each.score:.2f}")
             for each in self.mistakes
             if each.answer is not None
         ]
@@ -123,7 +123,7 @@ class ClassificationReport(SelfShown):
                 xlabel="Recall",
                 ylabel="Precision",
             ),
-            "mistakes": sheet_of(shown),
+            "mistakes": failure_sheet(shown),
         }
 
 
@@ -148,7 +148,7 @@ def score_classification(
     >>> score_classification(["cat", "dog"], [Prediction("cat", 0.9), Prediction("cat", 0.6)]).accuracy
     0.5
     """
-    rows = paired(truth if isinstance(truth, Mapping) else dict(enumerate(truth)), predictions)
+    rows = pair_with_truth(truth if isinstance(truth, Mapping) else dict(enumerate(truth)), predictions)
     true = np.array([label for _, label, _ in rows])
     classes = sorted(set(true.tolist()))
     every = sorted({answer.label for *_, answer in rows if answer}.union(classes))

@@ -18,13 +18,13 @@ from whatwhere.metrics.iou import as_boxes
 from whatwhere.results import Detection
 
 #: Scores are probabilities, so from this one on a detection counts as an answer.
-SURE = 0.5
+SCORE_THRESHOLD = 0.5
 
 
 class _Boxes(NamedTuple):
-    """Those of one class in all pictures, each with its picture's number."""
+    """The boxes of one class in all pictures, as parallel arrays."""
 
-    homes: NDArray[np.intp]
+    picture_ids: NDArray[np.intp]
     boxes: NDArray[np.float64]
     scores: NDArray[np.float64]
     ignored: NDArray[np.bool_]
@@ -49,7 +49,7 @@ def score_detection(
     Parameters
     ----------
     detections : iterable
-        Those of each of ``box_set.pictures``, doubtful ones included, or None where it could not be read.
+        Those of each of ``box_set.pictures``, low-scoring ones included, or None where it could not be read.
     overlap : float
         The least intersection over union of a hit.
     labels : iterable of str, optional
@@ -72,14 +72,16 @@ def score_detection(
     paths = [str(picture.path) for picture in pictures]
     for label, found, true in _by_class(sorted(known.union(classes)), pictures, answers):
         outcome = Outcome(found.boxes, found.scores, true.boxes, true.ignored, true.crowds)
-        matching = BoxMatching(outcome, found.homes, true.homes, len(pictures), overlap)
+        matching = BoxMatching(outcome, found.picture_ids, true.picture_ids, len(pictures), overlap)
         curve, paired = matching.curve(), matching.true_boxes
         figures[label] = _figures(curve, matching.coco_average_precision)
         if label in classes:
             curves[label] = curve
         true.scores[paired[paired >= 0]] = found.scores[paired >= 0]
-        misses += _mistakes(paths, label, true, (true.scores < SURE) & ~true.ignored)
-        false_alarms += _mistakes(paths, label, found, (paired == FALSE_ALARM) & (found.scores >= SURE))
+        misses += _mistakes(paths, label, true, (true.scores < SCORE_THRESHOLD) & ~true.ignored)
+        false_alarms += _mistakes(
+            paths, label, found, (paired == FALSE_ALARM) & (found.scores >= SCORE_THRESHOLD)
+        )
     return DetectionReport(
         overlap,
         fmean(figures[label].average_precision for label in classes),
@@ -103,20 +105,20 @@ def _by_class(
 ) -> Iterator[tuple[str, _Boxes, _Boxes]]:
     """What was found of each class, and what is there."""
     detections, numbers = [each for found in answers for each in found], np.arange(len(pictures))
-    homes, unflagged = numbers.repeat([*map(len, answers)]), np.zeros(len(detections), bool)
+    picture_ids, unflagged = numbers.repeat([*map(len, answers)]), np.zeros(len(detections), bool)
     corners = np.array([each.corners for each in detections], float).reshape(-1, 4, 2)
-    ends = np.array([picture.size * 2 for picture in pictures])[homes] - 0.5
+    ends = np.array([picture.size * 2 for picture in pictures])[picture_ids] - 0.5
     boxes = as_boxes(np.hstack([corners.min(axis=1), corners.max(axis=1)])).clip(-0.5, ends)
     scores = np.array([each.score for each in detections], float)
-    found: list[np.ndarray] = [homes, boxes, scores, unflagged, unflagged]
+    found: list[np.ndarray] = [picture_ids, boxes, scores, unflagged, unflagged]
 
-    homes = numbers.repeat([len(picture.labels) for picture in pictures])
+    picture_ids = numbers.repeat([len(picture.labels) for picture in pictures])
     parts = zip(*((picture.boxes, picture.ignored, picture.crowds) for picture in pictures), strict=True)
     boxes, ignored, crowds = map(np.concatenate, parts)
-    true: list[np.ndarray] = [homes, boxes, np.zeros(len(boxes)), ignored, crowds]
+    true: list[np.ndarray] = [picture_ids, boxes, np.zeros(len(boxes)), ignored, crowds]
 
-    found_at = _places(each.label for each in detections)
-    true_at = _places(label for picture in pictures for label in picture.labels)
+    found_at = _indices_by_label(each.label for each in detections)
+    true_at = _indices_by_label(label for picture in pictures for label in picture.labels)
     for label in labels:
         yield (
             label,
@@ -125,16 +127,16 @@ def _by_class(
         )
 
 
-def _places(labels: Iterable[str]) -> dict[str, list[int]]:
-    places = defaultdict(list)
+def _indices_by_label(labels: Iterable[str]) -> dict[str, list[int]]:
+    indices = defaultdict(list)
     for at, label in enumerate(labels):
-        places[label].append(at)
-    return places
+        indices[label].append(at)
+    return indices
 
 
 def _figures(curve: Curve, coco: float) -> DetectionFigures:
-    sure = curve.hits[curve.scores >= SURE]
-    counts = curve.objects, int(sure.sum()), int((~sure).sum())
+    confident = curve.hits[curve.scores >= SCORE_THRESHOLD]
+    counts = curve.objects, int(confident.sum()), int((~confident).sum())
     return DetectionFigures(
         *counts, curve.average_precision, coco, curve.recall_at_equal_error, curve.log_average_miss_rate
     )
@@ -142,4 +144,4 @@ def _figures(curve: Curve, coco: float) -> DetectionFigures:
 
 def _mistakes(paths: list[str], label: str, boxes: _Boxes, is_wrong: NDArray[np.bool_]) -> list[BoxMistake]:
     rows = zip(*(column[is_wrong].tolist() for column in boxes[:3]), strict=True)
-    return [BoxMistake(paths[home], label, score, box) for home, box, score in rows]
+    return [BoxMistake(paths[picture_id], label, score, box) for picture_id, box, score in rows]

@@ -10,7 +10,7 @@ from PIL import Image
 
 from whatwhere.datasets import BoxSet, coco_results
 from whatwhere.evaluate.answers import rounded
-from whatwhere.evaluate.sheets import Exhibit, sheet_of
+from whatwhere.evaluate.failure_drawings import FailureCase, failure_sheet
 from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.metrics.detection import Curve
 from whatwhere.results import Detection
@@ -19,7 +19,7 @@ from whatwhere.storage.drawings import DrawingFolder
 
 @dataclass(frozen=True)
 class BoxMistake:
-    """A false alarm, or a missed object with the `score` of the doubtful detection that hit it, if any."""
+    """A false alarm, or a missed object with the `score` of the low-scoring detection that hit it, if any."""
 
     picture: str
     label: str
@@ -29,7 +29,7 @@ class BoxMistake:
 
 @dataclass(frozen=True)
 class DetectionFigures:
-    """Those of one class. `found` and `false_alarms` count the detections that score 0.5 or more."""
+    """The figures of one class. `found` and `false_alarms` count the detections that score 0.5 or more."""
 
     objects: int
     found: int
@@ -127,12 +127,12 @@ class DetectionReport(SelfShown):
                 xlabel="False alarms per picture",
                 ylabel="Miss rate",
             ),
-            "misses": sheet_of(list(map(_exhibit, self.misses))),
-            "false-alarms": sheet_of(list(map(_exhibit, self.false_alarms))),
+            "misses": failure_sheet(list(map(_failure_case, self.misses))),
+            "false-alarms": failure_sheet(list(map(_failure_case, self.false_alarms))),
         }
 
 
-def _exhibit(mistake: BoxMistake) -> Exhibit:
-    return Exhibit(
+def _failure_case(mistake: BoxMistake) -> FailureCase:
+    return FailureCase(
         mistake.picture, f"{mistake.label} {mistake.score:.2f}, {Path(mistake.picture).stem}", mistake.box
     )

@@ -1,11 +1,11 @@
-"""Putting a labelled folder's questions to a catalog."""
+"""Evaluating a catalog's `find` or `search` on a labelled folder."""
 
 import os
 from functools import partial
 from typing import TYPE_CHECKING
 
 from whatwhere.datasets import RecognitionSet, read_dataset
-from whatwhere.evaluate.answers import gathered, labels_of
+from whatwhere.evaluate.answers import collect_answers, labels_of
 from whatwhere.evaluate.recognition import RecognitionReport, score_localisation
 from whatwhere.evaluate.retrieval import RetrievalReport, score_retrieval
 from whatwhere.image.batch import answer_each
@@ -35,7 +35,7 @@ def evaluate_folder(
     """
     dataset = read_dataset(folder, None if catalog is None else catalog.labels)
     if catalog is None:
-        from whatwhere.catalog.catalog import Catalog  # which scoring a model does without
+        from whatwhere.catalog.catalog import Catalog  # Evaluating a model need not import it.
 
         catalog = Catalog()
         if isinstance(dataset, RecognitionSet):
@@ -45,8 +45,8 @@ def evaluate_folder(
 
     total = len(dataset.truth)
     if isinstance(dataset, RecognitionSet):
-        found = gathered(catalog.find_many(dataset.queries), total, progress)
+        found = collect_answers(catalog.find_many(dataset.queries), total, progress)
         return score_localisation(dataset, found)
     search = partial(catalog.search, top=max(_RANKING_DEPTH, *map(len, dataset.truth.values())))
-    hits = gathered(answer_each(search, [*dataset.queries], None), total, progress)
+    hits = collect_answers(answer_each(search, [*dataset.queries], None), total, progress)
     return score_retrieval(dataset.truth, labels_of(hits))

@@ -1,4 +1,4 @@
-"""Putting a labelled folder's pictures to a trained classifier or detector."""
+"""Evaluating a trained classifier or detector on a labelled folder."""
 
 import logging
 import os
@@ -11,7 +11,7 @@ from whatwhere.datasets import DatasetError, read_boxes, read_classes
 from whatwhere.datasets.frames import previous_frames
 from whatwhere.datasets.splits import Split
 from whatwhere.errors import ArgumentError
-from whatwhere.evaluate.answers import gathered
+from whatwhere.evaluate.answers import collect_answers
 from whatwhere.evaluate.classification import ClassificationReport, score_classification
 from whatwhere.evaluate.detection import boxed_classes, score_detection
 from whatwhere.evaluate.detection_report import DetectionReport
@@ -20,8 +20,8 @@ from whatwhere.image.batch import answer_each
 from whatwhere.metrics.detection import check_overlap
 from whatwhere.results import Detection, Prediction, Progress
 
-_DOUBTFUL = 0.01  # Average precision needs the whole curve.
-_MOST_NAMED = 8
+_MIN_SCORE = 0.01  # Average precision needs the whole curve.
+_MAX_LISTED_CLASSES = 8
 
 
 @runtime_checkable
@@ -78,22 +78,24 @@ def evaluate_model(
         if not len(classes) == len(model.labels) == 1:
             _compare_classes(classes, model.labels, folder)
         paths = [picture.path for picture in box_set.pictures]
-        found = gathered(answer_each(_query_of(model, paths), [*paths], None), len(paths), progress)
+        found = collect_answers(
+            answer_each(_detect_function(model, paths), [*paths], None), len(paths), progress
+        )
         return score_detection(box_set, found, overlap, model.labels)
     if isinstance(model, Classifies):
         pictures = read_classes(folder, split)
         _compare_classes(pictures, model.labels, folder)
         truth = {path: label for label, paths in pictures.items() for path in paths}
-        predictions = gathered(answer_each(model.classify, [*truth], None), len(truth), progress)
+        predictions = collect_answers(answer_each(model.classify, [*truth], None), len(truth), progress)
         return score_classification(truth, predictions, model.labels)
     raise ArgumentError(
         f"only a classifier of whole pictures or a detector is scored, not a {type(model).__name__}"
     )
 
 
-def _query_of(model: Detects, paths: list[Path]) -> Callable[[Any], list[Detection]]:
+def _detect_function(model: Detects, paths: list[Path]) -> Callable[[Any], list[Detection]]:
     """A model of motion also gets each picture's previous frame, as in its training."""
-    detect: Callable[..., list[Detection]] = partial(model.detect, min_score=_DOUBTFUL)
+    detect: Callable[..., list[Detection]] = partial(model.detect, min_score=_MIN_SCORE)
     if not getattr(model, "is_paired", False):
         return detect
     before = previous_frames(paths)
@@ -117,5 +119,5 @@ def _compare_classes(classes: Collection[str], known: Sequence[str], folder: str
 
 
 def _named(labels: Sequence[str]) -> str:
-    more = f" and {len(labels) - _MOST_NAMED} more" if len(labels) > _MOST_NAMED else ""
-    return ", ".join(repr(str(label)) for label in labels[:_MOST_NAMED]) + more
+    more = f" and {len(labels) - _MAX_LISTED_CLASSES} more" if len(labels) > _MAX_LISTED_CLASSES else ""
+    return ", ".join(repr(str(label)) for label in labels[:_MAX_LISTED_CLASSES]) + more

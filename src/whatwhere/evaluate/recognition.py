@@ -1,15 +1,22 @@
 """Scoring answers to "which objects does this photo show, and where?"."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
-from whatwhere.datasets import RecognitionSet
-from whatwhere.evaluate.answers import Answer, Truth, labels_of, paired
+from whatwhere.datasets import RecognitionSet, TrueBox
+from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.evaluate.answers import Answer, Truth, labels_of, pair_with_truth
+from whatwhere.evaluate.failure_drawings import draw_comparison
 from whatwhere.evaluate.localisation import match_boxes
 from whatwhere.results import Detection
+from whatwhere.storage.drawings import DrawingFolder, save_drawing
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,22 @@ class RecognitionReport:
         counts = {each.name: getattr(self, each.name) for each in fields(self) if each.type is int}
         return {"task": "recognition", **shares, **counts, "failures": [*map(asdict, self.failures)]}
 
+    def draw(self, folder: str | os.PathLike) -> list[Path]:
+        """Save each failed photo's truth beside its answers as a JPEG. Returns the files.
+
+        They replace nothing but earlier drawings. A photo that cannot be read has none.
+        """
+        if (dataset := self.dataset) is None:
+            raise ArgumentError("this report has only labels: one from score_localisation can be drawn")
+        drawings = DrawingFolder(folder, [dataset.objects, *dataset.queries])
+        failed, files = {failure.query for failure in self.failures}, []
+        for query, found in zip(dataset.queries, self.detections, strict=True):
+            if str(query) in failed:
+                with suppress(ImageError):
+                    drawing = draw_comparison(dataset, query, found or [])
+                    files.append(save_drawing(drawing, drawings.reserve(query.stem, ".jpg")))
+        return files
+
 
 def score_recognition(truth: Truth, answers: Iterable[Answer]) -> RecognitionReport:
     """Compare labels with the truth. Positions play no part.
@@ -116,7 +139,7 @@ def score_recognition(truth: Truth, answers: Iterable[Answer]) -> RecognitionRep
     >>> score_recognition({"shelf": ["tea", "tea"], "wall": []}, [["tea", "jam"], []])
     RecognitionReport(queries=2, right=2, found=1, missed=1, wrong=1, negatives=1, false_accepts=0)
     """
-    cases = paired(truth, answers)
+    cases = pair_with_truth(truth, answers)
     failures = [failure for case in cases if (failure := _failure(*case))]
     missed = sum(len(failure.missed) for failure in failures)
     negatives = [answer for _, shown, answer in cases if not shown]
@@ -155,8 +178,8 @@ def score_localisation(
     by_label, failures = {failure.query: failure for failure in report.failures}, []
     for query, found in zip(dataset.queries, answers, strict=True):
         faultless = RecognitionFailure(str(query), True, [], [])
-        errors = match_boxes(dataset.boxes.get(query, []), found or [])
-        if (failure := replace(by_label.get(str(query), faultless), **errors._asdict())) != faultless:
+        failure = by_label.get(str(query), faultless)
+        if (failure := _with_box_errors(failure, dataset.boxes.get(query, []), found or [])) != faultless:
             failures.append(failure)
     named = marked - sum(len(failure.unnamed) for failure in failures)
     return replace(
@@ -166,6 +189,18 @@ def score_localisation(
         named_objects=named,
         boxed_objects=named - sum(len(failure.loosely_boxed) for failure in failures),
         misnamed_answers=sum(len(failure.misnamed) for failure in failures),
+    )
+
+
+def _with_box_errors(
+    failure: RecognitionFailure, truth: Sequence[TrueBox], answers: Sequence[Detection]
+) -> RecognitionFailure:
+    matches = match_boxes(truth, answers)
+    return replace(
+        failure,
+        unnamed=[label for label, _ in compress(truth, ~matches.named) if label is not None],
+        loosely_boxed=[label for label, _ in compress(truth, matches.named & ~matches.boxed) if label],
+        misnamed=[answer.label for answer in compress(answers, matches.misnamed)],
     )
 
 

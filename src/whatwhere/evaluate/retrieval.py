@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from whatwhere.errors import ArgumentError
-from whatwhere.evaluate.answers import Answer, Truth, paired
+from whatwhere.evaluate.answers import Answer, Truth, pair_with_truth
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def score_retrieval(truth: Truth, rankings: Iterable[Answer]) -> RetrievalReport
     RetrievalReport(queries=1, mean_average_precision=0.5, mean_right=1.0, mean_group_size=2.0)
     """
     precisions, rights, failures = [], [], []
-    for query, group, answer in paired(truth, rankings):
+    for query, group, answer in pair_with_truth(truth, rankings):
         if len(group) < 2:
             raise ArgumentError(f"{query}: its group must have at least two labels, got {list(group)}")
         ranking = list(dict.fromkeys(answer or ()))

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
 from whatwhere.errors import ArgumentError
-from whatwhere.image.draw.primitives import Colour, stroke
-from whatwhere.image.draw.text import fit_text
+from whatwhere.image.draw.overlay import Annotation, annotate, draw_outline, drawing_unit
+from whatwhere.image.draw.primitives import INK, PAPER, Colour, stroke
+from whatwhere.image.draw.text import wrap_text
 from whatwhere.image.io.decoding import MAX_PIXELS
 from whatwhere.image.io.loading import load
 from whatwhere.image.picture import ImageLike, Picture
 from whatwhere.results import Detection, Hit, Pose, Track
 
-# All light, so that dark text reads on each.
+# All are light, so that dark text reads on each.
 PALETTE: tuple[Colour, ...] = (
     (60, 230, 140),
     (255, 205, 40),
@@ -33,42 +34,48 @@ PALETTE: tuple[Colour, ...] = (
 SIGNATURE = "Drawn by whatwhere"
 
 _AXIS_COLOURS: tuple[Colour, ...] = (255, 60, 60), (40, 230, 70), (60, 120, 255)
-INK: Colour = (22, 24, 28)
-_PAPER: Colour = (240, 240, 240)
-_MOST_MATCH_LINES = 100  # more would hide the pictures
-
-_Box = tuple[int, int, int, int]
+_MAX_MATCH_LINES = 100  # More would hide the pictures.
+_MAX_CAPTION_LINES = 6
+_MAX_CAPTION_SIZE = 22  # pixels
 
 
 def draw_detections(
-    image: ImageLike, detections: Iterable[Detection], *, max_side: int = 4096
+    image: ImageLike, detections: Iterable[Detection], *, max_side: int = 4096, legend: bool | None = None
 ) -> Image.Image:
     """The upright picture in colour, with each detection outlined and tagged with its label and score.
 
-    Instances of one label share a colour, and a track has its own. A pose shows as the object's axes:
-    x red, y green and z blue. A picture longer than `max_side` is drawn reduced.
+    Instances of one label share a colour, and a track has its own. A look-alike is dashed, and its tag says
+    so. A pose shows as the object's axes: x red, y green and z blue.
+
+    Parameters
+    ----------
+    max_side : int
+        A longer picture is drawn reduced.
+    legend : bool, optional
+        Whether crowded tags become numbers, with a legend added below the picture. Otherwise they are
+        shortened. By default an array, or a picture with tracks, gets none, as a video's frames must keep
+        their size.
     """
     picture = load(image, colour=True, max_side=max_side, min_side=max_side * 2 // 3 + 1)
     found = [detection for detection in detections if np.isfinite(detection.corners).all()]
-    labels = sorted({detection.label for detection in found})
-    numbers = {each: each.id - 1 if isinstance(each, Track) else labels.index(each.label) for each in found}
-    colours = {detection: PALETTE[number % len(PALETTE)] for detection, number in numbers.items()}
-    outlines = [from_original(picture, detection.corners) for detection in found]
-
+    if legend is None:
+        legend = not isinstance(image, np.ndarray) and not any(isinstance(each, Track) for each in found)
     canvas = picture.pixels.copy()
-    unit = _unit(canvas)
-    for detection, outline in reversed(list(zip(found, outlines, strict=True))):  # the best ends on top
-        _draw_outline(canvas, outline, colours[detection], unit)
+    for detection in found:
         if detection.pose is not None:
-            _draw_axes(canvas, picture, detection.pose, unit)
+            _draw_axes(canvas, picture, detection.pose)
+    numbers = {label: number for number, label in enumerate(sorted({each.label for each in found}), 1)}
+    return annotate(canvas, [annotation_of(picture, each, numbers[each.label]) for each in found], legend)
 
-    drawing = Image.fromarray(canvas)
-    taken: list[_Box] = []
-    for detection, outline in zip(found, outlines, strict=True):
-        identity = f" #{detection.id}" if isinstance(detection, Track) else ""
-        text = f"{detection.label}{identity}  {detection.score:.2f}"
-        taken.append(_draw_tag(drawing, text, outline, colours[detection], unit, taken))
-    return drawing
+
+def annotation_of(picture: Picture, detection: Detection, number: int) -> Annotation:
+    """How a detection is drawn. `number` is its label's, which a track replaces by its id."""
+    name = detection.label if detection.exact else f"look-alike of {detection.label}"
+    if isinstance(detection, Track):
+        name, number = f"{name} #{detection.id}", detection.id
+    outline, corners = (from_original(picture, each) for each in (detection.outline, detection.corners))
+    colour = PALETTE[(number - 1) % len(PALETTE)]
+    return Annotation(outline, corners, name, number, colour, detection.score, dashed=not detection.exact)
 
 
 def draw_matches(
@@ -102,14 +109,14 @@ def draw_matches(
     panel_b = canvas[top_b : top_b + height_b, left_b:]
     panel_b[:] = b.pixels
 
-    unit = _unit(canvas)
+    unit = drawing_unit(canvas)
     lines = np.stack([np.add(starts, (0, top_a)), np.add(ends, (left_b, top_b))], axis=1)
-    for line in lines[:: math.ceil(len(lines) / _MOST_MATCH_LINES) or 1]:
+    for line in lines[:: math.ceil(len(lines) / _MAX_MATCH_LINES) or 1]:
         stroke(canvas, line, PALETTE[0], max(1, unit), opacity=0.6)
     for point in lines.reshape(-1, 2):
         stroke(canvas, [point, point], PALETTE[0], max(3, 4 * unit))
     if outline is not None:
-        _draw_outline(panel_b, from_original(b, outline), PALETTE[1], unit)
+        draw_outline(panel_b, from_original(b, outline), PALETTE[1], unit)
     return Image.fromarray(canvas)
 
 
@@ -120,30 +127,39 @@ def contact_sheet(
     side: int = 240,
     columns: int | None = None,
 ) -> Image.Image:
-    """Thumbnails of at most `side` pixels in a grid, nearly square by default, each above its caption."""
+    """Thumbnails of at most `side` pixels in a grid, nearly square by default, each above its caption.
+
+    A caption is wrapped over up to six lines.
+    """
     if captions is not None and len(captions) != len(pictures):
         raise ArgumentError(f"got {len(pictures)} pictures but {len(captions)} captions")
     if columns is not None and columns < 1:
         raise ArgumentError(f"columns must be at least 1, got {columns}")
     columns = columns or math.ceil(math.sqrt(len(pictures))) or 1
-    rows = math.ceil(len(pictures) / columns)
-    margin, text_size = max(4, side // 20), max(11, side // 15)
-    step_x, step_y = side + margin, side + margin + (0 if captions is None else 2 * text_size)
+    rows = [range(len(pictures))[at : at + columns] for at in range(0, len(pictures), columns)]
+    margin, text_size = max(4, side // 20), min(max(11, side // 15), _MAX_CAPTION_SIZE)
+    line_height = round(1.35 * text_size)
+    texts = [wrap_text(caption, text_size, side, _MAX_CAPTION_LINES) for caption in captions or ()]
+    below = [
+        margin + (text_size // 2 + line_height * max(len(texts[at][0]) for at in row) if texts else 0)
+        for row in rows
+    ]
 
-    width, height = margin + columns * step_x, margin + rows * step_y
+    width, height = margin + columns * (side + margin), margin + len(rows) * side + sum(below)
     if width * height > MAX_PIXELS:
         raise ArgumentError(f"a sheet of {width:,} x {height:,} is over {MAX_PIXELS:,} pixels")
-    sheet = Image.new("RGB", (width, height), INK)
-    for index, image in enumerate(pictures):
-        row, column = divmod(index, columns)
-        left, top = margin + column * step_x, margin + row * step_y
-        thumbnail = Image.fromarray(load(image, colour=True, max_side=side).pixels)
-        sheet.paste(thumbnail, (left + (side - thumbnail.width) // 2, top + (side - thumbnail.height) // 2))
-        if captions is not None:
-            text, font = fit_text(captions[index], text_size, side)
-            centre = left + side / 2, top + side + text_size
-            ImageDraw.Draw(sheet).text(centre, text, _PAPER, font, anchor="mm")
-    return sheet
+    sheet, top = Image.new("RGB", (width, height), INK), margin
+    for row, space in zip(rows, below, strict=True):
+        thumbnails = [Image.fromarray(load(pictures[at], colour=True, max_side=side).pixels) for at in row]
+        tallest = max(thumbnail.height for thumbnail in thumbnails)
+        for at, thumbnail in zip(row, thumbnails, strict=True):
+            middle = margin + at % columns * (side + margin) + side // 2
+            sheet.paste(thumbnail, (middle - thumbnail.width // 2, top + (tallest - thumbnail.height) // 2))
+            for count, line in enumerate(texts[at][0] if texts else ()):
+                centre = middle, top + tallest + text_size + count * line_height
+                ImageDraw.Draw(sheet).text(centre, line, PAPER, texts[at][1], anchor="mm")
+        top += tallest + space
+    return sheet.crop((0, 0, width, top))
 
 
 def draw_hits(
@@ -163,11 +179,6 @@ def rendered(figure: Any) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _unit(canvas: NDArray[np.uint8]) -> float:
-    """The length that lines and text scale with: one pixel in a picture of a megapixel."""
-    return math.sqrt(canvas.shape[0] * canvas.shape[1]) / 1000
-
-
 def from_original(picture: Picture, points: ArrayLike) -> NDArray[np.float64]:
     """Where (N, 2) points of the original lie in ``picture.pixels``."""
     original = np.asarray(points, dtype=np.float64)
@@ -176,43 +187,7 @@ def from_original(picture: Picture, points: ArrayLike) -> NDArray[np.float64]:
     return (original.reshape(-1, 2) - picture.to_original[:2, 2]) / picture.to_original.diagonal()[:2]
 
 
-def _draw_outline(canvas: NDArray[np.uint8], corners: NDArray, colour: Colour, unit: float) -> None:
-    closed, width = np.concatenate([corners, corners[:1]]), max(2, 5 * unit)
-    stroke(canvas, closed, INK, 1.7 * width, opacity=0.45)  # sets it off from a background of its own colour
-    stroke(canvas, closed, colour, width)
-
-
-def _draw_axes(canvas: NDArray[np.uint8], picture: Picture, pose: Pose, unit: float) -> None:
+def _draw_axes(canvas: NDArray[np.uint8], picture: Picture, pose: Pose) -> None:
     origin, *tips = from_original(picture, pose.project(0.4 * pose.width * np.eye(4, 3, -1)))
     for tip, colour in reversed(list(zip(tips, _AXIS_COLOURS, strict=True))):  # z points away, so lies below
-        _draw_outline(canvas, np.array([origin, tip]), colour, 1.4 * unit)
-
-
-def _draw_tag(
-    drawing: Image.Image, text: str, outline: NDArray, colour: Colour, unit: float, taken: list[_Box]
-) -> _Box:
-    size = max(11, round(27 * unit))
-    padding = round(0.45 * size)
-    text, font = fit_text(text, size, drawing.width - 2 * padding)
-    width, height = math.ceil(font.getlength(text)) + 2 * padding, round(1.5 * size)
-    left, top, right, bottom = box = _place_tag(outline, (width, height), drawing.size, taken)
-
-    shape = Image.new("L", (4 * width, 4 * height))  # drawn large and reduced, for smooth corners
-    ImageDraw.Draw(shape).rounded_rectangle((0, 0, 4 * width - 1, 4 * height - 1), height, fill=255)
-    drawing.paste(colour, box, shape.reduce(4))
-    ImageDraw.Draw(drawing).text(((left + right) / 2, (top + bottom) / 2), text, INK, font, anchor="mm")
-    return box
-
-
-def _place_tag(outline: NDArray, size: tuple[int, int], within: tuple[int, int], taken: list[_Box]) -> _Box:
-    """Just outside the middle of the highest edge where it covers no other tag, but inside the picture."""
-    middles = (outline + np.roll(outline, 1, axis=0)) / 2
-    middles[:, 1] += np.where(middles[:, 1] > middles[:, 1].mean(), size[1], -size[1]) / 2
-    corners = middles[np.argsort(middles[:, 1])] - np.divide(size, 2)
-    corners = corners.clip(0, np.subtract(within, size).clip(0)).round().astype(int)
-    boxes = [(left, top, left + size[0], top + size[1]) for left, top in corners.tolist()]
-    return min(boxes, key=lambda box: sum(_overlap(box, other) for other in taken))
-
-
-def _overlap(a: _Box, b: _Box) -> int:
-    return max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+        draw_outline(canvas, np.array([origin, tip]), colour, 1.4 * drawing_unit(canvas))

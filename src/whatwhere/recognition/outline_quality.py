@@ -1,32 +1,37 @@
-"""How well a plain picture will serve as a reference."""
+"""How well a textureless picture will serve as a reference, which is found by its outline."""
 
 from collections.abc import Iterator
 
 from whatwhere.image import load
 from whatwhere.outlines.search import place_shapes
-from whatwhere.recognition.grade import Fault
+from whatwhere.recognition.grade import Fault, Limits
 from whatwhere.recognition.reference import Reference
 from whatwhere.recognition.store import ReferenceStore
 
-# Where a picture becomes fair, and where poor.
-_EXTENTS = 80, 40  # the object's longer side
-_SHARPNESSES = 0.2, 0.14
-_TURNINGS = 1.0, 0.45
+_MIN_EXTENT = Limits(80, 40)  # pixels, along the object's longer side
+_MIN_SHARPNESS = Limits(0.2, 0.14)
+_MIN_TURNING = Limits(1.0, 0.45)  # A rectangle's corners come to about 1.
 
-_TWIN_AGREEMENT, _TWIN_SIDE, _MARGIN = 0.85, 200, 24
+_MIN_TWIN_AGREEMENT = 0.85  # the share of edges
+_TWIN_SIDE = 200  # pixels, at which the object is drawn to look for twins
+_TWIN_MARGIN = 24  # pixels
 
 
 def shape_faults(store: ReferenceStore, view: int, reference: Reference) -> Iterator[Fault]:
     shape = reference.shape
     extent = round(2 * shape.to_reference[0, 0])
-    if extent < _EXTENTS[0]:
-        reason = f"Its shape is small ({extent} pixels long): use a larger picture, or crop it to the shape."
-        yield "poor" if extent < _EXTENTS[1] else "fair", reason
-    elif shape.sharpness < _SHARPNESSES[0]:
-        yield "poor" if shape.sharpness < _SHARPNESSES[1] else "fair", "It is blurred: use a sharper picture."
-    if shape.turning < _TURNINGS[0]:
-        reason = "Its outline is simple, so it must show clearly, and anything of that shape may pass for it."
-        yield "poor" if shape.turning < _TURNINGS[1] else "fair", reason
+    if level := _MIN_EXTENT.level_of(extent):
+        yield (
+            level,
+            f"Its shape is small ({extent} pixels long): use a larger picture, or crop it to the shape.",
+        )
+    elif level := _MIN_SHARPNESS.level_of(shape.sharpness):
+        yield level, "It is blurred: use a sharper picture."
+    if level := _MIN_TURNING.level_of(shape.turning):
+        yield (
+            level,
+            "Its outline is simple, so it must show clearly, and anything of that shape may pass for it.",
+        )
     if twin := _twin(store, view, reference):
         yield "fair", f"Its outline is nearly that of {twin!r}: merge the two, or show where they differ."
 
@@ -34,12 +39,13 @@ def shape_faults(store: ReferenceStore, view: int, reference: Reference) -> Iter
 def _twin(store: ReferenceStore, view: int, reference: Reference) -> str | None:
     """Another object whose outline lies on this one's, and explains as much of it."""
     figure, ids = reference.figure, list(store.textureless_views)
-    picture = figure.drawn(_TWIN_SIDE / figure.extent, _MARGIN)
+    picture = figure.drawn(_TWIN_SIDE / figure.extent, _TWIN_MARGIN)
     placements = place_shapes(store.shape_index, load(picture, colour=True))
     whole = reference.shape.templates[-1].length * _TWIN_SIDE / 2
     for each in sorted(placements, key=lambda each: -each.explained_length):
         is_alike = (
-            each.evidence.agreement > _TWIN_AGREEMENT and each.explained_length > _TWIN_AGREEMENT**2 * whole
+            each.evidence.agreement > _MIN_TWIN_AGREEMENT
+            and each.explained_length > _MIN_TWIN_AGREEMENT**2 * whole
         )
         if is_alike and (label := store.label(ids[each.shape])) != store.label(view):
             return label

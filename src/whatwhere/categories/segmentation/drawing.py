@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from whatwhere.image import ImageLike, load, load_mask
-from whatwhere.image.draw.primitives import Colour
+from whatwhere.image.draw.primitives import INK, Colour
 from whatwhere.image.draw.text import fit_text
-from whatwhere.image.drawing import INK, PALETTE
+from whatwhere.image.drawing import PALETTE
 
 _MIN_SIDE = 640  # pixels
 _MAX_SIDE = 2048

@@ -10,7 +10,7 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.inputs import open_catalog, open_model
 from whatwhere.cli.options import AsJson, Coco, Draw, Threads, path_argument
-from whatwhere.cli.outputs import Drawings, prepare_output
+from whatwhere.cli.outputs import Drawings, check_folder, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import conclude, print_json
 from whatwhere.cli.terminal import Row, print_figures, print_table
@@ -48,33 +48,45 @@ def evaluate(
 ) -> None:
     """Score a model, or find or search, on a labelled folder.
 
-    --draw saves a model's plots and its worst mistakes.
+    --draw saves a model's plots and its worst mistakes, or each photo on which find failed.
     """
     ww.set_threads(threads)
-    has_model_options = any(option is not None for option in (split, overlap, coco, draw))
+    has_model_options = any(option is not None for option in (split, overlap, coco))
     match paths:
         case [model, folder] if catalog is None:
-            score_model(model, folder, split or "test", overlap, draw, coco, as_json)
+            _score_model(model, folder, split or "test", overlap, draw, coco, as_json)
         case [folder] if not (has_model_options or folder.is_file()):
-            _score_catalog(folder, catalog, as_json)
+            _score_catalog(folder, catalog, draw, as_json)
         case _:
             raise ArgumentError(
-                "give MODEL FOLDER [--split, --overlap, --coco, --draw], or else FOLDER [--catalog]"
+                "give MODEL FOLDER [--split, --overlap, --coco, --draw], or else FOLDER [--catalog, --draw]"
             )
 
 
-def _score_catalog(folder: Path, catalog: Path | None, as_json: bool) -> None:
+def _score_catalog(folder: Path, catalog: Path | None, draw: Path | None, as_json: bool) -> None:
     from whatwhere.evaluate import RecognitionReport, evaluate_folder
 
+    if draw is not None:
+        if (folder / "images").is_dir() and not (folder / "queries").is_dir():
+            raise ArgumentError(f"{folder}: --draw is for a model or a recognition folder, not for retrieval")
+        check_folder(draw)
     opened = None if catalog is None else open_catalog(catalog)
     with progress_bar("Evaluating") as progress:
         report = evaluate_folder(folder, opened, progress=progress)
+    record = report.to_json()
+    rows, figures = _recognition(report) if isinstance(report, RecognitionReport) else _retrieval(report)
+    if draw is not None and isinstance(report, RecognitionReport):
+        record["drawings"] = [str(file) for file in report.draw(draw)]
+        figures["Drawings"] = f"{len(record['drawings'])} in {draw}"
     if as_json:
-        print_json(report.to_json())
-        return
-    failures, figures = _recognition(report) if isinstance(report, RecognitionReport) else _retrieval(report)
-    if failures:
-        print_table(failures)
+        print_json(record)
+    else:
+        _print_tables(rows, figures)
+
+
+def _print_tables(rows: list[Row], figures: Row) -> None:
+    if rows:
+        print_table(rows)
         print()
     print_figures(figures)
 
@@ -121,7 +133,7 @@ def _retrieval(report: "RetrievalReport") -> tuple[list[Row], Row]:
     }
 
 
-def score_model(
+def _score_model(
     path: Path,
     folder: Path,
     split: "Split",
@@ -142,8 +154,8 @@ def score_model(
         prepare_output(coco, "file of COCO results", [path, folder])
     drawings = Drawings(draw, [path, folder])
     with progress_bar("Evaluating") as progress:
-        least = 0.5 if overlap is None else overlap
-        report = evaluate_model(model, folder, overlap=least, split=split, progress=progress)
+        min_iou = 0.5 if overlap is None else overlap
+        report = evaluate_model(model, folder, overlap=min_iou, split=split, progress=progress)
 
     if coco is not None and isinstance(report, DetectionReport):
         write_atomically(coco, [json.dumps(report.to_coco()).encode()])
@@ -154,9 +166,7 @@ def _print_report(report: "ClassificationReport | DetectionReport") -> None:
     from whatwhere.evaluate import DetectionReport
 
     classes, figures = _detection(report) if isinstance(report, DetectionReport) else _classification(report)
-    print_table(classes)
-    print()
-    print_figures({name: value for name, value in figures.items() if value})
+    _print_tables(classes, {name: value for name, value in figures.items() if value})
 
 
 def _shown(figure: float, form: str = ".3f") -> str:

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import textwrap
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -25,13 +27,26 @@ def fit_text(text: str, size: int, room: float) -> tuple[str, Font]:
     """`text` as one `legible` line of at most `room` pixels, shortened in the middle, and its font."""
     text, file = legible(text)
     font = _font(file, size)
-    if getattr(font, "layout_engine", None) != ImageFont.Layout.RAQM:  # which alone knows directions
-        text = _RIGHT_TO_LEFT.sub(lambda words: words[0][::-1], text)
-    shown, kept = text, min(len(text), int(room))
-    while kept > 0 and (len(shown) > room or font.getlength(shown) > room):
-        kept -= 1
-        shown = f"{text[: kept // 2]}...{text[len(text) - (kept + 1) // 2 :]}"
-    return shown, font
+    return _shortened(_in_display_order(text, font), font, room), font
+
+
+def wrap_text(text: str, size: int, room: float, max_lines: int) -> tuple[list[str], Font]:
+    """`text` as one or more `legible` lines of at most `room` pixels, and its font.
+
+    If they are too many, the last one is shortened in the middle.
+    """
+    text, file = legible(text)
+    font, lines = _font(file, size), list[str]()
+    while len(lines) < max_lines - 1:
+        fitting = bisect(
+            range(1, min(len(text), int(room)) + 1), room, key=lambda n: font.getlength(text[:n])
+        )
+        if not text or fitting == len(text):
+            break
+        lines.append(textwrap.wrap(text[: 2 * fitting + 2], max(fitting, 1), drop_whitespace=False)[0])
+        text = text[len(lines[-1]) :].lstrip()
+    lines = [_in_display_order(line.rstrip(), font) for line in lines]
+    return [*lines, _shortened(_in_display_order(text, font), font, room)], font
 
 
 def legible(text: str) -> tuple[str, str | None]:
@@ -47,6 +62,24 @@ def legible(text: str) -> tuple[str, str | None]:
     _ask_for_a_font()
     best = max(shown, key=lambda file: len(shown[file]))
     return text.translate({ord(letter): ascii(letter)[1:-1] for letter in letters - shown[best]}), best
+
+
+def _in_display_order(text: str, font: Font) -> str:
+    """Reverse right-to-left words, unless the font is laid out by Raqm, which does that itself."""
+    if getattr(font, "layout_engine", None) == ImageFont.Layout.RAQM:
+        return text
+    return _RIGHT_TO_LEFT.sub(lambda words: words[0][::-1], text)
+
+
+def _shortened(text: str, font: Font, room: float) -> str:
+    if len(text) <= room and font.getlength(text) <= room:
+        return text
+
+    def keeping(count: int) -> str:
+        return f"{text[: count // 2]}...{text[len(text) - (count + 1) // 2 :]}"
+
+    counts = range(1, min(len(text), int(room)))
+    return keeping(bisect(counts, room, key=lambda count: font.getlength(keeping(count))))
 
 
 def _font_files() -> Iterator[str]:
