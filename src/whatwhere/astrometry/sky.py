@@ -9,13 +9,11 @@ from whatwhere.astrometry.camera import unit_vectors
 from whatwhere.astrometry.index import StarIndex
 from whatwhere.astrometry.pointing import Pointing, normalised_points
 from whatwhere.astrometry.star_catalog import star_list
-from whatwhere.astrometry.star_detection import find_stars
+from whatwhere.astrometry.star_detection import MAX_STARS, find_stars
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.points import as_points, as_size
 from whatwhere.image import ImageLike
 from whatwhere.results import Progress
-
-_MAX_POINTS = 400
 
 
 class Sky:
@@ -59,7 +57,7 @@ class Sky:
             None unless more stars match, and more closely, than chance can explain.
         """
         if size is not None:
-            points, extent = as_points(photo, "points")[:_MAX_POINTS], as_size(size)  # type: ignore[arg-type]
+            points, extent = as_points(photo, "points")[:MAX_STARS], as_size(size)  # type: ignore[arg-type]
         elif isinstance(photo, list | tuple) or (isinstance(photo, np.ndarray) and photo.shape[1:] == (2,)):
             raise ArgumentError("points need the size of their photo: locate(points, (width, height))")
         else:

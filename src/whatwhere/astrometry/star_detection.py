@@ -26,7 +26,7 @@ _MIN_PEAK = 1e-4  # of the strongest peak, for pictures without noise
 _MAX_RING_VARIATION = 0.2  # of the background around a star, beyond the noise, as a share of its peak
 _HOT = 0.05  # A hot pixel's neighbours rise by less than this share of it.
 _MAX_PEAKS = 2000
-_MAX_STARS = 400
+MAX_STARS = 400
 _REGIONS, _STARS_PER_REGION = 8, 4
 
 _BOX, _GAUSSIAN = np.ones(2 * _RADIUS + 1), np.exp(-0.5 * np.arange(-2, 3) ** 2)
@@ -57,7 +57,7 @@ def find_stars(photo: ImageLike) -> tuple[NDArray[np.float64], tuple[int, int]]:
     )
     order = np.flatnonzero(is_star)[np.lexsort((-fluxes[is_star], is_hot[is_star]))]
     is_crowded = _rank_in_region(points[order], max(small.shape)) >= _STARS_PER_REGION
-    order = order[np.lexsort((is_crowded, is_hot[order]))][:_MAX_STARS]
+    order = order[np.lexsort((is_crowded, is_hot[order]))][:MAX_STARS]
     return (points[order] * step + (step - 1) / 2) * to_original.diagonal()[:2] + to_original[:2, 2], size
 
 

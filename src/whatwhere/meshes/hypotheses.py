@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.rotations import unit
+from whatwhere.geometry.transforms import apply, cross, dot, product, scaled, transposed
 from whatwhere.meshes.corners import joined_triples
 from whatwhere.meshes.edge_likelihood import BINS, GAIN_UNIT, MAX_EVIDENCE_LENGTH, MISS, OrientedEdgeMap
 from whatwhere.meshes.surface import Surface
@@ -84,29 +85,8 @@ def propose(
 
 
 @inline
-def _dot(a: Triple, b: Triple) -> Vector:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def _times(a: Triple, factor: Vector) -> Triple:
-    return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inline
 def _minus(a: Triple, b: Triple) -> Triple:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
-def _apply(columns: tuple, weights: Triple) -> Triple:
-    """A matrix times a vector."""
-    a, b, c = columns
-    return (
-        _dot((a[0], b[0], c[0]), weights),
-        _dot((a[1], b[1], c[1]), weights),
-        _dot((a[2], b[2], c[2]), weights),
-    )
 
 
 @inline
@@ -117,20 +97,20 @@ def _row(rows: NDArray, number: int) -> Triple:
 @inline
 def _frame(first: Triple, second: Triple) -> tuple:
     """Right-handed unit axes, the first two in the plane of two vectors."""
-    x = _times(first, 1 / sqrt(_dot(first, first)))
-    rest = _minus(second, _times(x, _dot(x, second)))
-    y = _times(rest, 1 / sqrt(_dot(rest, rest)))
-    return x, y, (x[1] * y[2] - x[2] * y[1], x[2] * y[0] - x[0] * y[2], x[0] * y[1] - x[1] * y[0])
+    x = scaled(first, 1 / sqrt(dot(first, first)))
+    rest = _minus(second, scaled(x, dot(x, second)))
+    y = scaled(rest, 1 / sqrt(dot(rest, rest)))
+    return x, y, cross(x, y)
 
 
 @inline
 def _p3p_depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Triple:
     """How far along three rays the points lie whose offsets from the first point are as given."""
     apex, one, other = _row(rays, 0), _row(rays, 1), _row(rays, 2)
-    near_one, near_other, between = _dot(apex, one), _dot(apex, other), _dot(one, other)
-    u, v = _minus(_times(one, 1 / near_one), apex), _minus(_times(other, 1 / near_other), apex)
-    uu, vv, uv = _dot(u, u), _dot(v, v), _dot(u, v)
-    aa, bb, ab = _dot(first, first), _dot(second, second), _dot(first, second)
+    near_one, near_other, between = dot(apex, one), dot(apex, other), dot(one, other)
+    u, v = _minus(scaled(one, 1 / near_one), apex), _minus(scaled(other, 1 / near_other), apex)
+    uu, vv, uv = dot(u, u), dot(v, v), dot(u, v)
+    aa, bb, ab = dot(first, first), dot(second, second), dot(first, second)
     linear, constant = aa * vv + bb * uu - ab * (2 * uv), aa * bb - ab * ab
     square = (
         constant * 2 / (linear + sqrt(maximum(linear * linear - constant * (4 * (uu * vv - uv * uv)), 0)))
@@ -151,7 +131,7 @@ def _p3p_depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Tr
 
 @inline
 def _project(columns: tuple, shift: Triple, point: Triple, intrinsics: NDArray) -> tuple[Vector, Vector]:
-    x, y, z = _apply(columns, point)
+    x, y, z = apply(transposed(columns), point)
     inverse_depth = 1 / (z + shift[2])
     return (x + shift[0]) * inverse_depth * intrinsics[0] + intrinsics[2], (
         y + shift[1]
@@ -161,11 +141,11 @@ def _project(columns: tuple, shift: Triple, point: Triple, intrinsics: NDArray) 
 @inline
 def _support(columns: tuple, shift: Triple, lines: NDArray, intrinsics: NDArray, edge_map: NDArray) -> Vector:
     """The evidence on the edges that have a face towards the camera."""
-    eye = -_dot(columns[0], shift), -_dot(columns[1], shift), -_dot(columns[2], shift)
+    eye = -dot(columns[0], shift), -dot(columns[1], shift), -dot(columns[2], shift)
     total, (height, width) = splat(np.float32(0)), edge_map.shape
     for line in lines:
         sight = _minus(eye, _row(line, 0))
-        shows = maximum(_dot(sight, _row(line, 2)), _dot(sight, _row(line, 3))) > 0
+        shows = maximum(dot(sight, _row(line, 2)), dot(sight, _row(line, 3))) > 0
         x, y = _project(columns, shift, _row(line, 0), intrinsics)
         far_x, far_y = _project(columns, shift, _row(line, 1), intrinsics)
         dx, dy, found = far_x - x, far_y - y, splat(np.float32(0))
@@ -208,15 +188,11 @@ def _align(
             first = _minus((load(model[3], at), load(model[4], at), load(model[5], at)), apex)
             second = _minus((load(model[6], at), load(model[7], at), load(model[8], at)), apex)
             p, q, r = _p3p_depths(rays[seen], first, second, step % 2 * 2.0 - 1)
-            place = _times(_row(rays[seen], 0), p)
-            one, other = _times(_row(rays[seen], 1), q), _times(_row(rays[seen], 2), r)
-            after, (x, y, z) = _frame(_minus(one, place), _minus(other, place)), _frame(first, second)
-            columns = (
-                _apply(after, (x[0], y[0], z[0])),
-                _apply(after, (x[1], y[1], z[1])),
-                _apply(after, (x[2], y[2], z[2])),
-            )
-            shift = _minus(place, _apply(columns, apex))
+            place = scaled(_row(rays[seen], 0), p)
+            one, other = scaled(_row(rays[seen], 1), q), scaled(_row(rays[seen], 2), r)
+            after, before = _frame(_minus(one, place), _minus(other, place)), _frame(first, second)
+            columns = product(transposed(before), after)
+            shift = _minus(place, apply(transposed(columns), apex))
             scores = where(
                 shift[2] > 0.55, maximum(_support(columns, shift, lines, intrinsics, edge_map), 0), 0
             )

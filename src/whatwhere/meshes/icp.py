@@ -100,13 +100,10 @@ class SurfaceIndex:
             rotations = start[None, :3, :3].swapaxes(1, 2)
             shifts = (rotations @ (centre - start[:3, 3]) - self._centre) / self._size
         rotations, shifts, costs = _icp(self._closest_on_faces, points[:300], rotations, shifts, steps=12)
-        best = costs.argmin()
-        is_alternative = _apart(points, rotations, shifts, best) & (
-            costs < _MAX_COST_RATIO * costs[best] + 1e-5
-        )
-        (rotation,), (shift,), _ = _icp(
-            self._closest_on_faces, points, rotations[[best]], shifts[[best]], steps=6
-        )
+        best = int(costs.argmin())
+        is_close = costs < _MAX_COST_RATIO * costs[best] + 1e-5
+        is_ambiguous = bool((is_close & _apart(points, rotations, shifts, best)).any())
+        (rotation,), (shift,), _ = _icp(self._closest_on_faces, points, rotations[[best]], shifts[[best]], 6)
 
         moved = everything @ rotation.T + shift
         distances = np.concatenate(
@@ -116,9 +113,7 @@ class SurfaceIndex:
         if np.median(distances) > _MAX_MEDIAN * extent:
             return None
         matrix = homogeneous_matrix(rotation.T, centre - rotation.T @ (shift * self._size + self._centre))
-        return SurfaceFit(
-            matrix, distances * self._size, distances < _limit(distances), bool(is_alternative.any())
-        )
+        return SurfaceFit(matrix, distances * self._size, distances < _limit(distances), is_ambiguous)
 
     def _search(self, points: NDArray) -> tuple[NDArray, NDArray]:
         rotations, shifts = self._starts(points)
@@ -193,9 +188,7 @@ def _limit(distances: NDArray) -> NDArray:
     return _LIMIT_IN_MEDIANS * np.median(distances, axis=-1, keepdims=True) + 1e-6
 
 
-def _apart(
-    points: NDArray, rotations: NDArray, shifts: NDArray, chosen: int | np.integer
-) -> NDArray[np.bool_]:
+def _apart(points: NDArray, rotations: NDArray, shifts: NDArray, chosen: int) -> NDArray[np.bool_]:
     moved = points[:50] @ rotations.swapaxes(1, 2) + shifts[:, None]
     return np.median(np.linalg.norm(moved - moved[chosen], axis=2), axis=1) > _SAME_PLACE
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.points import as_points
 from whatwhere.geometry.rotations import unit
+from whatwhere.geometry.union_find import components
 from whatwhere.lazy import cached_property
 
 _SHARP = math.cos(math.radians(25))
@@ -87,27 +88,20 @@ class Surface:
     @cached_property
     def creases(self) -> Edges:
         """The sharp edges, longest first. Those that continue one another in a straight line are one."""
-        from scipy.sparse import coo_array, csgraph
-
         ends, normals = self.edges.ends[self.edges.is_sharp], self.edges.normals[self.edges.is_sharp]
         directions = unit(np.diff(self.vertices[ends], axis=1)[:, 0])
         order = np.argsort(ends.ravel(), kind="stable")
         _, starts, counts = np.unique(ends.ravel()[order], return_index=True, return_counts=True)
         one, other = (order[starts[counts == 2] + step] // 2 for step in (0, 1))
         joined = abs(np.vecdot(directions[one], directions[other])) > _STRAIGHT
-        links = coo_array((np.ones(joined.sum()), (one[joined], other[joined])), (len(ends),) * 2)
-        lines = csgraph.connected_components(links, directed=False)[1]
+        lines, _ = components(len(ends), np.column_stack([one, other])[joined])
 
         # The ends of a line are those that only one of its pieces has. A gently curved ring has none.
         tips, uses = np.unique(np.column_stack([lines.repeat(2), ends.ravel()]), axis=0, return_counts=True)
         tips = tips[uses == 1]
-        ends, normals = (
-            tips[:, 1].reshape(-1, 2),
-            normals[np.unique(lines, return_index=True)[1][tips[::2, 0]]],
-        )
-        longest = np.argsort(
-            -np.linalg.norm(np.diff(self.vertices[ends], axis=1)[:, 0], axis=1), kind="stable"
-        )
+        ends, normals = tips[:, 1].reshape(-1, 2), normals[tips[::2, 0]]
+        lengths = np.linalg.norm(np.diff(self.vertices[ends], axis=1)[:, 0], axis=1)
+        longest = np.argsort(-lengths, kind="stable")
         return Edges(ends[longest], normals[longest], np.ones(len(ends), bool))
 
     def samples(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry.points import as_matches, as_matrix, transform_points
+from whatwhere.geometry.rotations import unit
 from whatwhere.image.camera import intrinsics
 
 
@@ -59,8 +60,7 @@ def as_camera(camera: Any) -> NDArray[np.float64]:
 
 def bearings(pixels: NDArray, camera: NDArray) -> NDArray[np.float64]:
     """The unit vectors that (N, 2) pixels look along."""
-    rays = _at_unit_depth(pixels, camera)
-    return rays / np.sqrt(_dots(rays, rays))
+    return unit(_at_unit_depth(pixels, camera))
 
 
 def _at_unit_depth(pixels: NDArray, camera: NDArray) -> NDArray[np.float64]:
