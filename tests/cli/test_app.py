@@ -132,7 +132,7 @@ def test_a_bar_shows_for_a_long_job_on_a_terminal_and_leaves_the_output_alone(
 
 
 def test_an_option_means_the_same_in_every_command():
-    """These few are shared in name, but each command says what it makes or chooses with them."""
+    """These few are shared in name, but each command says what it makes, chooses or limits with them."""
     groups, meanings = [get_command(app)], defaultdict(set)
     while groups:
         groups += getattr(each := groups.pop(), "commands", {}).values()
@@ -140,9 +140,10 @@ def test_an_option_means_the_same_in_every_command():
             for name in (name for name in option.opts if name.startswith("-")):
                 meanings[name].add((tuple(option.opts), option.metavar, option.help))
     assert {name for name in meanings if len(meanings[name]) > 1} == {
-        *("-o", "--output", "--features", "--by", "--method", "--model")
+        *("-o", "--output", "--features", "--by", "--method", "--model", "--max-memory")
     }
     assert {meaning[:2] for meaning in meanings["--output"]} == {(("-o", "--output"), "FILE")}
+    assert {meaning[1] for meaning in meanings["--max-memory"]} == {"MB"}
 
 
 def test_help_imports_nothing_heavy():

@@ -46,7 +46,7 @@ def answering_once(*_, **__):
     hold()
 
 from concurrent.futures import ThreadPoolExecutor
-from whatwhere.storage import files, whole_file
+from whatwhere.storage import atomic, whole_file
 signal.signal(signal.SIGINT, signal.default_int_handler)
 {}
 main()
@@ -75,8 +75,8 @@ def stopped(change, line, number=signal.SIGINT):
 @pytest.mark.parametrize(
     ("change", "number"),
     [
-        ("files._sync = hold", signal.SIGINT),
-        ("files._sync = hold", signal.SIGTERM),
+        ("atomic._sync = hold", signal.SIGINT),
+        ("atomic._sync = hold", signal.SIGTERM),
         ("ww.stitch = on_a_thread", signal.SIGINT),
         ("ww.stitch = swallowing", signal.SIGINT),
         ("ww.stitch = disguising", signal.SIGINT),
@@ -96,7 +96,7 @@ def test_the_answers_so_far_are_printed():
 def test_an_add_leaves_the_catalog_as_it_was(command):
     command("add shop.ww covers/01.png")
     before = set(Path("shop.ww").iterdir())
-    stopped("files._sync = hold", "add shop.ww covers")
+    stopped("atomic._sync = hold", "add shop.ww covers")
     assert set(Path("shop.ww").iterdir()) == before and command("check shop.ww").status == 0
 
 

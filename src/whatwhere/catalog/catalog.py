@@ -23,7 +23,7 @@ from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, batch
 from whatwhere.image.camera import CameraLike
 from whatwhere.image.draw.notebook import Detections, Hits
-from whatwhere.recognition import duplicates, pipeline, quality, retrieval
+from whatwhere.recognition import pipeline, quality, retrieval
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.pose import PoseEstimator
 from whatwhere.recognition.reference import Reference, StoredPicture
@@ -192,6 +192,8 @@ class Catalog:
         A copy may be resized, cropped, recompressed, mirrored, recoloured or captioned. Another photo of
         the same thing is no copy. `progress` is called with ``(done, total)`` for each view.
         """
+        from whatwhere.recognition import duplicates  # `find` does not need its imports.
+
         return self._ask(duplicates.duplicates, progress)
 
     def find_many(
