@@ -26,7 +26,7 @@ def _colour(random):
     return tuple((random.integers(0, 256) + random.integers(-70, 70, 3)).clip(0, 255).tolist())
 
 
-def _cutting(random, names, size):
+def cutting(random, names, size):
     """Part of a photo, swirled so that two cuttings of one photo are different pictures."""
     photo = _photo(random.choice(names))
     side = min(photo.size) * random.uniform(0.4, 1)
@@ -76,10 +76,10 @@ def _facades(random, canvas):
 def design(random, size, photos=OBJECT_PHOTOS):
     """A photo, a cover, a page of text, a graphic or a row of buildings."""
     kind, side = random.choice(["photo", "cover", "cover", "page", "graphic", "street"]), min(size)
-    canvas = _cutting(random, photos, size) if kind == "photo" else Image.new("RGB", size, _colour(random))
+    canvas = cutting(random, photos, size) if kind == "photo" else Image.new("RGB", size, _colour(random))
     if kind == "cover":
         inset = tuple((size * random.uniform(0.4, 1, 2)).astype(int).tolist())
-        canvas.paste(_cutting(random, photos, inset), tuple(random.integers(0, np.subtract(size, inset) + 1)))
+        canvas.paste(cutting(random, photos, inset), tuple(random.integers(0, np.subtract(size, inset) + 1)))
     if kind in ("cover", "graphic"):
         _scatter(random, canvas, random.integers(0, 12 if kind == "cover" else 150), 0.25 * side)
         for _ in range(random.integers(1, 6)):

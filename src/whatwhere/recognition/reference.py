@@ -67,6 +67,11 @@ class Reference:
         return ReferenceTemplate(self._load(_PATTERN_SIDE))
 
     @cached_property
+    def detailed_template(self) -> ReferenceTemplate:
+        """The template in all the stored detail, for fine print."""
+        return ReferenceTemplate(self._load())
+
+    @cached_property
     def colours(self) -> list[Mipmap]:
         """Red, green and blue."""
         return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))

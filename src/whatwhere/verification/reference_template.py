@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image import Picture
+from whatwhere.image.filters.gaussian import GREY_STEP
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.lazy import cached_property
 from whatwhere.verification.edge_cells import MARGIN, edge_field
@@ -15,6 +16,9 @@ from whatwhere.verification.edge_cells import MARGIN, edge_field
 CELL_SIDES = {120: 12, 80: 10, 54: 9, 36: 7}
 
 _BACKDROP_TOLERANCE = 8  # grey levels
+_BLANK = 12 * GREY_STEP  # from the paper's grey
+_MIN_BLANK_SHARE = 0.55
+_MIN_VARIATION_GAIN = 1.9
 _MIN_AUTOCORRELATION = 0.75  # of the edges, at a shift by which the picture counts as repeating
 
 
@@ -45,7 +49,7 @@ class ReferenceTemplate:
     def __init__(self, picture: Picture) -> None:
         self.size = picture.size
         mask = _object_mask(picture)
-        self._greys = Mipmap(picture.pixels, picture.to_original, mask)
+        self.greys = Mipmap(picture.pixels, picture.to_original, mask)
         self._templates: dict[int, ScaledTemplate] = {}
         self.box = -0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5
         if mask is not None:
@@ -64,6 +68,17 @@ class ReferenceTemplate:
         """The side of a square as large as `box`."""
         left, top, right, bottom = self.box
         return math.sqrt((right - left) * (bottom - top))
+
+    @cached_property
+    def is_fine_print(self) -> bool:
+        """Whether it is mostly blank paper with small print, as a document is, which only a large frame resolves."""
+        template = self.scaled(120)
+        small = self.greys.view(template.to_reference, template.size)[0]
+        if np.mean(abs(small - np.sort(small[::3, ::3], axis=None)[small.size // 18]) < _BLANK) < _MIN_BLANK_SHARE:
+            return False
+        # The total variation along a row stays the same at twice the size, unless that resolves more strokes.
+        large = self.greys.view(template.to_reference @ np.diag([0.5, 0.5, 1]), (2 * small.shape[1], 2 * len(small)))[0]
+        return bool(abs(np.diff(large[::2])).sum() > _MIN_VARIATION_GAIN * abs(np.diff(small)).sum())
 
     def scaled(self, side: int) -> ScaledTemplate:
         """The template at one of the sizes of `CELL_SIDES`."""
@@ -87,7 +102,7 @@ class ReferenceTemplate:
         self, to_reference: NDArray, size: tuple[int, int]
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """The edge field of any view of the reference, and which of its pixels belong to the object."""
-        plane, mask = self._greys.view(to_reference, size)
+        plane, mask = self.greys.view(to_reference, size)
         return edge_field(plane), _eroded(mask)
 
     @cached_property

@@ -1,0 +1,94 @@
+"""Whether a photo contradicts a reference that it agrees with in part: the test for look-alikes.
+
+A contradiction is a place on the object's surface, sharp and in view, where the reference has one print or colour
+and the photo another. Glare, fingers, stickers and handwriting only hide or add, creases and parallax only move,
+and a simple mark stays itself in any colour. No threshold on one measure separates these, so a small convolutional
+network weighs each cell's `cell_features` against those of its neighbours and of the whole object.
+``benchmarks/calibration/contradiction.py`` trains it.
+"""
+
+import math
+from functools import cache
+from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.geometry.points import transform_points
+from whatwhere.geometry.quadrilateral import area_of
+from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.verification.cell_features import CELL_SIDE, Channels, cell_features
+from whatwhere.verification.edge_cells import MARGIN
+from whatwhere.verification.reference_template import ReferenceTemplate
+from whatwhere.verification.refine import refine_at
+
+#: The sides, in pixels, of a square as large as the compared frame: the least, and the most for two kinds of print.
+MIN_SIDE = 64
+MAX_SIDE = 176
+MAX_SIDE_OF_FINE_PRINT = 400
+#: Of the network's 3 x 3 layers.
+DILATIONS = 1, 2, 4
+
+_MAX_ENLARGEMENT = 1.25
+
+
+class Contradiction(NamedTuple):
+    """The verdict on one pose."""
+
+    log_odds: float  # that the photo shows another thing
+    cells: NDArray[np.float64]  # (N, 4, 2): the corners of the cells that differ, in the photo
+
+
+def features_at(
+    template: ReferenceTemplate, colours: list[Mipmap], photo: Channels, matrix: NDArray[np.float64], max_side: int
+) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """The `cell_features` at the most detail that both pictures have, and the map from their frame to the photo."""
+    side_in_photo = math.sqrt(area_of(transform_points(matrix, template.corners))) / photo.greys.pixel_size
+    side = _MAX_ENLARGEMENT * min(side_in_photo, template.side / template.greys.pixel_size)
+    frame = template.draw(min(max(side, MIN_SIDE), max_side), CELL_SIDE)
+    matrix = refine_at(template, frame, photo.greys, matrix, is_rough=False).matrix
+    return cell_features(frame, Channels(template.greys, colours), photo, matrix), matrix @ frame.to_reference
+
+
+def contradiction_of(features: NDArray[np.float32], to_photo: NDArray[np.float64]) -> Contradiction:
+    """Judge what `features_at` gives."""
+    log_odds, cell_log_odds = run_network(features, _weights())
+    first_corners = np.argwhere(cell_log_odds > 0)[:, ::-1] * CELL_SIDE + (MARGIN - 0.5)
+    corners = first_corners[:, None] + CELL_SIDE * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+    return Contradiction(log_odds, transform_points(to_photo, corners.reshape(-1, 2)).reshape(-1, 4, 2))
+
+
+def run_network(features: NDArray[np.float32], weights: dict[str, NDArray]) -> tuple[float, NDArray[np.float32]]:
+    """The log odds of a contradiction anywhere, and in each cell."""
+    is_seen = features[..., :1] > 0
+    count = np.float32(max(np.count_nonzero(is_seen), 1))
+
+    def dense(name: str, values: NDArray) -> NDArray:
+        flat = values.reshape(-1, values.shape[-1]) @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+        return flat.reshape(*values.shape[:-1], -1)
+
+    def pooled(values: NDArray) -> NDArray:
+        return np.concatenate([values.sum(axis=(0, 1)) / count, values.max(axis=(0, 1))])
+
+    hidden = np.maximum(dense("input", features), 0) * is_seen
+    for layer, dilation in enumerate(DILATIONS):
+        update = dense(f"local{layer}", _neighbourhoods(hidden, dilation)) + dense(f"global{layer}", pooled(hidden))
+        hidden += np.maximum(update, 0) * is_seen
+    verdict = dense("verdict", np.maximum(dense("summary", pooled(np.maximum(dense("head", hidden), 0) * is_seen)), 0))
+    return float(verdict[0]), np.where(is_seen, dense("cells", hidden), -np.inf)[..., 0]
+
+
+def _neighbourhoods(values: NDArray[np.float32], dilation: int) -> NDArray[np.float32]:
+    """Each cell's values beside those of its eight neighbours at a distance, so that a product convolves."""
+    rows, columns, depth = values.shape
+    padded = np.zeros((rows + 2 * dilation, columns + 2 * dilation, depth), np.float32)
+    padded[dilation:-dilation, dilation:-dilation] = values
+    starts = 0, dilation, 2 * dilation
+    return np.concatenate([padded[y : y + rows, x : x + columns] for y in starts for x in starts], axis=2)
+
+
+@cache
+def _weights() -> dict[str, NDArray[np.float32]]:
+    with (resources.files(__package__) / "contradiction.npz").open("rb") as file:
+        return {name: values.astype(np.float32) for name, values in np.load(file).items()}
