@@ -42,7 +42,7 @@ _MAX_ROUNDS = 6
 _OUTLIER_MEDIANS = 3.5  # A star is dropped beyond this many times the median residual.
 
 
-class PlateSolution(NamedTuple):
+class _PlateSolution(NamedTuple):
     """A camera, whether x must be negated for it, and (M, 2) indices of points and of their stars."""
 
     camera: SkyCamera
@@ -62,7 +62,7 @@ class StarIndex:
         self._min_significance = math.log10(len(directions) * _POSES_PER_STAR / _MAX_FALSE_ALARMS)
         report(2, 2)
 
-    def solve(self, points: NDArray, corner: NDArray) -> PlateSolution | None:
+    def solve(self, points: NDArray, corner: NDArray) -> _PlateSolution | None:
         """Identify `points`, the brightest first, in a picture that spans from ``-corner`` to `corner`."""
         tried = set()
         for mirrored, pairs, focal in self._hypotheses(points):
@@ -73,7 +73,7 @@ class StarIndex:
             camera, found = self._verified(seen, corner, pairs, focal)
             if found.significance > self._min_significance:
                 camera, pairs = self._refined(seen, corner, found.pairs, camera)
-                return PlateSolution(camera, mirrored, pairs)
+                return _PlateSolution(camera, mirrored, pairs)
         return None
 
     def _hypotheses(self, points: NDArray) -> Iterator[tuple[bool, NDArray, float]]:

@@ -46,7 +46,7 @@ def _refine_projective(table: NDArray, count: int) -> Matrix:
 
 
 LINE = _closed_form(2, solve_line)
-TRANSFORMS = {
+_TRANSFORMS = {
     "translation": _closed_form(1, solve_translation),
     "euclidean": _closed_form(2, solve_euclidean),
     "similarity": _closed_form(2, solve_similarity),
@@ -56,6 +56,6 @@ TRANSFORMS = {
 
 
 def model_named(name: str) -> Model:
-    if not isinstance(name, str) or name not in TRANSFORMS:
-        raise ArgumentError(f"model must be one of {', '.join(TRANSFORMS)}, got {name!r}")
-    return TRANSFORMS[name]
+    if not isinstance(name, str) or name not in _TRANSFORMS:
+        raise ArgumentError(f"model must be one of {', '.join(_TRANSFORMS)}, got {name!r}")
+    return _TRANSFORMS[name]

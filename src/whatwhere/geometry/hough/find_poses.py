@@ -115,6 +115,7 @@ def _search(
     `optimise_locally` is compiled once.
     """
     size, found, is_given = (width, height), 0, len(votes) == 0
+    matches = KeypointMatches(table, similarities, point_ids)
     owners, queue, members, tried = lists[0], lists[1], lists[2], lists[3]
     visits = scratch(OCTAVES, np.int32)
     visits[:] = 0
@@ -124,16 +125,12 @@ def _search(
             pose = LocalModel(read_matrix(matrices[0]), width / 2, height / 2, PROJECTIVE_DRIFT)
             is_given = False
         else:
-            seeds, tally = next_seed(
-                table, similarities, point_ids, votes, queue, tally, visits, tried, support, members
-            )
+            seeds, tally = next_seed(matches, votes, queue, tally, visits, tried, support, members)
             if seeds == 0:
                 break
             pose = initial_model(support, seeds, size)
 
-        matrix, count = optimise_locally(
-            table, similarities, point_ids, size, pose, min_inliers, support, members
-        )
+        matrix, count = optimise_locally(matches, size, pose, min_inliers, support, members)
         if count > 0:
             write_matrix(matrices[found], matrix)
             _remove_nearby(table, matrix, width, height)

@@ -13,8 +13,8 @@ from whatwhere.geometry.transforms import Matrix, jacobian
 from whatwhere.keypoints.features import Features
 from whatwhere.simd import inline, kernel
 
-# The columns of `similarities`. (REAL, IMAGINARY) is the match's similarity: SCALE * exp(i ANGLE).
-SCALE, OCTAVE, ANGLE, REAL, IMAGINARY, _GRADIENT_X, _GRADIENT_Y = range(7)
+# The columns of `similarities`. (_REAL, _IMAGINARY) is the complex factor _SCALE * exp(i ANGLE).
+_SCALE, OCTAVE, ANGLE, _REAL, _IMAGINARY, _GRADIENT_X, _GRADIENT_Y = range(7)
 _IDENTITY = np.array([[1.0, 0, 0, 1, 0, 1, 0]])
 
 # These are wide, because a slanted view distorts the patch that a keypoint is measured on.
@@ -60,8 +60,8 @@ def _relative_similarities(table: NDArray, frames: NDArray, similarities: NDArra
         if not (math.isfinite(everything) and source_scale > 0 and scale > 0):
             return False
         row = similarities[match]
-        row[SCALE], row[OCTAVE], row[ANGLE] = scale, math.log2(scale), angle
-        row[REAL], row[IMAGINARY] = scale * math.cos(angle), scale * math.sin(angle)
+        row[_SCALE], row[OCTAVE], row[ANGLE] = scale, math.log2(scale), angle
+        row[_REAL], row[_IMAGINARY] = scale * math.cos(angle), scale * math.sin(angle)
         row[_GRADIENT_X], row[_GRADIENT_Y] = math.cos(source_angle), math.sin(source_angle)
     return True
 
@@ -69,18 +69,18 @@ def _relative_similarities(table: NDArray, frames: NDArray, similarities: NDArra
 @inline
 def rotated(similarities: NDArray, match: int, x: float, y: float) -> tuple[float, float]:
     """The offset ``(x, y)`` in the source, scaled and rotated as `match` says."""
-    real, imaginary = similarities[match, REAL], similarities[match, IMAGINARY]
+    real, imaginary = similarities[match, _REAL], similarities[match, _IMAGINARY]
     return real * x - imaginary * y, imaginary * x + real * y
 
 
 @inline
 def predicts(table: NDArray, similarities: NDArray, match: int, other: int) -> bool:
     """Whether `other` has about the similarity of `match`, and lies about where that puts it."""
-    real = similarities[other, REAL] - similarities[match, REAL]
-    imaginary = similarities[other, IMAGINARY] - similarities[match, IMAGINARY]
+    real = similarities[other, _REAL] - similarities[match, _REAL]
+    imaginary = similarities[other, _IMAGINARY] - similarities[match, _IMAGINARY]
     are_alike = (
         real * real + imaginary * imaginary
-        <= _MAX_SIMILARITY_GAP**2 * similarities[match, SCALE] * similarities[other, SCALE]
+        <= _MAX_SIMILARITY_GAP**2 * similarities[match, _SCALE] * similarities[other, _SCALE]
     )
     u, v = rotated(similarities, match, table[X, other] - table[X, match], table[Y, other] - table[Y, match])
     across, down = table[U, other] - table[U, match] - u, table[V, other] - table[V, match] - v
@@ -92,7 +92,7 @@ def predicts(table: NDArray, similarities: NDArray, match: int, other: int) -> b
 def frames_agree(table: NDArray, similarities: NDArray, match: int, matrix: Matrix) -> bool:
     """Whether `matrix` changes scale and angle around `match` about as its keypoints do."""
     a, b, c, d = jacobian(matrix, table[X, match], table[Y, match])
-    scale = similarities[match, SCALE]
+    scale = similarities[match, _SCALE]
     area_ratio = (a * d - b * c) / (scale * scale)
     # A keypoint's angle is that of a gradient, and gradients map by the inverse transpose.
     x, y = similarities[match, _GRADIENT_X], similarities[match, _GRADIENT_Y]

@@ -26,7 +26,7 @@ from whatwhere.geometry.estimation.match_table import (
     write,
 )
 from whatwhere.geometry.estimation.unique_points import clear_marks, mark_if_unseen
-from whatwhere.geometry.hough.keypoint_matches import frames_agree
+from whatwhere.geometry.hough.keypoint_matches import KeypointMatches, frames_agree
 from whatwhere.geometry.quadrilateral import could_be_seen
 from whatwhere.geometry.solvers.homography import solve_projective
 from whatwhere.geometry.solvers.linear import solve_affine, solve_similarity
@@ -66,9 +66,7 @@ class LocalModel(NamedTuple):
 
 @inline
 def optimise_locally(
-    table: NDArray,
-    similarities: NDArray,
-    point_ids: NDArray,
+    matches: KeypointMatches,
     size: tuple[float, float],
     pose: LocalModel,
     min_inliers: int,
@@ -81,10 +79,7 @@ def optimise_locally(
     """
     stage = rounds = count = as_index(0)
     while True:
-        before, count = (
-            count,
-            _collect_inliers(table, similarities, point_ids, size, pose, _SLACKS[stage], support, members),
-        )
+        before, count = (count, _collect_inliers(matches, size, pose, _SLACKS[stage], support, members))
         rounds += 1
         if stage > 0 or count <= _MIN_GROWTH * before or rounds == _MAX_GROWING_ROUNDS:
             stage += 1
@@ -135,9 +130,7 @@ def _spread(moments: MatchMoments, size: tuple[float, float]) -> float:
 
 @inline
 def _collect_inliers(
-    table: NDArray,
-    similarities: NDArray,
-    point_ids: NDArray,
+    matches: KeypointMatches,
     size: tuple[float, float],
     pose: LocalModel,
     slack: float,
@@ -145,6 +138,7 @@ def _collect_inliers(
     members: NDArray,
 ) -> int:
     """Put the distinct matches that agree with `pose` into `support` and `members`, and count them."""
+    table, similarities, point_ids = matches
     a, b, c, d = jacobian(pose.matrix, pose.x, pose.y)
     scale = math.sqrt(a * d - b * c)
     tolerance = (1 + slack) * (_NOISE + _RELATIVE_TOLERANCE * scale * math.sqrt(size[0] * size[1]))

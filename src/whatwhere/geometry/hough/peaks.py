@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry.estimation.hash_grid import EMPTY
 from whatwhere.geometry.estimation.match_table import as_index
-from whatwhere.geometry.hough.keypoint_matches import predicts
+from whatwhere.geometry.hough.keypoint_matches import KeypointMatches, predicts
 from whatwhere.geometry.hough.local_optimisation import add_inlier
 from whatwhere.geometry.hough.voting import TALLY, list_voters, octave_of
 from whatwhere.simd import inline
@@ -36,9 +36,7 @@ def queue_peaks(votes: NDArray, queue: NDArray) -> int:
 
 @inline
 def next_seed(
-    table: NDArray,
-    similarities: NDArray,
-    point_ids: NDArray,
+    matches: KeypointMatches,
     votes: NDArray,
     queue: NDArray,
     tally: int,
@@ -51,6 +49,7 @@ def next_seed(
 
     `visits` counts each octave's bins since the last success. `tried` is EMPTY except at former seeds.
     """
+    table, similarities, point_ids = matches
     while tally >= MIN_MATCHES:
         peak = as_index(queue[tally])
         if peak == EMPTY:

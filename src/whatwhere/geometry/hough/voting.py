@@ -28,14 +28,14 @@ from whatwhere.keypoints.features import Features
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, lane_numbers, scratch, store, where
 
-VOTES_PER_MATCH = 16
+_VOTES_PER_MATCH = 16
 OCTAVES = 32
 _ANGLE_BINS = 12
 _POSITION_BIN = 0.25
 
 # The columns of `votes`. The votes of a bin form a list, best match first, which ends in EMPTY. The
 # first of them stands for the bin and holds its length. The others hold 0.
-NEXT, TALLY = range(2)
+_NEXT, TALLY = range(2)
 
 
 def strongest_cluster(source: Features, target: Features, size: ArrayLike) -> int:
@@ -66,8 +66,8 @@ def strongest_clusters(
 
 def cast_votes(matches: KeypointMatches, sizes: NDArray, stops: NDArray, largest: int) -> NDArray[np.int32]:
     """The votes of groups of matches that end at `stops`, none with more than `largest`."""
-    votes = np.empty((VOTES_PER_MATCH * len(matches.similarities), 2), np.int32)
-    cells = np.empty((slots_for(VOTES_PER_MATCH * largest), 2), np.int32)
+    votes = np.empty((_VOTES_PER_MATCH * len(matches.similarities), 2), np.int32)
+    cells = np.empty((slots_for(_VOTES_PER_MATCH * largest), 2), np.int32)
     _vote(matches.table, matches.similarities, sizes, stops, cells, votes)
     return votes
 
@@ -78,18 +78,18 @@ def list_voters(table: NDArray, point_ids: NDArray, votes: NDArray, vote: int, v
     clear_marks(point_ids)
     count = 0
     while vote != EMPTY:
-        match = vote // VOTES_PER_MATCH
+        match = vote // _VOTES_PER_MATCH
         if table[PRIOR, match] > 0 and mark_if_unseen(point_ids, match):
             voters[count] = match
             count += 1
-        vote = votes[vote, NEXT]
+        vote = votes[vote, _NEXT]
     return count
 
 
 @inline
 def octave_of(similarities: NDArray, vote: int) -> int:
     """The scale of the bin of `vote`, as a number below `OCTAVES`."""
-    return (math.floor(similarities[vote // VOTES_PER_MATCH, OCTAVE]) + (vote >> 3 & 1)) % OCTAVES
+    return (math.floor(similarities[vote // _VOTES_PER_MATCH, OCTAVE]) + (vote >> 3 & 1)) % OCTAVES
 
 
 @kernel
@@ -97,18 +97,18 @@ def _vote(
     table: NDArray, similarities: NDArray, sizes: NDArray, stops: NDArray, cells: NDArray, votes: NDArray
 ) -> None:
     """Fill `votes` for groups of matches that end at `stops` and have `sizes`. `cells` is scratch."""
-    keys = scratch(VOTES_PER_MATCH, np.int32)
+    keys = scratch(_VOTES_PER_MATCH, np.int32)
     for group in range(len(stops)):
         start = stops[group - 1] if group else 0
-        slots = slots_for(VOTES_PER_MATCH * (stops[group] - start))
+        slots = slots_for(_VOTES_PER_MATCH * (stops[group] - start))
         empty_cells(cells, slots)
         for match in range(stops[group] - 1, start - 1, -1):  # backwards, as each goes to the front of a list
             _nearest_bins(table, similarities, match, sizes[group, 0], sizes[group, 1], keys)
-            for choice in range(VOTES_PER_MATCH):
-                vote = np.uint64(VOTES_PER_MATCH * match + choice)
+            for choice in range(_VOTES_PER_MATCH):
+                vote = np.uint64(_VOTES_PER_MATCH * match + choice)
                 cell = find_cell(cells, slots, keys[choice])
                 first, cells[cell, VALUE] = cells[cell, VALUE], vote
-                votes[vote, NEXT], votes[vote, TALLY] = first, 1
+                votes[vote, _NEXT], votes[vote, TALLY] = first, 1
                 if first != EMPTY:
                     votes[vote, TALLY], votes[first, TALLY] = votes[first, TALLY] + 1, 0
 
@@ -125,7 +125,7 @@ def _nearest_bins(
     side = _POSITION_BIN * max(width, height) * 2.0**lower_octave
     left, top = math.floor(u / side), math.floor(v / side)  # halved in the upper octave, whose bins are wider
 
-    for first in range(0, VOTES_PER_MATCH, LANES):
+    for first in range(0, _VOTES_PER_MATCH, LANES):
         choice = lane_numbers() + first  # Each bit chooses the lower or the upper bin of one dimension.
         octave, angle = lower_octave + (choice >> 3), lower_angle + (choice >> 2 & 1)
         column, row = (left >> (choice >> 3)) + (choice & 1), (top >> (choice >> 3)) + (choice >> 1 & 1)
@@ -140,7 +140,7 @@ def _count_strongest(
     """Write the distinct matches of each group's fullest bin to `strongest`. `voters` is scratch."""
     start = 0
     for group in range(len(stops)):
-        for vote in range(VOTES_PER_MATCH * start, VOTES_PER_MATCH * stops[group]):
+        for vote in range(_VOTES_PER_MATCH * start, _VOTES_PER_MATCH * stops[group]):
             if votes[vote, TALLY] > strongest[group]:
                 strongest[group] = max(strongest[group], list_voters(table, point_ids, votes, vote, voters))
         start = stops[group]

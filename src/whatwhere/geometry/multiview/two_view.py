@@ -113,7 +113,7 @@ def fit_two_views(
 
     left_once, right_once = left[rows], right[rows]
     fundamental, pose = _solved(left_once, right_once, cameras, threshold)
-    agree = epipolar_errors(fundamental, left_once, right_once) < threshold
+    agree = _sampson_distances(fundamental, left_once, right_once) < threshold
     plane, spreads = (
         dominant_plane(left_once, right_once, cameras, threshold),
         right_once.std(axis=0) + threshold,
@@ -131,7 +131,7 @@ def fit_two_views(
     ):
         return None  # on one line
 
-    inliers = epipolar_errors(fundamental, left, right) < threshold
+    inliers = _sampson_distances(fundamental, left, right) < threshold
     if pose is None:
         return TwoViews("depth", inliers, cameras, fundamental)
     points = triangulate(left[inliers], right[inliers], *pose, *cameras)
@@ -140,7 +140,7 @@ def fit_two_views(
     return TwoViews("depth", inliers, cameras, fundamental, None, *pose, points[is_ahead])
 
 
-def epipolar_errors(fundamental: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
+def _sampson_distances(fundamental: NDArray, left: NDArray, right: NDArray) -> NDArray[np.float64]:
     """Sampson's distance of each match: to first order, how far its points must move to fit."""
     in_right = left @ fundamental[:, :2].T + fundamental[:, 2]
     in_left = right @ fundamental[:2] + fundamental[2]
