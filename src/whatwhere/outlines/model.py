@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.image.filters.edges import SLOPE, Edgels
-from whatwhere.image.filters.foreground import Foreground, colour_distance
+from whatwhere.image.filters.foreground import SegmentedObject, colour_distance
 from whatwhere.lazy import cached_property
 from whatwhere.outlines.edge_linking import chains_of
 from whatwhere.outlines.fragments import Fragments, concatenate_fragments, fragments_of
@@ -63,7 +63,7 @@ class ShapeModel:
         The largest gradient divided by the contrast: about 0.3 if the edges are crisp.
     """
 
-    def __init__(self, figure: Foreground) -> None:
+    def __init__(self, figure: SegmentedObject) -> None:
         left, top, right, bottom = figure.box
         radius = figure.extent / 2
         self.to_reference = np.array(

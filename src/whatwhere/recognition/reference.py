@@ -10,7 +10,7 @@ from PIL import Image
 
 from whatwhere.errors import ImageError
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
-from whatwhere.image.filters.foreground import Foreground, has_uniform_background, segment_foreground
+from whatwhere.image.filters.foreground import SegmentedObject, has_uniform_background, segment_foreground
 from whatwhere.image.io.decoding import stored_size
 from whatwhere.image.resample.mipmap import Mipmap, channels_of
 from whatwhere.keypoints.describe.sift import best_features
@@ -72,7 +72,7 @@ class Reference:
         return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
 
     @property
-    def figure(self) -> Foreground:
+    def figure(self) -> SegmentedObject:
         """Of a plain view only."""
         return segment_foreground(self._load(colour=True))
 

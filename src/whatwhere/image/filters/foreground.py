@@ -21,7 +21,7 @@ _MIN_EDGE_PIXELS = 20
 _MIN_TWO_TONE_FRACTION = 0.8  # the fraction of a tight crop that must have one of two colours
 
 
-class Foreground(NamedTuple):
+class SegmentedObject(NamedTuple):
     """An object on a uniform background."""
 
     picture: Image.Image
@@ -70,7 +70,7 @@ def has_uniform_background(picture: Picture) -> bool:
     return is_surrounded or _has_two_tones(picture.pixels, background)
 
 
-def segment_foreground(picture: Picture) -> Foreground:
+def segment_foreground(picture: Picture) -> SegmentedObject:
     """The object of an RGB picture that `has_uniform_background`."""
     (background, is_surrounded), image, mask = (
         _background_of(picture),
@@ -89,7 +89,7 @@ def segment_foreground(picture: Picture) -> Foreground:
     columns, rows = (np.flatnonzero(is_object.any(axis=axis)) * step for axis in (0, 1))
     right, bottom = min(int(columns[-1]) + step, image.width), min(int(rows[-1]) + step, image.height)
     box = int(columns[0]), int(rows[0]), right, bottom
-    return Foreground(
+    return SegmentedObject(
         image,
         background,
         is_surrounded,
