@@ -115,7 +115,7 @@ def test_plots_and_mistakes_are_drawn(command, arguments):
         "corners photos --overlap 50",
         "corners photos --catalog shop.ww",
         "shades set --coco found.json",
-        "set --draw out",
+        "set --overlap 0.7",
         "corners photos set",
     ],
 )

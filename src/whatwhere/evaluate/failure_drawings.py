@@ -72,7 +72,7 @@ def draw_comparison(dataset: RecognitionSet, query: Path, answers: Sequence[Dete
         else:
             found.append(drawn._replace(colour=_GREEN if on_target else _WHITE))
 
-    unboxed = ", ".join((Counter(shown) - Counter(label for label, _ in boxes)).elements())
+    unboxed = ", ".join((Counter(shown) - Counter(label for label, _ in boxes if label)).elements())
     titles = [
         f"Truth: {len(shown)}" + (f", without a box: {unboxed}" if unboxed else ""),
         f"Answers: {len(answers)}",

@@ -77,7 +77,7 @@ def _score_catalog(folder: Path, catalog: Path | None, draw: Path | None, as_jso
     rows, figures = _recognition(report) if isinstance(report, RecognitionReport) else _retrieval(report)
     if draw is not None and isinstance(report, RecognitionReport):
         record["drawings"] = [str(file) for file in report.draw(draw)]
-        figures["Drawings"] = f"{len(record['drawings'])} in {draw}"
+        figures = {**figures, "Drawings": f"{len(record['drawings'])} in {draw}"}
     if as_json:
         print_json(record)
     else:
@@ -92,7 +92,7 @@ def _print_tables(rows: list[Row], figures: Row) -> None:
 
 
 def _recognition(report: "RecognitionReport") -> tuple[list[Row], Row]:
-    figures: Row = {
+    figures = {
         "Best answer right": f"{report.right} of {report.queries} queries ({report.accuracy:.1%})",
         "Instances": f"{report.found} found, {report.missed} missed, {report.wrong} wrong",
         "False accepts": f"{report.false_accepts} of {report.negatives} queries that show no object",
