@@ -14,3 +14,14 @@ def data(request):
     if folder is None or not folder.is_dir():
         pytest.skip("needs the public data sets: pass --data=FOLDER")
     return folder
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """Skips the test unless the networks' weights are on this machine or can be downloaded."""
+    from whatwhere import WeightsError, neural
+
+    try:
+        neural.ensure_weights()
+    except WeightsError as error:
+        pytest.skip(f"needs the networks' weights: {error}")

@@ -29,6 +29,7 @@ from .errors import ArgumentError as ArgumentError
 from .errors import CatalogError as CatalogError
 from .errors import ImageError as ImageError
 from .errors import ModelError as ModelError
+from .errors import WeightsError as WeightsError
 from .errors import WhatwhereError as WhatwhereError
 from .errors import WhatwhereWarning as WhatwhereWarning
 from .geometry.rotations import procrustes as procrustes

@@ -14,6 +14,7 @@ from whatwhere.cli.commands import (
     classify,
     describe,
     detect,
+    download,
     evaluate,
     find,
     mesh,
@@ -58,6 +59,7 @@ train.command("detector")(detect.train_detector)
 app.command()(detect.detect)
 app.command()(evaluate.evaluate)
 app.command()(serve.serve)
+app.command()(download.download)
 
 
 def _show_version(asked: bool) -> None:

@@ -39,7 +39,9 @@ def light_features(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return fine, coarse
 
 
-def dino_features(rgb: np.ndarray, layers: Sequence[int] = (9, 12), *, quantised: bool = True) -> tuple[np.ndarray, ...]:
+def dino_features(
+    rgb: np.ndarray, layers: Sequence[int] = (9, 12), *, quantised: bool = True
+) -> tuple[np.ndarray, ...]:
     """DINOv2's tokens after each of `layers`, for ``(N, H, W, 3)`` bytes whose sides are multiples of 14.
 
     Each is ``(N, 1 + cells, 384)``: the class token, then the cells row by row, after the final layer
@@ -52,7 +54,9 @@ def dino_features(rgb: np.ndarray, layers: Sequence[int] = (9, 12), *, quantised
     tokens = {layer: np.empty((count, 1 + rows * columns, DINO_CHANNELS), np.float32) for layer in layers}
 
     def describe(index: int) -> None:
-        patches = rgb[index].reshape(rows, DINO_PATCH, columns, -1).swapaxes(1, 2).reshape(1, rows * columns, -1)
+        patches = (
+            rgb[index].reshape(rows, DINO_PATCH, columns, -1).swapaxes(1, 2).reshape(1, rows * columns, -1)
+        )
         [hidden] = run(DINO, "dino_embedding", patches=patches, positions=_positions(rows, columns))
         for start, stop in pairwise([0, *DINO_LAYERS[: DINO_LAYERS.index(max(layers)) + 1]]):
             hidden, normalised = run(DINO, "dino_layers", start, stop, quantised, hidden=hidden)

@@ -16,7 +16,8 @@ _IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_STD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 _BATCH_NORM_EPSILON = 1e-5
-_MOBILENET_STAGES = (1, 1, "Relu"), (2, 2, "Relu"), (3, 2, "Relu"), (4, 2, "HardSwish"), (2, 1, "HardSwish")  # blocks, stride, activation
+# Each stage's number of blocks, stride and activation.
+_MOBILENET_STAGES = (1, 1, "Relu"), (2, 2, "Relu"), (3, 2, "Relu"), (4, 2, "HardSwish"), (2, 1, "HardSwish")
 
 _LAYER_NORM_EPSILON = 1e-6
 _WIDTH = 384
@@ -25,10 +26,10 @@ _PATCH = 14  # pixels
 _TRAINED_GRID = 37  # patches a side
 # Without VNNI, x86 adds pairs of 8-bit products in 16 bits. 2 x 255 x 64 fits, so nothing saturates.
 _MAX_WEIGHT = 64
+# With the first layer in 8 bits too, the tokens' cosine to those of float32 falls from 0.99 to 0.96.
+_FLOAT_LAYERS = 1
 
 _CONTRIB = "com.microsoft"  # the domain of ONNX Runtime's fused operators
-import os
-V = os.environ.get("V", "").split(",")
 
 
 class _Graph:
@@ -40,9 +41,14 @@ class _Graph:
         self._constants: list[Any] = []
 
     def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        output = f"value{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, list(map(self._name, inputs)), [output], **attributes))
-        return output
+        return self.add_with_outputs(1, operator, *inputs, **attributes)[0]
+
+    def add_with_outputs(
+        self, count: int, operator: str, *inputs: str | np.ndarray, **attributes: Any
+    ) -> list[str]:
+        outputs = [f"value{len(self._nodes)}.{number}" for number in range(count)]
+        self._nodes.append(helper.make_node(operator, list(map(self._name, inputs)), outputs, **attributes))
+        return outputs
 
     def serialise(self, *outputs: str) -> bytes:
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
@@ -67,7 +73,9 @@ def mobilenet(tensors: Tensors) -> bytes:
         bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
         groups = len(kernel) if kernel.shape[1] == 1 else 1
         pads = [kernel.shape[2] // 2] * 4
-        return graph.add("Conv", x, kernel * gain[:, None, None, None], bias, group=groups, pads=pads, strides=[stride] * 2)
+        return graph.add(
+            "Conv", x, kernel * gain[:, None, None, None], bias, group=groups, pads=pads, strides=[stride] * 2
+        )
 
     def squeeze_and_excite(x: str, name: str) -> str:
         gate = graph.add("GlobalAveragePool", x)
@@ -84,7 +92,9 @@ def mobilenet(tensors: Tensors) -> bytes:
         if f"{name}.se.conv_reduce.weight" in tensors:
             y = squeeze_and_excite(y, f"{name}.se")
         y = convolve(y, f"{name}.conv_pwl", f"{name}.bn3")
-        return y if name.endswith(".0") else graph.add("Add", y, x)  # A stage's first block changes the shape.
+        return (
+            y if name.endswith(".0") else graph.add("Add", y, x)
+        )  # A stage's first block changes the shape.
 
     x = graph.add("Cast", graph.add("Transpose", "rgb", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
     x = graph.add("Mul", graph.add("Sub", x, _IMAGENET_MEAN[:, None, None]), 1 / _IMAGENET_STD[:, None, None])
@@ -129,56 +139,37 @@ def dino_layers(tensors: Tensors, start: int, stop: int, quantised: bool) -> byt
     The tokens are the state after the final layer normalisation.
     """
     graph = _Graph(hidden=(TensorProto.FLOAT, [1, "tokens", _WIDTH]))
-
-    def normalise(x: str, name: str) -> str:
-        return graph.add("LayerNormalization", x, *_weight_and_bias(tensors, name), epsilon=_LAYER_NORM_EPSILON)
-
-    def linear(x: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        if not quantised:
-            return graph.add("Add", graph.add("MatMul", x, weight.T), bias)
-        if "nbits" in V:
-            n, k = weight.shape
-            b = weight.reshape(n, -1, 128); s = np.abs(b).max(2) / 127 + 1e-30
-            q = (np.round(b / s[..., None]) + 128).astype(np.uint8)
-            return graph.add("Add", graph.add("MatMulNBits", x, q, s.ravel(), K=k, N=n, bits=8, block_size=128, accuracy_level=4, domain=_CONTRIB), bias)
-        steps = np.abs(weight).max(axis=1) / (127 if "u8" in V or "full" in V else _MAX_WEIGHT)
-        levels = np.round(weight.T / steps).astype(np.int8)
-        if "u8" in V:
-            return graph.add("DynamicQuantizeMatMul", x, (levels.astype(int) + 128).astype(np.uint8), steps, np.full(len(steps), 128, np.uint8), bias, domain=_CONTRIB)
-        return graph.add("DynamicQuantizeMatMul", x, levels, steps, "", bias, domain=_CONTRIB)
-
-    def normalised_linear(x: str, norm: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        gain, shift = _weight_and_bias(tensors, norm)
-        alpha = 1.0 if "fold" in V else 0.5 if "half" in V else 0.0
-        moved = np.maximum(np.abs(gain), 1e-4) ** np.float32(alpha)
-        if "bal" in V:
-            moved = np.sqrt(np.maximum(np.abs(gain), 1e-4) / np.linalg.norm(weight, axis=0))
-        x = graph.add("LayerNormalization", x, gain / moved, epsilon=_LAYER_NORM_EPSILON)
-        return linear(x, weight * moved, bias + weight @ shift)
-
-    def residual(x: str, branch: str, name: str, layer_scale: str) -> str:
-        weight, bias = _weight_and_bias(tensors, name)
-        gain = tensors[f"{layer_scale}.lambda1"]
-        return graph.add("Add", x, linear(branch, weight * gain[:, None], bias * gain))
-
     x = "hidden"
     for layer in range(start, stop):
-        name = f"encoder.layer.{layer}"
-        parts = [_weight_and_bias(tensors, f"{name}.attention.attention.{part}") for part in ("query", "key", "value")]
-        y = normalised_linear(x, f"{name}.norm1", *map(np.concatenate, zip(*parts, strict=True)))
-        o = f"split{layer}"
-        graph._nodes.append(helper.make_node("Split", [y], [o + c for c in "qkv"], axis=2, num_outputs=3))
-        if "plain" in V:
-            q, k, v = (graph.add("Transpose", graph.add("Reshape", o + c, np.array([1, -1, 6, 64])), perm=p) for c, p in zip("qkv", ([0,2,1,3],[0,2,3,1],[0,2,1,3])))
-            y = graph.add("MatMul", graph.add("Softmax", graph.add("FusedMatMul", q, k, alpha=0.125, domain=_CONTRIB)), v)
-            y = graph.add("Reshape", graph.add("Transpose", y, perm=[0,2,1,3]), np.array([1, -1, 384]))
-        else:
-            y = graph.add("MultiHeadAttention", *(o + c for c in "qkv"), num_heads=_HEADS, domain=_CONTRIB)
-        x = residual(x, y, f"{name}.attention.output.dense", f"{name}.layer_scale1")
-        y = normalised_linear(x, f"{name}.norm2", *_weight_and_bias(tensors, f"{name}.mlp.fc1"))
-        y = graph.add("FastGelu" if "fast" in V else "QuickGelu" if "quick" in V else "Gelu", y, domain=_CONTRIB)
-        x = residual(x, y, f"{name}.mlp.fc2", f"{name}.layer_scale2")
-    return graph.serialise(x, normalise(x, "layernorm"))
+        x = _transformer_layer(
+            graph, tensors, f"encoder.layer.{layer}", x, quantised and layer >= _FLOAT_LAYERS
+        )
+    return graph.serialise(x, _layer_norm(graph, tensors, "layernorm", x))
+
+
+def _transformer_layer(graph: _Graph, tensors: Tensors, name: str, x: str, quantised: bool) -> str:
+    def linear(y: str, *parts: str, gain: np.ndarray | float = 1.0) -> str:
+        weight = gain * np.concatenate([tensors[f"{name}.{part}.weight"] for part in parts]).T
+        bias = gain * np.concatenate([tensors[f"{name}.{part}.bias"] for part in parts])
+        if not quantised:
+            return graph.add("Add", graph.add("MatMul", y, weight), bias)
+        steps = np.abs(weight).max(axis=0) / _MAX_WEIGHT  # one for each output channel
+        levels = np.round(weight / steps).astype(np.int8)
+        return graph.add("DynamicQuantizeMatMul", y, levels, steps, "", bias, domain=_CONTRIB)
+
+    y = _layer_norm(graph, tensors, f"{name}.norm1", x)
+    y = linear(y, *(f"attention.attention.{part}" for part in ("query", "key", "value")))
+    query_key_value = graph.add_with_outputs(3, "Split", y, axis=2, num_outputs=3)
+    y = graph.add("MultiHeadAttention", *query_key_value, num_heads=_HEADS, domain=_CONTRIB)
+    x = graph.add("Add", x, linear(y, "attention.output.dense", gain=tensors[f"{name}.layer_scale1.lambda1"]))
+
+    y = linear(_layer_norm(graph, tensors, f"{name}.norm2", x), "mlp.fc1")
+    y = graph.add("FastGelu" if quantised else "Gelu", y, domain=_CONTRIB)
+    return graph.add("Add", x, linear(y, "mlp.fc2", gain=tensors[f"{name}.layer_scale2.lambda1"]))
+
+
+def _layer_norm(graph: _Graph, tensors: Tensors, name: str, x: str) -> str:
+    return graph.add("LayerNormalization", x, *_weight_and_bias(tensors, name), epsilon=_LAYER_NORM_EPSILON)
 
 
 def _weight_and_bias(tensors: Tensors, name: str) -> tuple[np.ndarray, np.ndarray]:

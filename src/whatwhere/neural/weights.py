@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import os
+import threading
 import time
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +48,13 @@ _REMEDY = "run `whatwhere download DIR` where there is a network, and set WHATWH
 
 _last_failure: tuple[float, str] | None = None  # its time and message
 
+# A fork waits for a download or a graph, since the child would inherit its file lock and never release it.
+LOADING = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOADING.acquire, after_in_parent=LOADING.release, after_in_child=LOADING.release
+    )
+
 
 def is_enabled() -> bool:
     """Whether new catalogs and models use the networks by default, which ``WHATWHERE_NEURAL=0`` turns off."""
@@ -66,17 +75,20 @@ def ensure_weights() -> None:
     Nothing is downloaded if ``WHATWHERE_WEIGHTS`` names a folder, or under ``WHATWHERE_NEURAL=0``.
     """
     global _last_failure
+    require_runtime()
     if has_weights():
-        return
+        return None
     if folder := os.environ.get("WHATWHERE_WEIGHTS"):
         raise WeightsError(f"WHATWHERE_WEIGHTS: {folder} lacks the networks' weights: {_refill(folder)}")
     if not is_enabled():
-        raise WeightsError(f"the networks' weights are missing, and WHATWHERE_NEURAL=0 forbids a download: {_REMEDY}")
+        raise WeightsError(
+            f"the networks' weights are missing, and WHATWHERE_NEURAL=0 forbids a download: {_REMEDY}"
+        )
 
     for cache in _folders():
         with suppress(OSError):  # If this folder is read-only, the next may serve.
             cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with locked(cache / "weights.lock"):  # Other threads and processes wait for the one download.
+            with LOADING, locked(cache / "weights.lock"):  # Others wait for the one download.
                 if _last_failure and time.monotonic() - _last_failure[0] < _RETRY_SECONDS:
                     raise WeightsError(_last_failure[1])
                 try:
@@ -87,24 +99,32 @@ def ensure_weights() -> None:
     raise WeightsError(f"{_folders()[0]} cannot be written to keep the networks' weights: {_REMEDY}")
 
 
+def require_runtime() -> None:
+    """Raise a `WeightsError` where ONNX Runtime has no wheel, and so was not installed."""
+    if not find_spec("onnxruntime"):
+        raise WeightsError(
+            "the networks need ONNX Runtime, which is not installed: pip install onnx onnxruntime"
+        )
+
+
 def download_weights(folder: str | os.PathLike[str]) -> dict[Path, bool]:
     """Fill a folder for ``WHATWHERE_WEIGHTS``. Returns each file, and whether it had to be downloaded."""
     paths = {checkpoint: Path(folder, checkpoint.file_name) for checkpoint in CHECKPOINTS}
     Path(folder).mkdir(parents=True, exist_ok=True)
-    missing = [checkpoint for checkpoint, path in paths.items() if not _verified_bytes(path, checkpoint)]
+    missing = [checkpoint for checkpoint, path in paths.items() if not _is_intact(path, checkpoint)]
     _download(missing, Path(folder))
     return {path: checkpoint in missing for checkpoint, path in paths.items()}
 
 
 def load_tensors(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     """The verified weights by their names. A damaged file in the cache is downloaded again."""
-    from safetensors.numpy import load
+    from safetensors.numpy import load_file
 
     for _ in range(len(_folders()) + 1):
         ensure_weights()
         if path := _find(checkpoint):
-            if content := _verified_bytes(path, checkpoint):
-                return load(content)
+            if _is_intact(path, checkpoint):
+                return load_file(path)
             if os.environ.get("WHATWHERE_WEIGHTS"):
                 break
             with suppress(OSError):
@@ -129,12 +149,10 @@ def _find(checkpoint: Checkpoint) -> Path | None:
     return None
 
 
-def _verified_bytes(path: Path, checkpoint: Checkpoint) -> bytes | None:
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return None
-    return content if hashlib.sha256(content).hexdigest() == checkpoint.sha256 else None
+def _is_intact(path: Path, checkpoint: Checkpoint) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == checkpoint.sha256
+    return False
 
 
 def _download(checkpoints: list[Checkpoint], folder: Path) -> None:

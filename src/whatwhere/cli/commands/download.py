@@ -1,0 +1,23 @@
+"""``whatwhere download``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from whatwhere.cli.options import AsJson, path_argument
+from whatwhere.cli.records import present
+
+
+def download(
+    folder: Annotated[Path, path_argument("DIR", "The folder to fill.")], as_json: AsJson = False
+) -> None:
+    """Fetch the networks' weights for a machine without a network.
+
+    Copy the folder there, and set WHATWHERE_WEIGHTS to it.
+    """
+    from whatwhere.neural import download_weights
+
+    records = [
+        {"file": str(path), "bytes": path.stat().st_size, "status": "downloaded" if is_new else "unchanged"}
+        for path, is_new in download_weights(folder).items()
+    ]
+    present(records, lambda record: [record | {"bytes": f"{record['bytes']:,}"}], as_json)
