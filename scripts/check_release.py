@@ -1,6 +1,6 @@
 """Build the last commit, and use its packages as a user would, outside the checkout.
 
-It needs git, uv and a package index. docs/releasing.md says what each step holds.
+It needs git, uv and a package index. docs/development/releasing.md says what each step holds.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Draw every feature, and write the gallery that ends docs/features.md. Run it from the root."""
+"""Draw every feature, and write the gallery that ends docs/features/features.md. Run it from the root."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from whatwhere.descriptions.tables import Describer
 from whatwhere.descriptions.views import draw_description
 from whatwhere.feature_registry import FAMILIES
 
-PAGE, FOLDER = Path("docs/features.md"), Path("docs/images/features")
+PAGE, FOLDER = Path("docs/features/features.md"), Path("docs/images/features")
 HEADING = "## Gallery\n"
 HEIGHT = 160
 GUIDES = {

@@ -48,7 +48,7 @@ def test_the_examples_in_docstrings_are_true(script, pages, monkeypatch):
 
 
 def test_docstrings_become_markdown(script):
-    text = """Turn it [1]_. ``docs/sky.md`` is the guide.
+    text = """Turn it [1]_. ``docs/geometry/sky.md`` is the guide.
 
 Parameters
 ----------

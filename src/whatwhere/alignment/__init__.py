@@ -1,1 +1,1 @@
-"""Aligning and registering two pictures. ``docs/aligning.md`` is the guide."""
+"""Aligning and registering two pictures. ``docs/geometry/aligning.md`` is the guide."""

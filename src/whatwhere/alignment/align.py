@@ -72,7 +72,7 @@ def align(
     """Find the transform that lays one picture onto another.
 
     The pictures may overlap in part, or one may show a small part of the other. Of a scene that is not
-    flat, the dominant plane is aligned. ``docs/aligning.md`` is the guide.
+    flat, the dominant plane is aligned. ``docs/geometry/aligning.md`` is the guide.
 
     Parameters
     ----------

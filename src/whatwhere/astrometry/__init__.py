@@ -1,1 +1,1 @@
-"""Plate solving: where on the sky a photo of stars points. ``docs/sky.md`` is the guide."""
+"""Plate solving: where on the sky a photo of stars points. ``docs/geometry/sky.md`` is the guide."""

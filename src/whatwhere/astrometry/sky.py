@@ -17,7 +17,7 @@ from whatwhere.results import Progress
 
 
 class Sky:
-    """A star list, indexed so that any part of it is recognised. ``docs/sky.md`` is the guide.
+    """A star list, indexed so that any part of it is recognised. ``docs/geometry/sky.md`` is the guide.
 
     Parameters
     ----------

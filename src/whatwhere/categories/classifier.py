@@ -1,4 +1,4 @@
-"""`Classifier` fuses one classifier for each feature. ``docs/classifiers.md`` is its guide."""
+"""`Classifier` fuses one classifier for each feature. ``docs/training/classifiers.md`` is its guide."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

@@ -46,7 +46,7 @@ def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
     """Read COCO, Pascal VOC, YOLO, LabelMe, CVAT, dlib's imglab, a CSV of boxes, or ``positives/``.
 
     Boxes are clipped to their picture. A box without area, and a picture that is missing or unreadable, are
-    skipped with a warning. ``docs/datasets.md`` lists the layouts.
+    skipped with a warning. ``docs/recognition/datasets.md`` lists the layouts.
 
     Parameters
     ----------

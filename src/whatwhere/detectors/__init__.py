@@ -1,4 +1,4 @@
-"""Detectors that are trained from boxes or crops. ``docs/detectors.md`` is the manual.
+"""Detectors that are trained from boxes or crops. ``docs/training/detectors.md`` is the manual.
 
 To add a method, implement one of two `protocols`, and give it a line in `methods.METHODS`:
 

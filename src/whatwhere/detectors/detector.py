@@ -74,7 +74,7 @@ class Detector(Saveable):
         dataset : path or BoxSet
             COCO, Pascal VOC, YOLO, LabelMe, CVAT, dlib's imglab, CSV, or ``positives/`` and ``negatives/``.
         method : str
-            One of those in ``docs/detectors.md``, or "auto" to choose by validation.
+            One of those in ``docs/training/detectors.md``, or "auto" to choose by validation.
         progress : callable, optional
             Is told ``(done, total)``. What it raises stops the training.
 

@@ -1,6 +1,6 @@
 """Transforms between pictures: least squares, LO-RANSAC, pose clustering, geometric hashing, two views.
 
-``docs/geometry.md`` is the guide.
+``docs/geometry/geometry.md`` is the guide.
 """
 
 from typing import TYPE_CHECKING

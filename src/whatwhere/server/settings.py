@@ -12,7 +12,7 @@ DEFAULT_MEMORY_PER_THREAD = 300_000_000  # With this much, each thread can searc
 
 @dataclass(frozen=True)
 class Settings:
-    """The address, the access rules and the limits. ``docs/serving.md`` explains each."""
+    """The address, the access rules and the limits. ``docs/running/serving.md`` explains each."""
 
     host: str = "127.0.0.1"
     port: int = 8000

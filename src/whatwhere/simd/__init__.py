@@ -1,7 +1,7 @@
 """Kernels: Python functions compiled for this CPU's vector unit, and the threads that run them.
 
 A kernel is written once, with the operations of `whatwhere.simd.vector`. Only this package knows
-which CPU it runs on. ``docs/kernels.md`` is the guide.
+which CPU it runs on. ``docs/development/kernels.md`` is the guide.
 """
 
 from whatwhere.simd.kernels import inline, kernel

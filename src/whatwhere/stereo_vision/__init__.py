@@ -1,1 +1,1 @@
-"""Stereo pairs: their epipolar geometry and rectification. ``docs/stereo.md`` is the guide."""
+"""Stereo pairs: their epipolar geometry and rectification. ``docs/geometry/stereo.md`` is the guide."""

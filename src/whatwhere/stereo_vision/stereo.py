@@ -74,7 +74,7 @@ def stereo(
     camera: CameraLike | None = None,
     right_camera: CameraLike | None = None,
 ) -> Stereo | None:
-    """Find how two photos of one rigid scene are related. ``docs/stereo.md`` is the guide.
+    """Find how two photos of one rigid scene are related. ``docs/geometry/stereo.md`` is the guide.
 
     Parameters
     ----------

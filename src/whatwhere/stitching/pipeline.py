@@ -42,7 +42,7 @@ def stitch(
     max_memory: float = 2000,
     progress: Progress | None = None,
 ) -> Panorama:
-    """Join overlapping photos into one picture. ``docs/stitching.md`` is the guide.
+    """Join overlapping photos into one picture. ``docs/geometry/stitching.md`` is the guide.
 
     Parameters
     ----------

@@ -6,10 +6,10 @@
 ...     candidate.document, candidate.score, query[candidate.query_indices], candidate.keypoints
 
 A `Vocabulary` and a `Segment` are immutable, and each is a few named arrays (`to_arrays`) that may come
-back as memory maps (`from_arrays`). ``docs/words.md`` is the guide.
+back as memory maps (`from_arrays`). ``docs/features/words.md`` is the guide.
 
 The encodings turn a picture's descriptors into one vector, for classifying. Each is a codebook and a
-scikit-learn transformer, imported on first use. ``docs/encodings.md`` is their guide.
+scikit-learn transformer, imported on first use. ``docs/training/encodings.md`` is their guide.
 """
 
 from typing import TYPE_CHECKING

@@ -1,1 +1,1 @@
-"""A catalog on disk: its manifest, files and transactions. See ``docs/catalog-format.md``."""
+"""A catalog on disk: its manifest, files and transactions. See ``docs/development/catalog-format.md``."""

@@ -1,1 +1,1 @@
-"""Window models that are learned by boosting. ``docs/boosted-detectors.md`` is the manual."""
+"""Window models that are learned by boosting. ``docs/training/boosted-detectors.md`` is the manual."""
