@@ -17,7 +17,7 @@ from typing import Any
 FOLDER = Path(__file__).parents[1] / "docs/api"
 #: For each page, its modules below `whatwhere`. Each gives the names after it, or else its `__all__`.
 PAGES = {
-    "whatwhere": ["", "catalog.explanation Explanation", "solids.registration SurfaceFit"],
+    "whatwhere": ["", "recognition.explanation Explanation", "meshes.icp SurfaceFit"],
     "features": ["features"],
     "interop": ["interop"],
     "geometry": ["geometry"],
@@ -114,7 +114,7 @@ def signature(name: str, function: Any) -> str:
 
 def markdown(text: str) -> str:
     """From NumPy's docstring format."""
-    text = re.sub(r"``docs/([\w-]+\.md)``", r"[\1](../\1)", text)
+    text = re.sub(r"``docs/((?:\w+/)?([\w-]+\.md))``", r"[\2](../\1)", text)
     text = re.sub(r" \[(\d+)\]_", r" (\1)", text).replace("``", "`")
     text = re.sub(r"^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", text, flags=re.M)
     opening, *rest = SECTION.split(text)

@@ -36,7 +36,7 @@ def subject(family: str, name: str) -> np.ndarray:
 
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
-    lines = [HEADING, "`scripts/gallery.py` draws these, on the [examples](../examples/README.md) and on"]
+    lines = [HEADING, "`scripts/gallery.py` draws these, on the [examples](../../examples/README.md) and on"]
     lines.append("scikit-image's CC0 bricks and horse (the latter by Andreas Preuss).")
     for family, members in FAMILIES.items():
         lines += [
@@ -53,7 +53,7 @@ def main() -> None:
             drawing = draw_description(describer, picture, describer(picture))
             drawing.thumbnail((4 * HEIGHT, 2 * HEIGHT if describer.is_local else HEIGHT))
             drawing.save(FOLDER / f"{name}.jpg", quality=70, optimize=True)
-            lines.append(f"| `{name}` | {use} | ![](images/features/{name}.jpg) |")
+            lines.append(f"| `{name}` | {use} | ![](../images/features/{name}.jpg) |")
     PAGE.write_text(PAGE.read_text("utf-8").split(HEADING)[0] + "\n".join(lines) + "\n", "utf-8")
 
 

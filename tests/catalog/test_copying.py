@@ -32,7 +32,7 @@ def recipe(page):
 @pytest.fixture
 def replicate(tmp_path):
     """From `shop.ww` to `replica.ww`, both on this machine."""
-    command = recipe("cluster.md").replace("replica:/srv/shop.ww", "replica.ww").replace("/srv/", "")
+    command = recipe("running/cluster.md").replace("replica:/srv/shop.ww", "replica.ww").replace("/srv/", "")
     assert ":" not in command
     return lambda: subprocess.run(command, shell=True, check=True, cwd=tmp_path, timeout=60)
 
@@ -69,7 +69,7 @@ def test_a_backup_waits_for_a_writer(tmp_path):
     catalog = catalog_of(range(2), path := tmp_path / "shop.ww")
     lock = (path / "writer.lock").stat().st_ino  # A waiting `flock` holds this very file open.
     with FolderStore(path).lock(SCHEMA):
-        backup = subprocess.Popen(recipe("catalogs.md"), shell=True, cwd=tmp_path)
+        backup = subprocess.Popen(recipe("recognition/catalogs.md"), shell=True, cwd=tmp_path)
         with pytest.raises(subprocess.TimeoutExpired):
             backup.wait(0.3)
     assert backup.wait(60) == 0 and (path / "writer.lock").stat().st_ino == lock
@@ -78,7 +78,7 @@ def test_a_backup_waits_for_a_writer(tmp_path):
 
 def test_a_writer_waits_for_a_backup_that_waited_for_a_writer(tmp_path):
     catalog = catalog_of(range(2), path := tmp_path / "shop.ww")
-    command = [*recipe("catalogs.md").split()[:2], "sh", "-c", "echo; cat"]
+    command = [*recipe("recognition/catalogs.md").split()[:2], "sh", "-c", "echo; cat"]
     with ThreadPoolExecutor(1) as thread:
         with FolderStore(path).lock(SCHEMA):
             backup = subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

@@ -43,5 +43,5 @@ def test_the_form_of_an_array_and_hidden_colours_change_nothing(name):
 
 def test_the_gallery_shows_every_feature():
     docs = Path(__file__).parents[2] / "docs"
-    assert re.findall(r"images/features/(\w+)", (docs / "features.md").read_text("utf-8")) == NAMES
+    assert re.findall(r"images/features/(\w+)", (docs / "features/features.md").read_text("utf-8")) == NAMES
     assert {file.stem for file in (docs / "images" / "features").iterdir()} == set(NAMES)

@@ -62,7 +62,7 @@ Examples
 >>> turn(1)
 2"""
     assert script["markdown"](text).split("\n\n") == [
-        "Turn it (1). [sky.md](../sky.md) is the guide.",
+        "Turn it (1). [sky.md](../geometry/sky.md) is the guide.",
         "*Parameters*",
         "- `a, b`: (N, 2) array. Both sides.\n- `seed`",
         "*Examples*",

@@ -20,9 +20,12 @@ from whatwhere.cli.app import app, run
 
 ROOT = EXAMPLES.parent
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
-PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```" in page.read_text("utf-8")
+# The examples of docs/api come from docstrings, which test_api.py runs.
+MANUAL = [
+    ROOT / "README.md",
+    *sorted(page for page in ROOT.glob("docs/**/*.md") if page.parent.name != "api"),
 ]
+PAGES = [page for page in MANUAL if "```" in page.read_text("utf-8")]
 #: A page that has this text needs these modules.
 NEEDS = {
     "torch": "torch",

@@ -41,7 +41,8 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     listed = {file for file, _ in links(ROOT / "README.md")}
-    assert not [page.name for page in ROOT.glob("docs/*.md") if page not in listed]
+    pages = [page for page in ROOT.glob("docs/**/*.md") if page.parent.name != "api"]
+    assert not [page.name for page in pages if page not in listed]
 
 
 def test_named_source_files_exist():
