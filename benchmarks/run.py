@@ -10,18 +10,19 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-import table
-from rows import Cells, Note, Row, Setup, skippable
+from harness import table
+from harness.rows import Cells, Note, Row, Setup, skippable
 
 import whatwhere as ww
 
-#: Modules beside this one. `rows.py` says what they hold.
+#: The module of each benchmark, by its name. `harness/rows.py` says what it holds.
+MODULES = {
+    file.stem: f"{file.parent.name}.{file.stem}"
+    for file in Path(__file__).parent.glob("*/*.py")
+    if "\ndef rows(" in file.read_text(encoding="utf-8")
+}
 USUAL = "recognition", "sift", "matching", "homography", "two_threads", "command", "peak_memory", "ukbench"
-LONG = tuple(
-    file.stem
-    for file in sorted(Path(__file__).parent.glob("*.py"))
-    if "\ndef rows(" in file.read_text(encoding="utf-8") and file.stem not in USUAL
-)
+LONG = sorted(set(MODULES) - set(USUAL))
 
 
 def main() -> int:
@@ -55,7 +56,7 @@ def main() -> int:
 
 
 def _rows(name: str, setup: Setup) -> Iterator[Row | Cells | Note]:
-    yield from importlib.import_module(name).rows(setup)
+    yield from importlib.import_module(MODULES[name]).rows(setup)
 
 
 def _parse_options() -> argparse.Namespace:
@@ -67,7 +68,7 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, default=work, metavar="FOLDER", help="keeps what runs can reuse")
     parser.add_argument("--quick", action="store_true", help="a small sample, to see that everything runs")
     options = parser.parse_intermixed_args()
-    if unknown := set(options.names) - {*USUAL, *LONG}:
+    if unknown := set(options.names) - set(MODULES):
         parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
     return options
 

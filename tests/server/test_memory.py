@@ -1,4 +1,4 @@
-"""The memory budget's bookkeeping. ``benchmarks/serving.py`` measures the memory itself."""
+"""The memory budget's bookkeeping. ``benchmarks/interfaces/serving.py`` measures the memory itself."""
 
 import gc
 import threading

@@ -4,7 +4,7 @@ A part of the outline without an edge is either occluded, which costs little, or
 colour continues across it, or the background shows inside it. The visible part must also be more than an
 ellipse or two lines, which are everywhere.
 
-``benchmarks/calibrate_shapes.py`` fits the weights on synthetic photos, which also show shapes that the
+``benchmarks/calibration/outline_score.py`` fits the weights on synthetic photos, which also show shapes that the
 catalog lacks. It counts a false detection as four misses.
 """
 

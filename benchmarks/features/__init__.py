@@ -1,0 +1,1 @@
+"""Benchmarks of keypoints, descriptors and appearance features."""

@@ -1,0 +1,1 @@
+"""Benchmarks of alignment, stitching, stereo, star fields and meshes."""

@@ -1,0 +1,1 @@
+"""What all benchmarks share: rows, tables, timing, memory and child processes."""

@@ -1,0 +1,1 @@
+"""Benchmarks of whole jobs through Python, the command and the service."""

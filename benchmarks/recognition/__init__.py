@@ -1,0 +1,1 @@
+"""Benchmarks of finding, searching, tracking and catalogs."""

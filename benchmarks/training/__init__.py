@@ -1,0 +1,1 @@
+"""Benchmarks of classifiers, detectors and their scoring."""
