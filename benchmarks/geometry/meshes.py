@@ -12,7 +12,7 @@ from PIL import Image
 
 import whatwhere as ww
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests/support"))
 import solid_scenes as scenes
 
 _CAMERA = np.array([[scenes.FOCAL, 0, 319.5], [0, scenes.FOCAL, 239.5], [0, 0, 1]])

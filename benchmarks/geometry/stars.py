@@ -13,7 +13,7 @@ import whatwhere as ww
 from whatwhere.astrometry.star_catalog import star_list
 from whatwhere.datasets.tables import read_table
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests/support"))
 from skies import View, random_stars, random_view
 
 _TOLERANCE = 0.02  # degrees

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import whatwhere as ww
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
+sys.path.append(str(Path(__file__).parents[2] / "tests/support"))
 from stereo_scenes import CAMERAS, Pair, turned_pair
 
 

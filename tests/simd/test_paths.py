@@ -43,9 +43,8 @@ INSTRUCTIONS = {
 
 
 def python(*arguments, **environment):
-    environment = os.environ | {"PYTHONPATH": str(TESTS)} | environment
     done = subprocess.run(
-        [sys.executable, *arguments], cwd=TESTS, env=environment, capture_output=True, text=True
+        [sys.executable, *arguments], cwd=TESTS, env=os.environ | environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -54,7 +53,7 @@ def assert_same_results(paths, areas, round_number, file):
     """Awkward layouts on `paths`, against contiguous arrays on this CPU's own."""
     expected = workload.results(areas, round_number, is_contiguous=True)
     for path in paths:
-        python("workload.py", "run", file, str(round_number), *areas, WHATWHERE_SIMD=path, **STRICT)
+        python("support/workload.py", "run", file, str(round_number), *areas, WHATWHERE_SIMD=path, **STRICT)
         found = pickle.loads(file.read_bytes())
         assert [name for name in expected if not workload.is_near(found[name], expected[name])] == [], path
     file.unlink()
@@ -90,12 +89,14 @@ def test_the_toolbox_gives_the_same_results_within_bounds(part, every_path, tmp_
 
 @pytest.mark.parametrize("path", [name for name in PRESETS if name not in RUNNABLE])
 def test_code_is_generated_for_another_cpu(path, every_path, tmp_path):
-    python("workload.py", "list", tmp_path / "kernels", *(workload.AREAS if every_path else ["finding"]))
+    python(
+        "support/workload.py", "list", tmp_path / "kernels", *(workload.AREAS if every_path else ["finding"])
+    )
     wanted = pickle.loads((tmp_path / "kernels").read_bytes())
     if BLURRING not in INSTRUCTIONS[path]:  # It differs from its sibling in the byte dot product only.
         wanted = {MATCHING: wanted[MATCHING]}
     (tmp_path / "kernels").write_bytes(pickle.dumps(wanted))
-    python("workload.py", "compile", tmp_path / "kernels", WHATWHERE_SIMD=path)
+    python("support/workload.py", "compile", tmp_path / "kernels", WHATWHERE_SIMD=path)
     code = pickle.loads((tmp_path / "kernels").read_bytes())
     machine = 183 if path.startswith("neon") else 62  # in the ELF header
     assert {objects[0][18] for objects in code.values()} == {machine}

@@ -17,7 +17,7 @@ import whatwhere as ww
 from interfaces.jobs import Answer, Case, Peer
 from interfaces.jobs.inputs import PHOTO_SIZES, decoding, erase, fitted, in_words, kept, save_photo, scratch
 
-sys.path.append(str(Path(__file__).parents[3] / "tests"))
+sys.path.append(str(Path(__file__).parents[3] / "tests/support"))
 import solid_scenes as scenes
 from skies import View, random_stars, separation
 

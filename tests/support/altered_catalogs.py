@@ -15,7 +15,7 @@ from catalogs import cover
 import whatwhere as ww
 from whatwhere.storage import decode_arrays, encode_arrays
 
-FIXTURE = Path(__file__).parent / "catalog/fixtures/format-2.ww"
+FIXTURE = Path(__file__).parents[1] / "catalog/fixtures/format-2.ww"
 ODD_CELLS = [None, -1, 0, 1, 2, 5, 8, 2**31, 2**32, 2**63 - 1, 0.5, "", "x", "segment", "[]", b"", b"\xff"]
 TABLES = ["state", "views", "views", "files", "files", "objects", "plain_views"]
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import whatwhere as ww
 
-FIXTURES = Path(__file__).parent / "storage/fixtures"
+FIXTURES = Path(__file__).parents[1] / "storage/fixtures"
 PICTURE, ANSWERS = FIXTURES / "picture.png", FIXTURES / "categories.json"
 
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 import whatwhere as ww
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def save(path, pixels):
