@@ -1,4 +1,4 @@
-"""Draw every feature, and write the gallery that ends docs/features.md. Run it from the root."""
+"""Draw every feature, and write the gallery that ends docs/features/features.md. Run it from the root."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from whatwhere.descriptions.tables import Describer
 from whatwhere.descriptions.views import draw_description
 from whatwhere.feature_registry import FAMILIES
 
-PAGE, FOLDER = Path("docs/features.md"), Path("docs/images/features")
+PAGE, FOLDER = Path("docs/features/features.md"), Path("docs/images/features")
 HEADING = "## Gallery\n"
 HEIGHT = 160
 GUIDES = {
@@ -36,7 +36,7 @@ def subject(family: str, name: str) -> np.ndarray:
 
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
-    lines = [HEADING, "`scripts/gallery.py` draws these, on the [examples](../examples/README.md) and on"]
+    lines = [HEADING, "`scripts/gallery.py` draws these, on the [examples](../../examples/README.md) and on"]
     lines.append("scikit-image's CC0 bricks and horse (the latter by Andreas Preuss).")
     for family, members in FAMILIES.items():
         lines += [
@@ -53,7 +53,7 @@ def main() -> None:
             drawing = draw_description(describer, picture, describer(picture))
             drawing.thumbnail((4 * HEIGHT, 2 * HEIGHT if describer.is_local else HEIGHT))
             drawing.save(FOLDER / f"{name}.jpg", quality=70, optimize=True)
-            lines.append(f"| `{name}` | {use} | ![](images/features/{name}.jpg) |")
+            lines.append(f"| `{name}` | {use} | ![](../images/features/{name}.jpg) |")
     PAGE.write_text(PAGE.read_text("utf-8").split(HEADING)[0] + "\n".join(lines) + "\n", "utf-8")
 
 

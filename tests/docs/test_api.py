@@ -48,7 +48,7 @@ def test_the_examples_in_docstrings_are_true(script, pages, monkeypatch):
 
 
 def test_docstrings_become_markdown(script):
-    text = """Turn it [1]_. ``docs/sky.md`` is the guide.
+    text = """Turn it [1]_. ``docs/geometry/sky.md`` is the guide.
 
 Parameters
 ----------
@@ -62,7 +62,7 @@ Examples
 >>> turn(1)
 2"""
     assert script["markdown"](text).split("\n\n") == [
-        "Turn it (1). [sky.md](../sky.md) is the guide.",
+        "Turn it (1). [sky.md](../geometry/sky.md) is the guide.",
         "*Parameters*",
         "- `a, b`: (N, 2) array. Both sides.\n- `seed`",
         "*Examples*",
