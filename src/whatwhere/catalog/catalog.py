@@ -128,6 +128,7 @@ class Catalog:
         mask: ImageLike | None = None,
         mirrored: bool = False,
         thorough: bool = False,
+        similar: bool = False,
         pose: bool = False,
         camera: CameraLike | None = None,
         width: float | None = None,
@@ -143,6 +144,9 @@ class Catalog:
             Also report mirror images, marked as `mirrored`.
         thorough : bool
             Take every closer and slanted look, even when the answer seems clear.
+        similar : bool
+            Also report look-alikes, after the objects and with ``exact=False``: things that share much with
+            an object, and have another print or colour in a part.
         pose : bool
             Give each detection its `pose`. Either of the next two implies this.
         camera : float, (fx, fy, cx, cy) or (3, 3) array, optional
@@ -150,7 +154,7 @@ class Catalog:
         width : float, optional
             The real width of what an object's picture shows. By default, the "width" in its metadata.
         """
-        query = partial(pipeline.find, mask=mask, mirrored=mirrored, thorough=thorough)
+        query = partial(pipeline.find, mask=mask, mirrored=mirrored, thorough=thorough, similar=similar)
         if not pose and camera is None and width is None:
             found = self._ask(query, image)
         else:
@@ -165,11 +169,14 @@ class Catalog:
         mask: ImageLike | None = None,
         mirrored: bool = False,
         thorough: bool = False,
+        similar: bool = False,
     ) -> "explanation.Explanation":
         """What `find`, with the same options, tries in a photo, and why each candidate passes or fails."""
         from whatwhere.recognition import explanation
 
-        return self._ask(explanation.explain, image, mask=mask, mirrored=mirrored, thorough=thorough)
+        return self._ask(
+            explanation.explain, image, mask=mask, mirrored=mirrored, thorough=thorough, similar=similar
+        )
 
     def search(self, image: ImageLike, top: int = 10, *, region: Sequence[float] | None = None) -> list[Hit]:
         """The labels most like a photo, each by its best view, best first.

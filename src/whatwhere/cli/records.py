@@ -101,7 +101,9 @@ def detection_rows(record: Record) -> list[Row]:
 
 def _cells(detection: Record) -> Row:
     return {
-        "label": detection["label"] + " (mirrored)" * detection.get("mirrored", False),
+        "label": detection["label"]
+        + " (mirrored)" * detection.get("mirrored", False)
+        + " (look-alike)" * (not detection.get("exact", True)),
         "score": f"{detection['score']:.2f}",
         "box": ",".join(str(round(edge)) for edge in detection["box"]),
     } | (_pose_cells(detection["pose"]) if "pose" in detection else {})

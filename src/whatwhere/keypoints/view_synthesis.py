@@ -88,6 +88,24 @@ class QueryImage:
             self._colours[sides] = channels_of(self._load(sides, colour=True))
         return self._colours[sides]
 
+    def colours_with(self, pixel_size: float) -> list[Mipmap]:
+        """Red, green and blue, reduced so that a pixel spans at most `pixel_size` of the original's.
+
+        A JPEG decodes quicker at an eighth, a quarter or half of its size.
+        """
+        side = math.ceil(max(self.size) / 2 ** min(math.floor(math.log2(max(pixel_size, 1))), 3))
+        if side >= min(self._sides, _FINE_SIDES)[0]:
+            return self.colours
+        if (side, side) not in self._colours:
+            self._colours[side, side] = channels_of(self._load((side, 2 * side - 1), colour=True))
+        return self._colours[side, side]
+
+    @cached_property
+    def fine_greys(self) -> Mipmap:
+        """As `greys` are once the fine view has been taken, to read small print on."""
+        picture = self._load(_FINE_SIDES, colour=False) if self.is_reduced else self._picture
+        return Mipmap(picture.pixels, picture.to_original)
+
     def picture(self, side: int) -> Picture:
         """The photo in colour, about `side` pixels long."""
         return self._load((side // 2, side), colour=True)

@@ -1,81 +1,137 @@
-"""Non-maximum suppression of hypotheses: each region of a photo gets one answer."""
+"""Non-maximum suppression of hypotheses: each region of a photo gets one answer, whatever source proposed it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from whatwhere.geometry.transforms import jacobian
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.look_alikes import margin
+from whatwhere.recognition.options import ConflictOptions
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.sources.outlines import OutlineHypothesis
 from whatwhere.verification.score import SCORE_THRESHOLD, max_score_for_size
 
+_MIN_EXPLAINED = (
+    0.4  # the share of one hypothesis's cells that another explains, for both to claim one region
+)
+_MIN_EXPLAINED_BY_SAME_LABEL = 0.15  # the same, as for a pose one window further along a facade
+_MIN_COVERED = 0.6  # the share of one hypothesis's points that lie within another's box
+_MAX_AREA_RATIO = 3.3  # A smaller object is an inset, such as a logo on a pack, and both are there.
+_MAX_EDGE_GAP = 0.12  # between two faces of a box, as a share of the edge that they share
+_MAX_FORESHORTENING = 0.8  # A box that shows two faces foreshortens one of them to 0.71 or less.
+
 
 def resolve_conflicts(query: Query) -> list[Hypothesis]:
-    """One hypothesis for each region where an object was accepted, best first."""
-    plain = query.store.textureless_views
-    shapes, kept = best_outlines(query.hypotheses), []
-    for each in _by_keypoints(query):
-        if plain.get(each.view, 100) < 40:
-            continue
-        others = [other for other in shapes if _overlap(each, other)] if each.view in plain else []
-        if plain.get(each.view, 100) >= 100 or not others:
-            shapes = [other for other in shapes if other not in others]
-            kept.append(each)
-    return sorted([*kept, *shapes], key=lambda each: -each.score)
+    """One hypothesis for each region where something agrees with a reference, best first.
 
-
-def best_outlines(hypotheses: Sequence[Hypothesis]) -> list[OutlineHypothesis]:
-    """Of the accepted outlines that claim the same edges, the one that explains most of them."""
-    outlines = [each for each in hypotheses if isinstance(each, OutlineHypothesis)]
-    found: list[OutlineHypothesis] = []
-    for each in sorted(outlines, key=lambda each: -each.placement.explained_length):
-        if each.score >= SCORE_THRESHOLD and not any(
-            other.placement.shares_edges(each.placement) for other in found
-        ):
-            found.append(each)
-    return found
-
-
-def _overlap(by_keypoints: Hypothesis, by_outline: Hypothesis) -> bool:
-    is_within = by_keypoints.comparison.covers(by_outline.photo_points).mean() > 0.5
-    return bool(is_within or by_outline.comparison.covers(by_keypoints.photo_points).mean() > 0.8)
-
-
-def _by_keypoints(query: Query) -> list[Hypothesis]:
+    Those that the photo contradicts are among them, as look-alikes. They keep worse fits from their region.
+    """
     options = query.options.conflicts
-    waiting = [each for each in query.of_basis("keypoints") if each.score >= options.min_competing_score]
-    waiting.sort(key=lambda each: -each.score)
+    hypotheses = [
+        *best_outlines(query.hypotheses),
+        *(each for each in query.hypotheses if each.basis != "outline"),
+    ]
+    waiting = [each for each in hypotheses if each.pose_score >= options.min_competing_score]
+    waiting.sort(key=lambda each: (-each.score if each.score >= SCORE_THRESHOLD else 0, -each.pose_score))
     found: list[Hypothesis] = []
-    while waiting and waiting[0].score >= SCORE_THRESHOLD:
+    while waiting and waiting[0].pose_score >= SCORE_THRESHOLD:
         first = waiting.pop(0)
         competing = [each for each in waiting if same_region(first, each)]
-        best, *others = _best_of_each_label([first, *competing], options.score_margin)
+        best, *others = _best_of_each_label([first, *competing], query)
         for other in others:
             if margin(best, other, query.photo, options) < 0:
                 best = other
         waiting = [each for each in waiting if each not in competing and not same_region(best, each)]
-        found.append(replace(best, score=min(first.score, max_score_for_size(math.sqrt(best.area)))))
-    return sorted(found, key=lambda each: -each.score)
+        # The region's best score says that something is there, and the winner's own test says what.
+        pose_score = max(each.pose_score for each in (first, *competing))
+        pose_score = min(pose_score, max_score_for_size(math.sqrt(best.area)))
+        found.append(replace(best, score=pose_score * best.exactness, pose_score=pose_score))
+    found.sort(key=lambda each: -each.score)
+    return [
+        each for at, each in enumerate(found) if not any(_is_other_part(a, each, options) for a in found[:at])
+    ]
+
+
+def best_outlines(hypotheses: Sequence[Hypothesis]) -> list[OutlineHypothesis]:
+    """Of the accepted outlines that claim the same edges, the uncontradicted one that explains most of them."""
+    outlines = [each for each in hypotheses if isinstance(each, OutlineHypothesis)]
+    found: list[OutlineHypothesis] = []
+    for each in sorted(
+        outlines, key=lambda each: (each.score < SCORE_THRESHOLD, -each.placement.explained_length)
+    ):
+        is_taken = any(other.placement.shares_edges(each.placement) for other in found)
+        if each.pose_score >= SCORE_THRESHOLD and not is_taken:
+            found.append(each)
+    return found
 
 
 def same_region(a: Hypothesis, b: Hypothesis) -> bool:
     """Whether `b` rests on the pixels that `a` explains. Overlapping objects do not, nor a small inset."""
-    if not a.touches(b.box) or not len(points := b.comparison.agreeing_points()):
+    if not a.touches(b.box) or a.basis == b.basis == "outline":  # `best_outlines` has compared those.
+        return False
+    is_alike_in_size = 1 / _MAX_AREA_RATIO < a.area / b.area < _MAX_AREA_RATIO
+    if a.basis != b.basis:
+        covered = sorted(
+            float(one.comparison.covers(other.photo_points).mean()) for one, other in ((a, b), (b, a))
+        )
+        return covered[1] > _MIN_COVERED and (
+            a.label == b.label or (is_alike_in_size and covered[0] > _MIN_EXPLAINED)
+        )
+    if not len(points := b.comparison.agreeing_points()):
         return False
     explained = float(a.comparison.explains(points).mean())
     if a.label != b.label:
-        return explained > 0.4 and 0.3 < a.area / b.area < 3.3
-    covered = float(a.comparison.covers(points).mean())
-    is_other_side = a.view != b.view and covered > 0.6
-    return is_other_side or explained > min(max(covered / 2, 0.15), 0.4)
+        return explained > _MIN_EXPLAINED and is_alike_in_size
+    share = float(a.comparison.covers(points).mean())
+    is_other_view = a.view != b.view and share > _MIN_COVERED
+    return is_other_view or explained > min(max(share / 2, _MIN_EXPLAINED_BY_SAME_LABEL), _MIN_EXPLAINED)
 
 
-def _best_of_each_label(hypotheses: list[Hypothesis], score_margin: float) -> list[Hypothesis]:
-    """Of hypotheses that come best score first: among those that score alike, the best aligned."""
-    best: dict[str, Hypothesis] = {}
-    for each in hypotheses:
-        other = best.setdefault(each.label, each)
-        if each.score > other.score - score_margin and each.comparison.support > other.comparison.support:
-            best[each.label] = each
-    return list(best.values())
+def _best_of_each_label(hypotheses: list[Hypothesis], query: Query) -> list[Hypothesis]:
+    """For each label, the best aligned of its hypotheses that score alike."""
+    options, best = query.options.conflicts, []
+    for label in dict.fromkeys(each.label for each in hypotheses):
+        own = [each for each in hypotheses if each.label == label]
+        least = max(each.pose_score for each in own) - options.score_margin
+        best.append(
+            max(own, key=lambda each: (each.pose_score > least, _suits(each, query), each.comparison.support))
+        )
+    return best
+
+
+def _suits(hypothesis: Hypothesis, query: Query) -> bool:
+    """Whether its source is the more exact one for its view."""
+    keypoints = query.store.textureless_views.get(hypothesis.view, math.inf)
+    return (hypothesis.basis == "outline") == (keypoints < query.options.conflicts.min_keypoints_over_outline)
+
+
+def _is_other_part(a: Hypothesis, b: Hypothesis, options: ConflictOptions) -> bool:
+    """Whether `b` is another plane of the solid that `a` has found: another face of a box, or of a building."""
+    if a.label != b.label or a.basis == "outline" or not options.merges_planes:
+        return False
+    if a.view != b.view:
+        return _share_an_edge(a, b) and min(map(_foreshortening, (a, b))) < _MAX_FORESHORTENING
+    # Of two instances that overlap so much, the one in front would agree nearly everywhere.
+    is_partial = max(a.agreement, b.agreement) < options.max_agreement_of_planes
+    return is_partial and min(one.comparison.covers(other.centre[None])[0] for one, other in ((a, b), (b, a)))
+
+
+def _share_an_edge(a: Hypothesis, b: Hypothesis) -> bool:
+    """Neighbouring faces run along their common edge in opposite directions."""
+    starts, ends = (np.roll(a.corners, shift, axis=0)[:, None] for shift in (0, -1))
+    gaps = np.maximum(
+        *(
+            np.linalg.norm(own - np.roll(b.corners, shift, axis=0), axis=2)
+            for own, shift in ((starts, -1), (ends, 0))
+        )
+    )
+    return bool((gaps < _MAX_EDGE_GAP * np.linalg.norm(ends - starts, axis=2)).any())
+
+
+def _foreshortening(hypothesis: Hypothesis) -> float:
+    centre = hypothesis.reference.template.corners.mean(axis=0).tolist()
+    scales = np.linalg.svd(np.reshape(jacobian(hypothesis.comparison.matrix.tolist(), *centre), (2, 2)))[1]
+    return float(scales[1] / scales[0])

@@ -1,14 +1,15 @@
 """Why a search answered as it did: what was shortlisted, what matched, and the test that each failed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 from whatwhere.image import ImageLike, Picture
 from whatwhere.image.draw.notebook import SelfShown
-from whatwhere.image.drawing import contact_sheet, draw_matches
+from whatwhere.image.drawing import contact_sheet, draw_matches, from_original
 from whatwhere.recognition.conflicts import resolve_conflicts, same_region
 from whatwhere.recognition.detections import detections_of
 from whatwhere.recognition.hypothesis import Hypothesis
@@ -21,6 +22,7 @@ from whatwhere.verification.score import SCORE_THRESHOLD
 _MAX_FAILURES = 6
 _MAX_PANELS = 12
 _PANEL_SIDE = 480
+_TINT = 255, 0, 200, 70
 
 
 class Verdict(NamedTuple):
@@ -51,11 +53,22 @@ class Explanation(SelfShown):
                 if hypothesis
                 else (nothing, nothing, None)
             )
+            if len(cells := _differences(hypothesis)):  # The marks matter, and matches would hide them.
+                photo, drawn = _marked(photo, cells), (nothing, nothing, drawn[2])
             panels.append(draw_matches(verdict.jpeg, photo, *drawn, max_side=_PANEL_SIDE))
             captions.append(f"{verdict.label}: {verdict.outcome}")
         return contact_sheet(panels, captions, side=_PANEL_SIDE * 3 // 2)
 
     _picture = picture
+
+
+def _marked(photo: Picture, cells: NDArray[np.float64]) -> Picture:
+    """The photo with some cells tinted."""
+    canvas = Image.fromarray(photo.pixels)
+    pen = ImageDraw.Draw(canvas, "RGBA")
+    for corners in cells:
+        pen.polygon(from_original(photo, corners).ravel().tolist(), _TINT, _TINT[:3])
+    return replace(photo, pixels=np.asarray(canvas))
 
 
 def explain(
@@ -65,6 +78,7 @@ def explain(
     mask: ImageLike | None = None,
     mirrored: bool = False,
     thorough: bool = False,
+    similar: bool = False,
 ) -> Explanation:
     """See `Catalog.explain`."""
     queries = queries_of(store, image, mask, mirrored, thorough)
@@ -73,7 +87,7 @@ def explain(
         verdicts, shown = _verdicts(query, found), query.photo.picture(2 * _PANEL_SIDE)
         lines += [_summary(query), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
         panels += [(verdict, shown) for verdict in verdicts[:_MAX_PANELS]]
-    return Explanation(detections_of(queries[0].photo.size, *answers), lines, panels)
+    return Explanation(detections_of(queries[0].photo.size, *answers, similar=similar), lines, panels)
 
 
 def _summary(query: Query) -> str:
@@ -106,7 +120,12 @@ def _verdicts(query: Query, found: list[Hypothesis]) -> list[Verdict]:
         failures.setdefault(label, Verdict(label, "no pose", reason, jpeg, None))
     for each in found:
         failures.pop(each.label, None)
-    successes = [_verdict(each, f"found, score {each.score:.2f}", each.measures) for each in found]
+    successes = [
+        _verdict(each, f"found, score {each.score:.2f}", each.measures)
+        if each.is_exact
+        else _look_alike(each)
+        for each in found
+    ]
     return successes + list(failures.values())[:_MAX_FAILURES]
 
 
@@ -114,12 +133,28 @@ def _verdict(hypothesis: Hypothesis, outcome: str, reason: str) -> Verdict:
     return Verdict(hypothesis.label, outcome, reason, hypothesis.reference.stored.jpeg, hypothesis)
 
 
+def _look_alike(hypothesis: Hypothesis) -> Verdict:
+    where = "differs where it is marked" if len(_differences(hypothesis)) else "differs a little throughout"
+    reason = f"{hypothesis.measures}, but its print or colour {where}"
+    return _verdict(hypothesis, f"a look-alike, score {hypothesis.score:.2f}", reason)
+
+
+def _differences(hypothesis: Hypothesis | None) -> NDArray[np.float64]:
+    """The corners of each cell in which a look-alike differs, in the photo."""
+    if hypothesis is None or hypothesis.is_exact or hypothesis.contradiction is None:
+        return np.empty((0, 4, 2))
+    return hypothesis.contradiction.cells
+
+
 def _failure(hypothesis: Hypothesis, found: list[Hypothesis]) -> tuple[str, str]:
     if hypothesis.rejection == "ambiguous":
         return hypothesis.rejection, "its pattern repeats, and fits as well one tile further"
     if hypothesis.rejection:
-        return "agrees in a small part only", hypothesis.measures
-    if hypothesis.score >= SCORE_THRESHOLD:
+        return (
+            "agrees in a small part only",
+            f"{hypothesis.inliers} matches, in a part as small as a logo or a frame",
+        )
+    if hypothesis.pose_score >= SCORE_THRESHOLD:
         winner = next((each.label for each in found if same_region(each, hypothesis)), "a look-alike")
         return f"lost to {winner}", "that fits better where the two differ"
-    return f"{hypothesis.evidence.weakest}, score {hypothesis.score:.2f}", hypothesis.measures
+    return f"{hypothesis.evidence.weakest}, score {hypothesis.pose_score:.2f}", hypothesis.measures

@@ -12,6 +12,8 @@ from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.lazy import cached_property
 from whatwhere.recognition.reference import Reference
 from whatwhere.verification.comparison import Comparison
+from whatwhere.verification.contradiction import Contradiction
+from whatwhere.verification.score import SCORE_THRESHOLD
 
 _MIN_SHARED_CELLS = 0.4  # of those that agree, for two hypotheses to be of one object
 _MIRROR_MARGIN = 0.1  # in agreement
@@ -40,8 +42,12 @@ class Hypothesis:
         The inlier matches.
     comparison : Comparison
         The reference beside the photo. Its ``matrix`` is the pose.
+    pose_score : float
+        How likely it is, from the `evidence`, that this object or a look-alike of it lies there.
+    score : float
+        How likely it is that the object itself does, which a `contradiction` lowers.
     rejection : str or None
-        What rules it out whatever the `evidence`. Its `score` is then 0.
+        What rules it out whatever the evidence. Both scores are then 0.
     """
 
     basis: ClassVar[str] = "keypoints"
@@ -54,8 +60,10 @@ class Hypothesis:
     photo_points: NDArray[np.float64]
     comparison: Comparison
     evidence: Evidence
+    pose_score: float
     score: float
-    rejection: str | None
+    rejection: str | None = None
+    contradiction: Contradiction | None = None
 
     @property
     def inliers(self) -> int:
@@ -64,6 +72,26 @@ class Hypothesis:
     @property
     def agreement(self) -> float:
         return self.comparison.agreement
+
+    @property
+    def agreement_of_greys(self) -> float:
+        """The same for every source. An outline may agree though its greys are reversed or equal."""
+        return self.comparison.loose_agreement
+
+    @property
+    def exactness(self) -> float:
+        """How likely it is to be the object itself rather than a look-alike."""
+        return self.score / self.pose_score if self.pose_score else 0
+
+    @property
+    def is_exact(self) -> bool:
+        """False if its pose would be accepted but for a contradiction."""
+        return not self.score < SCORE_THRESHOLD <= self.pose_score
+
+    @property
+    def outline(self) -> NDArray[np.float64]:
+        """The polygon around the object, in its stored picture."""
+        return self.reference.outline
 
     @cached_property
     def corners(self) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry import transform_points
 from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.options import ConflictOptions
@@ -21,6 +22,7 @@ _MAX_SIDE = 240
 _CELL_SIDE = 8
 _BLOCK_SIDE = 4
 
+_NEUTRAL_VOTE = 0.35  # of a cell, which speaks neither for nor against
 _OTHER_HUE = 0.15  # a distance between log chromaticities
 
 
@@ -38,11 +40,24 @@ def margin(a: Hypothesis, b: Hypothesis, photo: QueryImage, options: ConflictOpt
     views = (a.reference.colours, frame.to_reference), (b.reference.colours, to_b), (photo.colours, to_photo)
     hues = [block_colours(channels, matrix, counted, _BLOCK_SIDE)[1:] for channels, matrix in views]
     by_edges = _margin_in_edges(frame.edges, b_edges, edge_field(plane), counted)
+    against_a, against_b = (each.contradiction.log_odds if each.contradiction else 0 for each in (a, b))
     return (
         options.edge_weight * by_edges
         + options.hue_weight * _margin_in_hue(*hues)
-        + options.logit_weight * (a.evidence.log_odds - b.evidence.log_odds)
+        + options.logit_weight * (a.evidence.log_odds - b.evidence.log_odds) * (a.basis == b.basis)
+        + options.contradiction_weight * (against_b - against_a)
+        + options.extent_weight * (_support_beyond(a, b) - _support_beyond(b, a))
     )
+
+
+def _support_beyond(a: Hypothesis, b: Hypothesis) -> float:
+    """How far the part of `a` that lies outside `b` agrees, or if negative differs, as a share of its detail."""
+    comparison = a.comparison
+    centres = transform_points(
+        comparison.matrix @ comparison.template.to_reference, comparison.centres.reshape(-1, 2)
+    )
+    weights = comparison.weights.ravel() * ~b.comparison.covers(centres)
+    return float(weights @ (comparison.votes.ravel() - _NEUTRAL_VOTE)) / (comparison.detail + 1e-6)
 
 
 def _margin_in_edges(a: NDArray, b: NDArray, photo: NDArray, counted: NDArray[np.bool_]) -> float:

@@ -65,6 +65,10 @@ class VerificationOptions:
     rejects_partial_matches: bool = True
     #: Whether a repeating pattern is moved to its best period, and rejected if none stands out.
     checks_repeats: bool = True
+    #: Whether look-alikes are told from the object. That compares greys, so it needs some agreement in them,
+    #: which an outline on a ground of any colour may lack.
+    checks_contradictions: bool = True
+    min_agreement_to_contradict: float = 0.2
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,19 @@ class ConflictOptions:
     min_competing_score: float = 0.05
     #: Within this margin of a label's best score, its best aligned pose is taken.
     score_margin: float = 0.1
-    #: The weights of edges, hue and the log odds, when two look-alikes are compared where they differ.
+    #: The weights of edges, hue, the pose's log odds and those of a contradiction, when two look-alikes are
+    #: compared where they differ.
     edge_weight: float = 2.0
     hue_weight: float = 1.0
     logit_weight: float = 0.06
+    contradiction_weight: float = 0.1
+    #: The weight of the parts that only one of the two has, which tells a picture from a detail of it.
+    extent_weight: float = 6.0
+    #: A textureless view with so many keypoints is placed by them, where its outline finds it too.
+    min_keypoints_over_outline: int = 100
+    #: Whether two faces of a box, or two partly agreeing planes of a building, count as one instance.
+    merges_planes: bool = True
+    max_agreement_of_planes: float = 0.6
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,8 @@ def find(
     mask: ImageLike | None = None,
     mirrored: bool = False,
     thorough: bool = False,
+    similar: bool = False,
 ) -> list[Detection]:
     """See `Catalog.find`."""
     queries = queries_of(store, image, mask, mirrored, thorough)
-    return detections_of(queries[0].photo.size, *map(resolve_conflicts, queries))
+    return detections_of(queries[0].photo.size, *map(resolve_conflicts, queries), similar=similar)

@@ -45,7 +45,8 @@ class Query:
         return [each for each in self.hypotheses if each.basis == basis]
 
     def accepted(self) -> list[Hypothesis]:
-        return [each for each in self.hypotheses if each.score >= SCORE_THRESHOLD]
+        """The hypotheses that found an object, or a look-alike of one."""
+        return [each for each in self.hypotheses if each.pose_score >= SCORE_THRESHOLD]
 
 
 class Retriever(Protocol):

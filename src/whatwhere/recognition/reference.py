@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from whatwhere.errors import ImageError
+from whatwhere.geometry import outline, transform_points
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
 from whatwhere.image.filters.foreground import SegmentedObject, has_uniform_background, segment_foreground
 from whatwhere.image.io.decoding import stored_size
@@ -17,6 +18,7 @@ from whatwhere.keypoints.describe.sift import best_features
 from whatwhere.keypoints.detect.scale_space import ScaleSpace
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import cached_property
+from whatwhere.recognition.object_outline import outline_of
 from whatwhere.verification.reference_template import ReferenceTemplate
 
 if TYPE_CHECKING:
@@ -27,14 +29,21 @@ DESCRIPTION_VERSION = 1
 
 WORKING_SIDE = 640
 MAX_FEATURES = 1000
-_PATTERN_SIDE, _COLOUR_SIDE = 250, 100
-_LEAST_FEATURES = 10
-_FEW_BLURS, _BLUR_SCALE = 60, 6  # So few keypoints, none finer than so many pixels, are haze.
-_ENOUGH_WITHOUT_DOUBLING = 500
-# With fewer features than the first of a pair, a picture that is as plain as the second counts as plain.
-_PLAINNESS = (40, 0.7), (100, 0.8), (500, 0.95)
-_LEAST_CONTRAST, _LEAST_EXTENT, _LEAST_SHARPNESS, _LEAST_TURNING = 24, 20, 0.11, 0.2
-_LEAST_SIDE = 8
+_TEMPLATE_SIDE = 250  # the least at which the picture is decoded for verification, in pixels
+_COLOUR_SIDE = 100
+_MIN_FEATURES = 10
+# A picture with fewer keypoints than this, and none finer than this scale, is all blur.
+_MIN_BLURRED_FEATURES = 60
+_BLUR_SCALE = 6
+_MIN_EXTREMA_WITHOUT_DOUBLING = 500
+# With fewer features than the first of a pair, a picture that is as smooth as the second is textureless.
+_SMOOTHNESS = (40, 0.7), (100, 0.8), (500, 0.95)
+# What an outline needs.
+_MIN_CONTRAST = 24  # grey levels
+_MIN_EXTENT = 20  # pixels
+_MIN_SHARPNESS = 0.11
+_MIN_TURNING = 0.2  # full turns
+_MIN_SIDE = 8  # pixels
 _TOO_LITTLE = "it is blank, faint, blurred or tiny"
 
 
@@ -58,13 +67,13 @@ class Reference:
     def features(self) -> Features:
         picture = self._load()
         space = ScaleSpace(picture.pixels)
-        if len(space.extrema) < _ENOUGH_WITHOUT_DOUBLING:
+        if len(space.extrema) < _MIN_EXTREMA_WITHOUT_DOUBLING:
             space.double()
         return best_features(space, MAX_FEATURES, picture.mask)
 
     @cached_property
     def template(self) -> ReferenceTemplate:
-        return ReferenceTemplate(self._load(_PATTERN_SIDE))
+        return ReferenceTemplate(self._load(_TEMPLATE_SIDE))
 
     @cached_property
     def detailed_template(self) -> ReferenceTemplate:
@@ -76,14 +85,26 @@ class Reference:
         """Red, green and blue."""
         return channels_of(load(self.stored.jpeg, colour=True, min_side=_COLOUR_SIDE, max_side=WORKING_SIDE))
 
+    @cached_property
+    def outline(self) -> NDArray[np.float64]:
+        """The (N, 2) polygon around the object, clockwise."""
+        if (silhouette := self.template.silhouette()) is None:
+            return outline(np.eye(3), self.size)
+        return transform_points(silhouette[1], outline_of(silhouette[0]))
+
+    @cached_property
+    def shape_outline(self) -> NDArray[np.float64]:
+        """The same for a textureless view, which stands out by its colour."""
+        return outline_of(self.figure.mask())
+
     @property
     def figure(self) -> SegmentedObject:
-        """Of a plain view only."""
+        """Of a textureless view only."""
         return segment_foreground(self._load(colour=True))
 
     @cached_property
     def shape(self) -> "ShapeModel":
-        """Of a plain view only."""
+        """Of a textureless view only."""
         from whatwhere.outlines.model import ShapeModel  # Other catalogs never load it.
 
         return ShapeModel(self.figure)
@@ -117,27 +138,27 @@ def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = 
     reference = Reference(_compress(picture))
     count, obstacle = len(reference.features), _obstacle_to_outline(reference, picture)
     reference.is_textureless = obstacle is None
-    if obstacle and count < _LEAST_FEATURES:
+    if obstacle and count < _MIN_FEATURES:
         raise ImageError(
             f"{name or name_of(image)}: too little detail to be recognised ({count} keypoints, and "
-            f"{_LEAST_FEATURES} are needed): {obstacle}"
+            f"{_MIN_FEATURES} are needed): {obstacle}"
         )
-    if obstacle and count < _FEW_BLURS and reference.features.scales.min() > _BLUR_SCALE:
+    if obstacle and count < _MIN_BLURRED_FEATURES and reference.features.scales.min() > _BLUR_SCALE:
         raise ImageError(f"{name or name_of(image)}: too little detail to be recognised: it is all blurred")
     return reference
 
 
 def _obstacle_to_outline(reference: Reference, picture: Picture) -> str | None:
     """Why it cannot be found by its outline, if so. The cheap tests, which texture fails, come first."""
-    least = next((share for count, share in _PLAINNESS if len(reference.features) < count), None)
-    if least is None or min(picture.pixels.shape[:2]) < _LEAST_SIDE or not has_uniform_background(picture):
+    least = next((share for count, share in _SMOOTHNESS if len(reference.features) < count), None)
+    if least is None or min(picture.pixels.shape[:2]) < _MIN_SIDE or not has_uniform_background(picture):
         return _TOO_LITTLE
     figure = segment_foreground(picture)
-    if figure.smoothness < least or figure.contrast < _LEAST_CONTRAST or figure.extent < _LEAST_EXTENT:
+    if figure.smoothness < least or figure.contrast < _MIN_CONTRAST or figure.extent < _MIN_EXTENT:
         return _TOO_LITTLE
-    if not reference.shape.templates or reference.shape.sharpness < _LEAST_SHARPNESS:
+    if not reference.shape.templates or reference.shape.sharpness < _MIN_SHARPNESS:
         return _TOO_LITTLE
-    if reference.shape.turning < _LEAST_TURNING:
+    if reference.shape.turning < _MIN_TURNING:
         return "its outline has no corner or tight bend, so it could not be told from chance"
     return None
 

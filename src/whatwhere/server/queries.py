@@ -22,13 +22,14 @@ async def find(
     image: Photo,
     mirrored: Annotated[bool, Query(description="Also report mirror images.")] = False,
     thorough: Annotated[bool, Query(description="Look closer even when the answer seems clear.")] = False,
+    similar: Annotated[bool, Query(description="Also report look-alikes, with `exact` false.")] = False,
     matches: Annotated[bool, Query(description="Give each detection its `view` and `matches`.")] = False,
 ) -> Answer:
     """Say which objects appear in a photo, and where, best first."""
 
     def job() -> Answer:
         with service.picture(image) as photo:
-            detections = service.catalog.find(photo, mirrored=mirrored, thorough=thorough)
+            detections = service.catalog.find(photo, mirrored=mirrored, thorough=thorough, similar=similar)
         records = [each.to_json() | (_evidence(each) if matches else {}) for each in detections]
         return Answer({"image": image.filename, "detections": records})
 

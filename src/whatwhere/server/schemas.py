@@ -28,7 +28,10 @@ class DetectionSchema(_LibrarySchema):
     label: str
     score: float = Field(ge=0, le=1)
     box: tuple[float, float, float, float] = Field(description="x0, y0, x1, y1")
-    corners: tuple[Point, Point, Point, Point] = Field(description="Clockwise from the reference's top-left.")
+    corners: tuple[Point, Point, Point, Point] = Field(description="Around the object, clockwise.")
+    basis: Literal["keypoints", "outline"] = Field(description="The evidence that it was found by.")
+    outline: list[Point] = Field(description="The object's own edge.")
+    exact: bool = Field(True, description="False for a look-alike, which only `similar` returns.")
     mirrored: bool = False
     view: int | None = Field(None, description="With `matches`: which picture of the object was matched.")
     matches: MatchesSchema | None = None

@@ -4,6 +4,7 @@ These are the inputs of the network in `contradiction`. They are correlations an
 about what either picture shows, so that what is learned on made-up prints carries over to real ones.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ from numpy.typing import NDArray
 from whatwhere.image.filters.gaussian import GREY_STEP
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.verification.blur_matching import equally_sharp
-from whatwhere.verification.colour import log_colours
+from whatwhere.verification.colour import log_colours, view_colours
 from whatwhere.verification.edge_cells import MARGIN, REACH, compare_cells, edge_field
 from whatwhere.verification.reference_template import ScaledTemplate
 
 CELL_SIDE = 8  # pixels
-FEATURE_COUNT = 34
+FEATURE_COUNT = 39
 
 _BLOCK_SIDE = CELL_SIDE // 2
+_VEIL_PRIOR = 0.15  # how firmly the veil of glare is taken to be grey
 _MAX_CAST = 0.6  # in log chromaticity. No light is more coloured, once a camera has balanced it.
 
 
@@ -44,14 +46,16 @@ def cell_features(
     known, seen = equally_sharp(known, seen, counted)
     fine = compare_cells(edge_field(known), edge_field(seen), counted, CELL_SIDE)
     # At half the size, cells shift twice as far, which tells parallax and creases from another print.
-    coarse = compare_cells(edge_field(_halved(known)), edge_field(_halved(seen)), _halved_mask(counted), _BLOCK_SIDE)
+    coarse = compare_cells(
+        edge_field(_halved(known)), edge_field(_halved(seen)), _halved_mask(counted), _BLOCK_SIDE
+    )
 
     rows, columns = fine.seen.shape
     from_blocks = np.diag([_BLOCK_SIDE, _BLOCK_SIDE, 1.0])
     from_blocks[:2, 2] = MARGIN + (_BLOCK_SIDE - 1) / 2
     size = 2 * columns, 2 * rows
-    known_colours = _by_cell(log_colours(reference.colours, frame.to_reference @ from_blocks, size))
-    seen_colours = _by_cell(log_colours(photo.colours, to_photo @ from_blocks, size))
+    known_colours = _by_cell(view_colours(reference.colours, frame.to_reference @ from_blocks, size))
+    seen_colours = _by_cell(view_colours(photo.colours, to_photo @ from_blocks, size))
     agreeing = fine.seen * fine.detail * np.square(coarse.best_similarity.clip(0)) + 1e-3 * fine.seen
 
     features = np.stack(
@@ -105,39 +109,55 @@ def _contrasts(known: NDArray[np.int16], seen: NDArray[np.int16], weights: NDArr
     return features
 
 
-def _colour_features(known: NDArray, seen: NDArray, weights: NDArray) -> list[NDArray]:
-    """From the (3, 4, rows, columns) log colours of each cell's blocks, and the weight of its agreement."""
-    known_hue, seen_hue = known[1] + 1j * known[2], seen[1] + 1j * seen[2]
-    # The light's colour shows best on what is light and neutral in the reference.
-    neutral = weights * np.exp(2 * known[0] - 11) / (1 + np.square(abs(known_hue) / 0.15))
-    cast = complex((neutral * (seen_hue - known_hue)).sum() / (neutral.sum() + 1e-9))
-    cast *= _MAX_CAST / max(abs(cast), _MAX_CAST)
-    balanced = seen_hue - np.complex64(cast)
+def _colour_features(known_rgb: NDArray, seen_rgb: NDArray, weights: NDArray) -> list[NDArray]:
+    """From the (3, 4, rows, columns) colours of each cell's blocks, and the weight of its agreement."""
+    weights = weights / (4 * weights.sum() + 1e-9)
+    block_weights = np.tile(weights.ravel(), 4)
 
     def mean(values: NDArray) -> float:
-        return float((values * weights).sum() / (4 * weights.sum() + 1e-9))
+        return float(values.ravel() @ block_weights)
 
-    product, known_chroma, seen_chroma = balanced * known_hue.conj(), abs(known_hue), abs(balanced)
-    saturation = min(max(mean(product.real) / (mean(np.square(known_chroma)) + 0.005), 0.2), 2)
-    distance = abs(balanced - np.float32(saturation) * known_hue)
-    norms = (known_chroma + 0.1) * (seen_chroma + 0.1)
-    tone = seen[0] - known[0]
+    known, seen = log_colours(known_rgb), log_colours(seen_rgb)
+    known_chroma, neutral = np.hypot(known[1], known[2]), np.exp(2 * known[0] - 11)
+    # The light's colour shows best on what is light and neutral in the reference.
+    neutral /= 1 + np.square(known_chroma / 0.15)
+    cast = np.array([mean(neutral * (seen[axis] - known[axis])) for axis in (1, 2)]) / (mean(neutral) + 1e-9)
+    cast *= _MAX_CAST / max(math.hypot(*cast), _MAX_CAST)
+    red, blue = seen[1] - float(cast[0]), seen[2] - float(cast[1])
+
+    dot, cross, seen_chroma = (
+        red * known[1] + blue * known[2],
+        red * known[2] - blue * known[1],
+        np.hypot(red, blue),
+    )
+    saturation = min(max(mean(dot) / (mean(np.square(known_chroma)) + 0.005), 0.2), 2)
+    distance = 3 * np.hypot(red - saturation * known[1], blue - saturation * known[2])
+    relit, veil_chroma = _relit(known_rgb, seen_rgb, block_weights)
+    residual = 3 * np.hypot(*(log_colours(relit)[1:] - seen[1:]))
+    norms, tone = (known_chroma + 0.1) * (seen_chroma + 0.1), seen[0] - known[0]
     per_block = [
-        2 * known_chroma,
-        2 * seen_chroma,
-        product.real / norms,
-        abs(product.imag) / norms,
-        3 * distance,
-        tone - np.float32(mean(tone)),
-        seen[0] - 4.8,
-        known[0] - 4.8,
-        2 * seen[1],
-        2 * seen[2],
+        *(2 * known_chroma, 2 * seen_chroma, dot / norms, abs(cross) / norms, distance, residual),
+        *(tone - mean(tone), seen[0] - 4.8, known[0] - 4.8, 2 * seen[1], 2 * seen[2]),
+        (seen_rgb.max(axis=0) - 225).clip(0) / 30,  # A clipped channel changes the hue.
     ]
-    overall = 2 * abs(cast), saturation, min(4 * mean(abs(seen_hue - np.complex64(complex(mean(seen[1]), mean(seen[2]))))), 1)
+    colourfulness = min(4 * mean(np.hypot(seen[1] - mean(seen[1]), seen[2] - mean(seen[2]))), 1)
+    overall = 2 * math.hypot(*cast), saturation, colourfulness, veil_chroma
     return [
         *(np.add.reduce(per_block, axis=1) / 4),
-        3 * distance.min(axis=0),
-        3 * distance.max(axis=0),
+        *(distance.min(axis=0), distance.max(axis=0), residual.min(axis=0), residual.max(axis=0)),
         *(np.full_like(weights, value) for value in overall),
     ]
+
+
+def _relit(known: NDArray, seen: NDArray, weights: NDArray) -> tuple[NDArray[np.float32], float]:
+    """`known` under the gain and veil in each channel that best give `seen`, and how coloured that veil is."""
+    x, y = known.reshape(3, -1), seen.reshape(3, -1)
+    mean_x, mean_y, xx, xy = (each @ weights for each in (x, y, x * x, x * y))
+    gain = (xy - mean_x * mean_y).sum() / ((xx - mean_x**2).sum() + 100)
+    grey_veil = (mean_y - gain * mean_x).mean()
+    # Least squares for each channel, with its veil drawn towards the grey one.
+    target, count = mean_y + _VEIL_PRIOR * grey_veil, 1 + _VEIL_PRIOR
+    gains = ((count * xy - mean_x * target) / (count * xx - mean_x**2 + 1)).clip(0.05)
+    veils = (target - gains * mean_x) / count
+    relit = (x * gains[:, None] + veils[:, None]).clip(0, 255).reshape(known.shape)
+    return relit, min(float(np.ptp(veils)) / 40, 3)

@@ -17,10 +17,14 @@ _FAINT = 0.03  # a difference in logarithms that means nothing
 _FROM_RGB = np.array([[1 / 3, 1 / 3, 1 / 3], [0.9, -0.9, 0], [-0.35, -0.35, 0.7]], np.float32)
 
 
-def log_colours(channels: list[Mipmap], to_picture: NDArray, size: tuple[int, int]) -> NDArray[np.float32]:
-    """The log tone, red-green and blue-yellow (3, H, W) of a view."""
-    rgb = np.array([channel.view(to_picture, size)[0].ravel() for channel in channels], np.float32)
-    return (_FROM_RGB @ np.log(rgb / GREY_STEP + (128 + _BLACK))).reshape(3, size[1], size[0])
+def view_colours(channels: list[Mipmap], to_picture: NDArray, size: tuple[int, int]) -> NDArray[np.float32]:
+    """Red, green and blue (3, H, W) of a view, in grey levels."""
+    return np.array([channel.view(to_picture, size)[0] for channel in channels], np.float32) / GREY_STEP + 128
+
+
+def log_colours(rgb: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The log tone, red-green and blue-yellow of colours, both on the first axis."""
+    return (_FROM_RGB @ np.log(rgb.reshape(3, -1) + _BLACK)).reshape(rgb.shape)
 
 
 def block_colours(
@@ -29,7 +33,7 @@ def block_colours(
     """The (3, N) `log_colours` of each block of a view whose middle is `counted`."""
     middles = counted[block // 2 :: block, block // 2 :: block]
     from_blocks = to_picture @ [[block, 0, block // 2], [0, block, block // 2], [0, 0, 1]]
-    return log_colours(channels, from_blocks, middles.shape[::-1])[:, middles]
+    return log_colours(view_colours(channels, from_blocks, middles.shape[::-1])[:, middles])
 
 
 def correlation(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:

@@ -1,10 +1,10 @@
 """Whether a photo contradicts a reference that it agrees with in part: the test for look-alikes.
 
-A contradiction is a place on the object's surface, sharp and in view, where the reference has one print or colour
-and the photo another. Glare, fingers, stickers and handwriting only hide or add, creases and parallax only move,
-and a simple mark stays itself in any colour. No threshold on one measure separates these, so a small convolutional
-network weighs each cell's `cell_features` against those of its neighbours and of the whole object.
-``benchmarks/calibration/contradiction.py`` trains it.
+A contradiction is a place on the object's surface, sharp and in view, where the reference has one print or
+colour and the photo another. Glare, fingers, stickers and handwriting only hide or add, creases and parallax
+only move, and a simple mark stays itself in any colour. No threshold on one measure separates these, so a
+small convolutional network weighs each cell's `cell_features` against those of its neighbours and of the
+whole object. ``benchmarks/calibration/contradiction.py`` trains it.
 """
 
 import math
@@ -23,7 +23,8 @@ from whatwhere.verification.edge_cells import MARGIN
 from whatwhere.verification.reference_template import ReferenceTemplate
 from whatwhere.verification.refine import refine_at
 
-#: The sides, in pixels, of a square as large as the compared frame: the least, and the most for two kinds of print.
+#: The sides, in pixels, of a square as large as the compared frame: the least, and the most for two kinds of
+#: print.
 MIN_SIDE = 64
 MAX_SIDE = 176
 MAX_SIDE_OF_FINE_PRINT = 400
@@ -41,9 +42,15 @@ class Contradiction(NamedTuple):
 
 
 def features_at(
-    template: ReferenceTemplate, colours: list[Mipmap], photo: Channels, matrix: NDArray[np.float64], max_side: int
+    template: ReferenceTemplate,
+    colours: list[Mipmap],
+    photo: Channels,
+    matrix: NDArray[np.float64],
+    max_side: int,
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-    """The `cell_features` at the most detail that both pictures have, and the map from their frame to the photo."""
+    """The `cell_features` at the most detail that both pictures have, and the map from their frame to the
+    photo.
+    """
     side_in_photo = math.sqrt(area_of(transform_points(matrix, template.corners))) / photo.greys.pixel_size
     side = _MAX_ENLARGEMENT * min(side_in_photo, template.side / template.greys.pixel_size)
     frame = template.draw(min(max(side, MIN_SIDE), max_side), CELL_SIDE)
@@ -59,7 +66,9 @@ def contradiction_of(features: NDArray[np.float32], to_photo: NDArray[np.float64
     return Contradiction(log_odds, transform_points(to_photo, corners.reshape(-1, 2)).reshape(-1, 4, 2))
 
 
-def run_network(features: NDArray[np.float32], weights: dict[str, NDArray]) -> tuple[float, NDArray[np.float32]]:
+def run_network(
+    features: NDArray[np.float32], weights: dict[str, NDArray]
+) -> tuple[float, NDArray[np.float32]]:
     """The log odds of a contradiction anywhere, and in each cell."""
     is_seen = features[..., :1] > 0
     count = np.float32(max(np.count_nonzero(is_seen), 1))
@@ -73,9 +82,13 @@ def run_network(features: NDArray[np.float32], weights: dict[str, NDArray]) -> t
 
     hidden = np.maximum(dense("input", features), 0) * is_seen
     for layer, dilation in enumerate(DILATIONS):
-        update = dense(f"local{layer}", _neighbourhoods(hidden, dilation)) + dense(f"global{layer}", pooled(hidden))
+        update = dense(f"local{layer}", _neighbourhoods(hidden, dilation)) + dense(
+            f"global{layer}", pooled(hidden)
+        )
         hidden += np.maximum(update, 0) * is_seen
-    verdict = dense("verdict", np.maximum(dense("summary", pooled(np.maximum(dense("head", hidden), 0) * is_seen)), 0))
+    verdict = dense(
+        "verdict", np.maximum(dense("summary", pooled(np.maximum(dense("head", hidden), 0) * is_seen)), 0)
+    )
     return float(verdict[0]), np.where(is_seen, dense("cells", hidden), -np.inf)[..., 0]
 
 

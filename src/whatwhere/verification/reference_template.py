@@ -16,6 +16,7 @@ from whatwhere.verification.edge_cells import MARGIN, edge_field
 CELL_SIDES = {120: 12, 80: 10, 54: 9, 36: 7}
 
 _BACKDROP_TOLERANCE = 8  # grey levels
+_MAX_PAPER_SHARE = 0.45  # of an object on a backdrop, that may have the backdrop's grey
 _BLANK = 12 * GREY_STEP  # from the paper's grey
 _MIN_BLANK_SHARE = 0.55
 _MIN_VARIATION_GAIN = 1.9
@@ -48,7 +49,9 @@ class ReferenceTemplate:
 
     def __init__(self, picture: Picture) -> None:
         self.size = picture.size
-        mask = _object_mask(picture)
+        is_masked = picture.mask is not None and picture.mask.any()
+        self._picture, self._foreground = picture, picture.mask if is_masked else _foreground(picture.pixels)
+        mask = None if self._foreground is None else _with_rim(picture.pixels, self._foreground)
         self.greys = Mipmap(picture.pixels, picture.to_original, mask)
         self._templates: dict[int, ScaledTemplate] = {}
         self.box = -0.5, -0.5, self.size[0] - 0.5, self.size[1] - 0.5
@@ -69,15 +72,39 @@ class ReferenceTemplate:
         left, top, right, bottom = self.box
         return math.sqrt((right - left) * (bottom - top))
 
+    def silhouette(self) -> tuple[NDArray[np.bool_], NDArray[np.float64]] | None:
+        """The object's own pixels, and the map from them to the original. None if it fills the picture.
+
+        What is mostly of the backdrop's own grey, as a document is, includes its margins.
+        """
+        picture, foreground = self._picture, self._foreground
+        if foreground is not None and foreground is not picture.mask:
+            backdrop = np.sort(picture.pixels[~foreground][::5])
+            greys = picture.pixels[::2, ::2][foreground[::2, ::2]].astype(np.int16)
+            if (
+                not len(backdrop)
+                or np.mean(abs(greys - backdrop[len(backdrop) // 2]) <= _BACKDROP_TOLERANCE // 2)
+                > _MAX_PAPER_SHARE
+            ):
+                return None
+        return None if foreground is None else (foreground, picture.to_original)
+
     @cached_property
     def is_fine_print(self) -> bool:
-        """Whether it is mostly blank paper with small print, as a document is, which only a large frame resolves."""
+        """Whether it is mostly blank paper with small print, as a document is, which only a large frame
+        resolves.
+        """
         template = self.scaled(120)
         small = self.greys.view(template.to_reference, template.size)[0]
-        if np.mean(abs(small - np.sort(small[::3, ::3], axis=None)[small.size // 18]) < _BLANK) < _MIN_BLANK_SHARE:
+        if (
+            np.mean(abs(small - np.sort(small[::3, ::3], axis=None)[small.size // 18]) < _BLANK)
+            < _MIN_BLANK_SHARE
+        ):
             return False
         # The total variation along a row stays the same at twice the size, unless that resolves more strokes.
-        large = self.greys.view(template.to_reference @ np.diag([0.5, 0.5, 1]), (2 * small.shape[1], 2 * len(small)))[0]
+        large = self.greys.view(
+            template.to_reference @ np.diag([0.5, 0.5, 1]), (2 * small.shape[1], 2 * len(small))
+        )[0]
         return bool(abs(np.diff(large[::2])).sum() > _MIN_VARIATION_GAIN * abs(np.diff(small)).sum())
 
     def scaled(self, side: int) -> ScaledTemplate:
@@ -128,12 +155,9 @@ class ReferenceTemplate:
         return [np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) for x, y in shortest]
 
 
-def _object_mask(picture: Picture) -> NDArray[np.bool_] | None:
+def _with_rim(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The pixels to compare. The rim is added where most edges lie on it, as for a plain shape."""
-    mask = _foreground(picture.pixels) if picture.mask is None or not picture.mask.any() else picture.mask
-    if mask is None:
-        return None
-    greys = picture.pixels.astype(np.int16)
+    greys = pixels.astype(np.int16)
     edges = (
         abs(greys[1:, 1:] - greys[1:, :-1]) + abs(greys[1:, 1:] - greys[:-1, 1:]) > 2 * _BACKDROP_TOLERANCE
     )

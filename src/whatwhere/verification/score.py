@@ -1,7 +1,7 @@
 """How sure a tested pose is: a logistic model over a few measures of it.
 
-The score estimates the probability that the pose is right. ``benchmarks/calibration/pose_score.py`` fits the weights
-on made-up photos, in which unrelated objects often share a logo, a line of text or a frame.
+The score estimates the probability that the pose is right. ``benchmarks/calibration/pose_score.py`` fits the
+weights on made-up photos, in which unrelated objects often share a logo, a line of text or a frame.
 """
 
 import math
@@ -52,19 +52,23 @@ class PoseEvidence(NamedTuple):
         """The test that a rejected pose failed worst, in words."""
         weights = WITH_COLOURS[1]
         where = "agrees in a small part only" if self.matches > math.log(12) else "edges differ"
+        if self.agreement > 0.5:  # What is in view agrees, so there is too little of it.
+            where = "mostly outside the photo" if self.visible < math.log(0.5) else "too small or simple"
         shortfalls = {
             "too few matches": weights.matches * (math.log(_ENOUGH_MATCHES) - self.matches),
             where: weights.remainder * (_ENOUGH_REMAINDER - self.remainder)
             + weights.breadth * (2 - self.breadth),
-            "mostly outside the photo": -weights.visible * self.visible,
             "colours differ": 0 if self.hue is None else (weights.hue or 0) * (0.3 - self.hue),
         }
+        outside = "mostly outside the photo"
+        shortfalls[outside] = shortfalls.get(outside, 0) - weights.visible * self.visible
         return max(shortfalls, key=shortfalls.__getitem__)
 
 
 # The bias, and a weight for each measure.
 FROM_EDGES = -7.99, PoseEvidence(1.89, 0.98, 0.84, 5.71, 2.5, -0.74)
 WITH_COLOURS = -6.15, PoseEvidence(1.55, 1.07, 2.04, 0.94, 1.97, -1.31, 3.62, 3.61)
+EXACTNESS = 1.0, 1.0
 
 
 def is_partial_match(comparison: Comparison, evidence: PoseEvidence, on_plane: int, off_plane: int) -> bool:
@@ -75,6 +79,12 @@ def is_partial_match(comparison: Comparison, evidence: PoseEvidence, on_plane: i
     is_solid = off_plane > 0.1 * on_plane and comparison.loose_agreement >= comparison.agreement + 0.1
     is_alone = evidence.remainder < _ENOUGH_REMAINDER and comparison.agreement < 0.5
     return on_plane + off_plane >= _ENOUGH_MATCHES and is_alone and not is_solid
+
+
+def exactness(log_odds_of_contradiction: float) -> float:
+    """How likely something that agrees with a reference is to be the object itself, and no look-alike."""
+    bias, slope = EXACTNESS
+    return 1 / (1 + math.exp(min(slope * log_odds_of_contradiction - bias, 50)))
 
 
 def max_score_for_size(side: float) -> float:

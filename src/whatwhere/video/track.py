@@ -66,7 +66,7 @@ class ObjectTrack:
         """Update the track from a detection. A well-tracked position is kept, as it jitters less."""
         is_steady = self.is_visible and self.hypothesis.agreement > _STEADY_RATIO * hypothesis.agreement
         self._move(
-            replace(self.hypothesis, score=hypothesis.score)
+            replace(self.hypothesis, score=hypothesis.score, pose_score=hypothesis.pose_score)
             if is_steady
             else self._with_last_shape(hypothesis),
             time,

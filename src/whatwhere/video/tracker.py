@@ -147,6 +147,7 @@ class Tracker:
         hypotheses = self._catalog._ask(
             lambda store: resolve_conflicts(run_stages(Query(store, photo), stages, thorough=not is_first))
         )
+        hypotheses = [each for each in hypotheses if each.is_exact]
         self._searched_at, self._fine_search_at = time, time if fine else self._fine_search_at
         self._tracks = [tracked for tracked in self._tracks if tracked.hypothesis.label in self._catalog]
 

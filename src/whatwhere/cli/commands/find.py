@@ -1,7 +1,4 @@
-"""``whatwhere find``.
-
-What ``whatwhere find`` does with a video.
-"""
+"""``whatwhere find``, for photos and videos."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,6 +65,7 @@ def find(
     mask: Mask = None,
     mirrored: Annotated[bool, Option("--mirrored", help="Find mirror images too.")] = False,
     thorough: Annotated[bool, Option("--thorough", help="Keep looking after a sure answer.")] = False,
+    similar: Annotated[bool, Option("--similar", help="Report look-alikes too, marked as such.")] = False,
     explain: Annotated[
         bool, Option("--explain", help="For one photo, say and draw why each candidate passed or failed.")
     ] = False,
@@ -95,14 +93,14 @@ def find(
     if explain and posing:
         raise ww.ArgumentError("--explain gives no pose")
     has_videos = any(map(is_video, inputs.paths))
-    if has_videos and (explain or mirrored or thorough or scheduler is not None):
-        raise ww.ArgumentError("--explain, --mirrored, --thorough and --scheduler take no video")
+    if has_videos and (explain or mirrored or thorough or similar or scheduler is not None):
+        raise ww.ArgumentError("--explain, --mirrored, --thorough, --similar and --scheduler take no video")
     if has_videos and posing and camera is None:
         raise ww.ArgumentError("a video has no EXIF, so a pose needs --camera")
 
     drawings = Drawings(draw, [objects, mask], inputs.pictures)
     catalog = open_objects(objects, label_by)
-    options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough}
+    options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough, "similar": similar}
     if mask is not None and scheduler is not None:
         options["mask"] = mask.read_bytes()  # Workers need not share this disk.
 

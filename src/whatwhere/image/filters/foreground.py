@@ -31,6 +31,13 @@ class SegmentedObject(NamedTuple):
     contrast: float  # in grey levels
     smoothness: float  # 1 if it has no detail but a few clear edges
 
+    def mask(self) -> NDArray[np.bool_]:
+        """The pixels that stand out from the background."""
+        return (
+            colour_distance(np.asarray(self.picture), self.background)
+            >= _FOREGROUND_THRESHOLD * self.contrast
+        )
+
     @property
     def extent(self) -> int:
         left, top, right, bottom = self.box

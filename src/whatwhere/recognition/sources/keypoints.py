@@ -47,6 +47,8 @@ class _PoseSource:
         self, query: Query, view: QueryView, candidate: CandidateView, hypotheses: list[Hypothesis]
     ) -> None:
         """Add a hypothesis for each pose that neither the query nor `hypotheses` already covers."""
+        if query.store.textureless_views.get(candidate.view, _MIN_KEYPOINTS) < _MIN_KEYPOINTS:
+            return
         failures, size = 0, query.store.reference(candidate.view).size
         min_area = (query.options.proposal.min_side * query.photo.greys.pixel_size) ** 2
         earlier = query.of_basis("keypoints")
@@ -61,7 +63,7 @@ class _PoseSource:
             ):
                 continue
             hypotheses.append(self.verifier(query, view, candidate, pose))
-            failures = 0 if hypotheses[-1].score >= SCORE_THRESHOLD else failures + 1
+            failures = 0 if hypotheses[-1].pose_score >= SCORE_THRESHOLD else failures + 1
             if failures == self.patience:
                 break
 
@@ -139,7 +141,7 @@ class RectifiedSource(_PoseSource):
         else:
             candidate = match_exhaustive(query.store, uncertain.view, view.features)
         self._verify_candidate(query, view, candidate, hypotheses)
-        if any(each.score >= SCORE_THRESHOLD for each in hypotheses):
+        if any(each.pose_score >= SCORE_THRESHOLD for each in hypotheses):
             for other in self.retriever(query.store, view.features):
                 if other.view != uncertain.view and other.support >= options.min_look_alike_support:
                     self._verify_candidate(query, view, other, hypotheses)
@@ -148,7 +150,8 @@ class RectifiedSource(_PoseSource):
 
 def confident(query: Query, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
     """Those whose keypoints need not be matched again."""
-    return [each for each in hypotheses if each.score >= query.options.proposal.confident_score]
+    least = query.options.proposal.confident_score
+    return [each for each in hypotheses if each.pose_score >= least and each.score >= SCORE_THRESHOLD]
 
 
 def explained(points: NDArray[np.float64], hypotheses: Sequence[Hypothesis]) -> NDArray[np.bool_]:
@@ -167,8 +170,8 @@ def _uncertain(query: Query) -> list[Hypothesis]:
     options, hypotheses = query.options.proposal, query.of_basis("keypoints")
     sure, chosen = confident(query, hypotheses), list[Hypothesis]()
     done = [proposals.rematched for _, proposals in query.results if proposals.rematched]
-    for each in sorted(hypotheses, key=lambda each: -each.score):
-        if len(chosen) == options.max_rematches or each.score < options.min_rematch_score:
+    for each in sorted(hypotheses, key=lambda each: -each.pose_score):
+        if len(chosen) == options.max_rematches or each.pose_score < options.min_rematch_score:
             break
         matches = each.view, each.reference_points, each.photo_points
         is_new = not any(_is_same_pose(other, *matches) for other in done + chosen)
@@ -190,8 +193,12 @@ def _is_redundant(
 ) -> bool:
     """Whether `hypothesis` makes a pose with these matches not worth verifying."""
     options = query.options.proposal
-    is_confident = hypothesis.score >= options.confident_score
     if _is_same_pose(hypothesis, view, in_reference, in_photo):
+        is_confident = hypothesis.pose_score >= options.confident_score
         return is_confident or len(in_photo) < options.min_inlier_gain * hypothesis.inliers
-    is_far_weaker = is_confident and len(in_photo) < options.min_inlier_share * hypothesis.inliers
-    return is_far_weaker and bool(hypothesis.comparison.explains(in_photo).mean() > _MIN_EXPLAINED)
+    is_far_weaker = len(in_photo) < options.min_inlier_share * hypothesis.inliers
+    return (
+        is_far_weaker
+        and bool(confident(query, [hypothesis]))
+        and bool(hypothesis.comparison.explains(in_photo).mean() > _MIN_EXPLAINED)
+    )

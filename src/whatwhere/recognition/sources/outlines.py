@@ -11,7 +11,9 @@ from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Proposals, Query
 from whatwhere.recognition.reference import Reference
+from whatwhere.recognition.verifiers.contradiction import check_contradictions
 from whatwhere.verification.comparison import compare
+from whatwhere.verification.score import SCORE_THRESHOLD
 
 if TYPE_CHECKING:
     from whatwhere.outlines.selection import Placement
@@ -21,7 +23,7 @@ _MIRROR_MARGIN = 1.08  # a factor on the length of edge that is explained
 _TEMPLATE_SIDE = 80  # pixels
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class OutlineHypothesis(Hypothesis):
     """Its points are those of the outline that lie on edges. Its `comparison` only holds the pose."""
 
@@ -33,6 +35,10 @@ class OutlineHypothesis(Hypothesis):
     @property
     def agreement(self) -> float:
         return self.placement.evidence.agreement
+
+    @property
+    def outline(self) -> NDArray[np.float64]:
+        return self.reference.shape_outline
 
     @property
     def measures(self) -> str:
@@ -59,9 +65,8 @@ class OutlineSource:
     """Proposes the poses at which outlines fit the edges of the photo, loaded at up to `side` pixels."""
 
     side: int
-    only_if_reduced: bool = (
-        False  # It then searches only photos that have more detail than the first load showed.
-    )
+    #: Whether to search only photos that have more detail than their first load showed.
+    only_if_reduced: bool = False
 
     def propose(self, query: Query) -> list[Proposals]:
         store, photo = query.store, query.photo
@@ -76,9 +81,10 @@ class OutlineSource:
             reference = store.reference(view := views[placement.shape])
             identity = view, store.label(view), store.nth(view), reference
             pose = _pose_fields(index, placement, reference, photo.greys)
-            hypotheses.append(
-                OutlineHypothesis(*identity, score=placement.score, rejection=None, index=index, **pose)
+            found = OutlineHypothesis(
+                *identity, pose_score=placement.score, score=placement.score, index=index, **pose
             )
+            hypotheses.append(check_contradictions(query, found) if found.score >= SCORE_THRESHOLD else found)
         return [Proposals(hypotheses)]
 
 

@@ -9,6 +9,7 @@ from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.reference import Reference
 from whatwhere.recognition.shortlist import CandidateView
+from whatwhere.recognition.verifiers.contradiction import check_contradictions
 from whatwhere.verification.colour import block_colours, correlation
 from whatwhere.verification.comparison import Comparison
 from whatwhere.verification.refine import verify
@@ -43,7 +44,8 @@ def verify_planar(query: Query, view: QueryView, candidate: CandidateView, pose:
         elif options.rejects_partial_matches and is_partial_match(comparison, evidence, on_plane, off_plane):
             rejection = "only a part"
         comparison = placed or comparison
-    return Hypothesis(
+    score = 0.0 if rejection else evidence.score
+    hypothesis = Hypothesis(
         candidate.view,
         store.label(candidate.view),
         store.nth(candidate.view),
@@ -52,9 +54,13 @@ def verify_planar(query: Query, view: QueryView, candidate: CandidateView, pose:
         transform_points(view.to_photo, candidate.in_query.points[inliers]),
         comparison,
         evidence,
-        score=0.0 if rejection else evidence.score,
+        pose_score=score,
+        score=score,
         rejection=rejection,
     )
+    # Anything that may win a region is tested.
+    may_win = score >= query.options.conflicts.min_competing_score
+    return check_contradictions(query, hypothesis) if may_win else hypothesis
 
 
 def with_colours(
