@@ -166,7 +166,8 @@ def under_caps(function, *arguments):
     # Each thread's stack and buffers would count too.
     threads = dict.fromkeys(["WHATWHERE_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1")
     command = [sys.executable, __file__, function.__name__, *arguments]
-    done = subprocess.run(command, env=os.environ | threads, capture_output=True, text=True)
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path)}  # The child needs tests/support too.
+    done = subprocess.run(command, env=os.environ | threads | paths, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

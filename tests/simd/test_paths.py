@@ -17,7 +17,7 @@ TESTS = Path(__file__).parents[1]
 RUNNABLE = [name for name, target in PRESETS.items() if can_run(target)]
 AGAINST_REFERENCES = [
     "simd/test_vector.py",
-    "image/test_planes.py",
+    "image/test_gaussian.py",
     "keypoints/match/test_ratio_test.py",
     "keypoints/describe/test_sift.py",
 ]
