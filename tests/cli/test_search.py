@@ -34,6 +34,16 @@ def test_duplicates_are_listed_in_groups(command):
     assert command("duplicates covers").table[1:] == [["1", "02"], ["1", "copy"]]
 
 
+def test_duplicates_in_a_folder_may_differ_in_suffix_alone_or_be_blurred(command):
+    with Image.open("covers/02.png") as cover:
+        cover.save("covers/02.jpg")
+    for name, grey in ("blank", 90), ("blank again", 90), ("other blank", 200):
+        Image.new("L", (200, 150), grey).save(f"covers/{name}.png")
+    result = command("duplicates covers --json")
+    assert [record["labels"] for record in result.records] == [["02.jpg", "02.png"], ["blank", "blank again"]]
+    assert len(result.errors) == 1 and "other blank" in result.errors[0]
+
+
 def test_search_by_look_takes_plain_pictures_a_region_and_a_catalog(command):
     write(Path("plain"), {colour: np.full((40, 40, 3), rgb, np.uint8) for colour, rgb in COLOURS.items()})
     result = command("search plain plain/green.png --by colour_layout --region 0,0,20,20 --draw out --json")

@@ -1,10 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from catalogs import catalog_of
 from pictures import encoded, place, textured
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from whatwhere import Catalog
+from whatwhere.recognition.copies import Edit
+from whatwhere.recognition.duplicates import DuplicateGroup, find_groups
+from whatwhere.recognition.shortlist import shortlist
 
 PICTURE = textured(40)
 
@@ -19,6 +24,29 @@ def captioned(picture):
     draw.rectangle((0, 205, 320, 228), "black")
     draw.text((20, 208), "Greetings from the seaside", "white")
     return np.array(image)
+
+
+def lettered(picture, text, *heights, opacity=255, outline=0):
+    layer = Image.new("RGBA", picture.shape[1::-1])
+    for y in heights:
+        style = {"stroke_width": outline, "stroke_fill": "black", "font_size": 28, "anchor": "mm"}
+        ImageDraw.Draw(layer).text((layer.width / 2, y), text, (255, 255, 255, opacity), **style)
+    return np.array(Image.alpha_composite(Image.fromarray(picture).convert("RGBA"), layer).convert("RGB"))
+
+
+def invoice(total, ink="black"):
+    """A form whose print is the same on every page, but for the total."""
+    rng, page = np.random.default_rng(0), Image.new("RGB", (1240, 1754), "white")
+    draw, font = ImageDraw.Draw(page), ImageFont.load_default(24)
+    page.paste(Image.fromarray(PICTURE), (90, 80))
+    for y in range(400, 1400, 70):
+        draw.text((90, y), "".join(rng.choice(list("abcdefghiklmnoprstu    "), 70)), ink, font)
+    draw.text((800, 1500), total, ink, font)
+    return page
+
+
+def scanned(page):
+    return page.rotate(0.3, Image.BICUBIC, translate=(15, 19), fillcolor="white")
 
 
 def patched(picture, *parts):
@@ -51,10 +79,16 @@ COPIES = {
     "mirrored and cropped": PICTURE[20:, :40:-1],
     "recoloured": PICTURE[..., [1, 0, 2]] // 2 + 60,
     "captioned": captioned(PICTURE),
+    "captioned twice": lettered(PICTURE, "WHEN IT WORKS", 20, 220, outline=2),
+    "watermarked": lettered(PICTURE, "Stock photo", 120, opacity=128),
+    "turned by 90 degrees": np.rot90(PICTURE),
+    "turned by 3 degrees": Image.fromarray(PICTURE).rotate(3, Image.BICUBIC),
+    "framed": ImageOps.expand(Image.fromarray(PICTURE), (0, 90)),
 }
 OTHERS = {
     "another photo": photographed(PICTURE),
     "another flavour": patched(PICTURE, np.s_[20:80, 40:180], np.s_[140:220, 150:290]),
+    "something moved": patched(PICTURE, np.s_[100:130, 140:180]),
     "the same logo": patched(PICTURE, np.s_[100:], np.s_[:, 130:]),
     "the logo alone": PICTURE[:90, :120],
 }
@@ -63,6 +97,7 @@ OTHERS = {
 @pytest.mark.parametrize("name", COPIES)
 def test_copies(name):
     assert groups_of(PICTURE, COPIES[name]) == [["first", "second"]]
+    assert groups_of(COPIES[name], PICTURE) == [["first", "second"]]
 
 
 @pytest.mark.parametrize("name", OTHERS)
@@ -72,6 +107,57 @@ def test_no_copies(name):
 
 def test_two_shots_from_one_spot_are_no_copies():
     assert groups_of(PICTURE[:-4, :-6], PICTURE[4:, 6:]) == []
+
+
+@pytest.mark.parametrize("total", ["Total 184.00", "Total 164.00 PAID", ""])
+def test_documents_that_differ_in_any_mark_are_no_copies(total):
+    assert groups_of(invoice("Total 164.00"), invoice(total), others=0) == []
+
+
+@pytest.mark.parametrize("ink", ["black", "silver"])
+def test_scans_of_different_documents_are_no_copies(ink):
+    assert groups_of(invoice("Total 164.00", ink), scanned(invoice("Total 2931.50", ink)), others=0) == []
+
+
+@pytest.mark.parametrize(
+    "copied", [scanned, lambda page: page.reduce(2), lambda page: encoded(np.array(page), "JPEG", quality=30)]
+)
+def test_copies_of_a_document(copied):
+    page = invoice("Total 164.00")
+    assert groups_of(page, copied(page), others=0) == [["first", "second"]]
+
+
+def test_crops_are_not_chained():
+    catalog = Catalog()
+    for label, crop in {
+        "left": PICTURE[:, :150],
+        "middle": PICTURE[:, 70:250],
+        "right": PICTURE[:, 170:],
+    }.items():
+        catalog.add(crop, label=label)
+    assert catalog.duplicates() == []
+
+
+def test_the_keeper_is_whole_bare_and_large_and_each_copy_has_its_kind():
+    kinds = {
+        "halved": Edit.RESIZED,
+        "framed": Edit.FRAMED,
+        "captioned twice": Edit.OVERLAID,
+        "mirrored and cropped": Edit.MIRRORED | Edit.CROPPED,
+        "turned by 3 degrees": Edit.ROTATED | Edit.CROPPED | Edit.FRAMED,
+    }
+    catalog = Catalog()
+    for name in *kinds, "the same":
+        catalog.add(COPIES[name], label=name)
+    assert find_groups(catalog.snapshot()) == [DuplicateGroup("the same", kinds)]
+
+
+def test_a_group_may_be_larger_than_a_shortlist(monkeypatch):
+    monkeypatch.setattr("whatwhere.recognition.duplicates.shortlist", partial(shortlist, depth=4))
+    catalog = catalog_of(range(4))
+    for width in range(240, 321, 10):
+        catalog.add(resized(PICTURE, width, width * 3 // 4), label=str(width))
+    assert catalog.duplicates() == [[str(width) for width in range(240, 321, 10)]]
 
 
 def test_works_without_an_index():

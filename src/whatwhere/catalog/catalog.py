@@ -189,8 +189,10 @@ class Catalog:
     def duplicates(self, progress: Progress | None = None) -> list[list[str]]:
         """The groups of labels whose pictures are copies of one another, sorted. Nothing is removed.
 
-        A copy may be resized, cropped, recompressed, mirrored, recoloured or captioned. Another photo of
-        the same thing is no copy. `progress` is called with ``(done, total)`` for each view.
+        A copy may be resized, cropped, recompressed, turned, mirrored, recoloured, framed, captioned or
+        watermarked. Another photo of the same thing is no copy, nor is a document with other text. Each
+        group has a member of which all others are copies. `progress` is called with ``(done, total)`` for
+        each view.
         """
         from whatwhere.recognition import duplicates  # `find` does not need its imports.
 

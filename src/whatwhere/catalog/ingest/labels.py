@@ -32,6 +32,8 @@ def expand(images: Images) -> Iterator[tuple[ImageLike, str | None]]:
     for image in items:
         if isinstance(image, str | os.PathLike):
             yield from list_images(image)
+        elif isinstance(image, Source):
+            yield image
         else:
             yield image, None
 

@@ -1,5 +1,9 @@
 """``whatwhere search``, ``cluster`` and ``duplicates``: which of a collection's pictures are alike."""
 
+import hashlib
+import os
+import warnings
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -104,16 +108,55 @@ def cluster(
 def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson = False) -> None:
     """List the groups of pictures that are copies of one another.
 
-    Copies may be resized, cropped, recompressed or mirrored. Nothing is deleted.
+    Copies may be resized, cropped, recompressed, turned, mirrored, captioned or watermarked. Nothing is
+    deleted.
     """
     ww.set_threads(threads)
-    catalog = open_objects(collection)
+    is_folder = os.path.isdir(collection) and not is_catalog(collection) and collection.suffix != ".ww"  # noqa: PTH112
+    catalog, identical = _catalog_of_files(collection) if is_folder else (open_objects(collection), [])
     with progress_bar("Comparing") as progress:
-        groups = catalog.duplicates(progress=progress)
+        groups = sorted(catalog.duplicates(progress=progress) + identical)
     if not groups:
         say("No duplicates.")
     records = ({"group": number, "labels": labels} for number, labels in enumerate(groups, 1))
     present(records, _rows_of_group, as_json)
+
+
+def _catalog_of_files(folder: Path) -> "tuple[ww.Catalog, list[list[str]]]":
+    """A catalog of a folder's files, and the groups of byte-identical files among those that it refuses.
+
+    Files that would share a label, such as X.jpg and X.heic, keep their suffixes.
+    """
+    from whatwhere.catalog.ingest.labels import Source
+    from whatwhere.image import list_images
+
+    pictures, catalog = list_images(folder), ww.Catalog()
+    uses = Counter(name for path, label in pictures for name in (label, label + path.suffix))
+    sources = [Source(path, label + path.suffix * (uses[label] > 1)) for path, label in pictures]
+    quietly = warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning)
+    with progress_bar("Describing") as progress, quietly:
+        report = catalog.add(sources, progress=progress)  # type: ignore[arg-type]
+    refused: dict[bytes | Path, list[ww.Outcome]] = defaultdict(list)
+    for (path, _), outcome in zip(pictures, report.outcomes, strict=True):
+        if outcome.error is not None:
+            refused[_digest(path) or path].append(outcome)
+    identical = [sorted(each.label for each in same) for same in refused.values() if len(same) > 1]
+    for outcome, *others in refused.values():
+        if not others:
+            warnings.warn(str(outcome.error), ww.WhatwhereWarning, stacklevel=1)
+    if not catalog and not identical:
+        raise ww.ImageError(f"{folder}: none of its pictures can be used")
+    return catalog, identical
+
+
+def _digest(path: Path) -> bytes | None:
+    """The hash of a picture's file. None if it is unreadable, as two broken files are no copies."""
+    from whatwhere.image import load
+
+    with suppress(OSError, ww.ImageError):
+        load(path, max_side=_THUMBNAIL_SIDE)
+        return hashlib.sha256(path.read_bytes()).digest()
+    return None
 
 
 def _open_images(collection: Path) -> "ImageCollection":
