@@ -100,7 +100,7 @@ def read_rows(path: Path, lines: list[str], header: Header, columns: Sequence[st
         raise DatasetError(f"{path}, line {header.line}: two columns are called {twice[0]!r}")
     positions = [header.names.index(column) for column in columns]
     rows = []
-    for place, cells in _split(path, lines, header):
+    for place, cells in split_rows(path, lines, header.line, header.delimiter):
         if any(cells[len(header.names) :]):
             raise DatasetError(
                 f"{place}: too many cells: put a name that holds {header.delimiter!r} in quotes"
@@ -147,11 +147,12 @@ def _refuse_thousands(rows: list[Row], mark: str) -> None:
         )
 
 
-def _split(path: Path, lines: list[str], header: Header) -> Iterator[Row]:
-    below = (f"{line}\n" for line in lines[header.line :])
-    reader = csv.reader(below, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+def split_rows(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iterator[Row]:
+    """All the cells of each row below the first `skipped` lines."""
+    below = (f"{line}\n" for line in lines[skipped:])
+    reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
-        place = f"{path}, line {header.line + reader.line_num + 1}"
+        place = f"{path}, line {skipped + reader.line_num + 1}"
         try:
             yield Row(place, _cells(next(reader)))
         except StopIteration:
