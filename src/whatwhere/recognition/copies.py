@@ -29,7 +29,8 @@ _MAX_CHANGED_CORRELATION = 0.6
 _CAPTION_HEIGHT = 0.2  # of the picture, at its top and at its bottom
 _MAX_STRAY_CHANGES = 0.0005  # of the blocks
 _MAX_LOST_EDGES = 0.1  # of the blocks that changed colour alone. A new hue hides some edges from grey.
-_MAX_WATERMARK_OUTLIERS = 0.05  # of its blocks, which may be solid or change the other way
+_MAX_WATERMARK_OUTLIERS = 0.05  # of its blocks, which may change the other way
+_MAX_WATERMARK_SOLID = 0.3  # of its blocks. Bold letters reach 0.22.
 _MIN_OVERLAY_CONTRAST = 1.5  # its gradient energy, over that of what it covers
 
 
@@ -138,5 +139,6 @@ def _overlays(overlap: Overlap) -> tuple[Edit, Edit] | None:
 def _is_watermark(changes: Changes, among: NDArray[np.bool_]) -> bool:
     """Whether some changes are strokes that only lighten or only darken. Other print does both."""
     outliers = min(changes.lighter[among].sum(), changes.darker[among].sum())
-    outliers += changes.solid[among].sum()  # such as a thing that moved
+    if changes.solid[among].sum() > _MAX_WATERMARK_SOLID * among.sum():  # A thing has moved.
+        return False
     return bool(outliers <= _MAX_WATERMARK_OUTLIERS * among.sum() + _MAX_STRAY_CHANGES * changes.blocks)

@@ -71,7 +71,7 @@ class _CopyGraph:
         self._store = store
         self._decoded = lru_cache(_MAX_CACHED_PICTURES)(lambda view: _decode(store, view))
         self._pixels: dict[int, int] = {}  # of each view's original
-        self._poses: dict[int, dict[int, NDArray[np.float64]]] = defaultdict(dict)
+        self._poses: dict[int, dict[int, NDArray]] = defaultdict(dict)
         self._edits: dict[tuple[int, int], Edit | None] = {}  # by original and copy
         for (a, b, matrix), edits in stream_in_parallel(self._compare, self._pairs(progress)):
             self._edits[b, a], self._edits[a, b] = edits

@@ -32,6 +32,7 @@ from whatwhere.cli.terminal import Row, say
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from whatwhere.catalog.reports import Outcome
     from whatwhere.categories.sources import ImageCollection
 
 _BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
@@ -136,7 +137,7 @@ def _catalog_of_files(folder: Path) -> "tuple[ww.Catalog, list[list[str]]]":
     quietly = warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning)
     with progress_bar("Describing") as progress, quietly:
         report = catalog.add(sources, progress=progress)  # type: ignore[arg-type]
-    refused: dict[bytes | Path, list[ww.Outcome]] = defaultdict(list)
+    refused: dict[bytes | Path, list[Outcome]] = defaultdict(list)
     for (path, _), outcome in zip(pictures, report.outcomes, strict=True):
         if outcome.error is not None:
             refused[_digest(path) or path].append(outcome)
