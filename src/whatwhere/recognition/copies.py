@@ -94,7 +94,7 @@ def _is_same_view(comparison: SymmetricComparison) -> bool:
     return len(shifts) > 0 and float(np.median(np.hypot(*shifts.T))) < _MAX_PARALLAX
 
 
-def _overhang(own: GreyImage, other: GreyImage, to_other: NDArray[np.float64], tolerance: float) -> Edit:
+def _overhang(own: GreyImage, other: GreyImage, to_other: NDArray, tolerance: float) -> Edit:
     """What a picture shows beyond the other: nothing, a blank frame, or something that the other lacks."""
     corners, pixel = outline(to_other, own.size), max(np.linalg.det(to_other) ** 0.5, 1)
     if np.maximum(-0.5 - corners, corners + 0.5 - other.size).max() < tolerance * pixel:
