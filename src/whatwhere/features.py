@@ -1,4 +1,4 @@
-"""Every feature under one name: ``ww.features.<name>(image)``. ``docs/features/features.md`` shows them all."""
+"""Every feature under one name: ``ww.features.<name>(image)``. See ``docs/features/features.md``."""
 
 import lazy_loader
 

@@ -44,7 +44,7 @@ class Regions:
         return f"Regions({len(self)} of {self.values.shape[1]} values)"
 
 
-class _Layout(NamedTuple):
+class _CellGrid(NamedTuple):
     """Equal cells of one picture, and the (N, 2) ``(x, y)`` of their top-left pixels."""
 
     picture: Picture
@@ -82,7 +82,7 @@ def on_grid(
     picture = load_masked(image, mask, colour=True)
     height, tops = _cell_starts(len(picture.pixels), rows, overlap)
     width, lefts = _cell_starts(picture.pixels.shape[1], columns, overlap)
-    return _describe([_Layout(picture, (width, height), _corners(lefts, tops))], feature)
+    return _describe([_CellGrid(picture, (width, height), _corners(lefts, tops))], feature)
 
 
 def on_windows(
@@ -124,7 +124,7 @@ def on_windows(
                 corners = corners[
                     [level.mask[y : y + height, x : x + width].any() for x, y in corners.tolist()]
                 ]
-            layouts.append(_Layout(level, (width, height), corners))
+            layouts.append(_CellGrid(level, (width, height), corners))
     return _describe(layouts, feature)
 
 
@@ -152,7 +152,7 @@ def _corners(lefts: Sequence[int], tops: Sequence[int]) -> NDArray[np.int64]:
     return corners.reshape(-1, 2)
 
 
-def _describe(layouts: list[_Layout], feature: Feature) -> Regions:
+def _describe(layouts: list[_CellGrid], feature: Feature) -> Regions:
     if not callable(feature):
         raise ArgumentError(f"feature must be a function of a picture, got {feature!r}")
     if not any(len(layout.corners) for layout in layouts):
@@ -169,7 +169,7 @@ def _describe(layouts: list[_Layout], feature: Feature) -> Regions:
     return Regions(np.concatenate(boxes).reshape(-1, 4), values)
 
 
-def _one_by_one(layouts: list[_Layout], feature: Feature) -> NDArray[np.float32]:
+def _one_by_one(layouts: list[_CellGrid], feature: Feature) -> NDArray[np.float32]:
     cells = [
         (picture, np.s_[top : top + height, left : left + width])
         for picture, (width, height), corners in layouts

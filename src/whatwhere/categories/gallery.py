@@ -1,7 +1,6 @@
 """Content-based image retrieval: ranking pictures by global features, such as colour or texture."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from whatwhere.image import ImageLike
 from whatwhere.image.draw.notebook import Hits
 from whatwhere.image.io.loading import cut_out
 from whatwhere.results import Hit, Progress
+from whatwhere.validation import check_positive_whole
 
 
 class Gallery:
@@ -60,8 +60,7 @@ class Gallery:
         region : (x0, y0, x1, y1), optional
             Search for this part of the photo, given in its original pixels.
         """
-        if not isinstance(top, Integral) or top < 1:
-            raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
+        check_positive_whole("top", top)
         query = self._distance.describe(image if region is None else cut_out(image, region, colour=True))
         distances = self._distance.distances(query, self._rows)[0]
         scores: dict[str, float] = {}

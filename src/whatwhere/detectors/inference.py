@@ -17,6 +17,7 @@ from whatwhere.geometry.nms import nms
 from whatwhere.image import Picture
 from whatwhere.image.resample.resize import rotated
 from whatwhere.results import Detection
+from whatwhere.validation import check_fraction
 
 DEFAULT_MIN_SCORE = 0.5
 _MAX_ANGLES = 360
@@ -35,8 +36,7 @@ class DetectOptions(NamedTuple):
     def checked(
         cls, min_score: float, min_size: float | None, max_size: float | None, angles: ArrayLike
     ) -> "DetectOptions":
-        if not (isinstance(min_score, Real) and 0 <= min_score <= 1):
-            raise ArgumentError(f"min_score must be from 0 to 1, got {min_score!r}")
+        check_fraction("min_score", min_score)
         for name, size in ("min_size", min_size), ("max_size", max_size):
             if size is not None and not (isinstance(size, Real) and 0 < size < math.inf):
                 raise ArgumentError(f"{name} must be a positive number of pixels, got {size!r}")

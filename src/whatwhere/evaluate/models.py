@@ -17,8 +17,8 @@ from whatwhere.evaluate.detection import boxed_classes, score_detection
 from whatwhere.evaluate.detection_report import DetectionReport
 from whatwhere.image import ImageLike, load
 from whatwhere.image.batch import answer_each
-from whatwhere.metrics.detection import check_overlap
 from whatwhere.results import Detection, Prediction, Progress
+from whatwhere.validation import check_positive_fraction
 
 _MIN_SCORE = 0.01  # Average precision needs the whole curve.
 _MAX_LISTED_CLASSES = 8
@@ -70,7 +70,7 @@ def evaluate_model(
         If the folder cannot be read, or has no class that the model knows.
     """
     if isinstance(model, Detects):
-        check_overlap(overlap)
+        check_positive_fraction("overlap", overlap)
         box_set = read_boxes(folder, split)
         classes = boxed_classes(box_set)
         if box_set.crops:

@@ -14,6 +14,7 @@ from whatwhere.geometry.boxes import sides_of
 from whatwhere.metrics.iou import OVER_SMALLER, Over, as_boxes, denominator_of
 from whatwhere.simd import inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum, minimum, store, where
+from whatwhere.validation import check_fraction
 
 _BLOCK = 64
 _DOUBLE_LANES = LANES // 2
@@ -32,8 +33,7 @@ def nms(
     over_smaller = denominator_of(over) == OVER_SMALLER
     if scores.shape != (len(boxes),) or np.isnan(scores).any():
         raise ArgumentError(f"scores must be {len(boxes)} numbers, one a box, got shape {scores.shape}")
-    if not 0 <= max_overlap <= 1:
-        raise ArgumentError(f"max_overlap must be in 0..1, got {max_overlap}")
+    check_fraction("max_overlap", max_overlap)
     ranking = np.argsort(-scores, kind="stable")
     if len(boxes) < 2:
         return ranking

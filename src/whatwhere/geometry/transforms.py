@@ -20,6 +20,11 @@ def dot(a: Row, b: tuple) -> Any:
 
 
 @inline
+def minus(a: tuple, b: tuple) -> tuple:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inline
 def cross(a: Row, b: Row) -> Row:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry.rotations import unit
-from whatwhere.geometry.transforms import apply, cross, dot, product, scaled, transposed
+from whatwhere.geometry.transforms import apply, cross, dot, minus, product, scaled, transposed
 from whatwhere.meshes.corners import joined_triples
 from whatwhere.meshes.edge_likelihood import BINS, GAIN_UNIT, MAX_EVIDENCE_LENGTH, MISS, OrientedEdgeMap
 from whatwhere.meshes.surface import Surface
@@ -85,11 +85,6 @@ def propose(
 
 
 @inline
-def _minus(a: Triple, b: Triple) -> Triple:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
 def _row(rows: NDArray, number: int) -> Triple:
     return rows[number, 0], rows[number, 1], rows[number, 2]
 
@@ -98,7 +93,7 @@ def _row(rows: NDArray, number: int) -> Triple:
 def _frame(first: Triple, second: Triple) -> tuple:
     """Right-handed unit axes, the first two in the plane of two vectors."""
     x = scaled(first, 1 / sqrt(dot(first, first)))
-    rest = _minus(second, scaled(x, dot(x, second)))
+    rest = minus(second, scaled(x, dot(x, second)))
     y = scaled(rest, 1 / sqrt(dot(rest, rest)))
     return x, y, cross(x, y)
 
@@ -108,7 +103,7 @@ def _p3p_depths(rays: NDArray, first: Triple, second: Triple, tilt: float) -> Tr
     """How far along three rays the points lie whose offsets from the first point are as given."""
     apex, one, other = _row(rays, 0), _row(rays, 1), _row(rays, 2)
     near_one, near_other, between = dot(apex, one), dot(apex, other), dot(one, other)
-    u, v = _minus(scaled(one, 1 / near_one), apex), _minus(scaled(other, 1 / near_other), apex)
+    u, v = minus(scaled(one, 1 / near_one), apex), minus(scaled(other, 1 / near_other), apex)
     uu, vv, uv = dot(u, u), dot(v, v), dot(u, v)
     aa, bb, ab = dot(first, first), dot(second, second), dot(first, second)
     linear, constant = aa * vv + bb * uu - ab * (2 * uv), aa * bb - ab * ab
@@ -144,7 +139,7 @@ def _support(columns: tuple, shift: Triple, lines: NDArray, intrinsics: NDArray,
     eye = -dot(columns[0], shift), -dot(columns[1], shift), -dot(columns[2], shift)
     total, (height, width) = splat(np.float32(0)), edge_map.shape
     for line in lines:
-        sight = _minus(eye, _row(line, 0))
+        sight = minus(eye, _row(line, 0))
         shows = maximum(dot(sight, _row(line, 2)), dot(sight, _row(line, 3))) > 0
         x, y = _project(columns, shift, _row(line, 0), intrinsics)
         far_x, far_y = _project(columns, shift, _row(line, 1), intrinsics)
@@ -185,14 +180,14 @@ def _align(
         for step in range(2 * model.shape[1] // LANES):
             at = step // 2 * LANES
             apex = load(model[0], at), load(model[1], at), load(model[2], at)
-            first = _minus((load(model[3], at), load(model[4], at), load(model[5], at)), apex)
-            second = _minus((load(model[6], at), load(model[7], at), load(model[8], at)), apex)
+            first = minus((load(model[3], at), load(model[4], at), load(model[5], at)), apex)
+            second = minus((load(model[6], at), load(model[7], at), load(model[8], at)), apex)
             p, q, r = _p3p_depths(rays[seen], first, second, step % 2 * 2.0 - 1)
             place = scaled(_row(rays[seen], 0), p)
             one, other = scaled(_row(rays[seen], 1), q), scaled(_row(rays[seen], 2), r)
-            after, before = _frame(_minus(one, place), _minus(other, place)), _frame(first, second)
+            after, before = _frame(minus(one, place), minus(other, place)), _frame(first, second)
             columns = product(transposed(before), after)
-            shift = _minus(place, apply(transposed(columns), apex))
+            shift = minus(place, apply(transposed(columns), apex))
             scores = where(
                 shift[2] > 0.55, maximum(_support(columns, shift, lines, intrinsics, edge_map), 0), 0
             )

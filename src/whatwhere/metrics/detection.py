@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from whatwhere.errors import ArgumentError
 from whatwhere.metrics.box_matching import FALSE_ALARM, IGNORED, match_boxes
 from whatwhere.metrics.iou import as_boxes
+from whatwhere.validation import check_positive_fraction
 
 _COCO_OVERLAPS = np.linspace(0.5, 0.95, 10)
 _COCO_RECALLS = np.linspace(0, 1, 101)
@@ -111,7 +112,7 @@ class BoxMatching:
     def __init__(
         self, outcome: Outcome, found_in: NDArray, true_in: NDArray, pictures: int, overlap: float = 0.5
     ) -> None:
-        check_overlap(overlap)
+        check_positive_fraction("overlap", overlap)
         boxes, self._scores, true_boxes, ignored, crowds = _checked(outcome)
         self._objects, self._pictures = int(np.count_nonzero(~ignored)), pictures
         self._ranking = np.argsort(-self._scores, kind="stable")
@@ -173,12 +174,6 @@ def detection_curve(outcomes: Sequence[Outcome], overlap: float = 0.5) -> Curve:
 def coco_average_precision(outcomes: Sequence[Outcome]) -> float:
     """The mean over overlaps of 0.5 to 0.95 and 101 recalls, with each picture's best 100 detections."""
     return BoxMatching.of(outcomes).coco_average_precision
-
-
-def check_overlap(overlap: float) -> None:
-    """Refuse a value that cannot be an IoU threshold."""
-    if not 0 < overlap <= 1:
-        raise ArgumentError(f"overlap must be above 0 and at most 1, got {overlap}")
 
 
 def _checked(outcome: Outcome) -> tuple[NDArray, ...]:

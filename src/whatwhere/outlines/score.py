@@ -4,8 +4,8 @@ A part of the outline without an edge is either occluded, which costs little, or
 colour continues across it, or the background shows inside it. The visible part must also be more than an
 ellipse or two lines, which are everywhere.
 
-``benchmarks/calibration/outline_score.py`` fits the weights on synthetic photos, which also show shapes that the
-catalog lacks. It counts a false detection as four misses.
+``benchmarks/calibration/outline_score.py`` fits the weights on synthetic photos, which also show shapes that
+the catalog lacks. It counts a false detection as four misses.
 """
 
 import math

@@ -1,1 +1,1 @@
-"""Panoramas and flat mosaics. `pipeline` runs the steps in order, and ``docs/geometry/stitching.md`` is the guide."""
+"""Panoramas and flat mosaics. `pipeline` runs the steps in order. See ``docs/geometry/stitching.md``."""

@@ -1,4 +1,4 @@
-"""Saved models: a tree of dataclasses as JSON and arrays. ``docs/development/model-format.md`` describes the file.
+"""Saved models: a tree of dataclasses as JSON and arrays. See ``docs/development/model-format.md``.
 
 A file may hold any values, so this module also has the checks that the dataclasses apply to their fields.
 """

@@ -1,7 +1,7 @@
 """How sure a tested pose is: a logistic model over a few measures of it.
 
-The score estimates the probability that the pose is right. ``benchmarks/calibration/pose_score.py`` fits the weights
-on made-up photos, in which unrelated objects often share a logo, a line of text or a frame.
+The score estimates the probability that the pose is right. ``benchmarks/calibration/pose_score.py`` fits the
+weights on made-up photos, in which unrelated objects often share a logo, a line of text or a frame.
 """
 
 import math

@@ -21,6 +21,7 @@ from whatwhere.image.filters.integral import integral
 from whatwhere.image.io.arrays import in_parts
 from whatwhere.results import Detection
 from whatwhere.simd import kernel
+from whatwhere.validation import check_fraction
 
 _BINS = 16, 16, 8
 _WORKING_SIDE = 256
@@ -88,8 +89,7 @@ def locate_by_colour(
     A score is the intersection of the box's histogram with the model's, not a probability. The label is the
     model's file name, or "model". The other arguments are as for `backproject`.
     """
-    if not 0 <= min_score <= 1:
-        raise ArgumentError(f"min_score must be in 0..1, got {min_score}")
+    check_fraction("min_score", min_score)
     quantiser, reference = binning(space, bins), load(model, colour=True)
     model_histogram = cell_shares(visible_colours(reference, model_mask), quantiser)
     picture = load_masked(image, mask, colour=True, max_side=_WORKING_SIDE)

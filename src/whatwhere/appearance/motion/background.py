@@ -6,7 +6,6 @@ closing fills the gaps where an object happens to look like the background or it
 
 from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +20,7 @@ from whatwhere.image.picture import ImageLike, Picture, name_of
 from whatwhere.results import Detection
 from whatwhere.simd import in_parallel, kernel, shares
 from whatwhere.simd.vector import BYTE_LANES, convert, load, splat, store
+from whatwhere.validation import check_positive_whole
 
 _MIN_SHADOW_RATIO = 0.5  # of the background's brightness
 _VOTE_RADIUS, _CLOSING_RADIUS = 1, 2
@@ -59,9 +59,8 @@ class Background:
     """
 
     def __init__(self, history: int = 500, *, shadows: bool = True, min_area: int = 16) -> None:
-        for name, value in ("history", history), ("min_area", min_area):
-            if not (isinstance(value, Integral) and value >= 1):
-                raise ArgumentError(f"{name} must be a whole number of at least 1, got {value!r}")
+        check_positive_whole("history", history)
+        check_positive_whole("min_area", min_area)
         self._history, self._min_area = history, min_area
         self._min_shadow_ratio = _MIN_SHADOW_RATIO if shadows else 1.0
         self._mixtures: PixelMixtures | None = None

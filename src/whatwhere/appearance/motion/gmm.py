@@ -9,6 +9,7 @@ Harwood and Davis 1999). Modes are never sorted, so that a vector of pixels take
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.geometry.transforms import dot, minus
 from whatwhere.simd import in_parallel, inline, kernel, shares
 from whatwhere.simd.vector import (
     LANES,
@@ -68,16 +69,6 @@ def _mean(modes: NDArray, at: int) -> tuple:
 
 
 @inline
-def _dot(a: tuple, b: tuple) -> Vector:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def _minus(a: tuple, b: tuple) -> tuple:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
 def _is_background(modes: NDArray, weight: Vector) -> Mask:
     """Whether the mode of this `weight` is among the heaviest."""
     heavier = splat(np.float32(0))
@@ -92,10 +83,10 @@ def _is_shadow(modes: NDArray, colour: tuple, min_ratio: float) -> Mask:
     heaviest = splat(np.float32(0))
     for at in range(0, _MODES * _MODE_SIZE, _MODE_SIZE):
         mean = _mean(modes, at)
-        ratio = _dot(colour, mean) / _dot(mean, mean)
-        distortion = _minus(colour, (mean[0] * ratio, mean[1] * ratio, mean[2] * ratio))
+        ratio = dot(colour, mean) / dot(mean, mean)
+        distortion = minus(colour, (mean[0] * ratio, mean[1] * ratio, mean[2] * ratio))
         same_hue = (
-            _dot(distortion, distortion) < load(modes, at + _VARIANCE) * ratio * ratio * _MATCH_THRESHOLD
+            dot(distortion, distortion) < load(modes, at + _VARIANCE) * ratio * ratio * _MATCH_THRESHOLD
         )
         dimmed = same_hue & (ratio >= min_ratio) & (ratio < 1)
         heaviest = maximum(where(dimmed, load(modes, at + _WEIGHT), 0), heaviest)
@@ -112,8 +103,8 @@ def _learn(modes: NDArray, colour: tuple, owner: Vector, is_new: Mask, rate: flo
         if lane_bits(owns):
             weight = where(owns, where(is_new, 0, weight) + rate, weight)
             gain, mean = where(owns, rate / weight, 0), _mean(modes, at)
-            change, variance = _minus(colour, mean), load(modes, at + _VARIANCE)
-            variance += (_dot(change, change) - variance) * gain
+            change, variance = minus(colour, mean), load(modes, at + _VARIANCE)
+            variance += (dot(change, change) - variance) * gain
             variance = minimum(maximum(variance, _MIN_VARIANCE), _MAX_VARIANCE)
             store(modes, at + _VARIANCE, where(owns & is_new, _INITIAL_VARIANCE, variance))
             store(modes, at + _RED, mean[0] + change[0] * gain)
@@ -135,8 +126,8 @@ def _label_and_learn(modes: NDArray, colour: tuple, rate: float, min_shadow_rati
         weight = load(modes, at + _WEIGHT)
         lightest, least_weight = where(weight < least_weight, mode, lightest), minimum(weight, least_weight)
         if lane_bits(weight > owner_weight):  # Otherwise it can neither own nor explain any of the colours.
-            change, variance = _minus(colour, _mean(modes, at)), load(modes, at + _VARIANCE)
-            distance = _dot(change, change)
+            change, variance = minus(colour, _mean(modes, at)), load(modes, at + _VARIANCE)
+            distance = dot(change, change)
             nearest_weight = maximum(where(distance < variance * _MATCH_THRESHOLD, weight, 0), nearest_weight)
             owns = (distance < variance * _UPDATE_THRESHOLD) & (weight > owner_weight)
             owner, owner_weight = where(owns, mode, owner), where(owns, weight, owner_weight)

@@ -1,4 +1,4 @@
-"""Features that a network learns. ``docs/training/learned.md`` shows them. Importing this loads no PyTorch."""
+"""Features that a network learns (``docs/training/learned.md``). Importing this loads no PyTorch."""
 
 from typing import TYPE_CHECKING
 

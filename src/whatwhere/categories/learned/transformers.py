@@ -34,7 +34,7 @@ class _Network(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit(images, y, **options).transform(images)
 
 
-class _Trained(_Network):
+class _TrainedNetwork(_Network):
     _method: ClassVar[str]
     steps: int
     seed: int
@@ -47,7 +47,7 @@ class _Trained(_Network):
         return self
 
 
-class Autoencoder(_Trained):
+class Autoencoder(_TrainedNetwork):
     """The encoder of a denoising autoencoder. Labels play no part."""
 
     _method = "autoencoder"
@@ -56,7 +56,7 @@ class Autoencoder(_Trained):
         self.steps, self.seed = steps, seed
 
 
-class Gan(_Trained):
+class Gan(_TrainedNetwork):
     """The discriminator of a DCGAN. Labels play no part."""
 
     _method = "gan"
@@ -65,7 +65,7 @@ class Gan(_Trained):
         self.steps, self.seed = steps, seed
 
 
-class Cnn(_Trained):
+class Cnn(_TrainedNetwork):
     """A network that learns the classes `y`. Keep it inside the pipeline that is cross-validated."""
 
     _method = "cnn"

@@ -35,7 +35,7 @@ class _Classes:
     has_keypoints: bool = False
 
 
-class _Row(NamedTuple):
+class _LabelLine(NamedTuple):
     """`if_polygon` holds the edges of a row that was read as a box but could be a polygon too."""
 
     box: AnnotatedBox
@@ -179,20 +179,20 @@ def _names_in(file: Path) -> list[str]:
     return [name for _, name in names]
 
 
-def _entry(file: Path, rows: list[_Row], has_polygons: bool) -> ImageAnnotation:
+def _entry(file: Path, rows: list[_LabelLine], has_polygons: bool) -> ImageAnnotation:
     """A row that fits two readings is a polygon only in a set that has other polygons."""
     boxes = [box._replace(edges=other) if other and has_polygons else box for box, _, other in rows]
     return ImageAnnotation(file, [str(file)[: -len(".txt")]], boxes, in_fractions=True, has_own_file=True)
 
 
-def _rows(file: Path, classes: _Classes | None) -> list[_Row]:
+def _rows(file: Path, classes: _Classes | None) -> list[_LabelLine]:
     lines = [(at, line.split()) for at, line in enumerate(read_lines(file), 1)]
     return [
         _row(cells, classes, f"{file}, line {at}:") for at, cells in lines if cells and cells[0][0] != "#"
     ]
 
 
-def _row(cells: list[str], classes: _Classes | None, place: str) -> _Row:
+def _row(cells: list[str], classes: _Classes | None, place: str) -> _LabelLine:
     within = f"{place} each value"
     index, *values = [number(cell, within, decimal_comma=True) for cell in cells]
     count, has_keypoints = len(values), classes is not None and classes.has_keypoints
@@ -218,7 +218,7 @@ def _row(cells: list[str], classes: _Classes | None, place: str) -> _Row:
         raise DatasetError(f"{place} {classes.source} lists no class {key} (the first is 0)")
     label = classes.names[key] if classes else key
     if not is_box:
-        return _Row(AnnotatedBox(label, bounding_edges(values)), is_polygon=True)
+        return _LabelLine(AnnotatedBox(label, bounding_edges(values)), is_polygon=True)
     x, y, width, height = values[:4]
     box = AnnotatedBox(label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
-    return _Row(box, if_polygon=bounding_edges(values) if may_be_polygon and max(values) < 2 else None)
+    return _LabelLine(box, if_polygon=bounding_edges(values) if may_be_polygon and max(values) < 2 else None)

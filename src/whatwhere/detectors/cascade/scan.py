@@ -34,7 +34,7 @@ _BAND_PIXELS = 2**16  # scanned at a time, so that their sums stay in the cache
 _MAX_GATHERED = LANES // 4  # windows of a run, which are cheaper to gather
 
 
-class _Settings(NamedTuple):
+class _ScanParameters(NamedTuple):
     """The scalars of one scan. A kernel takes no tuples, so they reach it as an integer array."""
 
     rows: int  # of windows
@@ -99,7 +99,9 @@ def _scan_band(
     nodes = cascade.corners, tests.numbers, cascade.votes, cascade.following
     stages = cascade.stage_ends, cascade.stage_thresholds
     offsets, (_, table_rows, _, pitch) = np.empty(cascade.corners.shape[1:], np.uint32), table.shape
-    settings = _Settings(rows, columns, table_rows, step, pitch, skips, cascade.has_trees, cascade.is_chained)
+    settings = _ScanParameters(
+        rows, columns, table_rows, step, pitch, skips, cascade.has_trees, cascade.is_chained
+    )
     work = offsets, runs, run_margins
     count = run(table.reshape(-1), gains, np.array(settings), *nodes, *stages, *work, places, margins)
     order = places[:count].argsort()
@@ -154,7 +156,7 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
     ) -> int:
         """List the `places` and `margins` of the windows that pass all stages, and return their number.
 
-        `sums` is the flat `sum_table`, `gains` holds the `window_gains`, and `settings` the `_Settings`. The
+        `sums` is the flat `sum_table`, `gains` holds the `window_gains`, and `settings` the `_ScanParameters`. The
         next six arrays are the `Cascade`'s. Three are working memory: the `offsets` of each node's corners,
         the `runs` as a first place and a bit for each live window, and a chained cascade's `run_margins`.
         """

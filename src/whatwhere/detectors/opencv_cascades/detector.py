@@ -27,6 +27,7 @@ from whatwhere.image.io.loading import load_masked
 from whatwhere.image.picture import ImageLike, Picture
 from whatwhere.results import Detection
 from whatwhere.simd import in_parallel
+from whatwhere.validation import check_fraction
 
 Size: TypeAlias = float | tuple[float, float]
 
@@ -86,8 +87,7 @@ class CascadeDetector:
         scale_step : float
             From one size of window to the next.
         """
-        if not (isinstance(min_score, Real) and 0 <= min_score <= 1):
-            raise ArgumentError(f"min_score must be in 0..1, got {min_score!r}")
+        check_fraction("min_score", min_score)
         if not (isinstance(scale_step, Real) and 1.001 <= scale_step <= 100):
             raise ArgumentError(f"scale_step must be from 1.001 to 100, got {scale_step!r}")
         limits = np.array([self._sides("min_size", min_size, 0), self._sides("max_size", max_size, math.inf)])

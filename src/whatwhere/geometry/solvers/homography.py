@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry.estimation.match_table import MAPPED_U, MAPPED_V, STEP, WEIGHT, U, V, X, Y, read
 from whatwhere.geometry.solvers.linear import inverse_covariance
 from whatwhere.geometry.solvers.moments import MatchMoments
-from whatwhere.geometry.transforms import Matrix, Row, apply, cross, product, scaled, shift
+from whatwhere.geometry.transforms import Matrix, apply, cross, minus, product, scaled, shift
 from whatwhere.simd import inline
 from whatwhere.simd.vector import Vector, lane_sum, splat
 
@@ -45,7 +45,7 @@ def solve_projective(moments: MatchMoments, table: NDArray, count: int) -> Matri
     whole = _summed(by_both)
     u_part = product(_summed(by_mapped_u), first_from_last)
     v_part = product(_summed(by_mapped_v), second_from_last)
-    last = cross(_remainder(whole[0], u_part[0], v_part[0]), _remainder(whole[1], u_part[1], v_part[1]))
+    last = cross(minus(minus(whole[0], u_part[0]), v_part[0]), minus(minus(whole[1], u_part[1]), v_part[1]))
     last = scaled(last, 1 / last[2])  # a depth of 1 at the mean
     centred = apply(first_from_last, last), apply(second_from_last, last), last
     return product(shift(moments.u, moments.v), product(centred, shift(-moments.x, -moments.y)))
@@ -63,8 +63,3 @@ def _add_outer(sums: tuple, factor: Vector, x: Vector, y: Vector) -> tuple:
 def _summed(sums: tuple) -> Matrix:
     xy, x1, y1 = lane_sum(sums[1]), lane_sum(sums[3]), lane_sum(sums[4])
     return (lane_sum(sums[0]), xy, x1), (xy, lane_sum(sums[2]), y1), (x1, y1, lane_sum(sums[5]))
-
-
-@inline
-def _remainder(whole: Row, one: Row, other: Row) -> Row:
-    return whole[0] - one[0] - other[0], whole[1] - one[1] - other[1], whole[2] - one[2] - other[2]

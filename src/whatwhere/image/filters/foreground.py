@@ -1,4 +1,4 @@
-"""Segmenting an object from a uniform background, by its colour distance from that of the picture's border."""
+"""Segmenting an object from a uniform background, by its colour distance from the picture's border."""
 
 import math
 from typing import NamedTuple

@@ -15,6 +15,7 @@ from whatwhere.image.io.bit_depth import eight_bit_bands, flatten, non_zero
 from whatwhere.image.io.decoding import MAX_JPEG_REDUCTION, Decoder, Raster, size_of, stored_size
 from whatwhere.image.io.orientation import EXIF_ORIENTATIONS
 from whatwhere.image.picture import ImageLike, Picture, name_of
+from whatwhere.validation import check_positive_whole
 
 _IDENTITY = np.eye(3)
 _IDENTITY.flags.writeable = False
@@ -154,8 +155,8 @@ def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) 
 
 def _check_sides(max_side: int | None, min_side: int | None) -> None:
     for name, side in ("max_side", max_side), ("min_side", min_side):
-        if side is not None and not (isinstance(side, (int, np.integer)) and side >= 1):
-            raise ArgumentError(f"{name} must be a whole number of at least 1, got {side!r}")
+        if side is not None:
+            check_positive_whole(name, side)
     if min_side is not None and max_side is not None and min_side > max_side:
         raise ArgumentError(f"min_side ({min_side}) must not exceed max_side ({max_side})")
 

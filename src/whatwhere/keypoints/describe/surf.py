@@ -16,7 +16,6 @@ H. Bay, A. Ess, T. Tuytelaars and L. Van Gool, "Speeded-up robust features (SURF
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.filters.integral import integral
 from whatwhere.keypoints.describe.orientation import atan2_turns
@@ -41,6 +40,7 @@ from whatwhere.simd.vector import (
     store,
     where,
 )
+from whatwhere.validation import check_fraction
 
 _UNIT = 0.4 / SCALE_PER_LOBE  # ``s`` in scales: the paper gives 1.2 to the filter with lobes of 3
 _BINS, _SECTOR_BINS = 72, 12
@@ -97,8 +97,7 @@ def surf(
     sums = integral(at_least_two_by_two(working.pixels))
     if keypoints is None:
         check_max_features(max_features)
-        if not 0 <= contrast <= 1:
-            raise ArgumentError(f"contrast must be in 0..1, got {contrast}")
+        check_fraction("contrast", contrast)
         blobs = hessian_blobs(sums, contrast * max(grey_range(working.pixels), MIN_GREY_RANGE))
         chosen = best_keypoints(within(blobs, working.mask), working.pixels.shape, max_features)
     else:

@@ -7,6 +7,7 @@ from whatwhere.errors import ArgumentError
 from whatwhere.keypoints.features import BinaryFeatures, Features
 from whatwhere.keypoints.match.hamming import two_nearest_in_bits
 from whatwhere.keypoints.match.l2 import two_nearest
+from whatwhere.validation import check_positive_fraction
 
 _MAX_PAIRS = 10**11  # some minutes of a core
 
@@ -41,8 +42,8 @@ def match(
     (M, 2) ndarray
         Indices into `a` and `b`, the most distinctive match first.
     """
-    if ratio is not None and not 0 < ratio <= 1:
-        raise ArgumentError(f"ratio must be above 0 and at most 1, got {ratio}")
+    if ratio is not None:
+        check_positive_fraction("ratio", ratio)
     if max_distance is not None and not max_distance >= 0:
         raise ArgumentError(f"max_distance must not be negative, got {max_distance}")
     search, power = (two_nearest_in_bits, 1) if _are_binary(a, b, hamming) else (two_nearest, 2)

@@ -22,11 +22,10 @@ from whatwhere.learning.blas import serial_blas
 from whatwhere.learning.gmm import Mixture, complete_powers, powers_width, split_moments
 from whatwhere.learning.matmul import Affine
 from whatwhere.storage.models import expect, expect_array, storable
-from whatwhere.validation import check_whole
+from whatwhere.validation import check_positive_fraction, check_whole
 from whatwhere.words.encoding.descriptors import Described, Size, pictures_of, positions_of, rows_of, sample
 from whatwhere.words.encoding.spatial_pyramid import (
     all_cells,
-    check_power,
     encoded_length,
     finest_cells,
     signed_power,
@@ -55,7 +54,7 @@ class FisherCodebook:
         expect(isinstance(self.mixture, Mixture) and self.projection.size, "there is a mixture to project to")
         dimensions = self.mixture.means.shape[1] - 2 * bool(self.positions)
         expect_array(self.projection, np.float32, len(self.mean), dimensions)
-        check_power(self.power)
+        check_positive_fraction("power", self.power)
         expect(self.length, "the encoding has values")
 
     @classmethod
@@ -89,7 +88,7 @@ class FisherCodebook:
         """
         check_whole("components", components, 1, _MAX_COMPONENTS)
         check_whole("dimensions", dimensions, 1, _MAX_WIDTH)
-        check_power(power)
+        check_positive_fraction("power", power)
         rows, places = sample(pictures_of(descriptors), components * _SAMPLES_PER_COMPONENT, seed, positions)
         check_whole("the length of a descriptor", rows.shape[1], 1, _MAX_WIDTH)
         dimensions = min(dimensions, rows.shape[1])

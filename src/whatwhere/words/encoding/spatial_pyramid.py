@@ -61,8 +61,3 @@ def unit_length(values: NDArray) -> NDArray:
 def signed_power(values: NDArray, power: float) -> NDArray:
     """Power normalisation, ``sign(v) |v|^power``, which damps the burstiness of a repeated texture."""
     return np.copysign(np.abs(values) ** power, values)
-
-
-def check_power(power: float) -> None:
-    if not 0 < power <= 1:
-        raise ArgumentError(f"power must be above 0 and at most 1, got {power!r}")

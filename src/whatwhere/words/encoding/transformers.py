@@ -19,7 +19,7 @@ from whatwhere.words.encoding.sparse_coding import SparseCodebook
 from whatwhere.words.encoding.vlad import VladCodebook
 
 
-class _Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class _EncodingTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _codebook: ClassVar[Any]
 
     def fit(self, X: Iterable[Described], y: Any = None) -> Self:
@@ -39,7 +39,7 @@ class _Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit(pictures).transform(pictures)
 
 
-class BagOfWords(_Encoder):
+class BagOfWords(_EncodingTransformer):
     """Histograms of visual words, for an intersection or chi-squared kernel. See `BagCodebook.train`."""
 
     _codebook = BagCodebook
@@ -50,7 +50,7 @@ class BagOfWords(_Encoder):
         self.words, self.levels, self.soft, self.idf, self.seed = words, levels, soft, idf, seed
 
 
-class Vlad(_Encoder):
+class Vlad(_EncodingTransformer):
     """Summed offsets from visual words, for a linear classifier or a search. See `VladCodebook.train`."""
 
     _codebook = VladCodebook
@@ -61,7 +61,7 @@ class Vlad(_Encoder):
         self.words, self.levels, self.intra, self.power, self.seed = words, levels, intra, power, seed
 
 
-class FisherVectors(_Encoder):
+class FisherVectors(_EncodingTransformer):
     """Improved Fisher vectors, for a linear classifier. See `FisherCodebook.train`."""
 
     _codebook = FisherCodebook
@@ -80,7 +80,7 @@ class FisherVectors(_Encoder):
         self.positions, self.power, self.seed = positions, power, seed
 
 
-class SparseCoding(_Encoder):
+class SparseCoding(_EncodingTransformer):
     """Pooled sparse codes, for a linear classifier. See `SparseCodebook.train`."""
 
     _codebook = SparseCodebook

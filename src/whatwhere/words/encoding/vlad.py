@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from whatwhere.lazy import cached_property
 from whatwhere.learning.kmeans import MAX_WORDS, Centres, expect_centres, find_centres
 from whatwhere.storage.models import expect, storable
-from whatwhere.validation import check_whole
+from whatwhere.validation import check_positive_fraction, check_whole
 from whatwhere.words.encoding.descriptors import Described, Size, pictures_of, rows_of, sample
 from whatwhere.words.encoding.spatial_pyramid import (
     all_cells,
-    check_power,
     encoded_length,
     finest_cells,
     signed_power,
@@ -40,7 +39,7 @@ class VladCodebook:
 
     def __post_init__(self) -> None:
         expect_centres(self.centres)
-        check_power(self.power)
+        check_positive_fraction("power", self.power)
         expect(self.length, "the encoding has values")
 
     @classmethod
@@ -69,7 +68,7 @@ class VladCodebook:
         seed : int
         """
         check_whole("words", words, 1, MAX_WORDS)
-        check_power(power)
+        check_positive_fraction("power", power)
         rows = sample(pictures_of(descriptors), words * _SAMPLES_PER_WORD, seed).rows
         encoded_length(levels, words * rows.shape[1])
         return cls(find_centres(rows, words), levels, bool(intra), power)
