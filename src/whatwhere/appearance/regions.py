@@ -16,7 +16,7 @@ from whatwhere.image.resample.resize import resized
 from whatwhere.simd import in_parallel
 
 Feature: TypeAlias = Callable[..., ArrayLike]
-Pair: TypeAlias = int | tuple[int, int]
+IntOrPair: TypeAlias = int | tuple[int, int]
 
 _MAX_REGIONS = 10**6
 _MAX_VALUES = 2**29  # 2 GB
@@ -88,8 +88,8 @@ def on_grid(
 def on_windows(
     image: ImageLike,
     feature: Feature = colour_histogram,
-    size: Pair = 64,
-    step: Pair | None = None,
+    size: IntOrPair = 64,
+    step: IntOrPair | None = None,
     *,
     scales: ArrayLike = 1.0,
     mask: ImageLike | None = None,
@@ -128,7 +128,7 @@ def on_windows(
     return _describe(layouts, feature)
 
 
-def _pair(value: Pair, name: str) -> tuple[int, int]:
+def _pair(value: IntOrPair, name: str) -> tuple[int, int]:
     pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(pair) != 2 or not all(isinstance(each, Integral) and each >= 1 for each in pair):
         raise ArgumentError(f"{name} must be whole and at least 1, got {value!r}")

@@ -17,7 +17,7 @@ from whatwhere.categories.features.subspaces import Subspace
 from whatwhere.categories.looks import matrices, vectors_of
 from whatwhere.categories.models.fit import model_spec
 from whatwhere.categories.training import train
-from whatwhere.categories.training.dataset import LabelledImages, Pictures, labelled
+from whatwhere.categories.training.dataset import ClassPictures, LabelledImages, labelled
 from whatwhere.categories.training.ensemble import EnsembleTrainer, Member
 from whatwhere.categories.training.late_fusion import log_softmax
 from whatwhere.categories.training.report import TrainingReport
@@ -71,7 +71,7 @@ class Classifier(Saveable):
     @classmethod
     def train(
         cls,
-        pictures: Pictures,
+        pictures: ClassPictures,
         labels: Iterable[object] | None = None,
         *,
         features: Feature | Sequence[Feature] | None = None,
@@ -125,7 +125,7 @@ class Classifier(Saveable):
         return self._predict(threshold, vectors_of([member.look for member in self.members], image))
 
     def classify_many(
-        self, images: Pictures, *, reject: float = 0, executor: Executor | None = None
+        self, images: ClassPictures, *, reject: float = 0, executor: Executor | None = None
     ) -> Iterator[Prediction | ImageError]:
         """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
         threshold = self._rejection_threshold(reject)

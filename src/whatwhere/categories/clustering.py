@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.categories.feature_distance import By, FeatureDistance
-from whatwhere.categories.sources import ImageCollection, Pictures
+from whatwhere.categories.sources import ImageCollection, PictureSource
 from whatwhere.errors import ArgumentError
 from whatwhere.learning.blas import serial_blas
 from whatwhere.results import Progress
@@ -37,7 +37,7 @@ _MIN_DISTANCE = 0.01  # the distance below which pictures do not differ
 
 
 def cluster(
-    pictures: Pictures,
+    pictures: PictureSource,
     by: By | None = None,
     groups: int | None = None,
     *,

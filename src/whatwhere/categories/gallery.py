@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from whatwhere.categories.feature_distance import By, FeatureDistance
-from whatwhere.categories.sources import ImageCollection, Pictures
+from whatwhere.categories.sources import ImageCollection, PictureSource
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.draw.notebook import Hits
@@ -35,7 +35,7 @@ class Gallery:
     """
 
     def __init__(
-        self, pictures: Pictures, by: By = "colour", *, seed: int = 0, progress: Progress | None = None
+        self, pictures: PictureSource, by: By = "colour", *, seed: int = 0, progress: Progress | None = None
     ) -> None:
         self._collection = ImageCollection(pictures)
         self._distance = FeatureDistance(self._collection, by, seed, progress)

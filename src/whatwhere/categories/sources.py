@@ -18,7 +18,7 @@ class StoredImages(Protocol):
     def picture(self, label: str, view: int = 0) -> Any: ...
 
 
-Pictures: TypeAlias = (
+PictureSource: TypeAlias = (
     "str | os.PathLike | Iterable[ImageLike] | Mapping[str, ImageLike] | StoredImages | ImageCollection"
 )
 
@@ -40,7 +40,7 @@ class ImageCollection:
     labels: list[str]
     sources: list[Any]
 
-    def __init__(self, pictures: Pictures) -> None:
+    def __init__(self, pictures: PictureSource) -> None:
         self._catalog: StoredImages | None = None
         entries: list[tuple[str, Any]]
         if isinstance(pictures, ImageCollection):

@@ -15,7 +15,7 @@ from whatwhere.datasets.tables import DatasetError, number
 from whatwhere.errors import WhatwhereWarning
 from whatwhere.image.io.decoding import upright_size
 
-Edges: TypeAlias = tuple[float, float, float, float]
+BoxEdges: TypeAlias = tuple[float, float, float, float]
 
 _YES = frozenset({"1", "1.0", "true", "yes"})
 
@@ -28,7 +28,7 @@ class AnnotatedBox(NamedTuple):
     """`edges` are left, top, right and bottom, measured from the picture's top-left corner."""
 
     label: str
-    edges: Edges
+    edges: BoxEdges
     difficult: bool = False
     crowd: bool = False
 
@@ -128,7 +128,7 @@ def is_set(flag: object) -> bool:
     return bool(flag) and str(flag).strip().lower() in _YES
 
 
-def rotated(edges: Edges, degrees: object) -> Edges:
+def rotated(edges: BoxEdges, degrees: object) -> BoxEdges:
     """The upright box around one that is rotated about its centre, as CVAT allows."""
     left, top, right, bottom = edges
     try:
@@ -145,7 +145,7 @@ def rotated(edges: Edges, degrees: object) -> Edges:
     return left - wider, top - taller, right + wider, bottom + taller
 
 
-def bounding_edges(polygon: list[float]) -> Edges:
+def bounding_edges(polygon: list[float]) -> BoxEdges:
     """The edges of the box around ``x, y, x, y, ...``."""
     return min(polygon[::2]), min(polygon[1::2]), max(polygon[::2]), max(polygon[1::2])
 

@@ -11,11 +11,11 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
-from whatwhere.descriptions.tables import Columns
+from whatwhere.descriptions.tables import ColumnArrays
 from whatwhere.errors import ArgumentError
 from whatwhere.storage import whole_file
 
-Described: TypeAlias = Iterable[tuple[Path, Columns]]
+Described: TypeAlias = Iterable[tuple[Path, ColumnArrays]]
 
 _AXES: dict[str, tuple[str, ...]] = dict.fromkeys(["points", "cells", "centroid"], ("x", "y"))
 _AXES |= {"boxes": ("x0", "y0", "x1", "y1"), "colours": ("r", "g", "b")}
@@ -49,7 +49,7 @@ def export(described: Described, file: Path) -> None:
             format_of(file).write(chain([first], remaining), stream)
 
 
-def as_json(columns: Columns) -> dict[str, Any]:
+def as_json(columns: ColumnArrays) -> dict[str, Any]:
     """Lists, in which a float32 has no more digits than it holds."""
     return {
         name: (column.astype(str).astype(float) if column.dtype == np.float32 else column).tolist()
@@ -80,7 +80,7 @@ def _csv(described: Described, stream: BinaryIO) -> None:
     text.detach()
 
 
-def _headings(columns: Columns) -> Iterable[str]:
+def _headings(columns: ColumnArrays) -> Iterable[str]:
     for name, column in columns.items():
         if column.ndim == 1:
             yield name

@@ -16,7 +16,7 @@ from whatwhere.feature_registry import FEATURES
 from whatwhere.image import ImageLike
 
 #: A row is a keypoint, a cell, a point of an outline or a colour, or else the whole picture.
-Columns: TypeAlias = dict[str, NDArray]
+ColumnArrays: TypeAlias = dict[str, NDArray]
 
 _IN_CELLS = "hog", "felzenszwalb_hog"
 _IN_ROWS = {"outline": "points", "chain_code": "steps"}
@@ -52,7 +52,7 @@ class Describer:
     def is_local(self) -> bool:
         return self.family in ("keypoints", "local descriptors")
 
-    def __call__(self, image: ImageLike) -> Columns:
+    def __call__(self, image: ImageLike) -> ColumnArrays:
         try:
             if self._grid is not None:
                 return dict(vars(features.on_grid(image, self._feature, *self._grid, **self._mask)))
@@ -62,7 +62,7 @@ class Describer:
                 raise
             raise ArgumentError(f"{self.name} cannot use the options {self.options}: {error}") from error
 
-    def _columns(self, result: Any) -> Columns:
+    def _columns(self, result: Any) -> ColumnArrays:
         if self.is_local:
             return {name: column for name, column in vars(result).items() if 0 not in column.shape[1:]}
         if self.name in _FIELDS:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from whatwhere import features
-from whatwhere.descriptions.tables import Columns, Describer
+from whatwhere.descriptions.tables import ColumnArrays, Describer
 from whatwhere.image import ImageLike, load
 from whatwhere.image.draw.marks import with_dots, with_keypoints
 from whatwhere.image.draw.primitives import INK
@@ -17,7 +17,7 @@ _MIN_PANEL_SIDE = 128
 _SHOWN_AS_TEXT = "shape_measures", "hu_moments", "fractal_dimension"  # Their values share no unit.
 
 
-def draw_description(describer: Describer, image: ImageLike, columns: Columns) -> Image.Image:
+def draw_description(describer: Describer, image: ImageLike, columns: ColumnArrays) -> Image.Image:
     """Draw the `columns` that `describer` gave for `image`."""
     picture = load(image, colour=True, max_side=_MAX_SIDE)
     if describer.name.startswith("dense"):
@@ -66,7 +66,7 @@ def _bars(values: NDArray, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray(np.where(filled[..., None], PALETTE[2], INK).astype(np.uint8))
 
 
-def _text_panel(columns: Columns, size: tuple[int, int]) -> Image.Image:
+def _text_panel(columns: ColumnArrays, size: tuple[int, int]) -> Image.Image:
     lines = [
         f"{name} {value:.4g}".removeprefix("values ") for name in columns for value in columns[name].flat
     ]

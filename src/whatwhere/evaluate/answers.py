@@ -14,7 +14,7 @@ Label = TypeVar("Label")
 Given = TypeVar("Given")
 Truth: TypeAlias = Mapping[Any, Sequence[str]]
 #: Labels, best first, or None where the query could not be answered.
-Answer: TypeAlias = Sequence[str] | None
+FoundLabels: TypeAlias = Sequence[str] | None
 
 
 def pair_with_truth(truth: Mapping[Any, Label], answers: Iterable[Given]) -> list[tuple[str, Label, Given]]:
@@ -27,7 +27,7 @@ def pair_with_truth(truth: Mapping[Any, Label], answers: Iterable[Given]) -> lis
     return list(zip(map(str, truth), truth.values(), given, strict=True))
 
 
-def labels_of(answers: Iterable[Sequence[Detection | Hit] | None]) -> list[Answer]:
+def labels_of(answers: Iterable[Sequence[Detection | Hit] | None]) -> list[FoundLabels]:
     return [None if answer is None else [entry.label for entry in answer] for answer in answers]
 
 

@@ -22,11 +22,11 @@ _MAX_CURVES = 40  # Ten colours in four kinds of line.
 _LINES = "-", "--", ":", "-."
 
 #: The figure that sums a curve up, and its x and y.
-Line = tuple[float, NDArray, NDArray]
+PlottedCurve = tuple[float, NDArray, NDArray]
 
 
 def plot_curves(
-    lines: Mapping[str, Line],
+    lines: Mapping[str, PlottedCurve],
     title: str,
     *,
     steps: str = "default",

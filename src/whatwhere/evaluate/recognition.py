@@ -12,7 +12,7 @@ from typing import Any
 
 from whatwhere.datasets import RecognitionSet, TrueBox
 from whatwhere.errors import ArgumentError, ImageError
-from whatwhere.evaluate.answers import Answer, Truth, labels_of, pair_with_truth
+from whatwhere.evaluate.answers import FoundLabels, Truth, labels_of, pair_with_truth
 from whatwhere.evaluate.failure_drawings import draw_comparison
 from whatwhere.evaluate.localisation import match_boxes
 from whatwhere.results import Detection
@@ -124,7 +124,7 @@ class RecognitionReport:
         return files
 
 
-def score_recognition(truth: Truth, answers: Iterable[Answer]) -> RecognitionReport:
+def score_recognition(truth: Truth, answers: Iterable[FoundLabels]) -> RecognitionReport:
     """Compare labels with the truth. Positions play no part.
 
     Parameters
@@ -204,7 +204,7 @@ def _with_box_errors(
     )
 
 
-def _failure(query: str, shown: Sequence[str], answer: Answer) -> RecognitionFailure | None:
+def _failure(query: str, shown: Sequence[str], answer: FoundLabels) -> RecognitionFailure | None:
     true, answered = Counter(shown), Counter(answer)
     if answer is not None and answered == true:
         return None

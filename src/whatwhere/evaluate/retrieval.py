@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from whatwhere.errors import ArgumentError
-from whatwhere.evaluate.answers import Answer, Truth, pair_with_truth
+from whatwhere.evaluate.answers import FoundLabels, Truth, pair_with_truth
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class RetrievalReport:
         return {"task": "retrieval", **asdict(self)}
 
 
-def score_retrieval(truth: Truth, rankings: Iterable[Answer]) -> RetrievalReport:
+def score_retrieval(truth: Truth, rankings: Iterable[FoundLabels]) -> RetrievalReport:
     """Compare rankings with the true groups.
 
     Parameters

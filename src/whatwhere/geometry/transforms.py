@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 
 from whatwhere.simd import inline
 
-Row: TypeAlias = tuple[float, float, float]
-Matrix: TypeAlias = tuple[Row, Row, Row]
+MatrixRow: TypeAlias = tuple[float, float, float]
+Matrix: TypeAlias = tuple[MatrixRow, MatrixRow, MatrixRow]
 
 #: No match agrees with it, since every comparison with NaN fails.
 NO_MATRIX: Matrix = ((math.nan,) * 3,) * 3
 
 
 @inline
-def dot(a: Row, b: tuple) -> Any:
+def dot(a: MatrixRow, b: tuple) -> Any:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
@@ -25,17 +25,17 @@ def minus(a: tuple, b: tuple) -> tuple:
 
 
 @inline
-def cross(a: Row, b: Row) -> Row:
+def cross(a: MatrixRow, b: MatrixRow) -> MatrixRow:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inline
-def scaled(row: Row, factor: float) -> Row:
+def scaled(row: MatrixRow, factor: float) -> MatrixRow:
     return row[0] * factor, row[1] * factor, row[2] * factor
 
 
 @inline
-def apply(matrix: Matrix, column: Row) -> Row:
+def apply(matrix: Matrix, column: MatrixRow) -> MatrixRow:
     return dot(matrix[0], column), dot(matrix[1], column), dot(matrix[2], column)
 
 

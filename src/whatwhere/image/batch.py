@@ -14,7 +14,7 @@ from whatwhere.image.picture import ImageLike, name_of
 from whatwhere.simd import stream_in_parallel
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
 class SerialisedImage(NamedTuple):
@@ -49,8 +49,8 @@ def is_remote(executor: Executor | None) -> bool:
 
 
 def answer_each(
-    query: Callable[[ImageLike], Answer], images: list[ImageLike], executor: Executor | None
-) -> Iterator[Answer | ImageError]:
+    query: Callable[[ImageLike], Result], images: list[ImageLike], executor: Executor | None
+) -> Iterator[Result | ImageError]:
     """Each photo's answer, or why it cannot be read, in order."""
     if is_remote(executor):
         return attempt_each(partial(_on_opened, query), map(_send, images), executor)
@@ -58,13 +58,13 @@ def answer_each(
 
 
 def attempt_each(
-    work: Callable[[Item], Answer], items: Iterable[Item], executor: Executor | None = None
-) -> Iterator[Answer | ImageError]:
+    work: Callable[[Item], Result], items: Iterable[Item], executor: Executor | None = None
+) -> Iterator[Result | ImageError]:
     """As `answer_each`, for any work that reads pictures. An executor gets the items as they are."""
     return stream_in_parallel(partial(attempt, work), items, executor)
 
 
-def attempt(work: Callable[[Item], Answer], item: Item) -> Answer | ImageError:
+def attempt(work: Callable[[Item], Result], item: Item) -> Result | ImageError:
     """The result of `work` on one item, or the `ImageError` that it raises."""
     try:
         return work(item)
@@ -73,8 +73,8 @@ def attempt(work: Callable[[Item], Answer], item: Item) -> Answer | ImageError:
 
 
 def usable(
-    items: Iterable[Item], answers: Iterable[Answer | ImageError], note: str = ": left out"
-) -> Iterator[tuple[Item, Answer]]:
+    items: Iterable[Item], answers: Iterable[Result | ImageError], note: str = ": left out"
+) -> Iterator[tuple[Item, Result]]:
     """Each item with its answer. One whose picture cannot be read is skipped, with its error and `note`."""
     for item, answer in zip(items, answers, strict=True):
         if isinstance(answer, ImageError):
@@ -83,7 +83,7 @@ def usable(
             yield item, answer
 
 
-def unless_failed(answer: Answer | ImageError) -> Answer:
+def unless_failed(answer: Result | ImageError) -> Result:
     """The answer, or else raise its error, for a job that cannot go on without the picture."""
     if isinstance(answer, ImageError):
         raise answer
@@ -97,6 +97,6 @@ def _send(image: ImageLike) -> SerialisedImage | ImageError:
         return error
 
 
-def _on_opened(query: Callable[[ImageLike], Answer], serialised: SerialisedImage | ImageError) -> Answer:
+def _on_opened(query: Callable[[ImageLike], Result], serialised: SerialisedImage | ImageError) -> Result:
     with unless_failed(serialised).opened() as image:
         return query(image)

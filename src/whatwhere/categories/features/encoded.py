@@ -22,7 +22,7 @@ from whatwhere.words.encoding.sparse_coding import SparseCodebook
 from whatwhere.words.encoding.spatial_pyramid import signed_power, unit_length
 from whatwhere.words.encoding.vlad import VladCodebook
 
-Codebook: TypeAlias = BagCodebook | FisherCodebook | SparseCodebook | VladCodebook
+EncodingCodebook: TypeAlias = BagCodebook | FisherCodebook | SparseCodebook | VladCodebook
 
 MAX_TRAINING_PICTURES = 150
 _MAX_DESCRIPTORS_PER_PICTURE = 1000  # in training
@@ -40,16 +40,19 @@ class Encoded:
     """
 
     descriptor: str
-    codebook: Codebook
+    codebook: EncodingCodebook
 
     def __post_init__(self) -> None:
-        expect(self.descriptor in DESCRIPTORS and isinstance(self.codebook, Codebook), "a codebook is known")
+        expect(
+            self.descriptor in DESCRIPTORS and isinstance(self.codebook, EncodingCodebook),
+            "a codebook is known",
+        )
         expect(
             _squared_distance_bound(self.codebook) < _MAX_SQUARED_DISTANCE, "no distance to a word overflows"
         )
 
     @classmethod
-    def fit(cls, train: Callable[..., Codebook], data: FitData) -> Self:
+    def fit(cls, train: Callable[..., EncodingCodebook], data: FitData) -> Self:
         """Train a codebook with `train`, on the descriptor that the `argument` of the data names."""
         name = data.argument or "dense_sift"
         if name not in DESCRIPTORS:
@@ -74,7 +77,7 @@ class Encoded:
         return unit_length(signed_power(mean, 0.5)) if isinstance(self.codebook, FisherCodebook) else mean
 
 
-def _squared_distance_bound(codebook: Codebook) -> float:
+def _squared_distance_bound(codebook: EncodingCodebook) -> float:
     """A bound on any descriptor's squared distance to a word, which must not overflow in the kernels."""
     if not isinstance(codebook, FisherCodebook):
         words = codebook.atoms if isinstance(codebook, SparseCodebook) else codebook.centres

@@ -30,7 +30,7 @@ from whatwhere.metrics.roc import roc_area
 from whatwhere.progress import advancing
 from whatwhere.simd import stream_in_parallel
 
-Pair: TypeAlias = tuple[ImageLike, ImageLike]
+ImageAndMask: TypeAlias = tuple[ImageLike, ImageLike]
 
 _MIN_SIDE = 640  # pixels
 _MAX_SIDE = 1280
@@ -66,7 +66,7 @@ def max_steps(photos: int) -> int:
 
 
 def learn(
-    pairs: Sequence[Pair], cues: Sequence[str] | None, seed: int, advance: Callable[[], object]
+    pairs: Sequence[ImageAndMask], cues: Sequence[str] | None, seed: int, advance: Callable[[], object]
 ) -> FittedCues:
     """With no `cues`, validation chooses them."""
     counts, photos = np.zeros((2, CELLS)), []
@@ -96,14 +96,14 @@ def learn(
     return FittedCues(likelihood_ratios(counts), weights, next(in_order), area)
 
 
-def _read(pair: Pair) -> _MaskedPhoto:
+def _read(pair: ImageAndMask) -> _MaskedPhoto:
     picture = load(pair[0], colour=True, min_side=_MIN_SIDE, max_side=_MAX_SIDE, share=True)
     wanted = read_mask(pair[1], picture)
     rest = ~wanted if picture.mask is None else picture.mask & ~wanted
     return _MaskedPhoto(picture.pixels, cells_of(picture.pixels), (rest, wanted))
 
 
-def _sample(counts: NDArray[np.float64], seed: int, pair: Pair) -> dict[str, NDArray]:
+def _sample(counts: NDArray[np.float64], seed: int, pair: ImageAndMask) -> dict[str, NDArray]:
     """Each cue's terms at a sample of pixels, with their truth and the share of the photo that each
     represents.
     """

@@ -17,7 +17,7 @@ from PIL import Image
 
 from whatwhere.categories.segmentation.drawing import draw_mask
 from whatwhere.categories.segmentation.pixel_features import CELLS, CUES, PixelCues
-from whatwhere.categories.segmentation.pixel_training import Pair, learn, max_steps
+from whatwhere.categories.segmentation.pixel_training import ImageAndMask, learn, max_steps
 from whatwhere.datasets.masks import pair_masks
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, Picture
@@ -159,7 +159,9 @@ def _at_original_size(answer: NDArray, picture: Picture) -> NDArray:
     return answer
 
 
-def _pairs(images: str | os.PathLike | Iterable[ImageLike], masks: Iterable[ImageLike] | None) -> list[Pair]:
+def _pairs(
+    images: str | os.PathLike | Iterable[ImageLike], masks: Iterable[ImageLike] | None
+) -> list[ImageAndMask]:
     if isinstance(images, str | os.PathLike) and masks is None:
         return [(picture, own[""]) for picture, own in pair_masks(images).items()]
     if not all(isinstance(each, Iterable) and not isinstance(each, ImageLike) for each in (images, masks)):

@@ -21,7 +21,7 @@ from whatwhere.image import ImageLike, Picture, name_of
 from whatwhere.image.batch import answer_each, usable
 from whatwhere.progress import advancing
 
-Pictures: TypeAlias = str | os.PathLike | Iterable[ImageLike]
+ClassPictures: TypeAlias = str | os.PathLike | Iterable[ImageLike]
 
 SAMPLE = 2000  # pictures whose vectors are held in memory
 FOLDS = 5
@@ -30,7 +30,7 @@ _MAX_KEPT_DECODED = 600
 _MIN_CHROMA = 2  # grey levels between channels, on average
 
 
-def labelled(pictures: Pictures, labels: Iterable[object] | None) -> tuple[list[ImageLike], list[str]]:
+def labelled(pictures: ClassPictures, labels: Iterable[object] | None) -> tuple[list[ImageLike], list[str]]:
     """The pictures of a folder of classes, or of a list, and the label of each."""
     if isinstance(pictures, str | os.PathLike):
         if labels is not None:

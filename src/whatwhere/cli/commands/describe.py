@@ -21,7 +21,7 @@ from whatwhere.feature_registry import FAMILIES
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from whatwhere.descriptions.tables import Columns, Describer
+    from whatwhere.descriptions.tables import ColumnArrays, Describer
 
 _VALUES_SHOWN = 9
 
@@ -70,11 +70,11 @@ def describe(
         prepare_output(output, "description", [*inputs.paths, mask])
     drawings = Drawings(draw, [mask], inputs.pictures)
 
-    def record(image: Path, columns: "Columns") -> Record:
+    def record(image: Path, columns: "ColumnArrays") -> Record:
         drawn = drawings.save(image, lambda: _drawing(describer, image, columns))
         return {"feature": feature, "columns": columns} | drawn
 
-    def described() -> Iterator[tuple[Path, "Columns"]]:
+    def described() -> Iterator[tuple[Path, "ColumnArrays"]]:
         for each in inputs.records(answer_each(describer, [*inputs.paths], None), record):
             if columns := each.pop("columns", None):
                 yield Path(each["image"]), columns
@@ -89,7 +89,7 @@ def describe(
             exports.export(described(), output)
 
 
-def _drawing(describer: "Describer", image: Path, columns: "Columns") -> "Image":
+def _drawing(describer: "Describer", image: Path, columns: "ColumnArrays") -> "Image":
     from whatwhere.descriptions.views import draw_description
 
     return draw_description(describer, image, columns)
@@ -112,7 +112,7 @@ def _parse_grid(text: str | None) -> tuple[int, int] | None:
     return int(sides[1]), int(sides[2] or sides[1])
 
 
-def _summary(columns: "Columns", as_json: bool) -> Row:
+def _summary(columns: "ColumnArrays", as_json: bool) -> Row:
     """The number of rows, and for people the values where there are few."""
     rows = len(next(iter(columns.values())))
     if as_json:

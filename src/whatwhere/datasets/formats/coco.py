@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
-    Edges,
+    BoxEdges,
     ImageAnnotation,
     bounding_edges,
     class_names,
@@ -95,7 +95,7 @@ def _by_id(path: Path, items: list[dict[str, Any]], kind: str) -> dict[str, dict
     return found
 
 
-def _edges(annotation: dict[str, Any], place: str) -> Edges:
+def _edges(annotation: dict[str, Any], place: str) -> BoxEdges:
     box, attributes = annotation.get("bbox"), annotation.get("attributes")
     if isinstance(box, list) and len(box) == 4:
         within = f"{place} bbox"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
-    Edges,
+    BoxEdges,
     ImageAnnotation,
     class_name,
     is_set,
@@ -157,7 +157,7 @@ def _assign(roles: Iterable[str], names: list[str]) -> dict[str, str]:
     return columns
 
 
-def _edges(values: list[float], coordinates: tuple[str, ...]) -> Edges:
+def _edges(values: list[float], coordinates: tuple[str, ...]) -> BoxEdges:
     if coordinates == _CORNERS:
         left, top, right, bottom = values
         return left, top, right, bottom

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
-    Edges,
+    BoxEdges,
     ImageAnnotation,
     bounding_edges,
     class_name,
@@ -50,7 +50,7 @@ def _entry(path: Path, image: Element, count: int) -> ImageAnnotation:
     return entry
 
 
-def _edges(shape: Element, place: str) -> Edges:
+def _edges(shape: Element, place: str) -> BoxEdges:
     def numbers(*keys: str) -> list[float]:
         return [number(shape.get(key), f"{place} {key}") for key in keys]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
-    Edges,
+    BoxEdges,
     ImageAnnotation,
     bounding_edges,
     class_name,
@@ -45,7 +45,7 @@ def read_labelme(path: Path, content: dict[str, Any]) -> list[ImageAnnotation]:
     return [entry]
 
 
-def _edges(shape: dict[str, Any], place: str) -> Edges:
+def _edges(shape: dict[str, Any], place: str) -> BoxEdges:
     points = shape.get("points")
     if not (points and isinstance(points, list) and all(isinstance(p, list) and len(p) == 2 for p in points)):
         raise DatasetError(f"{place} points must be a list of [x, y]")

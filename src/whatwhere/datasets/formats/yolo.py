@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
-    Edges,
+    BoxEdges,
     ImageAnnotation,
     bounding_edges,
     class_names,
@@ -40,7 +40,7 @@ class _LabelLine(NamedTuple):
 
     box: AnnotatedBox
     is_polygon: bool = False
-    if_polygon: Edges | None = None
+    if_polygon: BoxEdges | None = None
 
 
 def read_settings(path: Path) -> dict[str, Any]:

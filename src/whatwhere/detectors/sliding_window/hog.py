@@ -15,8 +15,8 @@ from whatwhere.appearance.gradient.hog_drawing import draw_hog
 from whatwhere.detectors.protocols import Shape, WindowClassifier
 from whatwhere.detectors.size_prior import MIN_SIZE_RATIO
 from whatwhere.detectors.sliding_window.linear import (
+    FeaturePlanes,
     LinearWindow,
-    Planes,
     cell_means,
     fit_linear,
     linear_windows,
@@ -79,11 +79,11 @@ class HogModel:
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / self.cell, self.most_cells - 1, self.most_cells))
 
-    def planes(self, frames: Frames, margin: int) -> Planes:
+    def planes(self, frames: Frames, margin: int) -> FeaturePlanes:
         gradients = felzenszwalb_planes(frames[0], self.cell, margin)
         return (gradients,) if frames[0].ndim == 2 else (gradients, _hue_planes(frames[0], self.cell, margin))
 
-    def windows(self, planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
+    def windows(self, planes: FeaturePlanes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
         return linear_windows(planes, rows, columns, shape)
 
     def fit(

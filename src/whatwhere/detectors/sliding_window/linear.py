@@ -36,7 +36,7 @@ from whatwhere.simd.vector import (
 from whatwhere.storage.models import expect, expect_array, is_number, weights_are_bounded
 
 #: One or two contiguous (channels, rows, columns) arrays on one grid. Their channels count as one list.
-Planes: TypeAlias = Sequence[NDArray[np.float32]]
+FeaturePlanes: TypeAlias = Sequence[NDArray[np.float32]]
 
 _POSITIVE_MASS = 1000  # Fewer positives are weighted up, so that together they count as this many.
 
@@ -67,7 +67,7 @@ class LinearWindow:
     def _padded(self) -> NDArray[np.float32]:
         return padded(self.weights)
 
-    def scan(self, planes: Planes, min_margin: float) -> tuple[NDArray, NDArray, NDArray]:
+    def scan(self, planes: FeaturePlanes, min_margin: float) -> tuple[NDArray, NDArray, NDArray]:
         (channels, height, width), (split, rows, pitch) = self.weights.shape, planes[0].shape
         if channels != sum(map(len, planes)):
             raise ModelError("the model is damaged: its weights do not fit its features")
@@ -101,7 +101,9 @@ def cell_means(pixels: NDArray[np.uint8], cell: int) -> NDArray[np.float32]:
     return means
 
 
-def linear_windows(planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray[np.float32]:
+def linear_windows(
+    planes: FeaturePlanes, rows: NDArray, columns: NDArray, shape: Shape
+) -> NDArray[np.float32]:
     """Each window's values in a row, in the order of the weights."""
     windows = np.empty((len(rows), sum(map(len, planes)), *shape), np.float32)
     first = 0

@@ -19,8 +19,8 @@ from PIL import Image
 
 from whatwhere.detectors.protocols import Shape, WindowClassifier
 from whatwhere.detectors.sliding_window.linear import (
+    FeaturePlanes,
     LinearWindow,
-    Planes,
     cell_means,
     fit_linear,
     linear_windows,
@@ -72,7 +72,7 @@ class WaveletModel:
     def cells_across(self, size: float) -> float:
         return float(np.clip(size / self.cell, *_CELLS))
 
-    def planes(self, frames: Frames, margin: int) -> Planes:
+    def planes(self, frames: Frames, margin: int) -> FeaturePlanes:
         """A cell's wavelets are centred on its top-left corner."""
         means = cell_means(frames[0], self.cell)
         _, rows, columns = means.shape
@@ -83,7 +83,7 @@ class WaveletModel:
         _wavelets(padded, rows, columns, margin, memory)
         return (memory[:-LANES].reshape(shape),)
 
-    def windows(self, planes: Planes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
+    def windows(self, planes: FeaturePlanes, rows: NDArray, columns: NDArray, shape: Shape) -> NDArray:
         return linear_windows(planes, rows, columns, shape)
 
     def fit(

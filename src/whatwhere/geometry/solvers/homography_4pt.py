@@ -8,7 +8,7 @@ are those that turn the barycentric coordinates of the fourth point into those o
 from numpy.typing import NDArray
 
 from whatwhere.geometry.estimation.match_table import U, V, X, Y
-from whatwhere.geometry.transforms import Matrix, Row, apply, cross, product, scaled, transposed
+from whatwhere.geometry.transforms import Matrix, MatrixRow, apply, cross, product, scaled, transposed
 from whatwhere.simd import inline
 
 
@@ -26,7 +26,7 @@ def solve_four_points(sample: NDArray) -> Matrix:
 
 
 @inline
-def _basis(sample: NDArray, x: int, y: int) -> tuple[Matrix, Matrix, Row]:
+def _basis(sample: NDArray, x: int, y: int) -> tuple[Matrix, Matrix, MatrixRow]:
     """The first three points, the sides opposite them, and the fourth point in their terms."""
     a, b = (sample[x, 0], sample[y, 0], 1.0), (sample[x, 1], sample[y, 1], 1.0)
     c, d = (sample[x, 2], sample[y, 2], 1.0), (sample[x, 3], sample[y, 3], 1.0)

@@ -15,13 +15,13 @@ from whatwhere.keypoints.inputs import Keypoints, WorkingImage
 from whatwhere.keypoints.selection import rank_keypoints, within
 
 #: Takes a pyramid and the points, scales and angles of keypoints, and returns a descriptor for each.
-Describer: TypeAlias = Callable[[Pyramid, NDArray, NDArray, NDArray], NDArray]
+DescriptorFunction: TypeAlias = Callable[[Pyramid, NDArray, NDArray, NDArray], NDArray]
 
 _DOUBLED_BELOW = level_blur(-0.5)  # Smaller scales are nearest to a level of the doubled octave.
 
 
 def detect_and_describe(
-    describe: Describer,
+    describe: DescriptorFunction,
     image: ImageLike,
     count: int | None,
     keypoints: Keypoints | None,
@@ -50,7 +50,7 @@ def detect_and_describe(
 
 
 def describe_best(
-    describe: Describer, space: ScaleSpace, count: int | None, mask: NDArray[np.bool_] | None
+    describe: DescriptorFunction, space: ScaleSpace, count: int | None, mask: NDArray[np.bool_] | None
 ) -> Features:
     """At most `count` features of the extrema within `mask`, one for each orientation of an extremum."""
     extrema = within(space.extrema, mask)
