@@ -15,6 +15,8 @@ from .astrometry.pointing import draw_sky as draw_sky
 from .astrometry.sky import Sky as Sky
 from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
+from .catalog.reports import Removal as Removal
+from .catalog.reports import SyncReport as SyncReport
 from .catalog.warm_up import warm_up as warm_up
 from .categories.classifier import Classifier as Classifier
 from .categories.clustering import cluster as cluster

@@ -3,26 +3,30 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from whatwhere.catalog import objects
+from whatwhere.catalog import edits, objects
 from whatwhere.catalog.ingest import index
 from whatwhere.catalog.ingest.add import Ingestion
 from whatwhere.catalog.ingest.labels import Images, LabelBy, expand, is_one_picture, label_pictures
-from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport
+from whatwhere.catalog.ingest.sources import Source
+from whatwhere.catalog.listing import Listing
+from whatwhere.catalog.reports import AddReport, CatalogObject, CheckReport, Removal, SyncReport
 from whatwhere.catalog.snapshot import ReferenceCache, Snapshot, ViewErased
 from whatwhere.catalog.store import compaction, integrity
 from whatwhere.catalog.store.backends import FolderStore, MemoryStore
 from whatwhere.catalog.store.manifest import Manifest
 from whatwhere.catalog.store.transaction import write_transaction
-from whatwhere.errors import CatalogError, ImageError, WhatwhereWarning
-from whatwhere.image import ImageLike, batch
+from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereWarning
+from whatwhere.image import ImageLike, batch, name_of
 from whatwhere.image.camera import CameraLike
 from whatwhere.image.draw.notebook import Detections, Hits
+from whatwhere.image.io.loading import check_region
 from whatwhere.recognition import pipeline, quality, retrieval
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.pose import PoseEstimator
@@ -64,6 +68,7 @@ class Catalog:
         self._manifest = Manifest(self._store)
         self._cache = ReferenceCache()
         self._snapshot: Snapshot | None = None
+        self._last_listing: Listing | None = None
         self._manifest.state()  # refuses what is no catalog
 
     def add(
@@ -72,29 +77,35 @@ class Catalog:
         *,
         label: str | None = None,
         label_by: LabelBy = "name",
+        label_column: str | None = None,
         mask: ImageLike | None = None,
+        region: Sequence[float] | None = None,
         metadata: Mapping[str, Any] | None = None,
         executor: Executor | None = None,
         progress: Progress | None = None,
         grade: bool = False,
     ) -> AddReport:
-        """Add a picture, a folder of them, or a list of either. A picture already there changes nothing.
+        """Add a picture, a folder of them, a product list, or several of these. No picture is stored twice.
 
         One bad picture raises. Of a folder or list, the good ones are taken, and each of the rest is
         reported and warned about. After an interruption, the same call goes on where it stopped.
 
         Parameters
         ----------
-        images : image, folder, or iterable of them
+        images : image, folder, CSV or XLSX file, or iterable of them
         label : str, optional
             Makes all the pictures views of this one object. The default is a picture's path below the
             folder given, without the suffix; different pictures that this gives one label are refused.
         label_by : "name" or "folder"
             With "folder", the pictures of each folder are views of one object, named after it.
+        label_column : str, optional
+            The column of a product list that holds the labels, if its name does not show that.
         mask : image, optional
             Not zero where the object is, and of the pictures' size.
+        region : (x0, y0, x1, y1), optional
+            Add only this part of the photo, given in its original pixels.
         metadata : dict, optional
-            Any JSON. It replaces that of each object that gains a picture.
+            Any JSON. Each object gets these keys, and keeps its others.
         executor : concurrent.futures.Executor, optional
             Describes the pictures, in place of this process's threads. It needs no access to the files.
         progress : function of ``(done, total)``, optional
@@ -103,18 +114,13 @@ class Catalog:
             Work out each outcome's `grade` now, which costs little, and not when it is first read, which
             may mean describing the picture again.
         """
-        report = Ingestion(
-            self._manifest,
-            self._cache,
-            label_pictures(images, label, label_by),
-            shares_labels=label is not None or label_by == "folder",
-            mask=mask,
-            metadata=metadata,
-            executor=executor,
-            progress=progress,
-            grader=self._grade_view,
-            grades_at_once=grade,
-        ).run()
+        shared = {} if metadata is None else objects.as_stored(metadata)
+        region = None if region is None else check_region(region)
+        sources = [
+            source._replace(metadata={**shared, **source.metadata}, region=region)
+            for source in label_pictures(images, label, label_by, label_column).sources
+        ]
+        report = self._ingest(sources, mask=mask, executor=executor, progress=progress, grades_at_once=grade)
         for error in (outcome.error for outcome in report.outcomes if outcome.error is not None):
             if is_one_picture(images):
                 raise error
@@ -210,25 +216,128 @@ class Catalog:
         query = partial(self._find_since, self._manifest.state().generation, **options)
         return batch.answer_each(query, [image for image, _ in expand(images)], executor)
 
-    def remove(self, label: str) -> None:
-        """Take an object out of all answers. A later merge, or `compact`, erases it from the disk."""
-        objects.remove(self._manifest, label)
+    def sync(
+        self,
+        source: str | os.PathLike,
+        *,
+        remove: bool = False,
+        dry_run: bool = False,
+        label_by: LabelBy = "name",
+        label_column: str | None = None,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> SyncReport:
+        """Follow a folder or a product list: its new, edited and renamed pictures, and changed metadata.
+
+        Bad pictures and rows are warned about, and their objects stay. The other options are those of `add`.
+
+        Parameters
+        ----------
+        remove : bool
+            Remove the objects and views that the source lacks. Otherwise they are reported as missing.
+        dry_run : bool
+            Only report. No picture is decoded, so the real run may yet refuse one.
+        """
+        from whatwhere.catalog.sync import Sync  # `find` does not need it.
+
+        if not isinstance(source, str | os.PathLike) or is_one_picture(source):
+            raise ArgumentError(f"{name_of(source)}: sync needs a folder or a product list")
+        sync = Sync(self._manifest, label_pictures(source, None, label_by, label_column), remove, progress)
+        report = (
+            sync.plan() if dry_run else sync.run(partial(self._ingest, executor=executor, progress=progress))
+        )
+        for error in filter(None, (change.error for change in report.changes)):
+            warnings.warn(str(error), WhatwhereWarning, stacklevel=2)
+        return report
+
+    def export(self, folder: str | os.PathLike, progress: Progress | None = None) -> Path:
+        """Write the stored pictures into a new folder, with a list that `add` reads. Returns the list's path."""
+        from whatwhere.catalog.export import export  # `find` does not need its imports.
+
+        return export(self._manifest, Path(folder), progress)
+
+    def replace(
+        self,
+        label: str,
+        image: ImageLike,
+        *,
+        view: int = 0,
+        mask: ImageLike | None = None,
+        region: Sequence[float] | None = None,
+    ) -> None:
+        """Put a new picture in the place of one view. If the picture is refused, the old one stays."""
+        old = objects.nth_view(self._manifest, label, view).id
+        region = None if region is None else check_region(region)
+        for outcome in self._ingest(
+            [Source(image, label, True, region=region, replaces=old)], mask=mask
+        ).refused:
+            raise outcome.error  # type: ignore[misc]
+
+    def rename(self, label: str, new: str) -> None:
+        """Give an object a label that no other has."""
+        edits.rename(self._manifest, label, new)
+
+    def merge(self, label: str, into: str) -> None:
+        """Make an object's pictures further views of another, which gains the metadata keys that it lacks."""
+        edits.merge(self._manifest, label, into)
         compaction.compact_if_due(self._manifest)
+
+    def remove(self, label: str, view: int | None = None) -> Removal:
+        """Take an object, or one view, out of all answers. An object goes with its last view.
+
+        `compact`, or a later merge of files, erases it from the disk. `restore` takes what this returns.
+        """
+        removal = edits.remove(self._manifest, label, view)
+        compaction.compact_if_due(self._manifest)
+        return removal
+
+    def restore(self, removal: Removal) -> None:
+        """Undo a removal, even after `compact`."""
+        self._ingest(edits.sources_to_restore(self._manifest, removal))
 
     def __len__(self) -> int:
         return self._manifest.state().objects
 
     def __contains__(self, label: object) -> bool:
-        return isinstance(label, str) and objects.exists(self._manifest, label)
+        return isinstance(label, str) and objects.exists(
+            self._manifest, objects.resolve(self._manifest, label)
+        )
 
     @property
     def labels(self) -> list[str]:
         """All labels, sorted."""
         return objects.labels(self._manifest)
 
-    def objects(self, *, after: str = "", limit: int | None = None) -> list[CatalogObject]:
-        """Up to `limit` objects, sorted by label. For the next page, pass the last label as `after`."""
-        return objects.page(self._manifest, after, limit)
+    def objects(
+        self, *, query: str | None = None, after: str = "", limit: int | None = None
+    ) -> list[CatalogObject]:
+        """Up to `limit` objects, sorted by label. For the next page, pass the last label as `after`.
+
+        With a `query`, they are those whose label or metadata values hold each of its words, whatever the
+        case and accents, in natural order: "tea 2" comes before "Tea 10". An empty query matches all.
+        """
+        if limit is not None and limit < 0:
+            raise ArgumentError(f"limit must not be negative, got {limit}")
+        limit = min(2**62, 2**62 if limit is None else limit)
+        if query is None:
+            return objects.page(self._manifest, after, limit)
+        labels = islice(self._listing().matching(query, after), limit)
+        return [entry for label in labels if (entry := objects.find(self._manifest, label))]
+
+    def count(self, query: str = "") -> int:
+        """How many objects `objects` lists for this query."""
+        return sum(1 for _ in self._listing().matching(query))
+
+    def labels_where(self, where: Mapping[str, Any]) -> set[str]:
+        """The labels whose metadata has each of these keys with this value.
+
+        A list, here or in the metadata, stands for any of its items. The number 4 equals the text "4".
+        """
+        return self._listing().where(where)
+
+    def metadata_keys(self) -> list[str]:
+        """The keys that any object's metadata has, sorted."""
+        return list(self._listing().keys)
 
     def entry(self, label: str) -> CatalogObject:
         """One object, as `objects` lists it."""
@@ -240,7 +349,11 @@ class Catalog:
 
     def set_metadata(self, label: str, metadata: Mapping[str, Any]) -> None:
         """Replace an object's metadata."""
-        objects.set_metadata(self._manifest, label, metadata)
+        edits.set_metadata(self._manifest, label, metadata)
+
+    def update_metadata(self, label: str, metadata: Mapping[str, Any], *, unset: Iterable[str] = ()) -> None:
+        """Set some keys of an object's metadata, delete those in `unset`, and keep the others."""
+        edits.update_metadata(self._manifest, label, metadata, unset)
 
     def picture(self, label: str, view: int = 0) -> StoredPicture:
         """What is kept of a view: a `jpeg` of working size, its `mask`, and the original's `size`."""
@@ -285,7 +398,7 @@ class Catalog:
 
     def close(self) -> None:
         """Let go of files and caches. Nothing depends on it, and a later call opens them again."""
-        self._snapshot = None
+        self._snapshot = self._last_listing = None
         self._cache.clear()
         self._manifest.close()
 
@@ -322,6 +435,15 @@ class Catalog:
         if self._manifest.state().generation < generation:
             raise CatalogError(f"{self._store.name}: a worker has no copy of the catalog here, or an old one")
         return self.find(image, **options)
+
+    def _ingest(self, sources: list[Source], **options: Any) -> AddReport:
+        return Ingestion(self._manifest, self._cache, sources, grader=self._grade_view, **options).run()
+
+    def _listing(self) -> Listing:
+        listing = self._last_listing
+        if listing is None or not listing.is_current():
+            listing = self._last_listing = Listing(self._manifest, listing)
+        return listing
 
     def _grade_view(self, view_id: int, reference: Reference | None) -> Grade:
         return self._ask(quality.grade, view_id, reference)

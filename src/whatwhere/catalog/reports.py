@@ -1,24 +1,27 @@
-"""What a catalog's `add`, `objects` and `check` return."""
+"""What a catalog's `add`, `sync`, `remove`, `objects` and `check` return."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from whatwhere.errors import WhatwhereError
 from whatwhere.lazy import cached_property
 from whatwhere.recognition.grade import Grade
+from whatwhere.recognition.reference import StoredPicture
 
 
 @dataclass(frozen=True)
 class Outcome:
     """What became of one picture given to `Catalog.add`.
 
-    `image` is its path, or else says what it was. `status` is "added", "unchanged" or "refused".
+    `image` is its path, or else says what it was. `status` is "added", "unchanged", "refused", or
+    "updated" if the picture was there and its object's metadata has changed.
     """
 
     image: str
     label: str
-    status: Literal["added", "unchanged", "refused"]
+    status: Literal["added", "updated", "unchanged", "refused"]
     error: WhatwhereError | None = None
     _grader: Callable[[], Grade] | None = field(default=None, repr=False, compare=False)
 
@@ -46,6 +49,11 @@ class AddReport:
         return [outcome.label for outcome in self.outcomes if outcome.status == "added"]
 
     @property
+    def updated(self) -> list[str]:
+        """The label of each picture that was already there, and came with new metadata."""
+        return [outcome.label for outcome in self.outcomes if outcome.status == "updated"]
+
+    @property
     def unchanged(self) -> list[str]:
         """The label of each picture that was already there."""
         return [outcome.label for outcome in self.outcomes if outcome.status == "unchanged"]
@@ -57,7 +65,79 @@ class AddReport:
 
     def __repr__(self) -> str:
         added, unchanged, refused = len(self.added), len(self.unchanged), len(self.refused)
-        return f"AddReport({added} added, {unchanged} unchanged, {refused} refused)"
+        updated = f"{len(self.updated)} updated, " if self.updated else ""
+        return f"AddReport({added} added, {updated}{unchanged} unchanged, {refused} refused)"
+
+
+@dataclass(frozen=True)
+class SyncChange:
+    """One difference that `Catalog.sync` found.
+
+    Attributes
+    ----------
+    status : str
+        A picture is "added", "replaced", "refused" with its `error`, or "moved" from the object `was`. An
+        object is "renamed" from `was`, or has its metadata "updated". What the source lacks is "missing", or
+        "removed" if that was asked for.
+    image : str or None
+        The path of a picture that is added, replaced or refused.
+    view : int or None
+        The view that is missing or removed, as numbered before the sync. None stands for the whole object.
+    """
+
+    status: Literal["added", "replaced", "refused", "moved", "renamed", "updated", "missing", "removed"]
+    label: str
+    image: str | None = None
+    was: str | None = None
+    view: int | None = None
+    error: WhatwhereError | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The form that ``--json`` prints."""
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        return known | ({} if self.error is None else {"error": str(self.error)})
+
+
+@dataclass(frozen=True, repr=False)
+class SyncReport:
+    """The `changes` that `Catalog.sync` made or would make, and how many pictures were `unchanged`."""
+
+    changes: list[SyncChange]
+    unchanged: int
+
+    def labels(self, status: str) -> list[str]:
+        """The label of each change with this status."""
+        return [change.label for change in self.changes if change.status == status]
+
+    @property
+    def summary(self) -> str:
+        """Such as "2 added, 1 missing, 40 unchanged"."""
+        counts = Counter[str](change.status for change in self.changes)
+        return ", ".join(
+            f"{count} {status}" for status, count in [*counts.items(), ("unchanged", self.unchanged)]
+        )
+
+    def __repr__(self) -> str:
+        return f"SyncReport({self.summary})"
+
+
+class RemovedView(NamedTuple):
+    """All that a catalog had stored of a view."""
+
+    picture: StoredPicture
+    digest: bytes
+    is_textureless: bool
+    file: bytes
+    position: int
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What `Catalog.remove` took out, held in memory so that `Catalog.restore` can put it back."""
+
+    label: str
+    metadata: dict[str, Any]
+    views: list[RemovedView] = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """An immutable snapshot of a catalog, which is what a query reads, and the cache that snapshots share."""
 
-from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.store.origins import in_position
 from whatwhere.catalog.store.records import (
     Arrays,
     FileRecord,
@@ -68,7 +68,8 @@ class Snapshot:
     """The views of a catalog, by id. Later writes change nothing in it, and threads may share it.
 
     The exception is a view that is later removed and then erased by a merge. Asking for its label or picture
-    raises `ViewErased`, on which `Catalog` repeats the query.
+    raises `ViewErased`, on which `Catalog` repeats the query. A view that is relabelled may show either
+    label.
     """
 
     def __init__(self, manifest: Manifest, cache: ReferenceCache, previous: "Snapshot | None") -> None:
@@ -108,7 +109,7 @@ class Snapshot:
 
     def views_of(self, label: str) -> list[int]:
         query = f"SELECT id FROM views WHERE label = ? AND {_IS_VISIBLE} ORDER BY id"
-        return self._manifest.column(query, to_blob(label), *self._moment)
+        return in_position(self._manifest, self._manifest.column(query, to_blob(label), *self._moment))
 
     def label(self, view_id: int) -> str:
         return to_label(self._view(view_id).label)
@@ -116,7 +117,9 @@ class Snapshot:
     def nth(self, view_id: int) -> int:
         """The view's index among those of its label."""
         if (nth := self._nths.get(view_id)) is None:
-            nth = self._nths[view_id] = bisect_left(self.views_of(self.label(view_id)), view_id)
+            if view_id not in (siblings := self.views_of(self.label(view_id))):
+                raise self._erased(view_id)  # It has been erased or relabelled since its label was read.
+            nth = self._nths[view_id] = siblings.index(view_id)
         return nth
 
     def picture(self, view_id: int) -> StoredPicture:

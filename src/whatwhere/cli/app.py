@@ -15,6 +15,7 @@ from whatwhere.cli.commands import (
     describe,
     detect,
     download,
+    edit,
     evaluate,
     find,
     mesh,
@@ -24,6 +25,7 @@ from whatwhere.cli.commands import (
     sky,
     stereo,
     stitch,
+    template,
 )
 from whatwhere.cli.terminal import say
 from whatwhere.errors import ArgumentError, WhatwhereError, WhatwhereWarning
@@ -38,6 +40,7 @@ app.command()(find.find)
 app.command()(search.search)
 app.command()(search.cluster)
 app.command()(search.duplicates)
+app.command()(template.template)
 app.command()(align.align)
 app.command()(stereo.stereo)
 app.command()(sky.sky)
@@ -45,8 +48,11 @@ app.command()(stitch.stitch)
 app.add_typer(mesh.app, name="mesh")
 app.command()(describe.describe)
 app.command()(catalog.add)
+app.command()(edit.sync)
+app.command()(edit.edit)
 app.command()(catalog.remove)
 app.command("list")(catalog.list_objects)
+app.command()(edit.export)
 app.command()(catalog.check)
 app.command()(catalog.compact)
 train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train a classifier or a detector.")

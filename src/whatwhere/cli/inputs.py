@@ -108,7 +108,8 @@ class Inputs:
     def in_order(self, records: Iterable[Record]) -> Iterator[Record]:
         """One record for each of the `pictures`, with the folders' failures put in between."""
         remaining = iter(records)
-        return (slot or next(remaining) for slot in self._slots)
+        yield from (slot or next(remaining) for slot in self._slots)
+        yield from remaining  # A product list is one argument, and has a record for each row.
 
     def records(
         self, answers: Iterable[Answer | WhatwhereError], describe: Callable[[Path, Answer], Record]

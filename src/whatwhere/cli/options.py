@@ -1,5 +1,7 @@
 """The arguments and options that several commands share, so that each means the same everywhere."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -33,6 +35,30 @@ def parse_camera(text: str | None) -> Any:
         raise ArgumentError(f"--camera takes F or FX,FY,CX,CY in pixels, or exif, got {text!r}") from None
 
 
+def parse_numbers(text: str, usage: str) -> list[float]:
+    """Numbers with commas between them. `usage` begins the error."""
+    try:
+        return [float(number) for number in text.split(",")]
+    except ValueError:
+        raise ArgumentError(f"{usage}, got {text!r}") from None
+
+
+def parse_angles(text: str) -> list[float]:
+    """What ``--angles`` says, in radians."""
+    return list(map(math.radians, parse_numbers(text, "--angles takes degrees such as -30,0,30")))
+
+
+def parse_region(text: str | None) -> tuple[float, float, float, float] | None:
+    """What ``--region`` says."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        x0, y0, x1, y1 = map(float, text.split(","))
+        if x0 < x1 and y0 < y1:
+            return x0, y0, x1, y1
+    raise ArgumentError(f"--region must be X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1, got {text!r}")
+
+
 CatalogPath: TypeAlias = Annotated[Path, path_argument("CATALOG", "The catalog's folder.")]
 Collection: TypeAlias = Annotated[Path, path_argument("CATALOG", "A catalog, or a folder of pictures.")]
 Images: TypeAlias = Annotated[list[Path], path_argument("IMAGE", "Files or folders.")]
@@ -48,6 +74,9 @@ Draw: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="Save the re
 LabelBy: TypeAlias = Annotated[
     Literal["name", "folder"], Option(help="Label each picture by its name, or as a view of its folder.")
 ]
+LabelColumn: TypeAlias = Annotated[
+    str | None, Option(metavar="NAME", help="The product list's column of labels, if that is unclear.")
+]
 Mask: TypeAlias = Annotated[
     Path | None,  # It is checked first, as its absence would fail every input.
     Option(
@@ -58,6 +87,9 @@ Mask: TypeAlias = Annotated[
     ),
 ]
 ModelOutput: TypeAlias = Annotated[Path, output_option("Save the model here.")]
+ObjectRegion: TypeAlias = Annotated[
+    str | None, Option(metavar="X0,Y0,X1,Y1", help="The object is this part of the photo, in pixels.")
+]
 Scheduler: TypeAlias = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]

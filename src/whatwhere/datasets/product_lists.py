@@ -17,9 +17,6 @@ from whatwhere.datasets.spreadsheets import escape_formula, read_sheets, unescap
 from whatwhere.datasets.tables import DatasetError, Row, candidate_headers, read_lines, split_rows
 from whatwhere.image.io.files import SUFFIXES
 
-_TEXT_SUFFIXES = (".csv", ".tsv")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-_UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
 _HEADER_ROWS = 50  # The header lies within so many rows of the top.
 
 _PICTURE_WORDS = re.compile(r"image|picture|photo|\bimg|\bfile|\bpath")
@@ -50,13 +47,6 @@ class ProductList(NamedTuple):
 
     products: list[Product]
     keys: list[str]
-
-
-def is_product_list(path: object) -> bool:
-    """Whether it is the path of a table, going by its suffix."""
-    suffixes = _TEXT_SUFFIXES + _WORKBOOK_SUFFIXES + _UNREAD_SUFFIXES
-    is_table = isinstance(path, str | os.PathLike) and os.fsdecode(path).lower().endswith(suffixes)
-    return is_table and not os.path.isdir(path)  # type: ignore[arg-type]  # noqa: PTH112 (never raises)
 
 
 def read_product_list(path: Path, label_column: str | None = None) -> ProductList:
@@ -114,14 +104,14 @@ def _cells_of(key: str, values: list[Any]) -> list[str] | None:
     name = _words(key)
     is_special = name in (_MASK, _METADATA) or _LABEL_NAMES[0].fullmatch(name) or _PICTURE_WORDS.search(name)
     is_plain = all(text and text == text.strip() and text.isprintable() for text in (key, *cells))
-    return cells if is_plain and not is_special and repr(_typed(cells, False)) == repr(values) else None
+    return cells if is_plain and not is_special and repr(typed_column(cells)) == repr(values) else None
 
 
 def _table(path: Path) -> tuple[list[Row], str]:
     """The rows from the header on, and the delimiter if there is one."""
-    if path.suffix.lower() in _UNREAD_SUFFIXES:
+    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx", ".xlsm"):
         raise DatasetError(f"{path}: this kind of spreadsheet is not read: save it as XLSX or CSV")
-    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
         sheets = read_sheets(path)
         if best := _find_header([row.cells for row in sheet[:_HEADER_ROWS]] for sheet in sheets):
             return sheets[best[0]][best[1] :], ""
@@ -181,7 +171,7 @@ class _Columns:
                 continue
             if (key := name or f"column {at + 1}") in self.values:
                 raise DatasetError(f"{self._place}: two columns are called {key!r}")
-            self.values[key] = _typed(self._cells[at], points_group)
+            self.values[key] = typed_column(self._cells[at], points_group)
 
     def _mostly(self, at: int, test: Callable[[str], object]) -> bool:
         filled = [cell for cell in self._cells[at] if cell]
@@ -296,7 +286,7 @@ def _parse_json(text: str) -> dict[str, Any]:
     raise DatasetError(f"its {_METADATA} is no JSON object")
 
 
-def _typed(cells: list[str], points_group: bool) -> list[Any]:
+def typed_column(cells: list[str], points_group: bool = False) -> list[Any]:
     """A column as numbers or truth values, if all of its cells surely are. Otherwise it stays text."""
     filled = [cell for cell in cells if cell]
     if all(cell.lower() in ("true", "false") for cell in filled):

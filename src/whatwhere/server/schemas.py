@@ -59,7 +59,7 @@ class GradeSchema(_LibrarySchema):
 class Added(BaseModel):
     image: str
     label: str
-    status: Literal["added", "unchanged"]
+    status: Literal["added", "updated", "unchanged"]
     grade: GradeSchema | None = None
 
 

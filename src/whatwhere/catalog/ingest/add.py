@@ -1,8 +1,7 @@
 """Adding pictures: skip the known, describe the new on any workers, and commit them a batch at a time."""
 
-import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
@@ -12,16 +11,17 @@ from typing import Any, Literal, NamedTuple
 
 from whatwhere.catalog import objects
 from whatwhere.catalog.ingest import index
-from whatwhere.catalog.ingest.labels import Source
-from whatwhere.catalog.reports import AddReport, Outcome
+from whatwhere.catalog.ingest.sources import Content, Source, SourceReader
+from whatwhere.catalog.reports import AddReport, Outcome, RemovedView
 from whatwhere.catalog.snapshot import ReferenceCache
 from whatwhere.catalog.store import compaction
 from whatwhere.catalog.store.manifest import UPGRADE_TO_VERSION_2, Manifest, to_blob
+from whatwhere.catalog.store.origins import Origin, read_origins, write_origins
 from whatwhere.catalog.store.packs import write_pictures
 from whatwhere.catalog.store.transaction import Transaction, write_transaction
-from whatwhere.errors import CatalogError, ImageError, WhatwhereError
-from whatwhere.image import ImageLike, load, name_of
-from whatwhere.image.batch import SerialisedImage
+from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereError
+from whatwhere.image import ImageLike, load_masked, name_of
+from whatwhere.image.io.loading import cut_out
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.reference import Reference, prepare
 from whatwhere.results import Progress
@@ -34,9 +34,9 @@ _FIRST_BATCH = index.FULL_SAMPLE
 
 class _Job(NamedTuple):
     order: int  # its place in the order of work
-    digest: bytes
-    picture: SerialisedImage
-    mask: SerialisedImage | None
+    content: Content
+    region: Sequence[float] | None
+    restores: RemovedView | None
 
 
 class _Prepared(NamedTuple):
@@ -46,7 +46,7 @@ class _Prepared(NamedTuple):
 
 
 class Ingestion:
-    """One call of `Catalog.add`. With `shares_labels`, pictures that share a label are views of one object.
+    """One call of `Catalog.add`. Every new view goes through it, also a replacement or a restored one.
 
     `grader` takes a view's id, and its reference if that is at hand, as it is with `grades_at_once`.
     """
@@ -57,41 +57,37 @@ class Ingestion:
         cache: ReferenceCache,
         sources: list[Source],
         *,
-        shares_labels: bool,
-        mask: ImageLike | None,
-        metadata: Mapping[str, Any] | None,
-        executor: Executor | None,
-        progress: Progress | None,
         grader: Callable[[int, Reference | None], Grade],
-        grades_at_once: bool,
+        mask: ImageLike | None = None,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+        grades_at_once: bool = False,
     ) -> None:
         self._grader, self._grades_at_once = grader, grades_at_once
-        self._manifest, self._cache, self._shares_labels = manifest, cache, shares_labels
+        self._manifest, self._cache, self._reader = manifest, cache, SourceReader(mask)
         self._executor, self._progress = executor, progress
-        self._metadata = None if metadata is None else objects.to_json(metadata)
-        self._mask = None if mask is None else SerialisedImage.of(mask)
-        self._mask_digest = b"" if self._mask is None else _digest(self._mask)
         self._positions = _sample_first(len(sources))
-        self._sources = [sources[position] for position in self._positions]
-        self._label_clashes = {} if shares_labels else self._find_label_clashes()
+        labels = {label: objects.resolve(manifest, label) for label in {source.label for source in sources}}
+        self._sources = [sources[at]._replace(label=labels[sources[at].label]) for at in self._positions]
+        self._label_clashes = self._find_label_clashes()
         self._outcomes: dict[int, Outcome] = {}
         self._done = self._added = 0
 
     def run(self) -> AddReport:
         for end, batch in groupby(self._prepared(), _end_of_batch):
             self._commit(list(batch), seen=min(end, len(self._sources)))
+        self._update_metadata()
         return AddReport([self._outcomes[position] for position in range(len(self._sources))])
 
     def _jobs(self) -> Iterator[_Job]:
         for order, source in enumerate(self._sources):
             try:
-                picture = SerialisedImage.of(source.image)
-                digest = _digest(picture, self._mask_digest)
+                content = self._reader.read(source)
             except ImageError as error:
                 self._record_outcome(order, error)
             else:
-                if self._should_store(order, digest):
-                    yield _Job(order, digest, picture, self._mask)
+                if self._should_store(order, content.digest, as_exported=content.as_exported):
+                    yield _Job(order, content, source.region, source.restores)
                     continue
             self._count_one()
 
@@ -99,7 +95,7 @@ class Ingestion:
         jobs = self._jobs() if len(self._sources) > 1 else list(self._jobs())  # One job may use all threads.
         for order, digest, result in stream_in_parallel(_prepare, jobs, self._executor):
             self._count_one()
-            if isinstance(result, ImageError):
+            if isinstance(result, WhatwhereError):
                 self._record_outcome(order, result)
             else:
                 yield _Prepared(order, digest, result)
@@ -112,6 +108,10 @@ class Ingestion:
             to_come = (len(self._sources) - seen) * self._added // seen
             features = {view: prepared.reference.features for view, prepared in new.items()}
             index.extend(change, features, change.state.views + to_come, self._executor)
+            # This comes last, as a new index rewrites the rows of the views that it finds stored.
+            objects.remove_views(
+                change, {self._sources[each.order].replaces for each in new.values()} - {None}
+            )  # type: ignore[arg-type]
         compaction.compact_if_due(self._manifest)
         self._grade(new)
 
@@ -128,38 +128,82 @@ class Ingestion:
     def _store(self, change: Transaction, batch: list[_Prepared]) -> dict[int, _Prepared]:
         """Check each picture again under the writer's lock, and store those that pass."""
         stored_digests: dict[str, set[bytes]] = defaultdict(set)
-        new, rows = {}, []
+        new, rows, origins = {}, [], {}
+        metadata: dict[str, dict[str, Any]] = {}
         for order, digest, reference in batch:
-            label = self._sources[order].label
+            source, label = self._sources[order], self._sources[order].label
             if not self._should_store(order, digest, stored_digests[label]):
                 continue
             is_new_object = not (stored_digests[label] or objects.exists(self._manifest, label))
-            if is_new_object or self._metadata is not None:
-                change.put("objects", (to_blob(label), self._metadata or "{}"))
+            if label not in metadata and (is_new_object or source.metadata):
+                metadata[label] = {} if is_new_object else objects.get(self._manifest, label).metadata
+            if source.metadata:
+                metadata[label].update(source.metadata)
             view, state = change.state.next_view, change.state
             change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + is_new_object)
             stored_digests[label].add(digest)
             new[view] = _Prepared(order, digest, reference)
             rows.append((view, to_blob(label), digest, reference.stored))
+            origins[view] = self._origin(source, view)
             self._cache.put(digest, reference)
             self._record_outcome(order, "added")
+        for label, merged in metadata.items():
+            objects.write_metadata(change, label, merged)
         write_pictures(change, rows)
+        write_origins(change, origins)
         _record_textureless(
             change, {view: each.reference for view, each in new.items() if each.reference.is_textureless}
         )
         return new
 
-    def _should_store(self, order: int, digest: bytes, uncommitted: Collection[bytes] = ()) -> bool:
+    def _origin(self, source: Source, view: int) -> Origin:
+        if source.restores is not None:
+            return Origin(source.restores.file, source.restores.position)
+        if source.replaces is not None:
+            view = read_origins(self._manifest, [source.replaces])[source.replaces].position
+        return Origin(source.file, view)
+
+    def _update_metadata(self) -> None:
+        """Store the metadata that came with pictures that were there already."""
+
+        def outdated() -> Iterator[tuple[int, Source, dict[str, Any]]]:
+            for position, source in zip(self._positions, self._sources, strict=True):
+                if source.metadata and self._outcomes[position].status == "unchanged":
+                    entry = objects.find(self._manifest, source.label)
+                    if entry and objects.differs(entry.metadata, source.metadata):
+                        yield position, source, entry.metadata
+
+        if next(outdated(), None):
+            merged: dict[str, dict[str, Any]] = {}
+            with write_transaction(self._manifest) as change:
+                for position, source, stored in outdated():
+                    merged.setdefault(source.label, stored).update(source.metadata)
+                    self._outcomes[position] = replace(self._outcomes[position], status="updated")
+                for label, metadata in merged.items():
+                    objects.write_metadata(change, label, metadata)
+
+    def _should_store(
+        self,
+        order: int,
+        digest: bytes,
+        uncommitted: Collection[bytes] = (),
+        as_exported: tuple[int, int] | None = None,
+    ) -> bool:
         """Whether to store a picture. If not, its outcome is recorded.
 
         `uncommitted` holds the digests that this batch has already stored under the same label.
         """
-        image, label = self._sources[order]
-        if digest in uncommitted or objects.has_view(self._manifest, label, digest):
+        source = self._sources[order]
+        image, label, same = source.image, source.label, self._same_views(source.label, digest, as_exported)
+        if source.replaces is not None and (problem := self._obstacle_to_replacing(source, same)):
+            self._record_outcome(order, CatalogError(f"{name_of(image)}: {problem}"))
+        elif digest in uncommitted or same:
             self._record_outcome(order, "unchanged")
-        elif not self._shares_labels and (uncommitted or objects.exists(self._manifest, label)):
+        elif source.is_view:
+            return True
+        elif uncommitted or objects.exists(self._manifest, label):
             self._record_outcome(
-                order, _clash(image, label, "belongs to another picture in the catalog: remove that")
+                order, _clash(image, label, "belongs to another picture in the catalog: sync or replace that")
             )
         elif clashes := [
             name for other, name in self._label_clashes.get(label, {}).items() if other != digest
@@ -169,23 +213,38 @@ class Ingestion:
             return True
         return False
 
+    def _same_views(self, label: str, digest: bytes, as_exported: tuple[int, int] | None) -> list[int]:
+        query, blob = "SELECT id FROM views WHERE label = ? AND removed_in IS NULL AND ", to_blob(label)
+        same = self._manifest.column(query + "digest = ?", blob, digest)
+        if same or as_exported is None:
+            return same
+        return self._manifest.column(query + "jpeg_bytes = ? AND checksum = ?", blob, *as_exported)
+
+    def _obstacle_to_replacing(self, source: Source, same: list[int]) -> str | None:
+        query = "SELECT 1 FROM views WHERE id = ? AND label = ? AND removed_in IS NULL"
+        if not self._manifest.rows(query, source.replaces, to_blob(source.label)):
+            return f"another writer has changed {source.label!r}: try again"
+        if same and source.replaces not in same:
+            return f"it is another view of {source.label!r} already: remove the unwanted view instead"
+        return None
+
     def _find_label_clashes(self) -> dict[str, dict[bytes, str]]:
         """For each label that several files would get, the name of a file for each digest."""
-        uses = Counter(source.label for source in self._sources)
+        named = [source for source in self._sources if not source.is_view]
+        uses = Counter(source.label for source in named)
         clashes: dict[str, dict[bytes, str]] = defaultdict(dict)
-        for image, label in self._sources:
-            if uses[label] > 1:
+        for source in named:
+            if uses[source.label] > 1:
                 with suppress(ImageError):  # reported in its turn
-                    clashes[label][_digest(SerialisedImage.of(image), self._mask_digest)] = name_of(image)
+                    clashes[source.label][self._reader.read(source).digest] = name_of(source.image)
         return clashes
 
     def _record_outcome(self, order: int, status: Literal["added", "unchanged"] | WhatwhereError) -> None:
-        image, label = self._sources[order]
+        source = self._sources[order]
         if isinstance(status, WhatwhereError):
-            error = type(status)(str(status))  # without the traceback, which holds the pixels
-            outcome = Outcome(name_of(image), label, "refused", error)
+            outcome = Outcome(name_of(source.image), source.label, "refused", source.refusal(status))
         else:
-            outcome = Outcome(name_of(image), label, status)
+            outcome = Outcome(name_of(source.image), source.label, status)
         self._outcomes[self._positions[order]] = outcome
 
     def _count_one(self) -> None:
@@ -211,29 +270,30 @@ def _sample_first(count: int) -> list[int]:
     return sorted(range(count), key=lambda position: position % stride != 0)
 
 
-def _digest(picture: SerialisedImage, mask_digest: bytes = b"") -> bytes:
-    """A hash of a file's bytes, or of the pixels of what is no file."""
-    digest = hashlib.sha256(mask_digest)
-    if isinstance(picture.content, bytes | bytearray):
-        digest.update(picture.content)
-    else:
-        loaded = load(picture.content, colour=True)
-        for part in repr(loaded.size).encode(), loaded.pixels, b"" if loaded.mask is None else loaded.mask:
-            digest.update(bytes(part))
-    return digest.digest()
-
-
 def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:
     return CatalogError(
         f"{name_of(image)}: its label {label!r} {problem}, or give the label explicitly to gather views"
     )
 
 
-def _prepare(job: _Job) -> tuple[int, bytes, Reference | ImageError]:
+def _prepare(job: _Job) -> tuple[int, bytes, Reference | WhatwhereError]:
     """Decode and describe one picture, on a worker."""
+    picture, mask, digest, _ = job.content
     try:
-        with job.picture.opened() as image:
-            return job.order, job.digest, prepare(image, job.mask.content if job.mask else None)
-    except ImageError as error:
-        cause = str(error).replace(name_of(job.mask.content), job.mask.name) if job.mask else str(error)
-        return job.order, job.digest, ImageError(cause)
+        return job.order, digest, _reference(job)
+    except (ImageError, ArgumentError) as error:  # A region may lie outside this picture only.
+        cause = str(error).replace(name_of(mask.content), mask.name) if mask else str(error)
+        return job.order, digest, type(error)(cause.replace(name_of(picture.content), picture.name))
+
+
+def _reference(job: _Job) -> Reference:
+    if job.restores is not None:
+        reference = Reference(job.restores.picture)
+        reference.is_textureless = job.restores.is_textureless
+        return reference
+    with job.content.picture.opened() as image:
+        mask = job.content.mask.content if job.content.mask else None
+        if job.region is None:
+            return prepare(image, mask)
+        photo = image if mask is None else load_masked(image, mask, colour=True)
+        return prepare(cut_out(photo, job.region, colour=True), None, "its region")

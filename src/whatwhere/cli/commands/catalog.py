@@ -4,6 +4,7 @@ import json
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,18 @@ from typer import Argument, Exit, Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs, open_catalog, open_cluster
-from whatwhere.cli.options import AsJson, CatalogPath, Images, LabelBy, Mask, Scheduler, Threads
+from whatwhere.cli.options import (
+    AsJson,
+    CatalogPath,
+    LabelBy,
+    LabelColumn,
+    Mask,
+    ObjectRegion,
+    Scheduler,
+    Threads,
+    parse_region,
+    path_argument,
+)
 from whatwhere.cli.outputs import check_folder
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present, print_json
@@ -25,12 +37,14 @@ _PAGE = 10_000
 
 def add(
     path: CatalogPath,
-    images: Images,
+    images: Annotated[list[Path], path_argument("IMAGE", "Files, folders, or CSV or XLSX product lists.")],
     label: Annotated[
         str | None, Option(metavar="TEXT", help="Make all the pictures views of this one object.")
     ] = None,
     label_by: LabelBy = "name",
+    label_column: LabelColumn = None,
     mask: Mask = None,
+    region: ObjectRegion = None,
     metadata: Annotated[
         str | None, Option(metavar="JSON", help="A JSON object to keep with each object.")
     ] = None,
@@ -40,10 +54,10 @@ def add(
 ) -> None:
     """Add pictures to a catalog, and create it if need be.
 
-    A picture that is already there changes nothing, so the same command resumes an interrupted run.
+    A picture that is already there is not stored again, so the same command resumes an interrupted run.
     """
     ww.set_threads(threads)
-    parsed = None if metadata is None else _parse_metadata(metadata)
+    parsed = None if metadata is None else parse_metadata(metadata)
     if not path.exists():
         # The parent is tested, as another writer would refuse a new catalog that holds a test file.
         check_folder(path.parent)
@@ -51,22 +65,21 @@ def add(
     with (
         open_cluster(scheduler) as executor,
         progress_bar("Adding") as progress,
-        warnings.catch_warnings(record=True) as warned,
+        without_refusals() as refusals,
     ):
         report = catalog.add(
             inputs.arguments,
             label=label,
             label_by=label_by,
+            label_column=label_column,
             mask=mask,
+            region=parse_region(region),
             metadata=parsed,
             executor=executor,
             progress=progress,
             grade=True,
         )
-    refusals = {str(outcome.error) for outcome in report.refused}  # These are told in their records.
-    for warning in warned:
-        if str(warning.message) not in refusals:
-            warnings.warn(warning.message, stacklevel=1)
+        refusals += (outcome.error for outcome in report.refused)
     present(inputs.in_order(map(_record_of, report.outcomes)), _rows_of_outcome, as_json)
 
 
@@ -88,14 +101,22 @@ def remove(
     present(map(remove_one, labels), lambda record: [record], as_json, len(labels))
 
 
-def list_objects(path: CatalogPath, as_json: AsJson = False) -> None:
-    """List a catalog's objects."""
+def list_objects(
+    path: CatalogPath,
+    query: Annotated[
+        str, Option(metavar="WORDS", help="Only objects whose label or metadata hold all these words.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
+    """List a catalog's objects, in natural order."""
     catalog = open_catalog(path)
     if not catalog:
         say("The catalog is empty.")
+    elif not catalog.objects(query=query, limit=1):
+        say("No object matches.")
     # Version 0.2.0 stored metadata nested almost to Python's default limit, and printing it recurses.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1200))
-    present(_objects(catalog), _rows_of_object, as_json)
+    present(_objects(catalog, query), rows_of_object, as_json)
 
 
 def check(
@@ -130,7 +151,19 @@ def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False)
     present([record], lambda sizes: [{key.replace("_", " "): f"{sizes[key]:,}" for key in sizes}], as_json)
 
 
-def _parse_metadata(text: str) -> Record:
+@contextmanager
+def without_refusals() -> Iterator[list[Exception | None]]:
+    """Hold back the warnings about the errors that the block lists, as their records tell of them."""
+    refusals: list[Exception | None] = []
+    with warnings.catch_warnings(record=True) as warned:
+        yield refusals
+    told = set(map(str, refusals))
+    for warning in warned:
+        if str(warning.message) not in told:
+            warnings.warn(warning.message, stacklevel=1)
+
+
+def parse_metadata(text: str) -> Record:
     try:
         metadata = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -144,11 +177,11 @@ def _record_of(outcome: "Outcome") -> Record:
     return outcome.to_json() | ({"grade": outcome.grade.to_json()} if outcome.grade else {})
 
 
-def _objects(catalog: "ww.Catalog") -> Iterator[Record]:
-    page = catalog.objects(limit=_PAGE)
+def _objects(catalog: "ww.Catalog", query: str) -> Iterator[Record]:
+    page = catalog.objects(query=query, limit=_PAGE)
     while page:
         yield from (entry.to_json() for entry in page)
-        page = catalog.objects(after=page[-1].label, limit=_PAGE)
+        page = catalog.objects(query=query, after=page[-1].label, limit=_PAGE)
 
 
 def _bytes_in(folder: Path) -> int:
@@ -161,7 +194,7 @@ def _rows_of_outcome(record: Record) -> list[Row]:
     return [record | {"grade": ": ".join(filter(None, [grade["level"], " ".join(grade["reasons"])]))}]
 
 
-def _rows_of_object(record: Record) -> list[Row]:
+def rows_of_object(record: Record) -> list[Row]:
     row = {"label": record["label"], "views": record["views"]}
     if record["metadata"]:
         row["metadata"] = json.dumps(record["metadata"], ensure_ascii=False)

@@ -22,6 +22,7 @@ from whatwhere.cli.options import (
     Threads,
     Top,
     features_option,
+    parse_region,
     path_argument,
 )
 from whatwhere.cli.outputs import Drawings
@@ -56,7 +57,7 @@ def search(
     from whatwhere.simd import stream_in_parallel
 
     ww.set_threads(threads)
-    box = None if region is None else _parse_region(region)
+    box = parse_region(region)
     inputs = Inputs(photos)
     drawings = Drawings(draw, [collection], inputs.pictures)
     catalog = open_objects(collection) if by is None else _gallery(collection, by)
@@ -128,7 +129,7 @@ def _catalog_of_files(folder: Path) -> "tuple[ww.Catalog, list[list[str]]]":
 
     Files that would share a label, such as X.jpg and X.heic, keep their suffixes.
     """
-    from whatwhere.catalog.ingest.labels import Source
+    from whatwhere.catalog.ingest.sources import Source
     from whatwhere.image import list_images
 
     pictures, catalog = list_images(folder), ww.Catalog()
@@ -172,14 +173,6 @@ def _open_images(collection: Path) -> "ImageCollection":
 def _gallery(collection: Path, by: str) -> "ww.Gallery":
     with progress_bar("Describing") as progress:
         return ww.Gallery(_open_images(collection), by, progress=progress)
-
-
-def _parse_region(text: str) -> tuple[float, float, float, float]:
-    with suppress(ValueError):
-        x0, y0, x1, y1 = map(float, text.split(","))
-        if x0 < x1 and y0 < y1:
-            return x0, y0, x1, y1
-    raise ww.ArgumentError(f"--region must be X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1, got {text!r}")
 
 
 def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[ww.Hit]") -> "Image":

@@ -16,6 +16,7 @@ _VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mpg", ".mpeg", ".ogv", ".3gp"}
     | {".ts", ".mts", ".m2ts", ".mxf", ".y4m"}
 )
+_SPREADSHEET_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers"})
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir"})  # hold metadata and thumbnails under pictures' names
 
 
@@ -55,6 +56,11 @@ def list_images(paths: str | os.PathLike | Iterable[str | os.PathLike]) -> list[
 def is_video(path: Path) -> bool:
     """Whether the file has a video's suffix."""
     return path.suffix.lower() in _VIDEO_SUFFIXES
+
+
+def is_spreadsheet(path: str | os.PathLike) -> bool:
+    """Whether the file has a table's suffix."""
+    return Path(path).suffix.lower() in _SPREADSHEET_SUFFIXES
 
 
 def is_hidden(name: str) -> bool:

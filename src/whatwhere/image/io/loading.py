@@ -126,8 +126,8 @@ def load_mask(mask: ImageLike, picture: Picture) -> NDArray[np.bool_]:
     return used if picture.mask is None else used & picture.mask
 
 
-def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) -> Picture:
-    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
+def check_region(region: Sequence[float]) -> list[float]:
+    """The four edges of a valid region."""
     try:
         x0, y0, x1, y1 = box = np.array(region, float).reshape(4).tolist()
     except (TypeError, ValueError):
@@ -136,7 +136,12 @@ def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) 
         raise ArgumentError(
             f"region (x0, y0, x1, y1) must be finite with x0 < x1 and y0 < y1, got {region!r}"
         )
+    return box
 
+
+def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) -> Picture:
+    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
+    x0, y0, x1, y1 = check_region(region)
     long_side = max(stored_size(image))
     extent = max(min(x1, long_side) - max(x0, 0), min(y1, long_side) - max(y0, 0), 1)
     side = math.ceil(long_side * _REGION_SIDE / extent)
