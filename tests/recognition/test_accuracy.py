@@ -1,0 +1,42 @@
+"""Accuracy on the hard real sets. Each bound lies just under the figure in docs/benchmarks.md."""
+
+import pytest
+
+import whatwhere as ww
+from whatwhere.datasets import read_dataset
+from whatwhere.evaluate import score_recognition
+
+COVER_SETS = "dvds", "books", "paintings", "museum"
+#: A book does lie behind these DVDs, though the set's truth omits it (model-labelled).
+IN_BACKGROUND = {("dvd001_droid.jpg", "books/book065"), ("dvd009_droid.jpg", "books/book065")}
+
+pytestmark = pytest.mark.filterwarnings("ignore::whatwhere.WhatwhereWarning")
+
+
+def labels_found(catalog, photos):
+    return [[each.label for each in found] for found in catalog.find_many(photos)]
+
+
+@pytest.mark.parametrize(
+    ("name", "photo_count", "min_right"), [("grocery", 112, 94), ("landmarks", 51, 41), ("museum", 35, 33)]
+)
+def test_the_best_answer_is_right(data, name, photo_count, min_right):
+    dataset, catalog = read_dataset(data / name), ww.Catalog()
+    catalog.add(dataset.objects, label_by=dataset.label_by)
+    report = score_recognition(dataset.truth, labels_found(catalog, dataset.queries))
+    assert report.queries == photo_count
+    assert report.right >= min_right
+
+
+@pytest.mark.parametrize("name", COVER_SETS)
+def test_no_photo_is_accepted_by_a_catalog_of_the_other_sets(data, name):
+    """Saying no is slow, so this takes every fourth photo. The benchmark `rejection` takes them all."""
+    catalog = ww.Catalog()
+    for other in COVER_SETS:
+        if other != name:
+            for picture in sorted((data / other / "objects").iterdir()):
+                catalog.add(picture, label=f"{other}/{picture.stem}")
+    photos = read_dataset(data / name).queries[::4]
+    assert len(photos) > 8
+    answers = zip(photos, labels_found(catalog, photos), strict=True)
+    assert {(photo.name, label) for photo, labels in answers for label in labels} <= IN_BACKGROUND
