@@ -156,7 +156,7 @@ def _scanner(test: Callable, has_gains: bool) -> Callable[..., int]:
     ) -> int:
         """List the `places` and `margins` of the windows that pass all stages, and return their number.
 
-        `sums` is the flat `sum_table`, `gains` holds the `window_gains`, and `settings` the `_ScanParameters`. The
+        `sums` is the flat `sum_table`, `gains` the `window_gains`, and `settings` the `_ScanParameters`. The
         next six arrays are the `Cascade`'s. Three are working memory: the `offsets` of each node's corners,
         the `runs` as a first place and a bit for each live window, and a chained cascade's `run_margins`.
         """
