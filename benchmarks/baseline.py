@@ -28,7 +28,7 @@ TOLERANCE = 0.02  # Scores and coordinates that differ by less count as the same
 
 
 def catalog_of(folder: Path, **options: Any) -> ww.Catalog:
-    catalog = ww.Catalog()
+    catalog = ww.Catalog(neural=False)
     with warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning):
         catalog.add(folder, **options)
     return catalog

@@ -1,6 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# The networks would slow every test of a catalog. Tests of them ask for them, and subprocesses inherit this.
+os.environ["WHATWHERE_NEURAL"] = "0"
 
 
 def pytest_addoption(parser):
@@ -22,6 +26,8 @@ def weights():
     from whatwhere import WeightsError, neural
 
     try:
-        neural.ensure_weights()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("WHATWHERE_NEURAL")
+            neural.ensure_weights()
     except WeightsError as error:
         pytest.skip(f"needs the networks' weights: {error}")

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from whatwhere.catalog import edits, objects
-from whatwhere.catalog.ingest import index
+from whatwhere.catalog import edits, networks, objects
+from whatwhere.catalog.ingest import embedding_index, index
 from whatwhere.catalog.ingest.add import Ingestion
 from whatwhere.catalog.ingest.labels import Images, LabelBy, expand, is_one_picture, label_pictures
 from whatwhere.catalog.ingest.sources import Source
@@ -50,11 +50,16 @@ class Catalog:
     ----------
     path : path, optional
         A folder, which the first `add` creates. Without one, the catalog is in memory.
+    neural : bool, optional
+        Whether to recognise by appearance too, with pretrained networks. By default a stored catalog stays
+        as it was built, and a new one uses them if their weights can be had. False never runs or downloads
+        a network.
 
     Raises
     ------
     CatalogError
-        If `path` holds something other than a catalog that this release can read.
+        If `path` holds something other than a catalog that this release can read, or if `neural` is True
+        and it was built without the networks.
 
     Examples
     --------
@@ -63,13 +68,15 @@ class Catalog:
     AddReport(50 added, 0 unchanged, 0 refused)
     """
 
-    def __init__(self, path: str | os.PathLike | None = None) -> None:
+    def __init__(self, path: str | os.PathLike | None = None, neural: bool | None = None) -> None:
+        self._neural = networks.check_choice(neural)
         self._store = MemoryStore() if path is None else FolderStore(path)
         self._manifest = Manifest(self._store)
         self._cache = ReferenceCache()
         self._snapshot: Snapshot | None = None
         self._last_listing: Listing | None = None
         self._manifest.state()  # refuses what is no catalog
+        networks.uses_networks(self._manifest, self._neural)
 
     def add(
         self,
@@ -388,8 +395,16 @@ class Catalog:
         if snapshot is None or not snapshot.is_current():
             if index.is_outdated(self._manifest.state()):
                 self._renew_index()
-            snapshot = self._snapshot = Snapshot(self._manifest, self._cache, snapshot)
+            if networks.uses_networks(self._manifest, self._neural):
+                networks.require_weights(self._manifest)
+                embedding_index.renew(self._manifest)
+            snapshot = self._snapshot = Snapshot(self._manifest, self._cache, snapshot, self._neural)
         return snapshot
+
+    @property
+    def is_neural(self) -> bool:
+        """Whether queries use the networks. A new catalog settles that with its first picture."""
+        return networks.uses_networks(self._manifest, self._neural)
 
     @property
     def path(self) -> Path | None:
@@ -409,7 +424,7 @@ class Catalog:
         self.close()
 
     def __reduce__(self) -> tuple:
-        return _opened, (self._path_for_workers(),)
+        return _opened, (self._path_for_workers(), self._neural)
 
     def __repr__(self) -> str:
         return "Catalog()" if self.path is None else f"Catalog({self._store.name!r})"
@@ -437,7 +452,9 @@ class Catalog:
         return self.find(image, **options)
 
     def _ingest(self, sources: list[Source], **options: Any) -> AddReport:
-        return Ingestion(self._manifest, self._cache, sources, grader=self._grade_view, **options).run()
+        return Ingestion(
+            self._manifest, self._cache, sources, grader=self._grade_view, neural=self._neural, **options
+        ).run()
 
     def _listing(self) -> Listing:
         listing = self._last_listing
@@ -465,6 +482,6 @@ class Catalog:
 
 
 @lru_cache(maxsize=8)
-def _opened(path: Path) -> Catalog:
+def _opened(path: Path, neural: bool | None) -> Catalog:
     """A worker keeps its catalog, with its caches, from one task to the next."""
-    return Catalog(path)
+    return Catalog(path, neural)

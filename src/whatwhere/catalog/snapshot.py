@@ -1,10 +1,11 @@
 """An immutable snapshot of a catalog, which is what a query reads, and the cache that snapshots share."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from whatwhere.catalog.cache import DigestCache
+from whatwhere.catalog.embedding_reader import EmbeddingReader, Vectors
+from whatwhere.catalog.networks import uses_networks
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label
 from whatwhere.catalog.store.origins import in_position
 from whatwhere.catalog.store.records import (
@@ -22,6 +23,7 @@ from whatwhere.catalog.store.records import (
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import cached_property
+from whatwhere.recognition.embedding import Embedding
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
@@ -30,34 +32,12 @@ if TYPE_CHECKING:
     from whatwhere.outlines.model import ShapeModel
     from whatwhere.outlines.voting import ShapeIndex
 
-_MAX_CACHED_REFERENCES = 300
-
 _IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
 _MAX_CACHED_VIEWS = 10_000
 
 
-class ReferenceCache:
-    """An LRU cache of references by digest, as describing a stored picture takes several milliseconds.
-
-    Each step is atomic, so it needs no lock, which a fork could copy while it is held.
-    """
-
-    def __init__(self) -> None:
-        self._references: OrderedDict[bytes, Reference] = OrderedDict()
-
-    def get(self, digest: bytes) -> Reference | None:
-        with suppress(KeyError):
-            self._references.move_to_end(digest)
-        return self._references.get(digest)
-
-    def put(self, digest: bytes, reference: Reference) -> None:
-        self._references[digest] = reference
-        with suppress(KeyError):
-            while len(self._references) > _MAX_CACHED_REFERENCES:
-                self._references.popitem(last=False)
-
-    def clear(self) -> None:
-        self._references.clear()
+class ReferenceCache(DigestCache[Reference]):
+    """Describing a stored picture takes several milliseconds."""
 
 
 class ViewErased(CatalogError):
@@ -72,7 +52,13 @@ class Snapshot:
     label.
     """
 
-    def __init__(self, manifest: Manifest, cache: ReferenceCache, previous: "Snapshot | None") -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        cache: ReferenceCache,
+        previous: "Snapshot | None",
+        neural: bool | None = None,
+    ) -> None:
         self._manifest, self._cache = manifest, cache
         self._views: dict[int, ViewRecord] = {}
         self._nths: dict[int, int] = {}
@@ -82,6 +68,11 @@ class Snapshot:
             self._index = self._open_index(previous._mapped if previous else {})
             #: The views that are found by their outlines, each with its number of keypoints.
             self.textureless_views = self._read_textureless_views()
+            #: Whether every view has an embedding, and queries may use the networks.
+            self.is_neural = uses_networks(manifest, neural)
+        self._embeddings: EmbeddingReader = (
+            previous._embeddings if previous is not None else EmbeddingReader(manifest)
+        )
         # Outline models by digest. They are never evicted, as every query needs them all.
         self._shapes: dict[bytes, ShapeModel] = (
             previous._shapes if previous and self.textureless_views else {}
@@ -137,6 +128,20 @@ class Snapshot:
             self._cache.put(digest, reference := Reference(self.picture(view_id)))
         return reference
 
+    def embedding(self, view_id: int) -> Embedding:
+        """Of a neural catalog only."""
+        if (embedding := self._embeddings.embedding(self._view(view_id))) is None:
+            raise self._missing_embeddings()
+        return embedding
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """Of a neural catalog only: the ids of all views, ascending, and their vectors."""
+        ids, vectors = self._embeddings.vectors(*self._moment)
+        if len(ids) != len(self) or self._manifest.identity != self._identity:
+            raise self._missing_embeddings()
+        return ids, vectors
+
     def rank(self, features: Features, top: int) -> list[Candidate] | None:
         """The views most like a photo, each as a candidate's `document`. None if there is no index."""
         return None if self._index is None else self._index.rank(features.descriptors, top)
@@ -183,6 +188,11 @@ class Snapshot:
 
     def _erased(self, view_id: int) -> ViewErased:
         return ViewErased(f"{self._manifest.store.name}: view {view_id} is no longer in the catalog")
+
+    def _missing_embeddings(self) -> CatalogError:
+        if self.is_current():
+            return index_mismatch(self._manifest)
+        return ViewErased(f"{self._manifest.store.name}: a view's embedding is no longer in the catalog")
 
     def _open_index(
         self, mapped: dict[tuple[FileRecord, object], Vocabulary | Segment]

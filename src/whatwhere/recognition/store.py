@@ -3,7 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from whatwhere.keypoints.features import Features
+from whatwhere.recognition.embedding import Embedding
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.words import Candidate
 
@@ -40,6 +44,17 @@ class ReferenceStore(Protocol):
 
     def rank(self, features: Features, top: int) -> list[Candidate] | None:
         """The views that share most visual words with a photo, or None if there is no inverted file."""
+
+    @property
+    def is_neural(self) -> bool:
+        """Whether every view has an embedding, and queries may use the networks."""
+
+    def embedding(self, view_id: int) -> Embedding:
+        """Of a neural store only. Recent ones are cached."""
+
+    @property
+    def vectors(self) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
+        """Of a neural store only: the ids of all views, ascending, and their ``(N, VECTOR_SIZE)`` vectors."""
 
     @property
     def textureless_views(self) -> Mapping[int, int]:

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from whatwhere.catalog import objects
-from whatwhere.catalog.ingest import index
+from whatwhere.catalog import networks, objects
+from whatwhere.catalog.ingest import embedding_index, index
 from whatwhere.catalog.ingest.sources import Content, Source, SourceReader
 from whatwhere.catalog.reports import AddReport, Outcome, RemovedView
 from whatwhere.catalog.snapshot import ReferenceCache
@@ -22,6 +22,8 @@ from whatwhere.catalog.store.transaction import Transaction, write_transaction
 from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereError
 from whatwhere.image import ImageLike, load_masked, name_of
 from whatwhere.image.io.loading import cut_out
+from whatwhere.lazy import cached_property
+from whatwhere.recognition.embedding import EMBEDDING_VERSION, Embedding, embed
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.reference import Reference, prepare
 from whatwhere.results import Progress
@@ -37,12 +39,14 @@ class _Job(NamedTuple):
     content: Content
     region: Sequence[float] | None
     restores: RemovedView | None
+    is_neural: bool
 
 
 class _Prepared(NamedTuple):
     order: int
     digest: bytes
     reference: Reference
+    embedding: Embedding | None
 
 
 class Ingestion:
@@ -62,7 +66,9 @@ class Ingestion:
         executor: Executor | None = None,
         progress: Progress | None = None,
         grades_at_once: bool = False,
+        neural: bool | None = None,
     ) -> None:
+        self._neural = neural
         self._grader, self._grades_at_once = grader, grades_at_once
         self._manifest, self._cache, self._reader = manifest, cache, SourceReader(mask)
         self._executor, self._progress = executor, progress
@@ -79,6 +85,15 @@ class Ingestion:
         self._update_metadata()
         return AddReport([self._outcomes[position] for position in range(len(self._sources))])
 
+    @cached_property
+    def _is_neural(self) -> bool:
+        """Settled at the first new picture, so that a call which stores none needs no weights."""
+        if self._neural is False and self._manifest.embedding_version() is not None:
+            raise networks.refusal_without_networks(self._manifest)
+        if is_neural := networks.embeds_new_views(self._manifest, self._neural):
+            embedding_index.renew(self._manifest, self._executor)
+        return is_neural
+
     def _jobs(self) -> Iterator[_Job]:
         for order, source in enumerate(self._sources):
             try:
@@ -87,7 +102,7 @@ class Ingestion:
                 self._record_outcome(order, error)
             else:
                 if self._should_store(order, content.digest, as_exported=content.as_exported):
-                    yield _Job(order, content, source.region, source.restores)
+                    yield _Job(order, content, source.region, source.restores, self._is_neural)
                     continue
             self._count_one()
 
@@ -98,11 +113,14 @@ class Ingestion:
             if isinstance(result, WhatwhereError):
                 self._record_outcome(order, result)
             else:
-                yield _Prepared(order, digest, result)
+                yield _Prepared(order, digest, *result)
 
     def _commit(self, batch: list[_Prepared], seen: int) -> None:
         with write_transaction(self._manifest) as change:
+            self._check_still_fits(change)
             new = self._store(change, batch)
+            embeddings = {view: each.embedding for view, each in new.items() if each.embedding is not None}
+            embedding_index.extend(change, embeddings)
             self._added += len(new)
             # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
             to_come = (len(self._sources) - seen) * self._added // seen
@@ -114,6 +132,14 @@ class Ingestion:
             )  # type: ignore[arg-type]
         compaction.compact_if_due(self._manifest)
         self._grade(new)
+
+    def _check_still_fits(self, change: Transaction) -> None:
+        """Every view has an embedding of one version, or none has."""
+        wanted = EMBEDDING_VERSION if self._is_neural else None
+        if change.state.next_view and self._manifest.embedding_version() != wanted:
+            raise CatalogError(
+                f"{self._manifest.store.name}: another writer has changed how it uses the networks: try again"
+            )
 
     def _grade(self, new: dict[int, _Prepared]) -> None:
         """Attach the grades. This follows the commit, so that look-alikes within the batch are found too."""
@@ -130,7 +156,8 @@ class Ingestion:
         stored_digests: dict[str, set[bytes]] = defaultdict(set)
         new, rows, origins = {}, [], {}
         metadata: dict[str, dict[str, Any]] = {}
-        for order, digest, reference in batch:
+        for prepared in batch:
+            order, digest, reference, _ = prepared
             source, label = self._sources[order], self._sources[order].label
             if not self._should_store(order, digest, stored_digests[label]):
                 continue
@@ -142,7 +169,7 @@ class Ingestion:
             view, state = change.state.next_view, change.state
             change.set(next_view=view + 1, views=state.views + 1, objects=state.objects + is_new_object)
             stored_digests[label].add(digest)
-            new[view] = _Prepared(order, digest, reference)
+            new[view] = prepared
             rows.append((view, to_blob(label), digest, reference.stored))
             origins[view] = self._origin(source, view)
             self._cache.put(digest, reference)
@@ -254,7 +281,8 @@ class Ingestion:
 
 
 def _record_textureless(change: Transaction, textureless: Mapping[int, Reference]) -> None:
-    for statement in UPGRADE_TO_VERSION_2 if textureless else ():
+    is_upgrade = textureless and not change.manifest.allows_textureless_views()
+    for statement in UPGRADE_TO_VERSION_2 if is_upgrade else ():
         change.execute(statement)
     for view, reference in textureless.items():
         change.put("plain_views", (view, len(reference.features)))
@@ -276,14 +304,15 @@ def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:
     )
 
 
-def _prepare(job: _Job) -> tuple[int, bytes, Reference | WhatwhereError]:
+def _prepare(job: _Job) -> tuple[int, bytes, tuple[Reference, Embedding | None] | WhatwhereError]:
     """Decode and describe one picture, on a worker."""
     picture, mask, digest, _ = job.content
     try:
-        return job.order, digest, _reference(job)
+        reference = _reference(job)
     except (ImageError, ArgumentError) as error:  # A region may lie outside this picture only.
         cause = str(error).replace(name_of(mask.content), mask.name) if mask else str(error)
         return job.order, digest, type(error)(cause.replace(name_of(picture.content), picture.name))
+    return job.order, digest, (reference, embed(reference) if job.is_neural else None)
 
 
 def _reference(job: _Job) -> Reference:

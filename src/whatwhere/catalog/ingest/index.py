@@ -7,8 +7,15 @@ import numpy as np
 
 from whatwhere.catalog.store.checksums import with_checksums
 from whatwhere.catalog.store.manifest import State
-from whatwhere.catalog.store.packs import batched, erase
-from whatwhere.catalog.store.records import read_arrays, read_picture, removed_ids, views, vocabulary_file
+from whatwhere.catalog.store.packs import erase
+from whatwhere.catalog.store.records import (
+    batched,
+    read_arrays,
+    read_picture,
+    removed_ids,
+    views,
+    vocabulary_file,
+)
 from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.keypoints.features import Features
 from whatwhere.recognition.reference import DESCRIPTION_VERSION, Reference, StoredPicture
@@ -42,7 +49,7 @@ def extend(
 
 def rebuild(change: Transaction, new: Mapping[int, Features], executor: Executor | None) -> None:
     """Replace the index by one of the stored pictures, and of the views that `change` adds."""
-    change.execute("DELETE FROM files WHERE kind != 'pictures'")
+    change.execute("DELETE FROM files WHERE kind IN ('vocabulary', 'segment')")
     change.set(description_version=DESCRIPTION_VERSION, retrain_above=0)
     erase(change, removed_ids(change.manifest))
     ids = [*(view.id for view in views(change.manifest, "removed_in IS NULL")), *new]

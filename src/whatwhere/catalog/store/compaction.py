@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.catalog.ingest.index import MAX_VIEWS_WITHOUT_INDEX, rebuild, write_segment
+from whatwhere.catalog.store.embeddings import merge_embeddings, small_embedding_files
 from whatwhere.catalog.store.manifest import Manifest, State
 from whatwhere.catalog.store.packs import erase, repack, small_packs
 from whatwhere.catalog.store.records import FileRecord, files, is_slow_to_open, read_arrays, removed_ids
@@ -25,6 +26,7 @@ _FAN_IN = 4  # A merge at least quadruples a segment, so a view's postings are r
 _MAX_SEGMENT_VIEWS = 2**16  # 1 GB, which bounds the pause and the spare space that a merge takes
 _MAX_REMOVED_FRACTION = 0.25
 _MAX_SMALL_PACKS = 64
+_MAX_SMALL_EMBEDDING_FILES = 32
 
 
 class _Backlog(NamedTuple):
@@ -33,10 +35,11 @@ class _Backlog(NamedTuple):
     removed: list[int]
     segments: list[FileRecord]
     small_packs: list[int]
+    embedding_files: list[FileRecord]
 
     @property
     def lengths(self) -> tuple[int, ...]:
-        return len(self.removed), len(self.segments), len(self.small_packs)
+        return tuple(map(len, self))
 
 
 def compact_if_due(manifest: Manifest) -> None:
@@ -77,12 +80,13 @@ def _run_tasks(manifest: Manifest, thorough: bool) -> None:
 
 def _backlog(manifest: Manifest) -> tuple[State, _Backlog]:
     with manifest.reading():
-        removed = sorted(removed_ids(manifest))
-        return manifest.state(), _Backlog(removed, files(manifest, "segment"), small_packs(manifest))
+        removed, segments = sorted(removed_ids(manifest)), files(manifest, "segment")
+        backlog = _Backlog(removed, segments, small_packs(manifest), files(manifest, "embeddings"))
+        return manifest.state(), backlog
 
 
 def _next_task(state: State, backlog: _Backlog, thorough: bool) -> _Task | None:
-    removed, segments, packs = backlog
+    removed, segments, packs, embedding_files = backlog
     if state.views <= MAX_VIEWS_WITHOUT_INDEX and (segments or removed):
         return partial(rebuild, new={}, executor=None)
     for start, segment in enumerate(segments):
@@ -95,6 +99,8 @@ def _next_task(state: State, backlog: _Backlog, thorough: bool) -> _Task | None:
             return partial(_merge, run=[segment], removed=gone)
     if len(packs) > (1 if thorough else _MAX_SMALL_PACKS):
         return partial(repack, packs=packs)
+    if len(run := small_embedding_files(embedding_files)) > (1 if thorough else _MAX_SMALL_EMBEDDING_FILES):
+        return partial(merge_embeddings, run=run)
     return None
 
 

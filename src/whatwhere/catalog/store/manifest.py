@@ -26,8 +26,9 @@ _POSITIVE_COLUMNS = frozenset({"width", "height", "jpeg_bytes"})
 _MAX_COUNT = 2**62
 
 #: Raise this whenever an older release would misread what this one writes.
-FORMAT_VERSION = 2
-_FIRST_VERSION = 1  # A catalog keeps this version until it gains a textureless view.
+FORMAT_VERSION = 3
+_FIRST_VERSION = 1  # A catalog keeps this version until it gains a textureless view or embeddings.
+_NEURAL_VERSION = 3
 _APPLICATION_ID = int.from_bytes(b"WhWh")
 
 # A manifest's tables must have exactly this text.
@@ -57,6 +58,14 @@ UPGRADE_TO_VERSION_2 = (
     "CREATE TRIGGER IF NOT EXISTS erase_plain_view AFTER DELETE ON views"
     " BEGIN DELETE FROM plain_views WHERE id = old.id; END",
 )
+
+#: A catalog has version 3 exactly while it has embeddings, which older releases would leave incomplete.
+UPGRADE_TO_VERSION_3 = (
+    *UPGRADE_TO_VERSION_2,
+    "PRAGMA user_version = 3",
+    "CREATE TABLE IF NOT EXISTS networks (embedding_version)",
+)
+DOWNGRADE_TO_VERSION_2 = "PRAGMA user_version = 2", "DROP TABLE networks"
 
 Statement: TypeAlias = tuple[str, Sequence[Any]]
 
@@ -120,7 +129,8 @@ class Manifest:
         is_in_schema = dict(self.rows(query, SCHEMA))
         if not all(map(is_in_schema.get, ("state", "objects", "views", "files"))):
             raise self.corruption("a table is missing or altered")
-        if ("plain_views" in is_in_schema) != (version > _FIRST_VERSION):
+        optional = "plain_views" in is_in_schema, "networks" in is_in_schema
+        if optional != (version > _FIRST_VERSION, version >= _NEURAL_VERSION):
             raise self.corruption("its version does not fit its tables")
         if len(states := self.rows("SELECT * FROM state")) != 1 or self.rows(_COUNTERS_LAG):
             raise self.corruption("its counters are lost or wrong")
@@ -128,6 +138,15 @@ class Manifest:
 
     def allows_textureless_views(self) -> bool:
         return self.column("PRAGMA user_version") != [_FIRST_VERSION]
+
+    def embedding_version(self) -> int | None:
+        """That of the stored embeddings, or None if the catalog was built without the networks."""
+        with self.reading():
+            if self.column("PRAGMA user_version") != [_NEURAL_VERSION]:
+                return None
+            if len(versions := self.column("SELECT embedding_version FROM networks")) != 1:
+                raise self.corruption("the version of its embeddings is lost")
+            return versions[0]
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         """Run a query. Raises `CatalogError` if a column holds an invalid value."""

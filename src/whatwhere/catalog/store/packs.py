@@ -2,15 +2,12 @@
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
 
+from whatwhere.catalog.store.embeddings import erase_embeddings
 from whatwhere.catalog.store.manifest import Manifest
-from whatwhere.catalog.store.records import ViewRecord, read_picture, views
+from whatwhere.catalog.store.records import ViewRecord, batched, read_picture, views
 from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.recognition.reference import StoredPicture
-
-Item = TypeVar("Item")
 
 _MAX_PACK_PICTURES = 256
 _SMALL_PACK_BYTES = 2**20
@@ -40,21 +37,16 @@ def repack(change: Transaction, packs: Iterable[int]) -> None:
 
 
 def erase(change: Transaction, removed: Collection[int]) -> None:
-    """Take the pictures and labels of removed views off the disk."""
+    """Take the pictures, embeddings and labels of removed views off the disk."""
     packs = set()
     for view in removed:
         packs.update(change.manifest.column("SELECT pack FROM views WHERE id = ?", view))
         change.execute("DELETE FROM views WHERE id = ?", view)
     repack(change, sorted(packs))
+    erase_embeddings(change, removed)
 
 
 def small_packs(manifest: Manifest) -> list[int]:
     """The numbers of the small packs, which come from adding a few pictures at a time."""
     query = "SELECT number FROM files WHERE kind = 'pictures' AND size < ? AND views < ? ORDER BY number"
     return manifest.column(query, _SMALL_PACK_BYTES, _MAX_PACK_PICTURES)
-
-
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

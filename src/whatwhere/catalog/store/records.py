@@ -1,8 +1,9 @@
 """The manifest's rows about files and views, and reading the bytes that they point to."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -15,21 +16,23 @@ from whatwhere.recognition.reference import StoredPicture
 from whatwhere.storage import decode_arrays
 from whatwhere.words import Segment, Vocabulary
 
-FileKind: TypeAlias = Literal["pictures", "vocabulary", "segment"]
+FileKind: TypeAlias = Literal["pictures", "vocabulary", "segment", "embeddings"]
 Arrays = TypeVar("Arrays", Vocabulary, Segment)
+Item = TypeVar("Item")
 
 _REBUILD = "rebuild the index with `whatwhere check --repair`"
 _REMEDIES = {
     "pictures": "restore it from a backup, or remove the objects that `whatwhere check` names",
     "vocabulary": _REBUILD,
     "segment": _REBUILD,
+    "embeddings": _REBUILD,
 }
 _PAGE = 1000  # rows
 _MAX_EAGER_VERIFY_BYTES = 2**21  # A smaller file is verified whole when it is opened.
 
 
 class FileRecord(NamedTuple):
-    """An immutable data file. A segment's `views` have ids in ``range(first_view, end_view)``."""
+    """An immutable data file. A file of the index holds ids in ``range(first_view, end_view)``."""
 
     number: int
     kind: FileKind
@@ -68,7 +71,7 @@ def file_name(number: int, kind: str) -> str:
 
 
 def files(manifest: Manifest, kind: FileKind) -> list[FileRecord]:
-    """The files of one kind. Segments come in the order of their views."""
+    """The files of one kind. Segments and embeddings come in the order of their views."""
     return [
         FileRecord(*row)
         for row in manifest.rows("SELECT * FROM files WHERE kind = ? ORDER BY first_view", kind)
@@ -84,6 +87,16 @@ def vocabulary_file(manifest: Manifest, state: State) -> FileRecord | None:
 
 def index_mismatch(manifest: Manifest) -> CatalogError:
     return manifest.damage("the index", "does not match the views", _REBUILD)
+
+
+def damage_to(manifest: Manifest, file: FileRecord) -> CatalogError:
+    return manifest.damage(file.name, "is damaged", _REMEDIES[file.kind])
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def views(manifest: Manifest, condition: str, *values: Any) -> Iterator[ViewRecord]:
@@ -110,8 +123,8 @@ def read_arrays(manifest: Manifest, file: FileRecord, kind: type[Arrays], *, ver
 
     Without `verify`, a large segment is verified only as it is read, if it has checksums for its blocks.
     """
-    content = _read(manifest, file.number, file.kind)
-    damage = manifest.damage(file.name, "is damaged", _REMEDIES[file.kind])
+    content = read_file(manifest, file.number, file.kind)
+    damage = damage_to(manifest, file)
     with suppress(ValueError):
         named = decode_arrays(content)
         arrays = kind.from_arrays(named)
@@ -142,14 +155,14 @@ def _fits(segment: Segment, file: FileRecord, verify: bool) -> bool:
 def read_picture(manifest: Manifest, view: ViewRecord) -> StoredPicture:
     """A view's picture, verified."""
     end = view.start + view.jpeg_bytes + view.mask_bytes
-    content = bytes(_read(manifest, view.pack, "pictures")[view.start : end])
+    content = bytes(read_file(manifest, view.pack, "pictures")[view.start : end])
     if len(content) != end - view.start or zlib.crc32(content) != view.checksum:
         raise manifest.damage(file_name(view.pack, "pictures"), "is damaged", _REMEDIES["pictures"])
     jpeg, mask = content[: view.jpeg_bytes], content[view.jpeg_bytes :]
     return StoredPicture(jpeg, mask or None, (view.width, view.height))
 
 
-def _read(manifest: Manifest, number: int, kind: FileKind) -> memoryview:
+def read_file(manifest: Manifest, number: int, kind: FileKind) -> memoryview:
     name = file_name(number, kind)
     try:
         return manifest.store.read(name)
