@@ -19,6 +19,13 @@ def templates(draw):
     }
 
 
+def display_scales(draw):
+    picture = draw.picture(least=30, colour=False)
+    template = picture[:20, :24] // 8 * 7 + draw.random.integers(0, 32, (20, 24), np.uint8)
+    found = features.match_template(picture[:40, :50].repeat(2, 0).repeat(2, 1), template, min_score=0.5)
+    return {"matches": Mostly(np.reshape([each.box for each in found[:1]], (-1, 4)))}
+
+
 def windows(draw):
     picture, size = draw.picture(colour=True), (draw.whole(1, 33), draw.whole(1, 33))
     return {"histograms": 50 * features.on_windows(picture, size=size, step=draw.whole(15, 33)).values}

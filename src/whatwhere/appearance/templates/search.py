@@ -29,9 +29,12 @@ _MIN_COARSE_DEVIATION = 6.0  # A fainter coarse template could be lost in the ro
 
 
 class CoarseToFineSearch:
-    """A grey picture in which templates are sought."""
+    """A grey picture in which templates are sought. With `either_sign`, so are their negatives."""
 
-    def __init__(self, pixels: NDArray[np.uint8], normalised: bool, min_score: float) -> None:
+    def __init__(
+        self, pixels: NDArray[np.uint8], normalised: bool, min_score: float, either_sign: bool = False
+    ) -> None:
+        self._either_sign = either_sign
         self._pixels, self._normalised, self._min_score = pixels, normalised, min_score
         self._coarse: dict[int, NDArray[np.uint8]] = {}
 
@@ -39,10 +42,14 @@ class CoarseToFineSearch:
         """Rows of ``x, y, score`` for the template's top-left pixel. A peak may come more than once."""
         found = []
         for left, top, right, bottom in [] if template.is_flat else self._windows(template):
-            scores = template.scores(self._pixels[top:bottom, left:right], self._normalised)
+            scores = self._scores(template, self._pixels[top:bottom, left:right])
             peaks = np.empty(((len(scores) + 1) // 2 * ((scores.shape[1] + 1) // 2), 3))
             found.append(peaks[: _find_peaks(scores, self._min_score, left, top, peaks)])
         return np.concatenate(found) if found else np.empty((0, 3))
+
+    def _scores(self, template: CorrelationTemplate, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        scores = template.scores(pixels, self._normalised)
+        return np.abs(scores, out=scores) if self._either_sign else scores
 
     def _windows(self, template: CorrelationTemplate) -> list[list[int]]:
         """The parts of the picture that may hold the template."""
@@ -55,7 +62,7 @@ class CoarseToFineSearch:
                 coarse, threshold = plan
                 if factor not in self._coarse:
                     self._coarse[factor] = _reduced(self._pixels, factor)
-                boxes, _ = regions_of(coarse.scores(self._coarse[factor], self._normalised) >= threshold)
+                boxes, _ = regions_of(self._scores(coarse, self._coarse[factor]) >= threshold)
                 windows = np.maximum(boxes + _MARGIN * np.array([-1, -1, 1, 1]), 0) * factor
                 windows[:, 2:] += template.width, template.height
                 costs = (windows[:, 2:] - windows[:, :2]).prod(axis=1) + _WINDOW_OVERHEAD

@@ -1,9 +1,7 @@
 """``whatwhere train detector`` and ``whatwhere detect``."""
 
 import json
-import math
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +10,18 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs, open_model
-from whatwhere.cli.options import AsJson, Coco, Draw, Mask, ModelOutput, Photos, Seed, Threads, path_argument
+from whatwhere.cli.options import (
+    AsJson,
+    Coco,
+    Draw,
+    Mask,
+    ModelOutput,
+    Photos,
+    Seed,
+    Threads,
+    parse_angles,
+    path_argument,
+)
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, conclude, detection_rows, present
@@ -83,7 +92,7 @@ def detect(
     if angles is not None:
         if not isinstance(detector, ww.Detector):
             raise ww.ArgumentError("--angles is not for OpenCV's cascades")
-        options["angles"] = _parse_angles(angles)
+        options["angles"] = parse_angles(angles)
     if coco is not None:
         prepare_output(coco, "file of COCO results", [model, mask, *inputs.paths])
     drawings, found = Drawings(draw, [model, mask], inputs.pictures), dict[Path, list[ww.Detection]]()
@@ -132,12 +141,6 @@ def _print_validation(labels: list[str], validation: "Validation") -> None:
         print(
             f"Validation: mean AP {validation.average_precision:.3f} on {validation.objects} held-out objects"
         )
-
-
-def _parse_angles(text: str) -> list[float]:
-    with suppress(ValueError):
-        return [math.radians(float(degrees)) for degrees in text.split(",")]
-    raise ww.ArgumentError(f"--angles takes degrees such as -30,0,30, got {text!r}")
 
 
 def _save_coco(

@@ -97,6 +97,22 @@ class Decoder:
         """Pillow's name for the file's format. An array has none."""
         return getattr(self._raster, "format", None)
 
+    @property
+    def has_colour(self) -> bool:
+        """Whether it is stored in colour, even if all that it shows is grey."""
+        if isinstance(self._raster, np.ndarray):
+            return self._raster.ndim == 3 and self._raster.shape[2] >= 3
+        return Image.getmodebase(self._raster.mode) != "L"
+
+    @property
+    def has_16_bits(self) -> bool:
+        """Whether it is stored as unsigned 16-bit numbers. Ask before decoding."""
+        if isinstance(self._raster, np.ndarray):
+            return self._raster.dtype.char == "H"
+        return self._raster.mode.startswith("I;16") or (
+            self._file is not None and is_deep_colour(self._raster)
+        )
+
     @pillow_limit.lifted()
     def decode(
         self, *, colour: bool = True, reduction: int = 1, full_depth: bool = True
