@@ -7,7 +7,9 @@ from . import interop as interop
 from . import metrics as metrics
 from . import words as words
 from .alignment.align import Alignment as Alignment
+from .alignment.align import AlignmentExplanation as AlignmentExplanation
 from .alignment.align import align as align
+from .alignment.align import explain_alignment as explain_alignment
 from .alignment.register import Registration as Registration
 from .alignment.register import register as register
 from .astrometry.pointing import Pointing as Pointing

@@ -14,6 +14,7 @@ efficient second-order minimization", IROS 2004.
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.alignment.generators import GENERATORS, exponential, velocities
 from whatwhere.image.filters.gaussian import blurred
 from whatwhere.simd import in_parallel, inline, kernel
 from whatwhere.simd.vector import LANES, Vector, lane_sum, load, splat
@@ -32,16 +33,6 @@ _CONVERGED = 0.02  # pixels
 _MAX_DRIFT = 4.0  # pixels. A result that lies farther from the start has diverged.
 _REWEIGHTINGS = 4
 
-_UNITS = np.eye(9).reshape(9, 3, 3)
-_SHIFTS, _ROTATION, _SCALING = [_UNITS[2], _UNITS[5]], _UNITS[3] - _UNITS[1], _UNITS[0] + _UNITS[4]
-_GENERATORS = {
-    "translation": np.array(_SHIFTS),
-    "euclidean": np.array([*_SHIFTS, _ROTATION]),
-    "similarity": np.array([*_SHIFTS, _ROTATION, _SCALING]),
-    "affine": _UNITS[:6],
-    "projective": _UNITS[:8],
-}
-
 
 def refined_on_intensities(start: Overlap, model: str) -> Overlap:
     """Refine `start`, which must be right to a pixel or two. It is returned if too little detail agrees."""
@@ -58,8 +49,8 @@ def refined_on_intensities(start: Overlap, model: str) -> Overlap:
         if len(cells) < _MIN_CELLS:
             return start
         centres = np.column_stack([(cells + 0.5) * _CELL + _MARGIN - 0.5, np.ones(len(cells))])
-        step, moved = _step(_GENERATORS[model], centres @ (centring @ to_frame).T, normals, gradients)
-        to_b = to_b @ np.linalg.inv(centring) @ _exponential(step / side) @ centring
+        step, moved = _step(GENERATORS[model], centres @ (centring @ to_frame).T, normals, gradients)
+        to_b = to_b @ np.linalg.inv(centring) @ exponential(step / side) @ centring
         if moved < _CONVERGED:
             break
     end = start.under(to_b @ np.linalg.inv(start.to_a))
@@ -96,8 +87,7 @@ def _step(
     generators: NDArray, centres: NDArray, normals: NDArray, gradients: NDArray
 ) -> tuple[NDArray, float]:
     """The sum of `generators` that explains most cells, and how far it moves any of them, in pixels."""
-    moves = np.einsum("gij,cj->cig", generators, centres, optimize=True)
-    moves = moves[:, :2] - centres[:, :2, None] * moves[:, 2:]
+    moves = velocities(generators, centres)
     projected = normals @ moves
     own = np.linalg.solve(normals + 1e-6 * np.eye(2), gradients[..., None])
     weights = np.ones((len(centres), 1, 1))
@@ -110,11 +100,6 @@ def _step(
         costs = abs(residuals.swapaxes(1, 2) @ normals @ residuals)
         weights = 1 / (1 + costs / (4 * np.median(costs) + 1e-12))
     return np.tensordot(amounts, generators, 1), float(abs(moves @ amounts).max())
-
-
-def _exponential(small: NDArray) -> NDArray:
-    """A sum of generators as a transform of their own model, to the fourth order."""
-    return np.eye(3) + small @ (np.eye(3) + small @ (np.eye(3) + small / 3) / 2)
 
 
 @kernel

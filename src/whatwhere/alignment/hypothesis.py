@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.alignment.proposals import Proposal, rectified_proposal
+from whatwhere.alignment.refusals import Refusal
 from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.lazy import cached_property
 from whatwhere.verification.overlap import Overlap, overlap_of
@@ -19,7 +20,9 @@ from whatwhere.verification.symmetric_comparison import (
 )
 from whatwhere.verification.watermarks import MAX_WATERMARK_SHARE, is_upright, may_be_watermark
 
-_MIN_OVERLAP = 0.1  # of either picture. A smaller overlap may be nothing but a logo or a caption.
+#: As a share of either picture. A smaller overlap may be nothing but a logo or a caption.
+MIN_OVERLAP = 0.1
+
 _MIN_SUPPORT = 12  # cells
 _MIN_BREADTH = 0.04  # of the overlap's side
 _MIN_REMATCH_AGREEMENT = 0.35
@@ -52,6 +55,17 @@ class PairHypothesis:
         )
         return is_promising and self._is_substantial and not is_upright(self.comparison)
 
+    @property
+    def refusal(self) -> Refusal:
+        """The test that a hypothesis failed, if it was not accepted."""
+        if not self.comparison.confirms(MANY_MATCHES):
+            return Refusal.UNRELATED
+        if not self._is_large:
+            return Refusal.SMALL_OVERLAP
+        if not self._is_substantial:
+            return Refusal.LINE
+        return Refusal.STAMP if self.comparison.confirms(self.proposal.count) else Refusal.FEW_MATCHES
+
     def is_a_plane_among(self, hypotheses: Sequence["PairHypothesis"]) -> bool:
         """Whether what agrees is a plane of a deeper scene, and not a watermark on unrelated photos."""
         if not (self.comparison.confirms(self.proposal.count) and self._is_substantial):
@@ -74,10 +88,13 @@ class PairHypothesis:
         """Whether verifying `proposal` would only give this hypothesis again."""
         return inliers_of(self.overlap, proposal).mean() > 0.8 and proposal.count < 1.5 * self.proposal.count
 
+    @property
+    def _is_large(self) -> bool:
+        return max(self.overlap.shares) >= MIN_OVERLAP and self.comparison.support >= _MIN_SUPPORT
+
     @cached_property
     def _is_substantial(self) -> bool:
-        is_large = max(self.overlap.shares) >= _MIN_OVERLAP and self.comparison.support >= _MIN_SUPPORT
-        return is_large and self.comparison.breadth >= _MIN_BREADTH
+        return self._is_large and self.comparison.breadth >= _MIN_BREADTH
 
 
 def verify_proposal(
@@ -103,6 +120,6 @@ def _verified(a: AlignmentInput, b: AlignmentInput, proposal: Proposal, model: s
         threshold = _INLIER_DISTANCE * overlap.side_in_b
         fit = fit_robustly(model, proposal.points_a, proposal.points_b, threshold=threshold)
         overlap = overlap.under(fit.matrix) if fit else None
-    if overlap is None or max(overlap.shares) < _MIN_OVERLAP / 2:
+    if overlap is None or max(overlap.shares) < MIN_OVERLAP / 2:
         return None
     return PairHypothesis(proposal, verify_overlap(overlap, model))

@@ -6,6 +6,7 @@ from typing import TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from whatwhere import features as toolbox
 from whatwhere.errors import ArgumentError
@@ -32,12 +33,26 @@ class AlignmentInput(GreyImage):
         if mask is not None:
             picture = replace(picture, mask=load_mask(mask, picture))
         super().__init__(picture)
+        self._picture, self._extractor = picture, extractor
         self.photo = QueryImage(picture, extractor=extractor)
 
     @cached_property
     def coarse(self) -> QueryView:
         """The coarse view of `photo`, which several steps use."""
         return self.photo.coarse()
+
+    @cached_property
+    def negative(self) -> "AlignmentInput":
+        """The picture with light and dark exchanged."""
+        return AlignmentInput(replace(self._picture, pixels=~self._picture.pixels), None, self._extractor)
+
+    def without(self, hidden: NDArray[np.bool_]) -> "AlignmentInput":
+        """The picture less what a mask of any size marks."""
+        height, width = self._picture.pixels.shape
+        mask = ~np.asarray(Image.fromarray(hidden).resize((width, height), Image.Resampling.NEAREST))
+        if self._picture.mask is not None:
+            mask &= self._picture.mask
+        return AlignmentInput(replace(self._picture, mask=mask), None, self._extractor)
 
 
 def extractor_of(features: str | Describer) -> LocalExtractor:

@@ -43,19 +43,25 @@ class Proposal:
         return Proposal(np.linalg.inv(self.matrix), self.points_b, self.points_a)
 
 
-def rounds_of_proposals(a: AlignmentInput, b: AlignmentInput) -> Iterator[list[Proposal]]:
-    """Each round takes more effort than the last."""
+def coarse_rounds(a: AlignmentInput, b: AlignmentInput) -> Iterator[list[Proposal]]:
+    """From both pictures at about 800 pixels, which is enough for most pairs."""
     coarse_a, coarse_b = in_parallel(lambda image: image.coarse, [a, b])
     yield from _each_way([coarse_a], [coarse_b])
+
+
+def fine_rounds(a: AlignmentInput, b: AlignmentInput) -> Iterator[list[Proposal]]:
+    """From twice that resolution, and from the tiles of a picture that is far larger than the other."""
     fine_a, fine_b = _extracted([a.photo.fine, b.photo.fine])
     yield from _each_way([fine_a], [fine_b])
-
     if math.prod(a.size) >= _TILING_RATIO * math.prod(b.size):
-        yield from _each_way(_extracted(a.photo.tiles()), [coarse_b])
+        yield from _each_way(_extracted(a.photo.tiles()), [b.coarse])
     if math.prod(b.size) >= _TILING_RATIO * math.prod(a.size):
-        yield from _each_way([coarse_a], _extracted(b.photo.tiles()))
+        yield from _each_way([a.coarse], _extracted(b.photo.tiles()))
 
-    seen_a, seen_b = [coarse_a], [coarse_b]
+
+def affine_rounds(a: AlignmentInput, b: AlignmentInput) -> Iterator[list[Proposal]]:
+    """From views that undo ever more slant."""
+    seen_a, seen_b = [a.coarse], [b.coarse]
     for tilt, directions in _AFFINE_ROUNDS:
         new_a, new_b = (
             _extracted(image.photo.affine_views(tilt, directions), _AFFINE_FEATURES) for image in (a, b)

@@ -5,10 +5,11 @@ from functools import cached_property
 
 from PIL import Image, ImageChops
 
-from whatwhere.alignment.align import Alignment, aligned, alignment_fields
+from whatwhere.alignment.align import Alignment, alignment_fields
 from whatwhere.alignment.colour_warp import resampled
 from whatwhere.alignment.ecc import refined_on_intensities
 from whatwhere.alignment.inputs import Describer
+from whatwhere.alignment.search import PairSearch, Solution
 from whatwhere.image import ImageLike, load
 
 
@@ -64,7 +65,8 @@ def register(
     """Lay one picture onto another to a small fraction of a pixel.
 
     This is `align`, with the same arguments, followed by a refinement on the grey values. That tolerates
-    changes of exposure and light, and parts that are hidden or have moved.
+    changes of exposure and light, and parts that are hidden or have moved. Pictures from different sensors
+    share no grey values, and keep the matrix of `align`.
 
     Returns
     -------
@@ -76,9 +78,9 @@ def register(
     >>> register("examples/objects/cat.jpg", "examples/photo.jpg").warped().mode
     'RGBA'
     """
-    found = aligned(image_a, image_b, model, features, mask_a, mask_b)
-    if found is None:
+    found = PairSearch.of(image_a, image_b, model, features, mask_a, mask_b).run()
+    if not isinstance(found, Solution):
         return None
-    overlap, proposal = found
-    overlap = refined_on_intensities(overlap, model)
-    return Registration(*alignment_fields(overlap, proposal), image_a, image_b, overlap.b.size)
+    if found.shares_greys:
+        found = found._replace(overlap=refined_on_intensities(found.overlap, model))
+    return Registration(*alignment_fields(found), image_a, image_b, found.overlap.b.size)

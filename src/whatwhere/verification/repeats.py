@@ -26,6 +26,7 @@ _MIN_MARGIN = 0.03  # the agreement by which a pose must beat every other
 _MIN_WATERMARK_AGREEMENT = 0.35  # more than chance gives
 _MIN_TILE_AGREEMENT = 0.6  # of a pose that fits the tiles, though not what lies on them
 _MIN_FAILURES = 2  # A single pose may fail at a place only because it was fitted badly.
+_OUTCLASSED = 3  # times as much detail left unexplained, which luck does not give
 _MIN_PERIOD = 8  # pixels at `TEST_SIDE`. Poses that lie closer together are compared at `_LARGE_SIDE`.
 _LARGE_SIDE = 480
 _AUTOCORRELATION_SIDE = 80  # pixels
@@ -58,21 +59,29 @@ def is_ambiguous(
 
     `tile_poses` come from a picture's repeats, and `other_poses` from matches between the two.
     """
-    tied, beaten = [], []
+    tied, beaten, needs_landmark = [], [], False
     for matrices, are_tiles in (tile_poses, True), (other_poses, False):
         for other, own in _refined_alternatives(comparison, matrices, points_a, model):
-            # Two planes of one scene agree in different cells, so their agreements add up to 1 at most.
-            is_tied = not _beats(own, other.agreement) and own + other.agreement > 1
-            # A tiled watermark fits better at one shift than another by luck, as far as the photos differ.
-            is_lucky = other.agreement > max(own - (1 - own), _MIN_WATERMARK_AGREEMENT)
-            if is_tied or (are_tiles and is_lucky and is_upright(comparison)):
+            if _is_outclassed(other, own) or (
+                own is not comparison and _is_outclassed(_redrawn(other, comparison), comparison)
+            ):
+                is_tied = is_close = False
+            else:
+                # Two planes of one scene agree in different cells, so their agreements add up to 1 at most.
+                is_tied = not _beats(own.agreement, other.agreement) and own.agreement + other.agreement > 1
+                # One shift fits tiles better than another by luck, as far as the pictures differ.
+                is_close = other.agreement > max(2 * own.agreement - 1, _MIN_WATERMARK_AGREEMENT)
+            if is_tied:
                 tied.append(other)
             elif other.agreement > _MIN_TILE_AGREEMENT:
                 beaten.append(other)
-    if not tied:
+                needs_landmark |= is_close
+            elif is_close and are_tiles and is_upright(comparison):  # as a tiled watermark is
+                tied.append(other)
+    if not (tied or needs_landmark):
         return False
     # A distant pose may tie only because its overlap leaves out the one thing that lies on the tiles.
-    landmark = _landmark(comparison, beaten)
+    landmark = _landmark(comparison, beaten, _MIN_FAILURES if tied else min(_MIN_FAILURES, len(beaten)))
     return not len(landmark) or any(_judged(comparison, other, landmark)[0].mean() > 0.5 for other in tied)
 
 
@@ -90,11 +99,22 @@ def _beats(agreement: float, other: float) -> bool:
     return agreement >= other + _MIN_MARGIN
 
 
+def _is_outclassed(other: SymmetricComparison, own: SymmetricComparison) -> bool:
+    """Whether `own` leaves far less of one picture unexplained, as of a blank form beside a filled one."""
+    ours, theirs = (max(each.forward.agreement, each.backward.agreement) for each in (own, other))
+    return _beats(ours, theirs) and 1 - theirs > _OUTCLASSED * (1 - ours)
+
+
+def _redrawn(other: SymmetricComparison, like: SymmetricComparison) -> SymmetricComparison:
+    """At a smaller size, marks on a form no longer count, and where its rows begin and end still does."""
+    return SymmetricComparison(other.overlap, like.max_side)
+
+
 def _refined_alternatives(
     comparison: SymmetricComparison, matrices: Iterable[NDArray], points_a: NDArray, model: str
-) -> Iterator[tuple[SymmetricComparison, float]]:
-    """Each pose that converges somewhere else, with the agreement of the found pose at the same size."""
-    overlap, own = comparison.overlap, {comparison.max_side: comparison.agreement}
+) -> Iterator[tuple[SymmetricComparison, SymmetricComparison]]:
+    """Each pose that converges somewhere else, with the found pose compared at the same size."""
+    overlap, own = comparison.overlap, {comparison.max_side: comparison}
     for matrix in matrices:
         distance = overlap.distance_to(matrix, points_a)
         if distance * overlap.side < REACH or (start := overlap.under(matrix)) is None:
@@ -103,11 +123,13 @@ def _refined_alternatives(
         other = verify_overlap(start, model, side)
         if overlap.distance_to(other.overlap.matrix, points_a) >= distance / 2:
             if side not in own:
-                own[side] = verify_overlap(overlap, model, side).agreement
+                own[side] = verify_overlap(overlap, model, side)
             yield other, own[side]
 
 
-def _landmark(comparison: SymmetricComparison, beaten: Sequence[SymmetricComparison]) -> NDArray[np.float64]:
+def _landmark(
+    comparison: SymmetricComparison, beaten: Sequence[SymmetricComparison], min_failures: int
+) -> NDArray[np.float64]:
     """The points of a where the pose agrees and those that fit only the tiles fail. Empty if they are few."""
     points = comparison.agreeing_points()
     failures, is_repeated = np.zeros((2, len(points)), int), np.zeros(len(points), bool)
@@ -116,7 +138,7 @@ def _landmark(comparison: SymmetricComparison, beaten: Sequence[SymmetricCompari
         failures += is_seen & ~agrees
         is_repeated |= agrees.any(axis=0)
     # It must stand out in both pictures, which something that hides the tiles in one of them does not.
-    is_unique = (failures.min(axis=0) >= _MIN_FAILURES) & ~is_repeated
+    is_unique = (failures.min(axis=0) >= min_failures) & ~is_repeated
     return points[is_unique] if is_unique.sum() > _MIN_MARGIN * len(points) else points[:0]
 
 

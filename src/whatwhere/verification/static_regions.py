@@ -6,8 +6,8 @@ pictures' gradients agree with no alignment at all, and are then masked.
 T. Dekel, M. Rubinstein, C. Liu and W. Freeman, "On the effectiveness of visible watermarks", CVPR 2017.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,21 +45,25 @@ def static_mask(pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_] | No
     if not _are_comparable(pictures):
         return None
     height = len(pictures[0])
-    total, energy = np.zeros((2, *pictures[0].shape), np.float32), np.zeros(pictures[0].shape, np.float32)
-    for pixels in pictures:
-        edges = edge_field(to_plane(pixels))[:, :height]
-        total += edges
-        energy += np.square(edges).sum(axis=0)
-    count = len(pictures)
-    # The square of a sum, less its squares, is the sum of the products of all pairs.
-    agreement = _local_mean((np.square(total).sum(axis=0) - energy) / (count * (count - 1)))
-    detail = _local_mean(energy / count)
-    has_detail = detail > _MIN_DETAIL
-    mask = _local_mean(has_detail & (agreement > _MIN_CORRELATION * detail)) > 0.1
+    mask, has_detail = shared_detail(edge_field(to_plane(pixels))[:, :height] for pixels in pictures)
     top, bottom, left, right = static_bars(pictures)
     mask[:top] = mask[height - bottom :] = mask[:, :left] = mask[:, mask.shape[1] - right :] = True
     is_moving = np.count_nonzero(has_detail & ~mask) > _MIN_MOVING_SHARE * np.count_nonzero(has_detail)
     return mask if is_moving and mask.any() else None
+
+
+def shared_detail(edge_fields: Iterable[NDArray[np.float32]]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where two or more (2, H, W) edge fields are the same, and a little around, and where they have detail."""
+    total: Any = 0
+    energy: Any = 0
+    count = 0
+    for edges in edge_fields:
+        total, energy, count = total + edges, energy + np.square(edges).sum(axis=0), count + 1
+    # The square of a sum, less its squares, is the sum of the products of all pairs.
+    agreement = _local_mean((np.square(total).sum(axis=0) - energy) / (count * (count - 1)))
+    detail = _local_mean(energy / count)
+    has_detail = detail > _MIN_DETAIL
+    return _local_mean(has_detail & (agreement > _MIN_CORRELATION * detail)) > 0.1, has_detail
 
 
 def static_bars(pictures: Sequence[NDArray[np.uint8]]) -> Bars:

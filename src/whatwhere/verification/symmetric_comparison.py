@@ -89,6 +89,15 @@ class SymmetricComparison:
             math.sqrt(abs(np.linalg.eigvalsh(np.cov(centres.T))[0])) / self._side if len(centres) > 2 else 0
         )
 
+    @property
+    def spread(self) -> float:
+        """How far the agreeing cells are scattered, against all cells: 1 if they fill the overlap."""
+        agreeing, seen = self._agreeing_centres(), self.forward.centres[self.forward.cells.seen > 0.5]
+        if min(len(agreeing), len(seen)) < 3:
+            return 0
+        own, whole = (abs(np.linalg.det(np.cov(centres.T))) for centres in (agreeing, seen))
+        return float(own / (whole + 1e-9)) ** 0.25
+
     def confirms(self, matches: int) -> bool:
         """Whether enough agrees for a pose with so many matches. The less agrees, the more it needs."""
         clarity = (self.agreement - _MIN_AGREEMENT) / (CLEAR_AGREEMENT - _MIN_AGREEMENT)
