@@ -26,24 +26,43 @@ def remove(catalog):
     catalog.remove("00")
 
 
-#: How many objects there are before, the write, and the labels that it adds or removes.
+#: How many objects there are before, and the write.
 WRITES = {
-    "create": (0, add, {"09"}),
-    "train": (4, add, {"09"}),
-    "add and merge": (8, add, {"09"}),
-    "remove and erase": (5, remove, {"00"}),
-    "compact": (7, Catalog.compact, set()),
+    "create": (0, add),
+    "train": (4, add),
+    "add and merge": (8, add),
+    "remove and erase": (5, remove),
+    "compact": (7, Catalog.compact),
+    "rename": (2, lambda catalog: catalog.rename("00", "tea")),
+    "merge objects": (2, lambda catalog: catalog.merge("00", "01")),
+    "replace": (5, lambda catalog: catalog.replace("00", cover(9))),
+    "replace without an index": (2, lambda catalog: catalog.replace("00", cover(9))),
+    "remove a view": (6, lambda catalog: catalog.remove("00", view=0)),
+    "update metadata": (1, lambda catalog: catalog.update_metadata("00", {"price": 3})),
 }
+
+
+def held(catalog):
+    """Each object's metadata and pictures."""
+    return {
+        each.label: (each.metadata, [catalog.picture(each.label, view) for view in range(each.views)])
+        for each in catalog.objects()
+    }
 
 
 @pytest.fixture(params=WRITES)
 def trials(request, tmp_path):
-    """Fresh copies of a catalog without end, each with the write and the labels before and after it."""
-    count, write, changed = WRITES[request.param]
+    """Fresh copies of a catalog without end, each with the write and what is held before and after it."""
+    count, write = WRITES[request.param]
     (tmp_path / "original").mkdir()
-    before = set(catalog_of(range(count), tmp_path / "original").labels)
+    original = catalog_of(range(count), tmp_path / "original")
+    if request.param == "remove a view":
+        original.merge("01", "00")
+    write(written := Catalog(shutil.copytree(tmp_path / "original", tmp_path / "written")))
+    before, after = held(original), held(written)
+    assert (before == after) == (request.param == "compact")
     copies = (shutil.copytree(tmp_path / "original", tmp_path / str(step)) for step in itertools.count())
-    return ((copy, write, before, before ^ changed) for copy in copies)
+    return ((copy, write, before, after) for copy in copies)
 
 
 def before_each_call(patch, owner, name, hook):
@@ -61,9 +80,9 @@ def at_step(step, action):
     return lambda *_: action() if next(steps) == step else None
 
 
-def assert_sound(path, *possible_labels):
+def assert_sound(path, *possible):
     catalog = Catalog(path)
-    assert set(catalog.labels) in possible_labels
+    assert held(catalog) in possible
     catalog.add(cover(20), label="next")
     assert catalog.check().ok
     assert len(contents(path)) == 2 + len(catalog._manifest.rows("SELECT * FROM files"))  # nothing spare
@@ -106,7 +125,9 @@ def test_a_killed_writer_leaves_the_catalog_before_or_after_its_write(trials):
     def write_until(step, path, write):
         def traced(connection):
             connection.execute("PRAGMA cache_size = 0")  # A transaction then reaches the file half done.
-            connection.set_trace_callback(lambda statement: statement.startswith("INSERT") and hook())
+            connection.set_trace_callback(
+                lambda statement: statement.startswith(("INSERT", "UPDATE")) and hook()
+            )
             return connection
 
         patch, connect = pytest.MonkeyPatch(), FolderStore.connect
@@ -151,4 +172,4 @@ def test_a_disk_that_cannot_sync_a_folder_holds_a_catalog(tmp_path, monkeypatch,
     before_each_call(monkeypatch, os, "fsync", refuse_folders)
     catalog = catalog_of(range(2), tmp_path / "new/shop.ww")
     assert catalog._manifest.column("PRAGMA synchronous") == [2]  # At 3, SQLite itself would fail.
-    assert_sound(catalog.path, {"00", "01"})
+    assert_sound(catalog.path, held(catalog_of(range(2))))

@@ -110,4 +110,5 @@ def _comparable(value: Any) -> str:
     """4, 4.0 and "4" are one value, as a command line and a spreadsheet do not tell them apart."""
     if value is None or isinstance(value, bool):
         return json.dumps(value)
-    return objects.normalise(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return objects.normalise(text).replace("\xa0", " ")

@@ -26,8 +26,13 @@ _LABEL_NAMES = [re.compile(_OF_A_PRODUCT + name) for name in ("label", "(sku|id)
 _MASK, _METADATA = "mask", "metadata"
 _URL = re.compile(r"https?://", re.I)
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")  # what a spreadsheet makes of a long barcode
-# Longer whole numbers, and those with a leading zero, are identifiers.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,8})([.,][0-9]{1,17})?")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,8}")  # Longer ones, and those with a leading zero, are identifiers.
+_DECIMAL = {  # by the decimal mark. The other mark, or a space, may group thousands.
+    mark: re.compile(
+        rf"-?(0|[1-9][0-9]{{0,8}}|[1-9][0-9]{{0,2}}([{other}\s][0-9]{{3}}){{1,2}})([{mark}][0-9]{{1,17}})?"
+    )
+    for mark, other in (".,", ",.")
+}
 _MAY_GROUP = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -103,7 +108,9 @@ def _cells_of(key: str, values: list[Any]) -> list[str] | None:
     cells = [value if isinstance(value, str) else json.dumps(value) for value in values]
     name = _words(key)
     is_special = name in (_MASK, _METADATA) or _LABEL_NAMES[0].fullmatch(name) or _PICTURE_WORDS.search(name)
-    is_plain = all(text and text == text.strip() and text.isprintable() for text in (key, *cells))
+    is_plain = not _names_picture(key) and all(
+        text and text == text.strip() and text.isprintable() for text in (key, *cells)
+    )
     return cells if is_plain and not is_special and repr(typed_column(cells)) == repr(values) else None
 
 
@@ -291,13 +298,16 @@ def typed_column(cells: list[str], points_group: bool = False) -> list[Any]:
     filled = [cell for cell in cells if cell]
     if all(cell.lower() in ("true", "false") for cell in filled):
         return [cell and cell.lower() == "true" for cell in cells]
-    if not all(map(_NUMBER.fullmatch, filled)):
-        return list(cells)
-    commas, points = ([cell for cell in filled if mark in cell] for mark in ",.")
-    doubtful = commas or (points if points_group else [])
-    if (commas and points) or (doubtful and all(map(_MAY_GROUP.fullmatch, doubtful))):
-        return list(cells)
-    return [cell and json.loads(cell.replace(",", ".")) for cell in cells]
+    if all(map(_WHOLE.fullmatch, filled)):
+        return [cell and int(cell) for cell in cells]
+    for mark, pattern in _DECIMAL.items():
+        marked = [cell for cell in filled if mark in cell]
+        is_unclear = (mark == "," or points_group) and all(map(_MAY_GROUP.fullmatch, marked))
+        if marked and not is_unclear and all(map(pattern.fullmatch, filled)):
+            return [
+                cell and json.loads(re.sub(f"[^-0-9{mark}]", "", cell).replace(",", ".")) for cell in cells
+            ]
+    return list(cells)
 
 
 def _cell(row: Row, at: int | None) -> str:

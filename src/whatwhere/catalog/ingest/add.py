@@ -40,6 +40,7 @@ class _Job(NamedTuple):
     region: Sequence[float] | None
     restores: RemovedView | None
     is_neural: bool
+    embeds: bool
 
 
 class _Prepared(NamedTuple):
@@ -67,8 +68,9 @@ class Ingestion:
         progress: Progress | None = None,
         grades_at_once: bool = False,
         neural: bool | None = None,
+        defers_embeddings: bool = False,
     ) -> None:
-        self._neural = neural
+        self._neural, self._defers_embeddings = neural, defers_embeddings
         self._grader, self._grades_at_once = grader, grades_at_once
         self._manifest, self._cache, self._reader = manifest, cache, SourceReader(mask)
         self._executor, self._progress = executor, progress
@@ -102,7 +104,8 @@ class Ingestion:
                 self._record_outcome(order, error)
             else:
                 if self._should_store(order, content.digest, as_exported=content.as_exported):
-                    yield _Job(order, content, source.region, source.restores, self._is_neural)
+                    embeds = self._is_neural and not self._defers_embeddings
+                    yield _Job(order, content, source.region, source.restores, self._is_neural, embeds)
                     continue
             self._count_one()
 
@@ -121,22 +124,28 @@ class Ingestion:
             new = self._store(change, batch)
             embeddings = {view: each.embedding for view, each in new.items() if each.embedding is not None}
             embedding_index.extend(change, embeddings)
+            if new and self._is_neural and self._defers_embeddings:
+                embedding_index.defer(change)
             self._added += len(new)
             # A vocabulary that the rest will outgrow is replaced now, while there is less to describe again.
             to_come = (len(self._sources) - seen) * self._added // seen
-            features = {view: prepared.reference.features for view, prepared in new.items()}
-            index.extend(change, features, change.state.views + to_come, self._executor)
+            sources = {view: self._sources[prepared.order] for view, prepared in new.items()}
+            views = {
+                view: index.NewView(to_blob(sources[view].label), new[view].reference.features)
+                for view in new
+            }
+            index.extend(change, views, change.state.views + to_come, self._executor)
             # This comes last, as a new index rewrites the rows of the views that it finds stored.
             objects.remove_views(
-                change, {self._sources[each.order].replaces for each in new.values()} - {None}
-            )  # type: ignore[arg-type]
+                change, {each.replaces for each in sources.values() if each.replaces is not None}
+            )
         compaction.compact_if_due(self._manifest)
         self._grade(new)
 
     def _check_still_fits(self, change: Transaction) -> None:
         """Every view has an embedding of one version, or none has."""
-        wanted = EMBEDDING_VERSION if self._is_neural else None
-        if change.state.next_view and self._manifest.embedding_version() != wanted:
+        allowed = (EMBEDDING_VERSION, embedding_index.DEFERRED) if self._is_neural else (None,)
+        if change.state.next_view and self._manifest.embedding_version() not in allowed:
             raise CatalogError(
                 f"{self._manifest.store.name}: another writer has changed how it uses the networks: try again"
             )
@@ -312,7 +321,7 @@ def _prepare(job: _Job) -> tuple[int, bytes, tuple[Reference, Embedding | None] 
     except (ImageError, ArgumentError) as error:  # A region may lie outside this picture only.
         cause = str(error).replace(name_of(mask.content), mask.name) if mask else str(error)
         return job.order, digest, type(error)(cause.replace(name_of(picture.content), picture.name))
-    return job.order, digest, (reference, embed(reference) if job.is_neural else None)
+    return job.order, digest, (reference, embed(reference) if job.embeds else None)
 
 
 def _reference(job: _Job) -> Reference:
@@ -323,6 +332,6 @@ def _reference(job: _Job) -> Reference:
     with job.content.picture.opened() as image:
         mask = job.content.mask.content if job.content.mask else None
         if job.region is None:
-            return prepare(image, mask)
+            return prepare(image, mask, neural=job.is_neural)
         photo = image if mask is None else load_masked(image, mask, colour=True)
-        return prepare(cut_out(photo, job.region, colour=True), None, "its region")
+        return prepare(cut_out(photo, job.region, colour=True), None, "its region", neural=job.is_neural)
