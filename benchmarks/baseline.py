@@ -8,6 +8,7 @@
 
 import argparse
 import json
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,6 +20,8 @@ import numpy as np
 
 import whatwhere as ww
 
+os.environ.setdefault("WHATWHERE_NEURAL", "0")  # The saved answers are those of keypoints and outlines.
+
 Answers = Iterator[tuple[str, Any]]  # each question's name, and its answer as JSON
 
 FIND_SETS = "dvds", "books", "paintings", "museum", "grocery", "landmarks", "cereal", "banknotes", "cards"
@@ -28,7 +31,7 @@ TOLERANCE = 0.02  # Scores and coordinates that differ by less count as the same
 
 
 def catalog_of(folder: Path, **options: Any) -> ww.Catalog:
-    catalog = ww.Catalog(neural=False)
+    catalog = ww.Catalog()
     with warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning):
         catalog.add(folder, **options)
     return catalog

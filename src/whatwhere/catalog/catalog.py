@@ -27,6 +27,7 @@ from whatwhere.image import ImageLike, batch, name_of
 from whatwhere.image.camera import CameraLike
 from whatwhere.image.draw.notebook import Detections, Hits
 from whatwhere.image.io.loading import check_region
+from whatwhere.neural.choice import check_choice
 from whatwhere.recognition import pipeline, quality, retrieval
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.pose import PoseEstimator
@@ -68,8 +69,10 @@ class Catalog:
     AddReport(50 added, 0 unchanged, 0 refused)
     """
 
+    _defers_embeddings = False
+
     def __init__(self, path: str | os.PathLike | None = None, neural: bool | None = None) -> None:
-        self._neural = networks.check_choice(neural)
+        self._neural = check_choice(neural)
         self._store = MemoryStore() if path is None else FolderStore(path)
         self._manifest = Manifest(self._store)
         self._cache = ReferenceCache()
@@ -376,18 +379,46 @@ class Catalog:
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Read everything, and report what is damaged. With `repair`, rebuild a damaged index."""
-        return integrity.check(self._manifest, repair)
+        return integrity.check(self._manifest, repair, self._neural)
 
     def compact(self) -> None:
         """Erase removed objects from the disk, and merge small files. Answers stay the same."""
         compaction.compact(self._manifest)
 
-    def reindex(self, *, executor: Executor | None = None) -> None:
-        """Train a new vocabulary on the stored pictures, and index them again. Readers go on meanwhile."""
-        if len(self):
-            with write_transaction(self._manifest) as change:
-                index.rebuild(change, {}, executor)
-            compaction.compact_if_due(self._manifest)
+    def reindex(
+        self,
+        *,
+        neural: bool | None = None,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> list[tuple[str, int]]:
+        """Index the stored pictures again, with a new vocabulary. Readers go on meanwhile.
+
+        Parameters
+        ----------
+        neural : bool, optional
+            Turn the catalog over to using the networks, or to doing without. By default it stays as it is.
+
+        Returns
+        -------
+        list of (label, view)
+            The views that only the networks could find, if the catalog is now without them. They stay stored.
+        """
+        from whatwhere.catalog.ingest.reindex import reindex  # `find` does not need it.
+
+        neural, lost = check_choice(neural), []
+        if is_new := networks.is_new(self._manifest):
+            self._neural = self._neural if neural is None else neural
+        elif neural is not None or len(self):
+            embeds = (self.is_neural or None) if neural is None else neural
+            lost = reindex(self._manifest, embeds, executor, progress)
+        if not is_new and neural is not None:
+            self._neural = self._snapshot = None  # From now on it is as stored.
+        return lost
+
+    def ensure_weights(self) -> bool:
+        """Whether this catalog uses the networks, or will. If so, their weights are fetched now, not later."""
+        return networks.embeds_new_views(self._manifest, self._neural)
 
     def snapshot(self) -> Snapshot:
         """The catalog as it is now, for a query to read."""
@@ -453,7 +484,13 @@ class Catalog:
 
     def _ingest(self, sources: list[Source], **options: Any) -> AddReport:
         return Ingestion(
-            self._manifest, self._cache, sources, grader=self._grade_view, neural=self._neural, **options
+            self._manifest,
+            self._cache,
+            sources,
+            grader=self._grade_view,
+            neural=self._neural,
+            defers_embeddings=self._defers_embeddings,
+            **options,
         ).run()
 
     def _listing(self) -> Listing:
@@ -479,6 +516,15 @@ class Catalog:
             if index.is_outdated(change.state):  # Another process may have been first.
                 index.rebuild(change, {}, None)
         compaction.compact_if_due(self._manifest)
+
+
+class OneOffCatalog(Catalog):
+    """A catalog in memory for one photo. It embeds its pictures only if keypoints leave that unexplained."""
+
+    _defers_embeddings = True
+
+    def __init__(self, neural: bool | None = None) -> None:
+        super().__init__(None, neural)
 
 
 @lru_cache(maxsize=8)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.catalog.cache import DigestCache
+from whatwhere.catalog.ingest import embedding_index
 from whatwhere.catalog.store.embeddings import EmbeddingFile, file_with
 from whatwhere.catalog.store.manifest import Manifest
 from whatwhere.catalog.store.records import FileRecord, ViewRecord, files
@@ -24,6 +25,7 @@ class EmbeddingReader:
 
     def embedding(self, view: ViewRecord) -> Embedding | None:
         if (embedding := self._recent.get(view.digest)) is None:
+            embedding_index.complete(self._manifest)
             with self._manifest.reading():  # No writer can delete the file before it is mapped.
                 if not self._is_readable() or (file := file_with(self._manifest, view.id)) is None:
                     return None
@@ -36,6 +38,7 @@ class EmbeddingReader:
     def vectors(self, next_view: int, generation: int) -> Vectors:
         """Those of the views that were visible at this moment. Only new files are read."""
         manifest, known = self._manifest, self._by_file
+        embedding_index.complete(manifest)
         with manifest.reading():
             stored = files(manifest, "embeddings") if self._is_readable() else []
             parts = [known.get(file) or EmbeddingFile(manifest, file).vectors() for file in stored]

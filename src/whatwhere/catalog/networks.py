@@ -1,17 +1,9 @@
 """Whether a catalog uses the networks: what the caller asked, what is stored, and what this machine has."""
 
-import logging
-from functools import cache
-
 from whatwhere import neural
 from whatwhere.catalog.store.manifest import Manifest
-from whatwhere.errors import ArgumentError, CatalogError, WeightsError
-
-
-def check_choice(choice: object) -> bool | None:
-    if choice not in (None, True, False):
-        raise ArgumentError(f"neural must be True, False or None, got {choice!r}")
-    return None if choice is None else bool(choice)
+from whatwhere.errors import CatalogError, WeightsError
+from whatwhere.neural.choice import choose_networks
 
 
 def uses_networks(manifest: Manifest, choice: bool | None) -> bool:
@@ -27,21 +19,11 @@ def uses_networks(manifest: Manifest, choice: bool | None) -> bool:
 
 def embeds_new_views(manifest: Manifest, choice: bool | None) -> bool:
     """Whether new views get embeddings. If so, the weights are there when this returns."""
-    if not is_new(manifest):
-        if uses_networks(manifest, choice):
-            require_weights(manifest)
-            return True
-        return False
-    if not (neural.is_enabled() if choice is None else choice):
-        return False
-    try:
-        neural.ensure_weights()
-    except WeightsError as error:
-        if choice:
-            raise
-        _say_once(f"Going on with keypoints and outlines only: {error}")
-        return False
-    return True
+    if is_new(manifest):
+        return choose_networks(choice, "keypoints and outlines only, until `whatwhere reindex --neural`")
+    if is_neural := uses_networks(manifest, choice):
+        require_weights(manifest)
+    return is_neural
 
 
 def require_weights(manifest: Manifest) -> None:
@@ -57,7 +39,7 @@ def require_weights(manifest: Manifest) -> None:
 
 def refusal_without_networks(manifest: Manifest) -> CatalogError:
     return CatalogError(
-        f"{manifest.store.name}: this catalog was built with the networks, so a new picture needs them too: "
+        f"{manifest.store.name}: this catalog was built with the networks, so its index needs them: "
         "leave out --no-neural or neural=False, or first run `whatwhere reindex --no-neural`"
     )
 
@@ -65,8 +47,3 @@ def refusal_without_networks(manifest: Manifest) -> CatalogError:
 def is_new(manifest: Manifest) -> bool:
     """Whether it has never held a picture. The first one decides whether it has embeddings."""
     return manifest.state().next_view == 0
-
-
-@cache
-def _say_once(message: str) -> None:
-    logging.getLogger("whatwhere").warning("%s", message)

@@ -17,10 +17,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.categories import embedded
 from whatwhere.categories.feature_distance import By, FeatureDistance
 from whatwhere.categories.sources import ImageCollection, PictureSource
 from whatwhere.errors import ArgumentError
 from whatwhere.learning.blas import serial_blas
+from whatwhere.neural.choice import check_choice, choose_networks
 from whatwhere.results import Progress
 from whatwhere.validation import check_whole
 
@@ -41,6 +43,7 @@ def cluster(
     by: By | None = None,
     groups: int | None = None,
     *,
+    neural: bool | None = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> list[list[str]]:
@@ -51,9 +54,13 @@ def cluster(
     pictures : folder, list of images, dict of them by label, or Catalog
         A catalog's object is in the group of its first view.
     by : name, function, or list of them, optional
-        As for a `Gallery`. The default combines texture, local shapes and colour.
+        As for a `Gallery`. The default is ``"pretrained"`` with the networks, and without them combines
+        texture, local shapes and colour.
     groups : int, optional
         How many to make, up to 500. By default that is chosen, up to 60.
+    neural : bool, optional
+        Whether the default of `by` uses the networks. A catalog does if it was built with them, and other
+        pictures do if the weights can be had.
     seed : int
     progress : callable, optional
         Is told ``(done, total)``.
@@ -66,7 +73,9 @@ def cluster(
     if groups is not None:
         check_whole("groups", groups, 1, _MAX_GROUPS)
     collection = ImageCollection(pictures)
-    distance_of = FeatureDistance(collection, DEFAULT_FEATURES if by is None else by, seed, progress)
+    distance_of = FeatureDistance(
+        collection, default_features(collection, neural) if by is None else by, seed, progress
+    )
     firsts = {label: number for number, label in reversed(list(enumerate(collection.labels)))}
     order = np.random.default_rng(seed).permutation(sorted(firsts.values())).tolist()
     members: dict[int, list[tuple[float, str]]] = defaultdict(list)
@@ -75,6 +84,13 @@ def cluster(
     distance_of.steps.finish()
     found = [[label for _, label in sorted(each)] for each in members.values()]
     return sorted(found, key=lambda labels: (-len(labels), min(labels)))
+
+
+def default_features(collection: ImageCollection, neural: bool | None) -> By:
+    if neural is None and collection.catalog is not None:
+        neural = collection.catalog.is_neural
+    is_neural = choose_networks(check_choice(neural), "texture, shapes and colour only")
+    return embedded.FEATURE if is_neural else DEFAULT_FEATURES
 
 
 def spectral_partition(distances: NDArray[np.float32], groups: int | None) -> NDArray[np.intp]:

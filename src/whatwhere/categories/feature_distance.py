@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.categories import embedded
 from whatwhere.categories.features.fitting import fitting_steps
 from whatwhere.categories.features.inputs import prepared
 from whatwhere.categories.features.lookup import Feature, listed, spec_of, vector_features
@@ -44,7 +45,9 @@ class FeatureDistance:
 
     def __init__(self, collection: ImageCollection, by: By, seed: int, progress: Progress | None) -> None:
         check_seed(seed)
-        features = _features_of(by)
+        named = _features_of(by)
+        features = [each for each in named if each != embedded.FEATURE]
+        self._embedded = embedded.EmbeddedPictures(collection) if len(features) < len(named) else None
         learns = any(callable(each) or spec_of(each).fit or spec_of(each).standardised for each in features)
         sampled = min(_MAX_FITTING_PICTURES if learns else 1, len(collection))
         self.steps = ProgressTracker(
@@ -55,15 +58,12 @@ class FeatureDistance:
         sample = list(self._decoded.values())
         with serial_blas(with_scipy=False):
             self._looks = [Look.fit(each, sample, seed=seed, advance=self.steps.advance) for each in features]
-        self._mean_distances = [1.0] * len(features)
+        self._metrics = [look.metric for look in self._looks] + [embedded.METRIC] * bool(self._embedded)
+        self._mean_distances = [1.0] * len(self._metrics)
 
     def describe(self, image: ImageLike) -> Rows:
         """A matrix of one row for each feature."""
-        pairs = zip(self._looks, vectors_of(self._looks, image), strict=True)
-        return [
-            (_count_sketch(vector) if look.metric in ("cosine", "l2") else vector)[None]
-            for look, vector in pairs
-        ]
+        return self._rows_of_looks(image) + ([embedded.vector_of(image)[None]] if self._embedded else [])
 
     def describe_all(self, numbers: Sequence[int]) -> tuple[list[int], Rows]:
         """The numbers of the pictures that can be read, and their rows. The others get a warning."""
@@ -81,22 +81,30 @@ class FeatureDistance:
         """Measure each feature's mean distance on the `rows` of the collection."""
         some = (matrix[:: -(-len(matrix) // _MAX_FITTING_PICTURES)] for matrix in rows)
         means = (
-            distances(each, None, look.metric).mean() for each, look in zip(some, self._looks, strict=True)
+            distances(each, None, metric).mean() for each, metric in zip(some, self._metrics, strict=True)
         )
         self._mean_distances = [max(float(mean), _MIN_MEAN_DISTANCE) for mean in means]
 
     def distances(self, a: Rows, b: Rows) -> NDArray[np.float32]:
         """From each picture of `a` to each of `b`: 0 for the same, and about 1 for two at random."""
         total = np.zeros((len(a[0]), len(b[0])), np.float32)
-        for (ours, theirs), look, unit in zip(
-            _matching(a, b), self._looks, self._mean_distances, strict=True
+        for (ours, theirs), metric, unit in zip(
+            _matching(a, b), self._metrics, self._mean_distances, strict=True
         ):
-            total += distances(ours, theirs, look.metric) / (unit * len(self._looks))
+            total += distances(ours, theirs, metric) / (unit * len(self._metrics))
         return total
 
     def _describe_own(self, number: int) -> Rows:
         decoded = self._decoded.pop(number, None)
-        return self.describe(decoded or self._collection.image(number))
+        rows = self._rows_of_looks(decoded or self._collection.image(number)) if self._looks else []
+        return rows + ([self._embedded.vector(number)[None]] if self._embedded else [])
+
+    def _rows_of_looks(self, image: ImageLike) -> Rows:
+        pairs = zip(self._looks, vectors_of(self._looks, image) if self._looks else [], strict=True)
+        return [
+            (_count_sketch(vector) if look.metric in ("cosine", "l2") else vector)[None]
+            for look, vector in pairs
+        ]
 
 
 def _features_of(by: By) -> list[Feature]:

@@ -22,7 +22,8 @@ class Gallery:
     pictures : folder, list of images, dict of them by label, or Catalog
     by : name, function, or list of them
         ``"colour"``, ``"texture"``, ``"shape"``, or any feature that a `Classifier` takes and that needs
-        no labels. Several are weighted equally.
+        no labels. Several are weighted equally. ``"pretrained"`` without a name is the vector that a catalog
+        stores, and needs no PyTorch.
     seed : int
         For the features that learn from the pictures.
     progress : callable, optional

@@ -13,6 +13,11 @@ from whatwhere.image import ImageLike, list_images, load_masked, name_of
 class StoredImages(Protocol):
     """What is needed of a `Catalog`."""
 
+    @property
+    def is_neural(self) -> bool: ...
+
+    def snapshot(self) -> Any: ...
+
     def objects(self) -> Sequence[Any]: ...
 
     def picture(self, label: str, view: int = 0) -> Any: ...
@@ -35,21 +40,22 @@ class ImageCollection:
         One for each picture. Only a catalog's repeat, once a view.
     sources : list
         Each image as it was given, or the number of a catalog's view.
+    catalog : Catalog or None
     """
 
     labels: list[str]
     sources: list[Any]
 
     def __init__(self, pictures: PictureSource) -> None:
-        self._catalog: StoredImages | None = None
+        self.catalog: StoredImages | None = None
         entries: list[tuple[str, Any]]
         if isinstance(pictures, ImageCollection):
-            self._catalog, entries = (
-                pictures._catalog,
+            self.catalog, entries = (
+                pictures.catalog,
                 list(zip(pictures.labels, pictures.sources, strict=True)),
             )
         elif isinstance(pictures, StoredImages):
-            self._catalog = pictures
+            self.catalog = pictures
             entries = [(each.label, view) for each in pictures.objects() for view in range(each.views)]
         elif isinstance(pictures, Mapping):
             entries = [(str(label), image) for label, image in pictures.items()]
@@ -61,9 +67,9 @@ class ImageCollection:
         return len(self.labels)
 
     def image(self, number: int) -> ImageLike:
-        if self._catalog is None:
+        if self.catalog is None:
             return self.sources[number]
-        stored = self._catalog.picture(self.labels[number], self.sources[number])
+        stored = self.catalog.picture(self.labels[number], self.sources[number])
         return stored.jpeg if stored.mask is None else load_masked(stored.jpeg, stored.mask, colour=True)
 
 

@@ -26,21 +26,27 @@ def is_catalog(path: Path) -> bool:
     return os.path.exists(path / MANIFEST)  # noqa: PTH110 (Path.exists raises where access is denied)
 
 
-def open_catalog(path: Path) -> "ww.Catalog":
+def open_catalog(path: Path, neural: bool | None = None) -> "ww.Catalog":
     """A stored catalog that exists. The library would take a mistyped path for an empty one."""
-    catalog = ww.Catalog(path)
+    catalog = ww.Catalog(path, neural)
     if not is_catalog(path):
         raise ww.CatalogError(f"{path}: there is no catalog here; `whatwhere add` makes one")
     return catalog
 
 
-def open_objects(path: Path, label_by: LabelBy = "name") -> "ww.Catalog":
+def open_objects(
+    path: Path, label_by: LabelBy = "name", neural: bool | None = None, for_one_photo: bool = False
+) -> "ww.Catalog":
     """A stored catalog, or one in memory of a picture or a folder of them."""
+    from whatwhere.catalog.catalog import OneOffCatalog
+
     if is_catalog(path) or path.suffix == ".ww":
-        return open_catalog(path)
+        return open_catalog(path, neural)
     if path.is_file() and _is_model(path):
         raise ww.ModelError(f"{path}: this is a trained model: give it to `whatwhere detect` or `classify`")
-    catalog = ww.Catalog()
+    catalog = OneOffCatalog(neural) if for_one_photo else ww.Catalog(neural=neural)
+    if path.exists():  # A mistyped path starts no download.
+        catalog.ensure_weights()
     with progress_bar("Describing") as progress:
         catalog.add(path, label_by=label_by, progress=progress)
     if not catalog:

@@ -87,6 +87,14 @@ Mask: TypeAlias = Annotated[
     ),
 ]
 ModelOutput: TypeAlias = Annotated[Path, output_option("Save the model here.")]
+Neural: TypeAlias = Annotated[
+    bool | None,
+    Option(
+        "--neural/--no-neural",
+        help="Use the pretrained networks, or not. By default they are on, and a catalog is as built.",
+        show_default=False,
+    ),
+]
 ObjectRegion: TypeAlias = Annotated[
     str | None, Option(metavar="X0,Y0,X1,Y1", help="The object is this part of the photo, in pixels.")
 ]

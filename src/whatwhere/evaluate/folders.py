@@ -18,7 +18,11 @@ _RANKING_DEPTH = 100
 
 
 def evaluate_folder(
-    folder: str | os.PathLike, catalog: "Catalog | None" = None, *, progress: Progress | None = None
+    folder: str | os.PathLike,
+    catalog: "Catalog | None" = None,
+    *,
+    neural: bool | None = None,
+    progress: Progress | None = None,
 ) -> RecognitionReport | RetrievalReport:
     """Score `Catalog.find` on a recognition folder, or `Catalog.search` on a retrieval folder.
 
@@ -30,6 +34,8 @@ def evaluate_folder(
         See `whatwhere.datasets.read_dataset`.
     catalog : Catalog, optional
         Asked as it is, in place of one made of the folder's ``objects/`` or ``images/``.
+    neural : bool, optional
+        As for `Catalog`, if one is made.
     progress : function of ``(done, total)``, optional
         Counts the pictures added, if any, and then the queries.
     """
@@ -37,7 +43,7 @@ def evaluate_folder(
     if catalog is None:
         from whatwhere.catalog.catalog import Catalog  # Evaluating a model need not import it.
 
-        catalog = Catalog()
+        catalog = Catalog(neural=neural)
         if isinstance(dataset, RecognitionSet):
             catalog.add(dataset.objects, label_by=dataset.label_by, progress=progress)
         else:

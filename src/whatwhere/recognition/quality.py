@@ -14,7 +14,7 @@ from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.l2 import two_nearest
 from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.grade import Fault, Grade, Limits
-from whatwhere.recognition.reference import Reference
+from whatwhere.recognition.reference import Reference, obstacle_to_keypoints
 from whatwhere.recognition.shortlist import poses_of, shortlist
 from whatwhere.recognition.store import ReferenceStore
 from whatwhere.verification.refine import verify
@@ -38,6 +38,10 @@ _MAX_TWIN_CANDIDATES = 8
 _MIN_TWIN_MATCHES = 10
 _MIN_TWIN_AGREEMENT = 0.6  # the share of edges
 _MIN_TWIN_OVERLAP = 0.5  # the share of each picture
+_ONLY_BY_APPEARANCE: dict[bool, Fault] = {  # by whether the networks are in use
+    True: ("fair", "It is found only by its appearance: add views from other sides, or one with print."),
+    False: ("poor", "It has too little detail to be found without the networks: use them, or replace it."),
+}
 
 
 def grade(store: ReferenceStore, view: int, reference: Reference | None = None) -> Grade:
@@ -47,6 +51,8 @@ def grade(store: ReferenceStore, view: int, reference: Reference | None = None) 
         from whatwhere.recognition.outline_quality import shape_faults  # Other catalogs never load it.
 
         faults = list(shape_faults(store, view, reference))
+    elif obstacle_to_keypoints(reference.features):
+        faults = [*_darkness(*_thumbnail(reference)), _ONLY_BY_APPEARANCE[store.is_neural]]
     else:
         sample = reference.features[:_SAMPLE_SIZE]
         thumbnail, mask = _thumbnail(reference)

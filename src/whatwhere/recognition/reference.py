@@ -35,6 +35,7 @@ _ENOUGH_WITHOUT_DOUBLING = 500
 _PLAINNESS = (40, 0.7), (100, 0.8), (500, 0.95)
 _LEAST_CONTRAST, _LEAST_EXTENT, _LEAST_SHARPNESS, _LEAST_TURNING = 24, 20, 0.11, 0.2
 _LEAST_SIDE = 8
+_EXTREME_PERCENTILES = 0.5, 99.5  # Noise and specks lie beyond these.
 _TOO_LITTLE = "it is blank, faint, blurred or tiny"
 
 
@@ -102,24 +103,48 @@ class Reference:
         )
 
 
-def prepare(image: ImageLike, mask: ImageLike | None = None, name: str | None = None) -> Reference:
+def prepare(
+    image: ImageLike, mask: ImageLike | None = None, name: str | None = None, *, neural: bool = False
+) -> Reference:
     """Make a reference of a picture, or raise `ImageError` if it could never be recognised.
 
-    It is described from its stored form, so that describing it again later gives the same.
+    It is described from its stored form, so that describing it again later gives the same. With `neural`, it
+    needs neither keypoints nor an outline.
     """
     picture = load(image, colour=True, max_side=WORKING_SIDE)
     picture = picture if mask is None else replace(picture, mask=load_mask(mask, picture))
     reference = Reference(_compress(picture))
-    count, obstacle = len(reference.features), _obstacle_to_outline(reference, picture)
+    obstacle = _obstacle_to_outline(reference, picture)
     reference.is_textureless = obstacle is None
-    if obstacle and count < _LEAST_FEATURES:
-        raise ImageError(
-            f"{name or name_of(image)}: too little detail to be recognised ({count} keypoints, and "
-            f"{_LEAST_FEATURES} are needed): {obstacle}"
-        )
-    if obstacle and count < _FEW_BLURS and reference.features.scales.min() > _BLUR_SCALE:
-        raise ImageError(f"{name or name_of(image)}: too little detail to be recognised: it is all blurred")
+    lack = obstacle and obstacle_to_keypoints(reference.features, obstacle)
+    if lack and (not neural or _is_blank(picture)):
+        raise ImageError(f"{name or name_of(image)}: too little detail to be recognised{lack}")
     return reference
+
+
+def unchecked_reference(image: ImageLike) -> Reference:
+    """Any picture as a catalog would store it."""
+    return Reference(_compress(load(image, colour=True, max_side=WORKING_SIDE)))
+
+
+def obstacle_to_keypoints(features: Features, cause: str = _TOO_LITTLE) -> str | None:
+    """Why these keypoints cannot find an object, if so, as the end of a refusal."""
+    if len(features) < _LEAST_FEATURES:
+        return f" ({len(features)} keypoints, and {_LEAST_FEATURES} are needed): {cause}"
+    if len(features) < _FEW_BLURS and features.scales.min() > _BLUR_SCALE:
+        return ": it is all blurred"
+    return None
+
+
+def _is_blank(picture: Picture) -> bool:
+    """Whether the box around the object is tiny, or shows the networks nothing but one colour."""
+    pixels = picture.pixels
+    if picture.mask is not None:
+        pixels = pixels[picture.mask.any(axis=1)][:, picture.mask.any(axis=0)]
+    if min(pixels.shape[:2]) < _LEAST_EXTENT:
+        return True
+    darkest, brightest = np.percentile(pixels, _EXTREME_PERCENTILES, axis=(0, 1))
+    return bool(np.max(brightest - darkest) < _LEAST_CONTRAST)
 
 
 def _obstacle_to_outline(reference: Reference, picture: Picture) -> str | None:

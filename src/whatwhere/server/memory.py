@@ -16,14 +16,15 @@ _FILE_COPIES = 3  # The service holds the file, and some decoders copy it twice.
 _MIN_SEARCH_BYTES = 50_000_000
 _MAX_SEARCH_BYTES = 200_000_000
 _SEARCH_BYTES_PER_PIXEL = 10
+_NETWORK_BYTES = 135_000_000  # MobileNetV3's maps of 1280 x 800 pixels
 _PILLOW_BLOCK_BYTES = 64 * 2**20
 
 
-def estimate_memory(file_format: str | None, pixels: int, file_bytes: int) -> int:
+def estimate_memory(file_format: str | None, pixels: int, file_bytes: int, neural: bool = False) -> int:
     """The most bytes that decoding and searching a picture should take. The format has Pillow's name."""
     decoding = pixels * _BYTES_PER_PIXEL.get(file_format or "", _OTHER_BYTES_PER_PIXEL)
     searching = min(_MIN_SEARCH_BYTES + pixels * _SEARCH_BYTES_PER_PIXEL, _MAX_SEARCH_BYTES)
-    return _FILE_COPIES * file_bytes + decoding + searching
+    return _FILE_COPIES * file_bytes + decoding + searching + neural * _NETWORK_BYTES
 
 
 def return_freed_pixels() -> None:

@@ -35,7 +35,11 @@ def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None])
     )
     return_freed_pixels()
     snapshot = catalog.snapshot()  # This maps the index, and rebuilds an outdated one.
-    warm_up(plain=bool(snapshot.textureless_views))
+    if snapshot.is_neural:
+        snapshot.vectors  # noqa: B018 (This reads them before the first request needs them.)
+    will_grow = not settings.read_only and catalog.path is not None
+    neural = catalog.ensure_weights() if will_grow else snapshot.is_neural
+    warm_up(plain=bool(snapshot.textureless_views), neural=neural)
     server = uvicorn.Server(config)
     # After its shutdown uvicorn raises the signal again, and the default handler would kill the process.
     signal.signal(signal.SIGTERM, server.handle_exit)

@@ -48,7 +48,7 @@ class Service:
         """Estimate a picture's bytes of memory from its header, or refuse it if it is over a limit."""
         with Decoder(content) as header:
             (width, height), file_format = header.size, header.format
-        needed = estimate_memory(file_format, width * height, len(content))
+        needed = estimate_memory(file_format, width * height, len(content), self.catalog.is_neural)
         if width * height > self.settings.max_pixels:
             cause = f"is over the limit of {self.settings.max_pixels:,} pixels"
         elif needed > self.memory.total:

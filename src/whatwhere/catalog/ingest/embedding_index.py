@@ -6,12 +6,17 @@ from concurrent.futures import Executor
 
 from whatwhere.catalog.store.embeddings import write_embeddings
 from whatwhere.catalog.store.manifest import DOWNGRADE_TO_VERSION_2, UPGRADE_TO_VERSION_3, Manifest
-from whatwhere.catalog.store.records import read_picture, views
+from whatwhere.catalog.store.records import batched, read_picture, views
 from whatwhere.catalog.store.transaction import Transaction, write_transaction
 from whatwhere.errors import CatalogError
+from whatwhere.progress import advancing, no_progress
 from whatwhere.recognition.embedding import EMBEDDING_VERSION, Embedding, embed
 from whatwhere.recognition.reference import Reference, StoredPicture
-from whatwhere.simd import stream_in_parallel
+from whatwhere.simd import in_parallel, stream_in_parallel
+
+#: The version in a catalog in memory whose pictures are embedded when a query first needs that.
+DEFERRED = 0
+_BATCH = 256
 
 
 def extend(change: Transaction, new: Mapping[int, Embedding]) -> None:
@@ -22,32 +27,39 @@ def extend(change: Transaction, new: Mapping[int, Embedding]) -> None:
 
 
 def rebuild(
-    change: Transaction, executor: Executor | None, on_view: Callable[[], None] | None = None
+    change: Transaction, executor: Executor | None, advance: Callable[[], object] = no_progress
 ) -> None:
     """Replace the embeddings, if there are any, by those of the stored pictures."""
-
-    def embedded() -> Iterator[tuple[int, Embedding]]:
-        stored = views(change.manifest, "removed_in IS NULL")
-        pictures = ((view.id, read_picture(change.manifest, view)) for view in stored)
-        for each in stream_in_parallel(_embed, pictures, executor):
-            yield each
-            if on_view is not None:
-                on_view()
-
     _start(change)
-    write_embeddings(change, embedded())
+    write_embeddings(
+        change, advancing(stream_in_parallel(_embed, _pictures(change.manifest), executor), advance)
+    )
+
+
+def defer(change: Transaction) -> None:
+    _start(change, DEFERRED)
+
+
+def complete(manifest: Manifest) -> None:
+    """Make the embeddings if they are deferred. Unlike `rebuild`, this may run on a thread of the pool."""
+    if manifest.embedding_version() == DEFERRED:
+        with write_transaction(manifest) as change:
+            if manifest.embedding_version() == DEFERRED:  # Another thread may have been first.
+                _start(change)
+                for batch in batched(_pictures(manifest), _BATCH):
+                    write_embeddings(change, in_parallel(_embed, batch))
 
 
 def drop(change: Transaction) -> None:
+    change.execute("DELETE FROM files WHERE kind = 'embeddings'")
     if change.manifest.embedding_version() is not None:
-        change.execute("DELETE FROM files WHERE kind = 'embeddings'")
         for statement in DOWNGRADE_TO_VERSION_2:
             change.execute(statement)
 
 
 def is_outdated(manifest: Manifest) -> bool:
     """Whether it holds embeddings other than those that this release would make."""
-    return manifest.embedding_version() not in (None, EMBEDDING_VERSION)
+    return manifest.embedding_version() not in (None, DEFERRED, EMBEDDING_VERSION)
 
 
 def renew(manifest: Manifest, executor: Executor | None = None) -> None:
@@ -63,12 +75,16 @@ def renew(manifest: Manifest, executor: Executor | None = None) -> None:
             rebuild(change, executor)
 
 
-def _start(change: Transaction) -> None:
+def _start(change: Transaction, version: int = EMBEDDING_VERSION) -> None:
     for statement in UPGRADE_TO_VERSION_3:
         change.execute(statement)
     change.execute("DELETE FROM files WHERE kind = 'embeddings'")
     change.execute("DELETE FROM networks")
-    change.put("networks", (EMBEDDING_VERSION,))
+    change.put("networks", (version,))
+
+
+def _pictures(manifest: Manifest) -> Iterator[tuple[int, StoredPicture]]:
+    return ((view.id, read_picture(manifest, view)) for view in views(manifest, "removed_in IS NULL"))
 
 
 def _embed(job: tuple[int, StoredPicture]) -> tuple[int, Embedding]:

@@ -4,17 +4,27 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from whatwhere.catalog import networks
+from whatwhere.catalog.ingest import embedding_index
 from whatwhere.catalog.ingest.index import MAX_VIEWS_WITHOUT_INDEX, rebuild
 from whatwhere.catalog.reports import CheckReport
 from whatwhere.catalog.store.compaction import compact_if_due
+from whatwhere.catalog.store.embeddings import EmbeddingFile
 from whatwhere.catalog.store.manifest import SCHEMA, Manifest, to_label, to_metadata
-from whatwhere.catalog.store.records import files, index_mismatch, read_arrays, read_picture, views
+from whatwhere.catalog.store.records import (
+    files,
+    index_mismatch,
+    read_arrays,
+    read_picture,
+    removed_ids,
+    views,
+)
 from whatwhere.catalog.store.transaction import write_transaction
 from whatwhere.errors import CatalogError
 from whatwhere.words import Segment, Vocabulary
 
 
-def check(manifest: Manifest, repair: bool) -> CheckReport:
+def check(manifest: Manifest, repair: bool, neural: bool | None = None) -> CheckReport:
     store = manifest.store
     if store.path is not None and store.identity() is None:
         raise CatalogError(f"{store.name}: there is no catalog here")
@@ -24,16 +34,34 @@ def check(manifest: Manifest, repair: bool) -> CheckReport:
             _check_manifest(manifest)
             picture_problems, labels = _check_pictures(manifest)
             index_problems = _check_index(manifest)
+            embedding_problems = _check_embeddings(manifest)
     except CatalogError as error:
         return CheckReport([str(error)])
     except OSError as error:
         raise CatalogError(f"{store.name}: cannot lock the catalog: {error.strerror}") from error
-    if repair and index_problems and not picture_problems:
+    # Both kinds of file can lack a view, which they report in the same words.
+    problems = list(dict.fromkeys(index_problems + embedding_problems))
+    if not (repair and problems) or picture_problems:
+        return CheckReport(picture_problems + problems, labels)
+    if embedding_problems:  # These come first, as a new inverted file erases removed views from them.
+        if neural is False and manifest.embedding_version() is not None:
+            raise networks.refusal_without_networks(manifest)
+        _repair_embeddings(manifest)
+    if index_problems:
         with write_transaction(manifest) as change:
             rebuild(change, {}, None)
-        compact_if_due(manifest)
-        return CheckReport([], repaired=index_problems)
-    return CheckReport(picture_problems + index_problems, labels)
+    compact_if_due(manifest)
+    return CheckReport([], repaired=problems)
+
+
+def _repair_embeddings(manifest: Manifest) -> None:
+    if manifest.embedding_version() is not None:
+        networks.require_weights(manifest)
+    with write_transaction(manifest) as change:
+        if manifest.embedding_version() is None:
+            embedding_index.drop(change)
+        else:
+            embedding_index.rebuild(change, None)
 
 
 def _check_manifest(manifest: Manifest) -> None:
@@ -65,6 +93,21 @@ def _check_pictures(manifest: Manifest) -> tuple[list[str], list[str]]:
             problems.add(str(error))
             labels.add(to_label(view.label))
     return sorted(problems), sorted(labels)
+
+
+def _check_embeddings(manifest: Manifest) -> list[str]:
+    problems, embedded = [], []
+    for file in files(manifest, "embeddings"):
+        try:
+            embedded += EmbeddingFile(manifest, file, verify=True).vectors()[0].tolist()
+        except CatalogError as error:
+            problems.append(str(error))
+    # A removed view keeps its embedding until it is erased, unless they were rebuilt meanwhile.
+    removed, is_neural = set(removed_ids(manifest)), manifest.embedding_version() is not None
+    ids = manifest.column("SELECT id FROM views WHERE removed_in IS NULL ORDER BY id") if is_neural else []
+    if not problems and [view for view in embedded if view not in removed] != ids:
+        problems.append(str(index_mismatch(manifest)))
+    return problems
 
 
 def _check_index(manifest: Manifest) -> list[str]:

@@ -1,4 +1,4 @@
-"""``whatwhere add``, ``remove``, ``list``, ``check`` and ``compact``: keeping a stored catalog."""
+"""``whatwhere add``, ``remove``, ``list``, ``check``, ``compact`` and ``reindex``: keeping a stored catalog."""
 
 import json
 import sys
@@ -18,6 +18,7 @@ from whatwhere.cli.options import (
     LabelBy,
     LabelColumn,
     Mask,
+    Neural,
     ObjectRegion,
     Scheduler,
     Threads,
@@ -48,6 +49,7 @@ def add(
     metadata: Annotated[
         str | None, Option(metavar="JSON", help="A JSON object to keep with each object.")
     ] = None,
+    neural: Neural = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -61,7 +63,9 @@ def add(
     if not path.exists():
         # The parent is tested, as another writer would refuse a new catalog that holds a test file.
         check_folder(path.parent)
-    inputs, catalog = Inputs(images), ww.Catalog(path)
+    inputs, catalog = Inputs(images), ww.Catalog(path, neural)
+    if any(image.exists() for image in inputs.arguments):
+        catalog.ensure_weights()  # A download has a progress bar of its own.
     with (
         open_cluster(scheduler) as executor,
         progress_bar("Adding") as progress,
@@ -149,6 +153,31 @@ def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False)
         catalog.compact()
     record = {"objects": len(catalog), "bytes_before": before, "bytes_after": _bytes_in(path)}
     present([record], lambda sizes: [{key.replace("_", " "): f"{sizes[key]:,}" for key in sizes}], as_json)
+
+
+def reindex(
+    path: CatalogPath,
+    neural: Annotated[
+        bool | None,
+        Option("--neural/--no-neural", help="Turn it over to using the networks, or to doing without."),
+    ] = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Index a catalog's stored pictures again. Queries go on meanwhile, and an interruption loses nothing."""
+    from whatwhere.neural import ensure_weights
+
+    ww.set_threads(threads)
+    catalog = open_catalog(path)
+    if catalog.is_neural if neural is None else neural:
+        ensure_weights()
+    with open_cluster(scheduler) as executor, progress_bar("Indexing") as progress:
+        lost = catalog.reindex(neural=neural, executor=executor, progress=progress)
+    unfindable = [{"label": label, "view": view} for label, view in lost]
+    record = {"objects": len(catalog), "neural": catalog.is_neural, "unfindable": unfindable}
+    row = record | {"neural": "yes" if catalog.is_neural else "no", "unfindable": len(lost)}
+    present([record], lambda _: [row], as_json)
 
 
 @contextmanager

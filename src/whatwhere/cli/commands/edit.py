@@ -14,6 +14,7 @@ from whatwhere.cli.options import (
     LabelBy,
     LabelColumn,
     Mask,
+    Neural,
     ObjectRegion,
     Scheduler,
     Threads,
@@ -33,6 +34,7 @@ def sync(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and change nothing.")] = False,
     label_by: LabelBy = "name",
     label_column: LabelColumn = None,
+    neural: Neural = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -44,12 +46,15 @@ def sync(
     ww.set_threads(threads)
     if not (dry_run or path.exists()):
         check_folder(path.parent)
+    catalog = ww.Catalog(path, neural)
+    if not dry_run and source.exists():
+        catalog.ensure_weights()
     with (
         open_cluster(scheduler) as executor,
         progress_bar("Syncing") as progress,
         without_refusals() as refusals,
     ):
-        report = ww.Catalog(path).sync(
+        report = catalog.sync(
             source,
             remove=remove,
             dry_run=dry_run,

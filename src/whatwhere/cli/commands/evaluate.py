@@ -9,7 +9,7 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import open_catalog, open_model
-from whatwhere.cli.options import AsJson, Coco, Draw, Threads, path_argument
+from whatwhere.cli.options import AsJson, Coco, Draw, Neural, Threads, path_argument
 from whatwhere.cli.outputs import Drawings, check_folder, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import conclude, print_json
@@ -41,6 +41,7 @@ def evaluate(
     overlap: Annotated[
         float | None, Option(metavar="X", help="The least intersection over union of a hit, rather than 0.5.")
     ] = None,
+    neural: Neural = None,
     coco: Coco = None,
     draw: Draw = None,
     threads: Threads = None,
@@ -53,26 +54,29 @@ def evaluate(
     ww.set_threads(threads)
     has_model_options = any(option is not None for option in (split, overlap, coco))
     match paths:
-        case [model, folder] if catalog is None:
+        case [model, folder] if catalog is None and neural is None:
             _score_model(model, folder, split or "test", overlap, draw, coco, as_json)
         case [folder] if not (has_model_options or folder.is_file()):
-            _score_catalog(folder, catalog, draw, as_json)
+            _score_catalog(folder, catalog, neural, draw, as_json)
         case _:
             raise ArgumentError(
-                "give MODEL FOLDER [--split, --overlap, --coco, --draw], or else FOLDER [--catalog, --draw]"
+                "give MODEL FOLDER [--split, --overlap, --coco, --draw], "
+                "or else FOLDER [--catalog, --neural, --draw]"
             )
 
 
-def _score_catalog(folder: Path, catalog: Path | None, draw: Path | None, as_json: bool) -> None:
+def _score_catalog(
+    folder: Path, catalog: Path | None, neural: bool | None, draw: Path | None, as_json: bool
+) -> None:
     from whatwhere.evaluate import RecognitionReport, evaluate_folder
 
     if draw is not None:
         if (folder / "images").is_dir() and not (folder / "queries").is_dir():
             raise ArgumentError(f"{folder}: --draw is for a model or a recognition folder, not for retrieval")
         check_folder(draw)
-    opened = None if catalog is None else open_catalog(catalog)
+    opened = None if catalog is None else open_catalog(catalog, neural)
     with progress_bar("Evaluating") as progress:
-        report = evaluate_folder(folder, opened, progress=progress)
+        report = evaluate_folder(folder, opened, neural=neural, progress=progress)
     record = report.to_json()
     rows, figures = _recognition(report) if isinstance(report, RecognitionReport) else _retrieval(report)
     if draw is not None and isinstance(report, RecognitionReport):

@@ -17,6 +17,7 @@ from whatwhere.cli.options import (
     Draw,
     LabelBy,
     Mask,
+    Neural,
     Photos,
     Scheduler,
     Threads,
@@ -78,6 +79,7 @@ def find(
     width: Annotated[
         float | None, Option(metavar="LENGTH", help="The objects' real width, rather than their metadata's.")
     ] = None,
+    neural: Neural = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -101,7 +103,7 @@ def find(
         raise ww.ArgumentError("a video has no EXIF, so a pose needs --camera")
 
     drawings = Drawings(draw, [objects, mask], inputs.pictures)
-    catalog = open_objects(objects, label_by)
+    catalog = open_objects(objects, label_by, neural, for_one_photo=len(inputs) == 1 and not has_videos)
     options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough}
     if mask is not None and scheduler is not None:
         options["mask"] = mask.read_bytes()  # Workers need not share this disk.

@@ -17,6 +17,7 @@ from whatwhere.cli.options import (
     AsJson,
     Collection,
     Draw,
+    Neural,
     Photos,
     Seed,
     Threads,
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from whatwhere.catalog.reports import Outcome
     from whatwhere.categories.sources import ImageCollection
 
-_BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
+_BY = "colour, texture, shape or any feature, such as gist or pretrained. Join several with commas."
 _MAX_SHEET_PICTURES = 100
 _THUMBNAIL_SIDE = 160  # pixels
 
@@ -49,6 +50,7 @@ def search(
         str | None, Option(metavar="X0,Y0,X1,Y1", help="Search for this part of each photo, in pixels.")
     ] = None,
     by: Annotated[str | None, features_option(f"Rank by look, not by object: {_BY}", "--by")] = None,
+    neural: Neural = None,
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -60,7 +62,7 @@ def search(
     box = parse_region(region)
     inputs = Inputs(photos)
     drawings = Drawings(draw, [collection], inputs.pictures)
-    catalog = open_objects(collection) if by is None else _gallery(collection, by)
+    catalog = open_objects(collection, neural=neural) if by is None else _gallery(collection, by, neural)
 
     def ask(photo: Path) -> list[ww.Hit] | ww.WhatwhereError:
         try:
@@ -82,6 +84,7 @@ def cluster(
     groups: Annotated[
         int | None, Option(metavar="K", min=1, help="Make K groups, rather than choose.")
     ] = None,
+    neural: Neural = None,
     seed: Seed = 0,
     draw: Draw = None,
     threads: Threads = None,
@@ -92,9 +95,9 @@ def cluster(
     --draw saves a contact sheet of each group.
     """
     ww.set_threads(threads)
-    images, drawings = _open_images(collection), Drawings(draw, [collection])
+    images, drawings = _open_images(collection, by, neural), Drawings(draw, [collection])
     with progress_bar("Describing") as progress:
-        found = ww.cluster(images, by, groups, seed=seed, progress=progress)
+        found = ww.cluster(images, by, groups, neural=neural, seed=seed, progress=progress)
     places = {label: place for place, label in reversed(list(enumerate(images.labels)))}
 
     def record(number: int, labels: list[str]) -> Record:
@@ -115,7 +118,9 @@ def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson 
     """
     ww.set_threads(threads)
     is_folder = os.path.isdir(collection) and not is_catalog(collection) and collection.suffix != ".ww"  # noqa: PTH112
-    catalog, identical = _catalog_of_files(collection) if is_folder else (open_objects(collection), [])
+    catalog, identical = (
+        _catalog_of_files(collection) if is_folder else (open_objects(collection, neural=False), [])
+    )
     with progress_bar("Comparing") as progress:
         groups = sorted(catalog.duplicates(progress=progress) + identical)
     if not groups:
@@ -132,7 +137,7 @@ def _catalog_of_files(folder: Path) -> "tuple[ww.Catalog, list[list[str]]]":
     from whatwhere.catalog.ingest.sources import Source
     from whatwhere.image import list_images
 
-    pictures, catalog = list_images(folder), ww.Catalog()
+    pictures, catalog = list_images(folder), ww.Catalog(neural=False)
     uses = Counter(name for path, label in pictures for name in (label, label + path.suffix))
     sources = [Source(path, label + path.suffix * (uses[label] > 1)) for path, label in pictures]
     quietly = warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning)
@@ -161,18 +166,22 @@ def _digest(path: Path) -> bytes | None:
     return None
 
 
-def _open_images(collection: Path) -> "ImageCollection":
+def _open_images(collection: Path, by: str | None, neural: bool | None) -> "ImageCollection":
     """A folder is read as it is: a catalog would refuse pictures with too little detail."""
     from whatwhere.categories.sources import ImageCollection
 
+    if neural is False and "pretrained" in (by or ""):
+        raise ww.ArgumentError("--by pretrained runs a network, which --no-neural forbids")
     return ImageCollection(
-        open_catalog(collection) if is_catalog(collection) or collection.suffix == ".ww" else collection
+        open_catalog(collection, neural)
+        if is_catalog(collection) or collection.suffix == ".ww"
+        else collection
     )
 
 
-def _gallery(collection: Path, by: str) -> "ww.Gallery":
+def _gallery(collection: Path, by: str, neural: bool | None) -> "ww.Gallery":
     with progress_bar("Describing") as progress:
-        return ww.Gallery(_open_images(collection), by, progress=progress)
+        return ww.Gallery(_open_images(collection, by, neural), by, progress=progress)
 
 
 def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[ww.Hit]") -> "Image":

@@ -8,7 +8,7 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import open_objects
-from whatwhere.cli.options import AsJson, Collection, LabelBy, Threads
+from whatwhere.cli.options import AsJson, Collection, LabelBy, Neural, Threads
 from whatwhere.cli.records import print_json
 from whatwhere.cli.terminal import say
 from whatwhere.errors import needs_extra
@@ -18,6 +18,7 @@ from whatwhere.server.settings import Settings
 def serve(
     path: Collection,
     label_by: LabelBy = "name",
+    neural: Neural = None,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = Settings.port,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = Settings.host,
     token: Annotated[
@@ -59,7 +60,8 @@ def serve(
         queue=queue,
         max_memory=max_memory and max_memory * 1_000_000,
     )
-    catalog = ww.Catalog(path) if _is_new(path) and not read_only else open_objects(path, label_by)
+    is_new = _is_new(path) and not read_only
+    catalog = ww.Catalog(path, neural) if is_new else open_objects(path, label_by, neural)
 
     def announce(url: str) -> None:
         if as_json:
