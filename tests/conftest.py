@@ -31,3 +31,20 @@ def weights():
             neural.ensure_weights()
     except WeightsError as error:
         pytest.skip(f"needs the networks' weights: {error}")
+
+
+@pytest.fixture
+def networks_by_default(weights, monkeypatch):
+    """The default that users have."""
+    monkeypatch.delenv("WHATWHERE_NEURAL")
+
+
+@pytest.fixture
+def lose_weights(monkeypatch, tmp_path_factory):
+    """A function after which the weights are missing, with the users' default and no download."""
+
+    def lose():
+        monkeypatch.delenv("WHATWHERE_NEURAL", raising=False)
+        monkeypatch.setenv("WHATWHERE_WEIGHTS", str(tmp_path_factory.mktemp("empty")))
+
+    return lose

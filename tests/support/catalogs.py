@@ -3,8 +3,10 @@
 import multiprocessing
 from functools import cache
 
+import numpy as np
 import pytest
 from pictures import encoded, textured
+from PIL import Image
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.keypoints.describe.sift import sift
@@ -26,9 +28,9 @@ def write_covers(folder, seeds):
     return folder
 
 
-def catalog_of(seeds, path=None):
+def catalog_of(seeds, path=None, neural=None):
     """Added one at a time, each under the label that `write_covers` would give."""
-    catalog = Catalog(path)
+    catalog = Catalog(path, neural)
     for seed in seeds:
         catalog.add(cover(seed), label=f"{seed:02}")
     return catalog
@@ -61,3 +63,9 @@ def exit_code(process):
     process.join(120)
     process.kill()
     return process.exitcode
+
+
+def smooth(seed):
+    """Soft patches of colour, with neither keypoints nor an outline."""
+    corners = np.random.default_rng(seed).integers(0, 256, (2, 2, 3), dtype=np.uint8)
+    return encoded(np.asarray(Image.fromarray(corners).resize((200, 150), Image.Resampling.BILINEAR)))
