@@ -115,9 +115,9 @@ class QueryImage:
         rows, columns = map(_overlapping_spans, picture.pixels.shape)
         return [partial(_tile, self._extractor, picture, *spans) for spans in product(rows, columns)]
 
-    def affine_views(self, tilt: float, directions: int) -> list[LazyQueryView]:
-        """Views that undo a foreshortening by `tilt`, in evenly spread directions."""
-        scale = min(math.sqrt(_AFFINE_PIXELS / self._picture.pixels.size), 1.5)
+    def affine_views(self, tilt: float, directions: int, zoom: float = 1) -> list[LazyQueryView]:
+        """Views that undo a foreshortening by `tilt`, in evenly spread directions, enlarged by `zoom`."""
+        scale = min(zoom * math.sqrt(_AFFINE_PIXELS / self._picture.pixels.size), 1.5)
         steps = 1 / (scale * math.sqrt(tilt)), math.sqrt(tilt) / scale  # pixels for one of the view
         softened = blurred(to_plane(self._picture.pixels), _AFFINE_BLUR * steps[1])
         return [
