@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from catalogs import catalog_of, contents, cover, found
 from pictures import corners_of, encoded, place, textured
+from PIL import Image
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.errors import ArgumentError, CatalogError, ImageError
@@ -168,6 +169,19 @@ def test_a_region_of_a_photo_is_learned_alone(tmp_path):
         catalog.add(file, label="tea", region=(700, 0, 800, 99))
     with pytest.raises(ImageError, match=r"shelf\.png: its region: too little detail"):
         catalog.add(file, label="tea", region=(0, 220, 99, 299))
+
+
+def test_many_like_views_do_not_lower_their_object_in_search():
+    pixels, noise = textured(0, 200, 150), np.random.default_rng(0)
+    photo = np.asarray(Image.fromarray(pixels).rotate(20, Image.BICUBIC, expand=True).resize((200, 175)))
+    catalog = catalog_of(range(12))
+    (before,) = catalog.search(photo, 1)
+    catalog.add(
+        [(pixels + noise.normal(0, 3, pixels.shape)).clip(0, 255).astype(np.uint8) for _ in range(300)],
+        label="00",
+    )
+    (after,) = catalog.search(photo, 1)
+    assert after.label == before.label == "00" and after.score > before.score - 0.05
 
 
 @pytest.mark.parametrize("seed", range(3))

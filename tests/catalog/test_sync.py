@@ -85,6 +85,13 @@ def test_views_are_followed_by_their_files(catalog):
     assert (removed.to_json(), found(catalog, 0)) == ({"status": "removed", "label": "car", "view": 0}, [])
 
 
+def test_a_new_file_replaces_none_of_several_views(catalog):
+    catalog.add(write_covers(Path("toys/car"), [0, 1]), label="car")
+    shutil.rmtree("toys")
+    report = catalog.sync(write_covers(Path("toys/car"), [2]).parent, label_by="folder")
+    assert (report.summary, catalog.entry("car").views) == ("1 added, 2 missing, 0 unchanged", 3)
+
+
 def test_a_broken_or_clashing_file_never_costs_its_object(catalog):
     catalog.sync("covers")
     Path("covers/00.png").write_bytes(b"half saved")

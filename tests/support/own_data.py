@@ -39,6 +39,14 @@ def catalog(path):
     ww.Catalog(path).add([EXAMPLES / "objects/cat.jpg", EXAMPLES / "objects/coffee.jpg"])
 
 
+def product_list(path):
+    if not Path("covers").exists():
+        covers(Path("covers"))
+    path.write_text(
+        "sku,name,image,aisle\n00417,Cat food,covers/cat.jpg,4\n00418,Coffee,covers/coffee.jpg,7\n"
+    )
+
+
 def shelves(path):
     covers(path / "objects")
     photo(path / "queries/shelf.jpg")
@@ -111,6 +119,7 @@ WRITERS = {
     **dict.fromkeys(["cells/", "cars/"], boxes),
     **dict.fromkeys(["slide.jpg", "street.jpg"], boxed_scene),
     **dict.fromkeys(["holiday/", "scans/"], overlapping),
+    "products.csv": product_list,
     "shelves/": shelves,
     "scenes/": scenes,
     "scenes.model": scenes_model,

@@ -331,8 +331,7 @@ class Catalog:
         limit = min(2**62, 2**62 if limit is None else limit)
         if query is None:
             return objects.page(self._manifest, after, limit)
-        labels = islice(self._listing().matching(query, after), limit)
-        return [entry for label in labels if (entry := objects.find(self._manifest, label))]
+        return objects.find_all(self._manifest, islice(self._listing().matching(query, after), limit))
 
     def count(self, query: str = "") -> int:
         """How many objects `objects` lists for this query."""

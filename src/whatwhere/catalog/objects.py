@@ -2,18 +2,20 @@
 
 import json
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from whatwhere.catalog.reports import CatalogObject
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label, to_metadata
 from whatwhere.catalog.store.origins import in_position
+from whatwhere.catalog.store.packs import batched
 from whatwhere.catalog.store.records import ViewRecord, read_picture
 from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.errors import ArgumentError, CatalogError
 from whatwhere.recognition.reference import StoredPicture
 
 _MAX_METADATA_DEPTH = 100  # Readers of JSON recurse, and some give up at 128 levels.
+_LABELS_PER_QUERY = 500
 _OBJECTS = """
 SELECT label, (SELECT count(*) FROM views WHERE label = objects.label AND removed_in IS NULL), metadata
 FROM objects
@@ -68,6 +70,16 @@ def page(manifest: Manifest, after: str, limit: int) -> list[CatalogObject]:
 def find(manifest: Manifest, label: str) -> CatalogObject | None:
     """The object with exactly this label."""
     return next(iter(_select(manifest, "label = ?", to_blob(label))), None)
+
+
+def find_all(manifest: Manifest, wanted: Iterable[str]) -> list[CatalogObject]:
+    """Those of these labels that are stored, in the order given."""
+    found = []
+    for batch in batched(wanted, _LABELS_PER_QUERY):
+        entries = _select(manifest, f"label IN ({', '.join('?' * len(batch))})", *map(to_blob, batch))
+        by_label = {entry.label: entry for entry in entries}
+        found += [by_label[label] for label in batch if label in by_label]
+    return found
 
 
 def get(manifest: Manifest, label: str) -> CatalogObject:

@@ -182,7 +182,8 @@ class Sync:
         by_file = {view.file: view for view in reversed(spare)}
         replaced = set()
         for source in new:
-            is_only = len(each.wanted) == 1 and not each.has_refusal
+            # An object's one picture replaces its first, unless several views could be the one meant.
+            is_only = len(each.wanted) == 1 and not each.has_refusal and not (source.is_view and spare[1:])
             old = by_file.pop(source.file, None) or (spare[0] if spare and is_only else None)
             replaced.add(old)
             self._new.append(source._replace(is_view=True, replaces=old.id if old else None))
