@@ -16,8 +16,8 @@ from PIL import Image
 import whatwhere as ww
 from whatwhere.catalog.ingest.index import write_segment
 from whatwhere.catalog.store.origins import Origin, write_origins
-from whatwhere.catalog.store.packs import batched, write_pictures
-from whatwhere.catalog.store.records import read_arrays, vocabulary_file
+from whatwhere.catalog.store.packs import write_pictures
+from whatwhere.catalog.store.records import batched, read_arrays, vocabulary_file
 from whatwhere.catalog.store.transaction import write_transaction
 from whatwhere.recognition.reference import StoredPicture
 from whatwhere.words import Segment, Vocabulary

@@ -41,8 +41,8 @@ def test_teach_and_edit(command):
     command("add shop.ww photos/a.png --label tea --region 100,50,299,199")
     command("add shop.ww covers/02.png")
     for edit, (label, views, metadata) in {
-        "tea --set aisle=4 --set code=007": ("tea", 1, {"aisle": 4, "code": "007"}),
-        'tea --unset code --metadata {"a":[1]}': ("tea", 1, {"aisle": 4, "a": [1]}),
+        "tea --set-key aisle=4 --set-key code=007": ("tea", 1, {"aisle": 4, "code": "007"}),
+        'tea --unset-key code --metadata {"a":[1]}': ("tea", 1, {"aisle": 4, "a": [1]}),
         "02 --rename milk": ("milk", 1, {}),
         "milk --merge-into tea": ("tea", 2, {"aisle": 4, "a": [1]}),
         "tea --replace photos/c.png --view 1 --region 100,50,299,199": ("tea", 2, {"aisle": 4, "a": [1]}),
@@ -55,7 +55,7 @@ def test_teach_and_edit(command):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--rename a --set b=1", "--remove-view 0 --view 0", "--set b", "--remove-view 1"]
+    "options", ["", "--rename a --set-key b=1", "--remove-view 0 --view 0", "--set-key b", "--remove-view 1"]
 )
 def test_a_senseless_edit_is_wrong_usage(command, options):
     command("add shop.ww covers")

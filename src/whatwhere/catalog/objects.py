@@ -8,8 +8,7 @@ from typing import Any
 from whatwhere.catalog.reports import CatalogObject
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label, to_metadata
 from whatwhere.catalog.store.origins import in_position
-from whatwhere.catalog.store.packs import batched
-from whatwhere.catalog.store.records import ViewRecord, read_picture
+from whatwhere.catalog.store.records import ViewRecord, batched, read_picture
 from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.errors import ArgumentError, CatalogError
 from whatwhere.recognition.reference import StoredPicture

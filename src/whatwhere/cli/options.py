@@ -86,6 +86,9 @@ Mask: TypeAlias = Annotated[
         dir_okay=False,
     ),
 ]
+Metadata: TypeAlias = Annotated[
+    str | None, Option(metavar="JSON", help="Set the keys of this JSON object in each object's metadata.")
+]
 ModelOutput: TypeAlias = Annotated[Path, output_option("Save the model here.")]
 Neural: TypeAlias = Annotated[
     bool | None,
@@ -95,8 +98,8 @@ Neural: TypeAlias = Annotated[
         show_default=False,
     ),
 ]
-ObjectRegion: TypeAlias = Annotated[
-    str | None, Option(metavar="X0,Y0,X1,Y1", help="The object is this part of the photo, in pixels.")
+Region: TypeAlias = Annotated[
+    str | None, Option(metavar="X0,Y0,X1,Y1", help="Use only this part of each picture, in pixels.")
 ]
 Scheduler: TypeAlias = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")

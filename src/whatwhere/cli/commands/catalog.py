@@ -18,8 +18,9 @@ from whatwhere.cli.options import (
     LabelBy,
     LabelColumn,
     Mask,
+    Metadata,
     Neural,
-    ObjectRegion,
+    Region,
     Scheduler,
     Threads,
     parse_region,
@@ -45,10 +46,8 @@ def add(
     label_by: LabelBy = "name",
     label_column: LabelColumn = None,
     mask: Mask = None,
-    region: ObjectRegion = None,
-    metadata: Annotated[
-        str | None, Option(metavar="JSON", help="A JSON object to keep with each object.")
-    ] = None,
+    region: Region = None,
+    metadata: Metadata = None,
     neural: Neural = None,
     scheduler: Scheduler = None,
     threads: Threads = None,

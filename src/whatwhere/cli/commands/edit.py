@@ -14,8 +14,9 @@ from whatwhere.cli.options import (
     LabelBy,
     LabelColumn,
     Mask,
+    Metadata,
     Neural,
-    ObjectRegion,
+    Region,
     Scheduler,
     Threads,
     parse_region,
@@ -86,13 +87,16 @@ def edit(
         int | None, Option(metavar="N", min=0, help="The view to replace. The first is 0.")
     ] = None,
     mask: Mask = None,
-    region: ObjectRegion = None,
+    region: Region = None,
     remove_view: Annotated[int | None, Option(metavar="N", min=0, help="Take this view out.")] = None,
     settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key of its metadata. Repeatable.")
+        list[str] | None,
+        Option("--set-key", metavar="KEY=VALUE", help="Set a key of its metadata. Repeatable."),
     ] = None,
-    unset: Annotated[list[str] | None, Option(metavar="KEY", help="Delete a key. Repeatable.")] = None,
-    metadata: Annotated[str | None, Option(metavar="JSON", help="Set the keys of this JSON object.")] = None,
+    unset: Annotated[
+        list[str] | None, Option("--unset-key", metavar="KEY", help="Delete a key. Repeatable.")
+    ] = None,
+    metadata: Metadata = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -110,7 +114,7 @@ def edit(
     ):
         raise ww.ArgumentError(
             "give one of --rename, --merge-into, --replace and --remove-view, "
-            "or any of --set, --unset and --metadata"
+            "or any of --set-key, --unset-key and --metadata"
         )
     if replace is None and (view, mask, region) != (None, None, None):
         raise ww.ArgumentError("--view, --mask and --region go with --replace")
@@ -150,5 +154,5 @@ def _parse_setting(text: str) -> tuple[str, Any]:
 
     key, sign, value = text.partition("=")
     if not (key and sign):
-        raise ww.ArgumentError(f"--set takes KEY=VALUE, got {text!r}")
+        raise ww.ArgumentError(f"--set-key takes KEY=VALUE, got {text!r}")
     return key, typed_column([value])[0]

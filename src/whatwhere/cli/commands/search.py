@@ -19,6 +19,7 @@ from whatwhere.cli.options import (
     Draw,
     Neural,
     Photos,
+    Region,
     Seed,
     Threads,
     Top,
@@ -46,9 +47,7 @@ def search(
     collection: Collection,
     photos: Photos,
     top: Top = 10,
-    region: Annotated[
-        str | None, Option(metavar="X0,Y0,X1,Y1", help="Search for this part of each photo, in pixels.")
-    ] = None,
+    region: Region = None,
     by: Annotated[str | None, features_option(f"Rank by look, not by object: {_BY}", "--by")] = None,
     neural: Neural = None,
     draw: Draw = None,
