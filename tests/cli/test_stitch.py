@@ -33,3 +33,12 @@ def test_an_unreadable_photo_fails_alone(command):
 def test_failures_are_one_line(command, line, status):
     result = command(f"stitch {line}")
     assert (result.status, len(result.errors), list(Path().glob("out.*"))) == (status, 1, [])
+
+
+def test_explain_tells_joins_and_refusals(command):
+    joined = "\n".join(command("stitch parts covers/01.png -o out.png --explain").errors)
+    assert "b.png: joined by" in joined
+    assert "01.png: not placed" in joined
+    refused = command("stitch covers/01.png parts/a.png -o out.png --explain")
+    assert refused.status == 1
+    assert any("a.png: not placed" in line for line in refused.errors)

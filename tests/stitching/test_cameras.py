@@ -7,6 +7,7 @@ from PIL import Image
 import whatwhere as ww
 from whatwhere.stitching.cameras.initialisation import estimate_cameras
 from whatwhere.stitching.cameras.rotation_model import RotationModel, focal_lengths
+from whatwhere.stitching.explanation import PairVerdicts
 from whatwhere.stitching.graph import pair_selection, pair_verification
 from whatwhere.stitching.inputs import read
 
@@ -99,13 +100,15 @@ def test_a_loop_closes_across_a_wide_gap(data):
 @pytest.mark.parametrize("focal", [200, 450])
 def test_the_initial_estimate_is_near_the_focal_length(focal):
     photos = [read(turned(yaw, focal=focal).pixels, True) for yaw in (0, 20)]
-    cameras = RotationModel(photos).initial_cameras(pair_selection.MatchGraph(photos).pairs)
+    cameras = RotationModel(photos).initial_cameras(
+        pair_selection.MatchGraph(photos, PairVerdicts(photos, range(len(photos)))).pairs
+    )
     assert focal_lengths(cameras) * 200 == pytest.approx(focal, rel=0.1)
 
 
 def test_a_false_pair_is_dropped():
     photos = [read(shot.pixels, True) for shot in shaky((0, 20, 40, 60), [0])]
-    true = pair_selection.MatchGraph(photos).pairs
+    true = pair_selection.MatchGraph(photos, PairVerdicts(photos, range(len(photos)))).pairs
     false = true[0]._replace(a=0, b=3, points=true[0].points[:30], weights=true[0].weights[:30], strength=9)
     estimate = estimate_cameras(photos, [each for each in true if each[:2] != (0, 3)] + [false], "rotation")
     ahead = estimate.cameras.to_scene[..., 2]

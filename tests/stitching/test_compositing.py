@@ -9,7 +9,7 @@ import whatwhere as ww
 from whatwhere.stitching import decoding
 from whatwhere.stitching.compositing import render
 from whatwhere.stitching.compositing.cropping import cropped, full_box
-from whatwhere.stitching.inputs import read
+from whatwhere.stitching.inputs import decoded, read
 
 SCENE = scenery()[:300, :640]
 
@@ -116,7 +116,7 @@ def test_the_crop_is_the_largest_full_rectangle(seed):
 @pytest.mark.parametrize(("room", "decodings"), [(1e9, 3), (0, 6)])
 def test_photos_are_decoded_again_only_for_lack_of_room(room, decodings, monkeypatch):
     photos, loads = [read(SCENE[:50, : 60 + number], False) for number in range(3)], []
-    monkeypatch.setattr(decoding, "fill_transparent", lambda picture: loads.append(picture) or picture)
+    monkeypatch.setattr(decoding, "decoded", lambda *given: loads.append(given) or decoded(*given))
     order = [0, 1, 2, 0, 1, 2]
     assert [
         picture.size[0] - 60 for picture in decoding.decode_on_demand(photos, [1] * 3, order, room)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from whatwhere.image import Picture, load
 from whatwhere.simd import in_parallel, thread_count
-from whatwhere.stitching.compositing.watershed import fill_transparent
-from whatwhere.stitching.inputs import InputImage
+from whatwhere.stitching.inputs import InputImage, decoded
 
 _MAX_SHRINK = 1.3  # Interpolation alone shrinks by this much without aliasing.
 _DECODING_BYTES = 10  # for each pixel, while it is decoded
@@ -44,6 +43,7 @@ def decode_on_demand(
 
 def _load(photo: InputImage, scale: float) -> Picture:
     side = math.ceil(max(photo.size) * scale)
-    sides = {"min_side": side, "max_side": math.ceil(side * _MAX_SHRINK)}
-    picture = load(photo.whole or photo.image, colour=True, share=True, **sides)
-    return picture if photo.whole else fill_transparent(picture)
+    sides = side, math.ceil(side * _MAX_SHRINK)
+    if photo.whole is None:
+        return decoded(photo.image, photo.white, *sides)
+    return load(photo.whole, colour=True, min_side=sides[0], max_side=sides[1], share=True)

@@ -17,12 +17,15 @@ from PIL import Image
 from whatwhere.errors import ImageError
 from whatwhere.image import ImageLike, Picture, list_images, load
 from whatwhere.image.camera import camera_matrix
+from whatwhere.image.io.stored import is_stored_in_16_bits, load_16_bits, white_of
 from whatwhere.image.resample.resize import resized
 from whatwhere.keypoints.describe.sift import best_features
 from whatwhere.keypoints.detect.scale_space import ScaleSpace
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.selection import within
+from whatwhere.simd import in_parallel
 from whatwhere.stitching.compositing.watershed import fill_transparent
+from whatwhere.stitching.fixed import stretched_to
 from whatwhere.verification.overlap import GreyImage
 
 #: Errors are given in pixels of a photo with this half diagonal, which is about 800 x 600.
@@ -52,6 +55,8 @@ class InputImage:
     features: Features
     focal_length: float | None  # in half diagonals, from EXIF
     digest: int
+    white: int | None = None  # the value that is shown as white, if the whole set has 16 bits
+    moving: NDArray[np.bool_] | None = None  # over the frame: what may be matched, if something is fixed
 
     @property
     def size(self) -> tuple[int, int]:
@@ -89,26 +94,65 @@ def listed(photos: ImageLike | Iterable[ImageLike]) -> list[ImageLike]:
     return found
 
 
-def read(image: ImageLike, keep: bool) -> InputImage:
-    """Describe one input. If it is small, `keep` saves decoding it again."""
-    picture = _working(image)
+def read(image: ImageLike, keep: bool, white: int | None = None) -> InputImage:
+    """Describe one input. If it is small, `keep` saves decoding it again. `white` is as in `with_one_white`."""
+    picture = _working(image, white)
     is_whole = picture.pixels.shape[1::-1] == picture.size
     thumbnail = _shrunk(picture, _THUMBNAIL_SIDE)
-    grey, count = load(picture), _LARGE_KEYPOINTS
-    if max(picture.size) <= _SMALL_SIDE:
-        grey, count = resized(grey, min(math.sqrt(_SMALL_AREA / grey.pixels.size), 1)), _SMALL_KEYPOINTS
-    features = _features(grey, count, _CONTRAST, _MIN_EXTREMA)
+    features = _usual_features(load(picture))
     digest = zlib.crc32(picture.pixels.data) << 32 | zlib.crc32(repr(picture.size).encode())
     whole, small_thumbnail = picture if keep and is_whole else None, _shrunk(thumbnail, _SMALL_THUMBNAIL_SIDE)
     greys = GreyImage(replace(thumbnail, pixels=thumbnail.pixels[..., 1]))
     return InputImage(
-        image, whole, thumbnail, small_thumbnail, greys, features, _focal_length(image, picture.size), digest
+        image,
+        whole,
+        thumbnail,
+        small_thumbnail,
+        greys,
+        features,
+        _focal_length(image, picture.size),
+        digest,
+        white,
     )
+
+
+def with_one_white(photos: list[InputImage]) -> list[InputImage]:
+    """If all have 16 bits, show them on one scale. Alone, each gets 10, 12 or 14 bits by its peak."""
+    if not all(is_stored_in_16_bits(photo.image) for photo in photos):
+        return photos
+    whites = in_parallel(lambda photo: white_of(load_16_bits(photo.image)), photos)
+    white = max(whites)
+    return in_parallel(
+        lambda each: replace(each[0], white=white) if each[1] == white else _darkened(each[0], white),
+        list(zip(photos, whites, strict=True)),
+    )
+
+
+def decoded(image: ImageLike, white: int | None, min_side: int, max_side: int) -> Picture:
+    """In RGB, with the nearest colour under transparent pixels. 16 bits are scaled to `white`."""
+    picture = load(image, colour=True, min_side=min_side, max_side=max_side, share=True)
+    if white is not None and white_of(values := load_16_bits(image)) != white:
+        levels = (values * np.float32(255 / white) + 0.5).astype(np.uint8)
+        picture = replace(
+            picture, pixels=load(levels, colour=True, min_side=min_side, max_side=max_side).pixels
+        )
+    return fill_transparent(picture)
+
+
+def without_fixed(photo: InputImage, fixed: NDArray[np.bool_]) -> InputImage:
+    """The photo with no keypoints or pixels to verify where a mask over its frame is set."""
+    thumbnail = photo.thumbnail
+    moving = ~stretched_to(fixed, thumbnail.pixels.shape)
+    moving = moving if thumbnail.mask is None else moving & thumbnail.mask
+    greys = GreyImage(replace(thumbnail, pixels=thumbnail.pixels[..., 1], mask=moving))
+    masked = replace(photo, greys=greys, moving=moving)
+    picture = _matched_part(masked)
+    return replace(masked, features=_usual_features(picture))
 
 
 def with_more_features(photo: InputImage) -> InputImage:
     """The photo with its small and faint keypoints too, which take several times as long."""
-    picture = load(photo.whole or _working(photo.image))
+    picture = _matched_part(photo)
     return replace(
         photo, features=_features(picture, _DETAILED_KEYPOINTS, _DETAILED_CONTRAST, _DETAILED_KEYPOINTS)
     )
@@ -119,10 +163,30 @@ def _to_centred(size: tuple[int, int]) -> NDArray[np.float64]:
     return np.array([[step, 0, step * (1 - width) / 2], [0, step, step * (1 - height) / 2], [0, 0, 1]])
 
 
-def _working(image: ImageLike) -> Picture:
-    return fill_transparent(
-        load(image, colour=True, min_side=_WORKING_SIDES[0], max_side=_WORKING_SIDES[1], share=True)
+def _working(image: ImageLike, white: int | None) -> Picture:
+    return decoded(image, white, *_WORKING_SIDES)
+
+
+def _darkened(photo: InputImage, white: int) -> InputImage:
+    """On the scale of a brighter photo. Its keypoints and greys stay, as they gain from its own contrast."""
+    darker = read(photo.image, photo.whole is not None, white)
+    return replace(darker, features=photo.features, greys=photo.greys, digest=photo.digest)
+
+
+def _matched_part(photo: InputImage) -> Picture:
+    picture = load(photo.whole or _working(photo.image, None))
+    return (
+        picture
+        if photo.moving is None
+        else replace(picture, mask=stretched_to(photo.moving, picture.pixels.shape))
     )
+
+
+def _usual_features(grey: Picture) -> Features:
+    count = _LARGE_KEYPOINTS
+    if max(grey.size) <= _SMALL_SIDE:
+        grey, count = resized(grey, min(math.sqrt(_SMALL_AREA / grey.pixels.size), 1)), _SMALL_KEYPOINTS
+    return _features(grey, count, _CONTRAST, _MIN_EXTREMA)
 
 
 def _shrunk(picture: Picture, side: int) -> Picture:

@@ -15,7 +15,7 @@ from whatwhere.image.draw.notebook import SHOWN_SIDE, SelfShown
 from whatwhere.stitching.cameras.camera import Cameras
 from whatwhere.stitching.cameras.initialisation import ModelName
 from whatwhere.stitching.compositing.canvas import Canvas, ProjectionName
-from whatwhere.storage.pictures import format_of, save_picture
+from whatwhere.storage.pictures import format_of, save_16_bits, save_picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,8 @@ class Panorama(SelfShown):
         Whether it spans 360 degrees, so that its right edge continues at its left.
     scale : float
         Its resolution against the photos'.
+    explanation : list of str
+        Which pairs were joined and how, and the nearest misses of each photo that was not placed.
     """
 
     rgba: NDArray[np.uint8] = field(repr=False)
@@ -81,6 +83,13 @@ class Panorama(SelfShown):
     projection: ProjectionName
     closed: bool
     scale: float
+    explanation: list[str] = field(repr=False)
+    _deep: NDArray[np.uint16] | None = field(repr=False)
+
+    @property
+    def image16(self) -> NDArray[np.uint16] | None:
+        """(H, W) or (H, W, 3): a flat mosaic of 16-bit pictures in their own values. Otherwise None."""
+        return self._deep[..., 0] if self._deep is not None and self._deep.shape[2] == 1 else self._deep
 
     @property
     def image(self) -> NDArray[np.uint8]:
@@ -93,7 +102,13 @@ class Panorama(SelfShown):
         return self.rgba[..., 3] > 0
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write a JPEG, PNG, TIFF or WebP. Where there is no photo it is transparent, or black in a JPEG."""
+        """Write a JPEG, PNG, TIFF or WebP. Where there is no photo it is transparent, or black in a JPEG.
+
+        PNG and TIFF keep the 16 bits of `image16`, and are then 0 where there is no photo.
+        """
+        if self.image16 is not None and format_of(Path(path)) in ("PNG", "TIFF"):
+            save_16_bits(self.image16, Path(path))
+            return
         # Pillow shares the memory in these two modes, and would copy it in any other.
         mode = "RGBX" if format_of(Path(path)) == "JPEG" else "RGBA"
         save_picture(Image.frombuffer(mode, self.rgba.shape[1::-1], self.rgba, "raw", mode, 0, 1), Path(path))

@@ -20,12 +20,14 @@ from whatwhere.stitching.compositing.exposure import match_exposures
 from whatwhere.stitching.compositing.render import render
 from whatwhere.stitching.compositing.seams import Seams
 from whatwhere.stitching.compositing.warping import PhotoWarp
-from whatwhere.stitching.graph.components import largest_component
-from whatwhere.stitching.inputs import InputImage, listed, read
+from whatwhere.stitching.explanation import PairVerdicts
+from whatwhere.stitching.inputs import InputImage, listed, read, with_one_white
 from whatwhere.stitching.panorama import Camera, Panorama
+from whatwhere.stitching.placement import place
 
 _MODELS, _PROJECTIONS = ("auto", "rotation", "flat"), ("auto", "plane", "cylinder", "sphere")
 _CANVAS_SHARE, _WORKING_SHARE = 0.6, 0.28  # of the memory; the rest is for Python and the keypoints
+_DEEP_BYTES = 12  # for a pixel of a 16-bit mosaic: its values, its RGBA, and what `paste` needs
 _MIN_MEMORY = 10  # megabytes
 _SMALL_PHOTO = 6e6  # bytes, at most
 _MAX_SCALE = 16
@@ -47,7 +49,7 @@ def stitch(
     Parameters
     ----------
     photos : a folder, or several paths, folders, bytes, Pillow images or arrays
-        In any order, and of any sizes. The largest connected set is used.
+        In any order, though that of tiles may help, and of any sizes. The largest connected set is used.
     model : {"auto", "rotation", "flat"}
         A camera that turned on the spot, or a flat scene that was scanned or photographed from anywhere.
     projection : {"auto", "plane", "cylinder", "sphere"}
@@ -65,7 +67,8 @@ def stitch(
     Raises
     ------
     ImageError
-        If no two photos overlap, or the `projection` cannot hold them.
+        If no two photos overlap, or the `projection` cannot hold them. In the first case, its notes are as a
+        panorama's `explanation`.
 
     Examples
     --------
@@ -79,24 +82,37 @@ def stitch(
     report, memory = progress or no_progress, max_memory * 1e6
     images = listed(photos)
     readings = _read_all(images, _WORKING_SHARE * memory, report)
-    distinct = {each.digest: each for each in readings if isinstance(each, InputImage)}
-    is_curved = projection in ("cylinder", "sphere")
-    component = largest_component(
-        [distinct[digest] for digest in sorted(distinct)], "rotation" if is_curved else model
-    )
+    firsts = {
+        each.digest: at for at, each in reversed(list(enumerate(readings))) if isinstance(each, InputImage)
+    }
+    numbers = sorted(firsts.values())
+    distinct = with_one_white([each for at in numbers if isinstance(each := readings[at], InputImage)])
+    verdicts = PairVerdicts(distinct, numbers)
+    placement = place(distinct, "rotation" if projection in ("cylinder", "sphere") else model, verdicts)
+    component, fixed = placement.placed, list(map(placement.fixed_in, placement.placed.photos))
 
-    limits = CanvasLimits(scale, max_side, _CANVAS_SHARE * memory / 4)
+    is_deep = component.estimate.model == "flat" and distinct[0].white is not None
+    limits = CanvasLimits(scale, max_side, _CANVAS_SHARE * memory / (_DEEP_BYTES if is_deep else 4))
     canvas, cameras, boxes = lay_out(component.photos, component.estimate, projection, limits)
-    gains, shoulder = match_exposures(component.photos, component.estimate, component.shared_points)
+    bars = [each.bars if each is not None and each.bars.any() else None for each in fixed]
+    shared = [] if placement.agree else component.shared_points
+    gains, shoulder = match_exposures(component.photos, component.estimate, shared, bars)
     warps = [
         PhotoWarp(*each, shoulder)
         for each in zip(cameras.to_scene, cameras.distortions.tolist(), gains, strict=True)
     ]
-    seams = Seams(component.photos, warps, canvas, boxes)
-    rgba = render(component.photos, warps, canvas, seams, _WORKING_SHARE * memory, report)
+    has_bars = any(each is not None for each in bars)
+    if is_deep or (placement.are_whole and (has_bars or (canvas.scale == 1 and not gains.any()))):
+        from whatwhere.stitching.compositing.pasting import paste
+
+        rgba, deep = paste(component.photos, warps, fixed, canvas, boxes, report)
+    else:
+        seams = Seams(component.photos, warps, canvas, boxes, fixed)
+        rgba, deep = render(component.photos, warps, canvas, seams, _WORKING_SHARE * memory, report), None
     if crop:
         box = full_box(rgba, canvas.wraps)
         rgba, wraps = cropped(rgba, box), canvas.wraps and box.shape[1] == canvas.size[0]
+        deep = None if deep is None else deep[box.top : box.bottom, box.left : box.right]
         canvas = replace(canvas, origin=canvas.origin + box[:2], size=box.shape[::-1], wraps=wraps)
 
     name = component.estimate.model
@@ -104,7 +120,19 @@ def stitch(
         photo.digest: _camera(photo, warp, canvas, name == "rotation")
         for photo, warp in zip(component.photos, warps, strict=True)
     }
-    panorama = Panorama(rgba, [], [], [], [], name, canvas.projection, canvas.wraps, canvas.scale)
+    panorama = Panorama(
+        rgba,
+        [],
+        [],
+        [],
+        [],
+        name,
+        canvas.projection,
+        canvas.wraps,
+        canvas.scale,
+        verdicts.lines(component.photos),
+        deep,
+    )
     for image, reading in zip(images, readings, strict=True):
         if isinstance(reading, InputImage) and reading.digest in placed:
             panorama.used.append(image)

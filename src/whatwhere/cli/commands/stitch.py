@@ -1,5 +1,7 @@
 """``whatwhere stitch``."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -10,7 +12,7 @@ from whatwhere.cli.options import AsJson, Photos, Threads, output_option
 from whatwhere.cli.outputs import prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, present
-from whatwhere.cli.terminal import Row
+from whatwhere.cli.terminal import Row, say
 
 Model: TypeAlias = Literal["auto", "rotation", "flat"]
 Projection: TypeAlias = Literal["auto", "plane", "cylinder", "sphere"]
@@ -29,6 +31,9 @@ def stitch(
     scale: Annotated[float, Option(metavar="S", help="The resolution against the photos'.")] = 1.0,
     max_side: Annotated[int | None, Option(metavar="PIXELS", min=1, help="The longest side allowed.")] = None,
     max_memory: Annotated[float, Option(metavar="MB", help="Scale down rather than use more.")] = 2000,
+    explain: Annotated[
+        bool, Option("--explain", help="Say why each picture was joined or left out.")
+    ] = False,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -41,7 +46,7 @@ def stitch(
         max_side = min(max_side or _MAX_WEBP_SIDE, _MAX_WEBP_SIDE)
     paths = [picture.path for picture in list_images(photos)]
     prepare_output(output, "picture", paths)
-    with progress_bar("Stitching") as progress:
+    with _explained_refusal(explain), progress_bar("Stitching") as progress:
         panorama = ww.stitch(
             paths,
             model=model,
@@ -53,6 +58,8 @@ def stitch(
             progress=progress,
         )
         panorama.save(output)
+    for line in panorama.explanation if explain else ():
+        say(line)
     record = {
         "output": str(output),
         "used": list(map(str, panorama.used)),
@@ -64,6 +71,16 @@ def stitch(
         "scale": round(panorama.scale, 4),
     }
     present([record], _rows, as_json)
+
+
+@contextmanager
+def _explained_refusal(explain: bool) -> Iterator[None]:
+    try:
+        yield
+    except ww.ImageError as error:
+        for line in getattr(error, "__notes__", ()) if explain else ():
+            say(line)
+        raise
 
 
 def _rows(record: Record) -> list[Row]:

@@ -116,10 +116,10 @@ def _ranges(raster: Raster) -> tuple[tuple[float, float], tuple[float, float]]:
             seen = values if counted.all() else values[counted]
             low, high = min(low, float(seen.min())), max(high, float(seen.max()))
     is_float = values.dtype.kind == "f"
-    return _black_and_white(low, high, is_float), _black_and_white(0, highest_alpha, is_float)
+    return black_and_white(low, high, is_float), black_and_white(0, highest_alpha, is_float)
 
 
-def _black_and_white(low: float, high: float, is_float: bool) -> tuple[float, float]:
+def black_and_white(low: float, high: float, is_float: bool) -> tuple[float, float]:
     """The usual range that values from `low` to `high` were made for; failing that, their own."""
     if low > high:  # nothing finite and visible
         return 0, 1

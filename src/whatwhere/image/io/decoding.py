@@ -19,6 +19,7 @@ from whatwhere.errors import ImageError, needs_extra
 from whatwhere.image.io import pillow_limit, tiff
 from whatwhere.image.io.deep_colour import deep_colours, high_bytes_suffice, is_deep_colour
 from whatwhere.image.io.orientation import EXIF_ERRORS, exif_orientation
+from whatwhere.image.io.tiff import is_negative
 from whatwhere.image.picture import ImageLike, Picture, name_of
 
 MAX_PIXELS = 1_000_000_000
@@ -106,9 +107,11 @@ class Decoder:
 
     @property
     def has_16_bits(self) -> bool:
-        """Whether it is stored as unsigned 16-bit numbers. Ask before decoding."""
+        """Whether it is stored as unsigned 16-bit numbers that grow with the light. Ask before decoding."""
         if isinstance(self._raster, np.ndarray):
             return self._raster.dtype.char == "H"
+        if is_negative(self._raster):
+            return False
         return self._raster.mode.startswith("I;16") or (
             self._file is not None and is_deep_colour(self._raster)
         )

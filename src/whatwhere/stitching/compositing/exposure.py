@@ -7,6 +7,7 @@ undoes the lens's vignetting. The rest, held small, takes up flare and shading. 
 least-squares fit to the overlaps, so things that moved are ignored.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ from whatwhere.stitching.inputs import InputImage, centring
 TERMS = 7  # of the polynomial
 
 _DARK, _WELL_LIT, _CLIPPED = 0.025, 0.4, 0.97  # values at which a point's weight starts, is full, and ends
+_SAME_EXPOSURE, _MAX_SAMPLING_ERROR = 1 / 255, 6 / 255
+_MIN_SAMPLES = 8
+_STANDARD_ERRORS = 5.5  # Three of a median, in median absolute deviations.
 _ROUNDS = 4  # of reweighting
 _LOSS_SCALE = 0.04  # of a log ratio
 _SHOULDERS = 0.5, 0.75, 0.9
@@ -40,26 +44,67 @@ class Exposure(NamedTuple):
 
 
 def match_exposures(
-    photos: list[InputImage], estimate: CameraEstimate, shared_points: list[SharedPoints]
+    photos: list[InputImage],
+    estimate: CameraEstimate,
+    shared_points: list[SharedPoints],
+    bars: list[NDArray[np.bool_] | None],
 ) -> Exposure:
-    """On average the panorama stays as bright as the photos are."""
-    if not shared_points:
+    """Photos that agree get no gain. Otherwise, on average the panorama stays as bright as the photos are."""
+    outside = (_outside_bars(photos, bars, each) for each in shared_points)
+    if not (shared_points := [each for each in outside if len(each.in_a)]):
         return Exposure(np.zeros((len(photos), 3, TERMS)), 0.0)
     pairs, counts = np.array([each[:2] for each in shared_points]), [len(each.in_a) for each in shared_points]
     points = np.concatenate([np.array([each.in_a, each.in_b]) for each in shared_points], axis=1)
     owners, colours = np.repeat(pairs, counts, axis=0).T, np.empty((*points.shape[:2], 3))
     for number, photo in enumerate(photos):
         colours[owners == number] = _colours(photo, points[owners == number])
+    starts = np.cumsum([0, *counts])
+    if all(agree(points[0, span], colours[:, span]) for span in map(slice, starts[:-1], starts[1:])):
+        return Exposure(np.zeros((len(photos), 3, TERMS)), 0.0)
     peaks = np.maximum(np.maximum(colours[..., 0], colours[..., 1]), colours[..., 2])
     reliability = (peaks.max(axis=0) < _CLIPPED) * np.clip((peaks.min(axis=0) - _DARK) / _WELL_LIT, 0, 1)
 
-    starts = np.cumsum([0, *counts])
     shoulder = _shoulder(colours[..., 1], reliability, starts)
     ratios, sensitivity = _log_ratios(colours, shoulder)
     terms = _terms(points)
     rows = np.hstack([terms[0], -terms[1], ratios]) * sensitivity[:, 1:2]
     gains = _fit(rows, reliability, pairs, starts, len(photos))
     return Exposure(_without_trend(gains, photos, estimate), shoulder)
+
+
+def gained(values: NDArray, points: NDArray, log_gains: NDArray, shoulder: float) -> NDArray[np.float64]:
+    """The (..., channels) `values` in 0..1 at (..., 2) centred points, under one photo's `log_gains`."""
+    gains = np.exp(_terms(np.nan_to_num(points).clip(-1, 1)) @ log_gains.T)
+    return values * gains / ((gains - 1) * values * shoulder + 1)
+
+
+def _outside_bars(
+    photos: list[InputImage], bars: list[NDArray[np.bool_] | None], shared: SharedPoints
+) -> SharedPoints:
+    """The points that neither photo's mask over its frame covers."""
+    for side, number in enumerate(shared[:2]):
+        if (mask := bars[number]) is not None:
+            shares = ((shared.in_b if side else shared.in_a) / photos[number].corner + 1) / 2
+            columns, rows = (shares * (np.array(mask.shape[::-1]) - 1e-6)).astype(int).T
+            is_kept = ~mask[rows, columns]
+            shared = shared._replace(in_a=shared.in_a[is_kept], in_b=shared.in_b[is_kept])
+    return shared
+
+
+def agree(points: NDArray, colours: NDArray) -> bool:
+    """Whether neither photo is brighter in any half of their overlap, beyond what sampling explains.
+
+    The two have (2, N, channels) `colours` in 0..1 at the (N, 2) `points`.
+    """
+    differences = colours[0] - colours[1]
+    for half in (points <= np.median(points, axis=0)).T:
+        for part in differences[half], differences[~half]:
+            if len(part) >= _MIN_SAMPLES:
+                middle = np.median(part, axis=0)
+                error = _STANDARD_ERRORS * np.median(abs(part - middle), axis=0) / math.sqrt(len(part))
+                if (abs(middle) > _SAME_EXPOSURE + np.minimum(error, _MAX_SAMPLING_ERROR)).any():
+                    return False
+    return True
 
 
 def _terms(points: NDArray) -> NDArray[np.float64]:

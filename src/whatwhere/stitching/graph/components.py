@@ -3,8 +3,6 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from whatwhere.errors import ImageError
-from whatwhere.image import name_of
 from whatwhere.stitching.cameras.initialisation import CameraEstimate, estimate_cameras
 from whatwhere.stitching.cameras.shared_points import GRID, SharedPoints, shared_points
 from whatwhere.stitching.graph.pair_selection import IndexPair, MatchGraph
@@ -14,11 +12,10 @@ from whatwhere.stitching.inputs import InputImage
 
 _MIN_KEYPOINTS = 30  # A photo with fewer is reported as too plain.
 _MIN_SHARED_POINTS = 0.05 * GRID**2  # for two placed photos to be compared
-_MAX_NAMED = 4  # photos in an error message
 
 
 class PlacedPhotos(NamedTuple):
-    """Placed photos, and the reason for each of the rest by its digest."""
+    """Placed photos, and the reason that each would be left out for, by its digest."""
 
     photos: list[InputImage]
     estimate: CameraEstimate
@@ -26,15 +23,13 @@ class PlacedPhotos(NamedTuple):
     reasons: dict[int, str]
 
 
-def largest_component(photos: list[InputImage], model: str) -> PlacedPhotos:
-    """Estimate the cameras of the largest connected set of distinct `photos`. Their order breaks ties."""
-    graph = MatchGraph(photos)
+def largest_component(graph: MatchGraph, model: str) -> PlacedPhotos:
+    """Estimate the cameras of the largest connected set. The photos' order breaks ties."""
+    photos = graph.photos
     components = connected_components(len(photos), graph.pairs)
     sizes = Counter(components)
     strengths = Counter(components[pair.a] for pair in graph.pairs for _ in range(len(pair.points)))
     chosen = max(sizes, key=lambda component: (sizes[component], strengths[component]))
-    if sizes[chosen] == 1 < len(photos):
-        raise ImageError(_no_overlap(photos))
     members = [number for number, component in enumerate(components) if component == chosen]
     used, places = [photos[number] for number in members], {number: at for at, number in enumerate(members)}
 
@@ -51,12 +46,12 @@ def largest_component(photos: list[InputImage], model: str) -> PlacedPhotos:
     graph.compare_in_detail(_loop_candidates(shared, members, graph.pairs, 3))
     if len(graph.pairs) > known:
         estimate, shared = placed()
-    reasons = {
-        photo.digest: _reason(photo, sizes[component])
-        for photo, component in zip(photos, components, strict=True)
-        if component != chosen
-    }
-    return PlacedPhotos(used, estimate, shared, reasons)
+    return PlacedPhotos(used, estimate, shared, reasons_for(photos, [sizes[each] for each in components]))
+
+
+def reasons_for(photos: list[InputImage], set_sizes: list[int]) -> dict[int, str]:
+    """Why each photo is left out if it is, given the size of the connected set that it belongs to."""
+    return {photo.digest: _reason(photo, size) for photo, size in zip(photos, set_sizes, strict=True)}
 
 
 def _loop_candidates(
@@ -86,13 +81,4 @@ def _reason(photo: InputImage, component_size: int) -> str:
         "has too little detail to be placed"
         if len(photo.features) < _MIN_KEYPOINTS
         else "overlaps no other photo"
-    )
-
-
-def _no_overlap(photos: list[InputImage]) -> str:
-    names = sorted(name_of(photo.image) for photo in photos)
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return (
-        f"{', '.join(names[:_MAX_NAMED])}{more}: no two of these photos overlap, "
-        "or what they share is too plain or too repetitive to place them by"
     )

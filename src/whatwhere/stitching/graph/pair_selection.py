@@ -12,6 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from whatwhere.simd import in_parallel
+from whatwhere.stitching.explanation import JOINED, PairVerdicts
 from whatwhere.stitching.graph.pair_verification import ImagePair, verify_pair
 from whatwhere.stitching.graph.spanning_tree import connected_components
 from whatwhere.stitching.inputs import InputImage, with_more_features
@@ -29,9 +30,9 @@ IndexPair: TypeAlias = tuple[int, int]
 class MatchGraph:
     """The verified `pairs` among some photos so far. No two are compared twice in the same way."""
 
-    def __init__(self, photos: list[InputImage]) -> None:
+    def __init__(self, photos: list[InputImage], verdicts: PairVerdicts) -> None:
         self.pairs: list[ImagePair] = []
-        self._photos = photos
+        self.photos, self._verdicts = photos, verdicts
         self._detailed: dict[int, InputImage] = {}
         self._tried: set[IndexPair] = set()
         is_few = len(photos) <= _MAX_EXHAUSTIVE
@@ -46,23 +47,42 @@ class MatchGraph:
     def compare(self, candidates: Iterable[IndexPair]) -> None:
         new = sorted(set(map(_ordered, candidates)) - self._tried)
         self._tried.update(new)
-        self.pairs += filter(None, in_parallel(lambda candidate: verify_pair(self._photos, *candidate), new))
+        self._verify(self.photos, new)
 
     def compare_in_detail(self, candidates: Iterable[IndexPair]) -> None:
         """Compare with more keypoints those photos that should overlap, but which `compare` refused."""
         new = sorted(set(map(_ordered, candidates)))
         unseen = sorted({number for candidate in new for number in candidate} - set(self._detailed))
         self._detailed.update(
-            zip(unseen, in_parallel(with_more_features, [self._photos[at] for at in unseen]), strict=True)
+            zip(unseen, in_parallel(with_more_features, [self.photos[at] for at in unseen]), strict=True)
         )
-        photos = [self._detailed.get(number, photo) for number, photo in enumerate(self._photos)]
-        self.pairs += filter(None, in_parallel(lambda candidate: verify_pair(photos, *candidate), new))
+        photos = [self._detailed.get(number, photo) for number, photo in enumerate(self.photos)]
+        self._verify(photos, new)
+
+    def report(self) -> None:
+        """Enter the `pairs` among the verdicts."""
+        for pair in self.pairs:
+            self._report(pair)
+
+    def _report(self, pair: ImagePair) -> None:
+        self._verdicts.add(
+            self.photos[pair.a], self.photos[pair.b], f"joined by {len(pair.points)} matches", JOINED
+        )
+
+    def _verify(self, photos: list[InputImage], candidates: list[IndexPair]) -> None:
+        outcomes = in_parallel(lambda candidate: verify_pair(photos, *candidate), candidates)
+        for (a, b), outcome in zip(candidates, outcomes, strict=True):
+            if isinstance(outcome, ImagePair):
+                self.pairs.append(outcome)
+                self._report(outcome)
+            else:
+                self._verdicts.add(self.photos[a], self.photos[b], *outcome)
 
     def _across_components(
         self, numbers: Iterable[int], count: int, skipped: set[IndexPair]
     ) -> Iterator[IndexPair]:
         """For each of these photos, the `count` likeliest that lie in other components."""
-        components = connected_components(len(self._photos), self.pairs)
+        components = connected_components(len(self.photos), self.pairs)
         for a in numbers:
             others = (
                 b
@@ -73,16 +93,16 @@ class MatchGraph:
 
     def _missed(self) -> list[int]:
         """Photos outside the largest component that may yet belong: plain ones, or from one camera."""
-        components = connected_components(len(self._photos), self.pairs)
+        components = connected_components(len(self.photos), self.pairs)
         largest, size = Counter(components).most_common(1)[0]
         radii = {
             photo.radius
-            for photo, component in zip(self._photos, components, strict=True)
+            for photo, component in zip(self.photos, components, strict=True)
             if component == largest
         }
         return [
             number
-            for number, (photo, component) in enumerate(zip(self._photos, components, strict=True))
+            for number, (photo, component) in enumerate(zip(self.photos, components, strict=True))
             if component != largest
             and (
                 size == 1

@@ -43,6 +43,13 @@ class ImagePair(NamedTuple):
     strength: float
 
 
+class PairRefusal(NamedTuple):
+    """Why two photos were not paired, and how close they came, in 0..1."""
+
+    reason: str
+    closeness: float = 0.0
+
+
 class _Fitted(NamedTuple):
     """A homography between centred points, how many matches fit it, and the pixels compared there."""
 
@@ -55,23 +62,33 @@ class _Fitted(NamedTuple):
         is_enough = self.comparison.confirms(self.inliers)
         return is_enough and not may_be_watermark(self.comparison, _MAX_WATERMARK_SHARE)
 
+    @property
+    def refusal(self) -> PairRefusal:
+        agreement = self.comparison.agreement
+        doubt = "could be a watermark" if self.comparison.confirms(self.inliers) else "is too little"
+        return PairRefusal(
+            f"{self.inliers} matches fit, and {agreement:.0%} of the detail agrees, which {doubt}", agreement
+        )
 
-def verify_pair(photos: list[InputImage], a: int, b: int) -> ImagePair | None:
-    """None if the two have nothing in common, or leave their position open."""
+
+def verify_pair(photos: list[InputImage], a: int, b: int) -> ImagePair | PairRefusal:
+    """They are refused if they have nothing in common, or leave their position open."""
     first, second = photos[a].features, photos[b].features
     if min(len(first), len(second)) < _MIN_MATCHES:
-        return None
+        return PairRefusal("one has next to no keypoints")
     index, nearest, runner_up = two_nearest(first.descriptors, second.descriptors)
     ratios = np.sqrt((nearest + 1) / (runner_up + 1))
     order = np.argsort(ratios, kind="stable")
     points = np.hstack([first.points[order], second.points[index[order]]], dtype=np.float64)
     strict, loose = (points[: np.count_nonzero(ratios < ratio)] for ratio in (_RATIO, _LOOSE_RATIO))
     if (fitted := _best_fit(photos[a], photos[b], strict, loose)) is None:
-        return None
+        return PairRefusal(f"no transform fits {_MIN_MATCHES} of their {len(strict)} matches")
+    if not fitted.is_confirmed:
+        return fitted.refusal
     near = np.flatnonzero(_errors(fitted.matrix, loose) < _LOOSE_THRESHOLD)
     alike = points[nearest[order] <= _MAX_REPEAT_DESCRIPTOR_DISTANCE * np.median(nearest[order[near]])]
     if _fits_elsewhere(photos[a], photos[b], fitted, int(np.count_nonzero(near < len(strict))), alike):
-        return None
+        return PairRefusal("what they share repeats, and fits as well at another shift", 1)
 
     scales = np.maximum(first.scales[order[near]], second.scales[index[order[near]]])
     finest = np.argsort(scales, kind="stable")[:_MAX_MATCHES]
@@ -87,8 +104,9 @@ def _best_fit(a: InputImage, b: InputImage, strict: NDArray, loose: NDArray) -> 
         both = _fit(a, b, "similarity", loose, _LOOSE_THRESHOLD), best
         best = max(filter(None, both), key=lambda each: each.comparison.agreement, default=None)
     if best is not None and not best.is_confirmed:  # The most matches may lie on a watermark.
-        best = _fit(a, b, "projective", strict[_errors(best.matrix, strict) > _LOOSE_THRESHOLD], _THRESHOLD)
-    return best if best is not None and best.is_confirmed else None
+        other = _fit(a, b, "projective", strict[_errors(best.matrix, strict) > _LOOSE_THRESHOLD], _THRESHOLD)
+        best = other if other is not None and other.is_confirmed else best
+    return best
 
 
 def _fit(a: InputImage, b: InputImage, model: str, points: NDArray, threshold: float) -> _Fitted | None:
