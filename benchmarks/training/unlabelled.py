@@ -53,7 +53,7 @@ def rows(setup):
             yield Row(f"{part}: precision at {TOP} by {word}", *(p[chosen].mean() for p in precisions), peer)
 
         if word != "shape":
-            groups, found = ww.cluster(pictures), np.empty(len(paths), int)
+            groups, found = ww.cluster(pictures, neural=False), np.empty(len(paths), int)
             for number, labels in enumerate(groups):
                 found[list(map(int, labels))] = number
             told = KMeans(len(set(classes)), n_init=10, random_state=0).fit_predict(vectors)

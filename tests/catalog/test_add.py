@@ -176,7 +176,9 @@ def test_an_interrupted_add_resumes_without_decoding_what_it_stored(catalog, tmp
     assert len(catalog) == 6
 
     prepared, steps, prepare = [], [], add.prepare
-    monkeypatch.setattr(add, "prepare", lambda *given: prepared.append(given) or prepare(*given))
+    monkeypatch.setattr(
+        add, "prepare", lambda *given, **options: prepared.append(given) or prepare(*given, **options)
+    )
     report = catalog.add(folder, progress=lambda *step: steps.append(step))
     assert len(prepared) == len(report.added) == len(report.unchanged) == 6
     assert [outcome.label for outcome in report.outcomes] == catalog.labels

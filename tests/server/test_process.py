@@ -117,13 +117,26 @@ def test_a_missing_extra_is_named(tmp_path):
     assert result.returncode == 1 and "pip install 'whatwhere[server]'" in result.stderr
 
 
-def test_no_kernel_is_loaded_after_warming_up():
+@pytest.mark.parametrize("option", ["1", "0"])
+def test_a_new_catalog_is_served_with_the_networks_by_default(weights, tmp_path, option):
+    with served(tmp_path / "new.ww", WHATWHERE_NEURAL=option) as process:
+        added = httpx2.post(f"{process.url}/objects?label=01", files={"image": cover(1)}, timeout=60)
+        assert added.is_success, added.text
+        assert '"01"' in httpx2.post(f"{process.url}/find", files={"image": photo(1)}, timeout=60).text
+    assert ww.Catalog(tmp_path / "new.ww").is_neural == (option == "1")
+
+
+@pytest.mark.parametrize("neural", [False, True])
+def test_no_kernel_is_loaded_after_warming_up(request, neural):
+    if neural:
+        request.getfixturevalue("networks_by_default")
     script = """
 import sys, whatwhere as ww
 from pathlib import Path
 from whatwhere.simd import kernel
 
 ww.warm_up()
+is_loaded = "onnxruntime" in sys.modules
 kernel._link = lambda self, _: sys.exit(f"{self.__name__} was cold")
 catalog, pictures = ww.Catalog(), sorted(Path("objects").iterdir())
 for number, picture in enumerate(pictures * 2):
@@ -132,6 +145,7 @@ for number, picture in enumerate(pictures * 2):
         catalog.find("photo.jpg", mirrored=True, thorough=True)
         catalog.search("photo.jpg", region=(0, 0, 700, 500))
 catalog.remove("0")
+assert is_loaded == catalog.is_neural
 """
     result = subprocess.run([sys.executable, "-c", script], cwd=EXAMPLES, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -39,7 +39,7 @@ class _Backlog(NamedTuple):
 
     @property
     def lengths(self) -> tuple[int, ...]:
-        return tuple(map(len, self))
+        return len(self.removed), len(self.segments), len(self.small_packs), len(self.embedding_files)
 
 
 def compact_if_due(manifest: Manifest) -> None:

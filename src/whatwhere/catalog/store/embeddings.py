@@ -45,7 +45,7 @@ class EmbeddingFile:
 
     def vectors(self) -> tuple[NDArray[np.int64], NDArray[np.int8]]:
         ids, vectors, checksum, *_ = self._arrays
-        if zlib.crc32(vectors, zlib.crc32(ids)) != checksum[0]:
+        if zlib.crc32(vectors.data, zlib.crc32(ids.data)) != checksum[0]:
             raise self._damage
         return ids.astype(np.int64), vectors.copy()
 
@@ -75,7 +75,7 @@ def write_embeddings(change: Transaction, embeddings: Iterable[tuple[int, Embedd
         arrays = _Arrays(
             ids,
             vectors,
-            np.array([zlib.crc32(vectors, zlib.crc32(ids))], np.uint32),
+            np.array([zlib.crc32(vectors.data, zlib.crc32(ids.data))], np.uint32),
             np.array([0, *accumulate(map(len, details))], np.uint32),
             np.array([_checksum(*each) for each in batch], np.uint32),
             np.frombuffer(b"".join(details), np.uint8),

@@ -156,15 +156,15 @@ def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False)
 
 def reindex(
     path: CatalogPath,
-    neural: Annotated[
-        bool | None,
-        Option("--neural/--no-neural", help="Turn it over to using the networks, or to doing without."),
-    ] = None,
+    neural: Neural = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Index a catalog's stored pictures again. Queries go on meanwhile, and an interruption loses nothing."""
+    """Index a catalog's stored pictures again. Queries go on meanwhile, and an interruption loses nothing.
+
+    --neural turns it over to using the networks, and --no-neural to doing without.
+    """
     from whatwhere.neural import ensure_weights
 
     ww.set_threads(threads)
