@@ -120,7 +120,9 @@ def test_a_missing_extra_is_named(tmp_path):
 @pytest.mark.parametrize("option", ["1", "0"])
 def test_a_new_catalog_is_served_with_the_networks_by_default(weights, tmp_path, option):
     with served(tmp_path / "new.ww", WHATWHERE_NEURAL=option) as process:
-        added = httpx2.post(f"{process.url}/objects?label=01", files={"image": cover(1)}, timeout=60)
+        added = httpx2.post(
+            f"{process.url}/objects", data={"label": "01"}, files={"image": cover(1)}, timeout=60
+        )
         assert added.is_success, added.text
         assert '"01"' in httpx2.post(f"{process.url}/find", files={"image": photo(1)}, timeout=60).text
     assert ww.Catalog(tmp_path / "new.ww").is_neural == (option == "1")
