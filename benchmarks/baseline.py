@@ -8,6 +8,7 @@
 
 import argparse
 import json
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,6 +19,8 @@ from typing import Any
 import numpy as np
 
 import whatwhere as ww
+
+os.environ.setdefault("WHATWHERE_NEURAL", "0")  # The saved answers are those of keypoints and outlines.
 
 Answers = Iterator[tuple[str, Any]]  # each question's name, and its answer as JSON
 

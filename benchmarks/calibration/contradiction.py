@@ -52,9 +52,7 @@ def natural_photos(data):
 
 
 def examples_of(seed):
-    """Pairs of cell features and cell labels: of a print's own photo, and of its sibling's if that visibly
-    differs.
-    """
+    """Cell features and labels: of a print's own photo, and of its sibling's if that visibly differs."""
     random = np.random.default_rng(seed)
     design = new_design(random, random.choice(list(KINDS), p=list(KINDS.values())))
     shown = recoloured(random, design) if design.kind == "mark" and random.random() < 0.85 else design

@@ -16,7 +16,18 @@ from PIL import Image, ImageDraw, ImageFont
 
 from calibration.scenes import BACKGROUND_PHOTOS, OBJECT_PHOTOS, cutting, design
 
-_FONTS = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif", "DejaVuSerif-Bold", "DejaVuSerif-BoldItalic", "DejaVuSansMono", "STIXGeneralBol", "STIXGeneralItalic", "cmss10", "cmb10"  # fmt: skip
+_FONTS = (
+    "DejaVuSans",
+    "DejaVuSans-Bold",
+    "DejaVuSerif",
+    "DejaVuSerif-Bold",
+    "DejaVuSerif-BoldItalic",
+    "DejaVuSansMono",
+    "STIXGeneralBol",
+    "STIXGeneralItalic",
+    "cmss10",
+    "cmb10",
+)
 _LETTERS = string.ascii_uppercase, string.ascii_lowercase + "eeaaoitn    ", string.digits
 
 

@@ -7,7 +7,9 @@ from . import interop as interop
 from . import metrics as metrics
 from . import words as words
 from .alignment.align import Alignment as Alignment
+from .alignment.align import AlignmentExplanation as AlignmentExplanation
 from .alignment.align import align as align
+from .alignment.align import explain_alignment as explain_alignment
 from .alignment.register import Registration as Registration
 from .alignment.register import register as register
 from .astrometry.pointing import Pointing as Pointing
@@ -15,6 +17,8 @@ from .astrometry.pointing import draw_sky as draw_sky
 from .astrometry.sky import Sky as Sky
 from .catalog.catalog import Catalog as Catalog
 from .catalog.reports import AddReport as AddReport
+from .catalog.reports import Removal as Removal
+from .catalog.reports import SyncReport as SyncReport
 from .catalog.warm_up import warm_up as warm_up
 from .categories.classifier import Classifier as Classifier
 from .categories.clustering import cluster as cluster

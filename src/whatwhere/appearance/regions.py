@@ -16,7 +16,7 @@ from whatwhere.image.resample.resize import resized
 from whatwhere.simd import in_parallel
 
 Feature: TypeAlias = Callable[..., ArrayLike]
-Pair: TypeAlias = int | tuple[int, int]
+IntOrPair: TypeAlias = int | tuple[int, int]
 
 _MAX_REGIONS = 10**6
 _MAX_VALUES = 2**29  # 2 GB
@@ -44,7 +44,7 @@ class Regions:
         return f"Regions({len(self)} of {self.values.shape[1]} values)"
 
 
-class _Layout(NamedTuple):
+class _CellGrid(NamedTuple):
     """Equal cells of one picture, and the (N, 2) ``(x, y)`` of their top-left pixels."""
 
     picture: Picture
@@ -82,14 +82,14 @@ def on_grid(
     picture = load_masked(image, mask, colour=True)
     height, tops = _cell_starts(len(picture.pixels), rows, overlap)
     width, lefts = _cell_starts(picture.pixels.shape[1], columns, overlap)
-    return _describe([_Layout(picture, (width, height), _corners(lefts, tops))], feature)
+    return _describe([_CellGrid(picture, (width, height), _corners(lefts, tops))], feature)
 
 
 def on_windows(
     image: ImageLike,
     feature: Feature = colour_histogram,
-    size: Pair = 64,
-    step: Pair | None = None,
+    size: IntOrPair = 64,
+    step: IntOrPair | None = None,
     *,
     scales: ArrayLike = 1.0,
     mask: ImageLike | None = None,
@@ -124,11 +124,11 @@ def on_windows(
                 corners = corners[
                     [level.mask[y : y + height, x : x + width].any() for x, y in corners.tolist()]
                 ]
-            layouts.append(_Layout(level, (width, height), corners))
+            layouts.append(_CellGrid(level, (width, height), corners))
     return _describe(layouts, feature)
 
 
-def _pair(value: Pair, name: str) -> tuple[int, int]:
+def _pair(value: IntOrPair, name: str) -> tuple[int, int]:
     pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(pair) != 2 or not all(isinstance(each, Integral) and each >= 1 for each in pair):
         raise ArgumentError(f"{name} must be whole and at least 1, got {value!r}")
@@ -152,7 +152,7 @@ def _corners(lefts: Sequence[int], tops: Sequence[int]) -> NDArray[np.int64]:
     return corners.reshape(-1, 2)
 
 
-def _describe(layouts: list[_Layout], feature: Feature) -> Regions:
+def _describe(layouts: list[_CellGrid], feature: Feature) -> Regions:
     if not callable(feature):
         raise ArgumentError(f"feature must be a function of a picture, got {feature!r}")
     if not any(len(layout.corners) for layout in layouts):
@@ -169,7 +169,7 @@ def _describe(layouts: list[_Layout], feature: Feature) -> Regions:
     return Regions(np.concatenate(boxes).reshape(-1, 4), values)
 
 
-def _one_by_one(layouts: list[_Layout], feature: Feature) -> NDArray[np.float32]:
+def _one_by_one(layouts: list[_CellGrid], feature: Feature) -> NDArray[np.float32]:
     cells = [
         (picture, np.s_[top : top + height, left : left + width])
         for picture, (width, height), corners in layouts

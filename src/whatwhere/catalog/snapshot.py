@@ -1,12 +1,13 @@
 """An immutable snapshot of a catalog, which is what a query reads, and the cache that snapshots share."""
 
-from bisect import bisect_left
-from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from whatwhere.catalog.cache import DigestCache
+from whatwhere.catalog.embedding_reader import EmbeddingReader, Vectors
+from whatwhere.catalog.networks import uses_networks
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label
+from whatwhere.catalog.store.origins import in_position
 from whatwhere.catalog.store.records import (
     Arrays,
     FileRecord,
@@ -22,6 +23,7 @@ from whatwhere.catalog.store.records import (
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import cached_property
+from whatwhere.recognition.embedding import Embedding
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
@@ -30,34 +32,12 @@ if TYPE_CHECKING:
     from whatwhere.outlines.model import ShapeModel
     from whatwhere.outlines.voting import ShapeIndex
 
-_MAX_CACHED_REFERENCES = 300
-
 _IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
 _MAX_CACHED_VIEWS = 10_000
 
 
-class ReferenceCache:
-    """An LRU cache of references by digest, as describing a stored picture takes several milliseconds.
-
-    Each step is atomic, so it needs no lock, which a fork could copy while it is held.
-    """
-
-    def __init__(self) -> None:
-        self._references: OrderedDict[bytes, Reference] = OrderedDict()
-
-    def get(self, digest: bytes) -> Reference | None:
-        with suppress(KeyError):
-            self._references.move_to_end(digest)
-        return self._references.get(digest)
-
-    def put(self, digest: bytes, reference: Reference) -> None:
-        self._references[digest] = reference
-        with suppress(KeyError):
-            while len(self._references) > _MAX_CACHED_REFERENCES:
-                self._references.popitem(last=False)
-
-    def clear(self) -> None:
-        self._references.clear()
+class ReferenceCache(DigestCache[Reference]):
+    """Describing a stored picture takes several milliseconds."""
 
 
 class ViewErased(CatalogError):
@@ -68,10 +48,17 @@ class Snapshot:
     """The views of a catalog, by id. Later writes change nothing in it, and threads may share it.
 
     The exception is a view that is later removed and then erased by a merge. Asking for its label or picture
-    raises `ViewErased`, on which `Catalog` repeats the query.
+    raises `ViewErased`, on which `Catalog` repeats the query. A view that is relabelled may show either
+    label.
     """
 
-    def __init__(self, manifest: Manifest, cache: ReferenceCache, previous: "Snapshot | None") -> None:
+    def __init__(
+        self,
+        manifest: Manifest,
+        cache: ReferenceCache,
+        previous: "Snapshot | None",
+        neural: bool | None = None,
+    ) -> None:
         self._manifest, self._cache = manifest, cache
         self._views: dict[int, ViewRecord] = {}
         self._nths: dict[int, int] = {}
@@ -81,6 +68,11 @@ class Snapshot:
             self._index = self._open_index(previous._mapped if previous else {})
             #: The views that are found by their outlines, each with its number of keypoints.
             self.textureless_views = self._read_textureless_views()
+            #: Whether every view has an embedding, and queries may use the networks.
+            self.is_neural = uses_networks(manifest, neural)
+        self._embeddings: EmbeddingReader = (
+            previous._embeddings if previous is not None else EmbeddingReader(manifest)
+        )
         # Outline models by digest. They are never evicted, as every query needs them all.
         self._shapes: dict[bytes, ShapeModel] = (
             previous._shapes if previous and self.textureless_views else {}
@@ -108,7 +100,7 @@ class Snapshot:
 
     def views_of(self, label: str) -> list[int]:
         query = f"SELECT id FROM views WHERE label = ? AND {_IS_VISIBLE} ORDER BY id"
-        return self._manifest.column(query, to_blob(label), *self._moment)
+        return in_position(self._manifest, self._manifest.column(query, to_blob(label), *self._moment))
 
     def label(self, view_id: int) -> str:
         return to_label(self._view(view_id).label)
@@ -116,7 +108,9 @@ class Snapshot:
     def nth(self, view_id: int) -> int:
         """The view's index among those of its label."""
         if (nth := self._nths.get(view_id)) is None:
-            nth = self._nths[view_id] = bisect_left(self.views_of(self.label(view_id)), view_id)
+            if view_id not in (siblings := self.views_of(self.label(view_id))):
+                raise self._erased(view_id)  # It has been erased or relabelled since its label was read.
+            nth = self._nths[view_id] = siblings.index(view_id)
         return nth
 
     def picture(self, view_id: int) -> StoredPicture:
@@ -133,6 +127,20 @@ class Snapshot:
         if (reference := self._cache.get(digest)) is None:
             self._cache.put(digest, reference := Reference(self.picture(view_id)))
         return reference
+
+    def embedding(self, view_id: int) -> Embedding:
+        """Of a neural catalog only."""
+        if (embedding := self._embeddings.embedding(self._view(view_id))) is None:
+            raise self._missing_embeddings()
+        return embedding
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """Of a neural catalog only: the ids of all views, ascending, and their vectors."""
+        ids, vectors = self._embeddings.vectors(*self._moment)
+        if len(ids) != len(self) or self._manifest.identity != self._identity:
+            raise self._missing_embeddings()
+        return ids, vectors
 
     def rank(self, features: Features, top: int) -> list[Candidate] | None:
         """The views most like a photo, each as a candidate's `document`. None if there is no index."""
@@ -180,6 +188,11 @@ class Snapshot:
 
     def _erased(self, view_id: int) -> ViewErased:
         return ViewErased(f"{self._manifest.store.name}: view {view_id} is no longer in the catalog")
+
+    def _missing_embeddings(self) -> CatalogError:
+        if self.is_current():
+            return index_mismatch(self._manifest)
+        return ViewErased(f"{self._manifest.store.name}: a view's embedding is no longer in the catalog")
 
     def _open_index(
         self, mapped: dict[tuple[FileRecord, object], Vocabulary | Segment]

@@ -1,17 +1,17 @@
 """Content-based image retrieval: ranking pictures by global features, such as colour or texture."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 
 from whatwhere.categories.feature_distance import By, FeatureDistance
-from whatwhere.categories.sources import ImageCollection, Pictures
+from whatwhere.categories.sources import ImageCollection, PictureSource
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike
 from whatwhere.image.draw.notebook import Hits
 from whatwhere.image.io.loading import cut_out
 from whatwhere.results import Hit, Progress
+from whatwhere.validation import check_positive_whole
 
 
 class Gallery:
@@ -22,7 +22,8 @@ class Gallery:
     pictures : folder, list of images, dict of them by label, or Catalog
     by : name, function, or list of them
         ``"colour"``, ``"texture"``, ``"shape"``, or any feature that a `Classifier` takes and that needs
-        no labels. Several are weighted equally.
+        no labels. Several are weighted equally. ``"pretrained"`` without a name is the vector that a catalog
+        stores, and needs no PyTorch.
     seed : int
         For the features that learn from the pictures.
     progress : callable, optional
@@ -35,7 +36,7 @@ class Gallery:
     """
 
     def __init__(
-        self, pictures: Pictures, by: By = "colour", *, seed: int = 0, progress: Progress | None = None
+        self, pictures: PictureSource, by: By = "colour", *, seed: int = 0, progress: Progress | None = None
     ) -> None:
         self._collection = ImageCollection(pictures)
         self._distance = FeatureDistance(self._collection, by, seed, progress)
@@ -60,8 +61,7 @@ class Gallery:
         region : (x0, y0, x1, y1), optional
             Search for this part of the photo, given in its original pixels.
         """
-        if not isinstance(top, Integral) or top < 1:
-            raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
+        check_positive_whole("top", top)
         query = self._distance.describe(image if region is None else cut_out(image, region, colour=True))
         distances = self._distance.distances(query, self._rows)[0]
         scores: dict[str, float] = {}

@@ -86,7 +86,7 @@ def same_region(a: Hypothesis, b: Hypothesis) -> bool:
     if a.label != b.label:
         return explained > _MIN_EXPLAINED and is_alike_in_size
     share = float(a.comparison.covers(points).mean())
-    is_other_view = a.view != b.view and share > _MIN_COVERED
+    is_other_view = a.view != b.view and share > _MIN_COVERED and _cover_each_other(a, b)
     return is_other_view or explained > min(max(share / 2, _MIN_EXPLAINED_BY_SAME_LABEL), _MIN_EXPLAINED)
 
 
@@ -116,7 +116,11 @@ def _is_other_part(a: Hypothesis, b: Hypothesis, options: ConflictOptions) -> bo
         return _share_an_edge(a, b) and min(map(_foreshortening, (a, b))) < _MAX_FORESHORTENING
     # Of two instances that overlap so much, the one in front would agree nearly everywhere.
     is_partial = max(a.agreement, b.agreement) < options.max_agreement_of_planes
-    return is_partial and min(one.comparison.covers(other.centre[None])[0] for one, other in ((a, b), (b, a)))
+    return is_partial and _cover_each_other(a, b)
+
+
+def _cover_each_other(a: Hypothesis, b: Hypothesis) -> bool:
+    return all(one.comparison.covers(other.centre[None])[0] for one, other in ((a, b), (b, a)))
 
 
 def _share_an_edge(a: Hypothesis, b: Hypothesis) -> bool:

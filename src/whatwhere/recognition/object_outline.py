@@ -1,5 +1,7 @@
 """The polygon around the object in a reference picture, which leaves out a plain or transparent margin."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,7 +37,7 @@ def _simplified(polygon: NDArray[np.float64], tolerance: float) -> NDArray[np.fl
     """Douglas and Peucker's simplification (The Canadian Cartographer 10(2), 1973), which keeps the box."""
     points = np.append(polygon @ (1, 1j), polygon[0] @ (1, 1j))
     kept = sorted({0, len(polygon), *polygon.argmin(axis=0).tolist(), *polygon.argmax(axis=0).tolist()})
-    spans = list(zip(kept, kept[1:]))
+    spans = list(pairwise(kept))
     while spans:
         first, last = spans.pop()
         chord = points[last] - points[first]

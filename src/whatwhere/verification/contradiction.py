@@ -48,9 +48,7 @@ def features_at(
     matrix: NDArray[np.float64],
     max_side: int,
 ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-    """The `cell_features` at the most detail that both pictures have, and the map from their frame to the
-    photo.
-    """
+    """The `cell_features` in as much detail as both pictures have, and their frame's map to the photo."""
     side_in_photo = math.sqrt(area_of(transform_points(matrix, template.corners))) / photo.greys.pixel_size
     side = _MAX_ENLARGEMENT * min(side_in_photo, template.side / template.greys.pixel_size)
     frame = template.draw(min(max(side, MIN_SIDE), max_side), CELL_SIDE)

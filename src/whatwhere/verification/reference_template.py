@@ -91,9 +91,7 @@ class ReferenceTemplate:
 
     @cached_property
     def is_fine_print(self) -> bool:
-        """Whether it is mostly blank paper with small print, as a document is, which only a large frame
-        resolves.
-        """
+        """Whether it is mostly blank paper with small print, as a document is."""
         template = self.scaled(120)
         small = self.greys.view(template.to_reference, template.size)[0]
         if (

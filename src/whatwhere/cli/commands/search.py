@@ -1,5 +1,9 @@
 """``whatwhere search``, ``cluster`` and ``duplicates``: which of a collection's pictures are alike."""
 
+import hashlib
+import os
+import warnings
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -13,11 +17,14 @@ from whatwhere.cli.options import (
     AsJson,
     Collection,
     Draw,
+    Neural,
     Photos,
+    Region,
     Seed,
     Threads,
     Top,
     features_option,
+    parse_region,
     path_argument,
 )
 from whatwhere.cli.outputs import Drawings
@@ -28,9 +35,10 @@ from whatwhere.cli.terminal import Row, say
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from whatwhere.catalog.reports import Outcome
     from whatwhere.categories.sources import ImageCollection
 
-_BY = "colour, texture, shape or any feature, such as gist or pretrained:NAME. Join several with commas."
+_BY = "colour, texture, shape or any feature, such as gist or pretrained. Join several with commas."
 _MAX_SHEET_PICTURES = 100
 _THUMBNAIL_SIDE = 160  # pixels
 
@@ -39,10 +47,9 @@ def search(
     collection: Collection,
     photos: Photos,
     top: Top = 10,
-    region: Annotated[
-        str | None, Option(metavar="X0,Y0,X1,Y1", help="Search for this part of each photo, in pixels.")
-    ] = None,
+    region: Region = None,
     by: Annotated[str | None, features_option(f"Rank by look, not by object: {_BY}", "--by")] = None,
+    neural: Neural = None,
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
@@ -51,10 +58,10 @@ def search(
     from whatwhere.simd import stream_in_parallel
 
     ww.set_threads(threads)
-    box = None if region is None else _parse_region(region)
+    box = parse_region(region)
     inputs = Inputs(photos)
     drawings = Drawings(draw, [collection], inputs.pictures)
-    catalog = open_objects(collection) if by is None else _gallery(collection, by)
+    catalog = open_objects(collection, neural=neural) if by is None else _gallery(collection, by, neural)
 
     def ask(photo: Path) -> list[ww.Hit] | ww.WhatwhereError:
         try:
@@ -76,6 +83,7 @@ def cluster(
     groups: Annotated[
         int | None, Option(metavar="K", min=1, help="Make K groups, rather than choose.")
     ] = None,
+    neural: Neural = None,
     seed: Seed = 0,
     draw: Draw = None,
     threads: Threads = None,
@@ -86,9 +94,9 @@ def cluster(
     --draw saves a contact sheet of each group.
     """
     ww.set_threads(threads)
-    images, drawings = _open_images(collection), Drawings(draw, [collection])
+    images, drawings = _open_images(collection, by, neural), Drawings(draw, [collection])
     with progress_bar("Describing") as progress:
-        found = ww.cluster(images, by, groups, seed=seed, progress=progress)
+        found = ww.cluster(images, by, groups, neural=neural, seed=seed, progress=progress)
     places = {label: place for place, label in reversed(list(enumerate(images.labels)))}
 
     def record(number: int, labels: list[str]) -> Record:
@@ -104,38 +112,75 @@ def cluster(
 def duplicates(collection: Collection, threads: Threads = None, as_json: AsJson = False) -> None:
     """List the groups of pictures that are copies of one another.
 
-    Copies may be resized, cropped, recompressed or mirrored. Nothing is deleted.
+    Copies may be resized, cropped, recompressed, turned, mirrored, captioned or watermarked. Nothing is
+    deleted.
     """
     ww.set_threads(threads)
-    catalog = open_objects(collection)
+    is_folder = os.path.isdir(collection) and not is_catalog(collection) and collection.suffix != ".ww"  # noqa: PTH112
+    catalog, identical = (
+        _catalog_of_files(collection) if is_folder else (open_objects(collection, neural=False), [])
+    )
     with progress_bar("Comparing") as progress:
-        groups = catalog.duplicates(progress=progress)
+        groups = sorted(catalog.duplicates(progress=progress) + identical)
     if not groups:
         say("No duplicates.")
     records = ({"group": number, "labels": labels} for number, labels in enumerate(groups, 1))
     present(records, _rows_of_group, as_json)
 
 
-def _open_images(collection: Path) -> "ImageCollection":
+def _catalog_of_files(folder: Path) -> "tuple[ww.Catalog, list[list[str]]]":
+    """A catalog of a folder's files, and the groups of byte-identical files among those that it refuses.
+
+    Files that would share a label, such as X.jpg and X.heic, keep their suffixes.
+    """
+    from whatwhere.catalog.ingest.sources import Source
+    from whatwhere.image import list_images
+
+    pictures, catalog = list_images(folder), ww.Catalog(neural=False)
+    uses = Counter(name for path, label in pictures for name in (label, label + path.suffix))
+    sources = [Source(path, label + path.suffix * (uses[label] > 1)) for path, label in pictures]
+    quietly = warnings.catch_warnings(action="ignore", category=ww.WhatwhereWarning)
+    with progress_bar("Describing") as progress, quietly:
+        report = catalog.add(sources, progress=progress)  # type: ignore[arg-type]
+    refused: dict[bytes | Path, list[Outcome]] = defaultdict(list)
+    for (path, _), outcome in zip(pictures, report.outcomes, strict=True):
+        if outcome.error is not None:
+            refused[_digest(path) or path].append(outcome)
+    identical = [sorted(each.label for each in same) for same in refused.values() if len(same) > 1]
+    for outcome, *others in refused.values():
+        if not others:
+            warnings.warn(str(outcome.error), ww.WhatwhereWarning, stacklevel=1)
+    if not catalog and not identical:
+        raise ww.ImageError(f"{folder}: none of its pictures can be used")
+    return catalog, identical
+
+
+def _digest(path: Path) -> bytes | None:
+    """The hash of a picture's file. None if it is unreadable, as two broken files are no copies."""
+    from whatwhere.image import load
+
+    with suppress(OSError, ww.ImageError):
+        load(path, max_side=_THUMBNAIL_SIDE)
+        return hashlib.sha256(path.read_bytes()).digest()
+    return None
+
+
+def _open_images(collection: Path, by: str | None, neural: bool | None) -> "ImageCollection":
     """A folder is read as it is: a catalog would refuse pictures with too little detail."""
     from whatwhere.categories.sources import ImageCollection
 
+    if neural is False and "pretrained" in (by or ""):
+        raise ww.ArgumentError("--by pretrained runs a network, which --no-neural forbids")
     return ImageCollection(
-        open_catalog(collection) if is_catalog(collection) or collection.suffix == ".ww" else collection
+        open_catalog(collection, neural)
+        if is_catalog(collection) or collection.suffix == ".ww"
+        else collection
     )
 
 
-def _gallery(collection: Path, by: str) -> "ww.Gallery":
+def _gallery(collection: Path, by: str, neural: bool | None) -> "ww.Gallery":
     with progress_bar("Describing") as progress:
-        return ww.Gallery(_open_images(collection), by, progress=progress)
-
-
-def _parse_region(text: str) -> tuple[float, float, float, float]:
-    with suppress(ValueError):
-        x0, y0, x1, y1 = map(float, text.split(","))
-        if x0 < x1 and y0 < y1:
-            return x0, y0, x1, y1
-    raise ww.ArgumentError(f"--region must be X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1, got {text!r}")
+        return ww.Gallery(_open_images(collection, by, neural), by, progress=progress)
 
 
 def _contact_sheet(catalog: "ww.Catalog | ww.Gallery", photo: Path, hits: "list[ww.Hit]") -> "Image":

@@ -19,6 +19,7 @@ from whatwhere.errors import ImageError, needs_extra
 from whatwhere.image.io import pillow_limit, tiff
 from whatwhere.image.io.deep_colour import deep_colours, high_bytes_suffice, is_deep_colour
 from whatwhere.image.io.orientation import EXIF_ERRORS, exif_orientation
+from whatwhere.image.io.tiff import is_negative
 from whatwhere.image.picture import ImageLike, Picture, name_of
 
 MAX_PIXELS = 1_000_000_000
@@ -96,6 +97,24 @@ class Decoder:
     def format(self) -> str | None:
         """Pillow's name for the file's format. An array has none."""
         return getattr(self._raster, "format", None)
+
+    @property
+    def has_colour(self) -> bool:
+        """Whether it is stored in colour, even if all that it shows is grey."""
+        if isinstance(self._raster, np.ndarray):
+            return self._raster.ndim == 3 and self._raster.shape[2] >= 3
+        return Image.getmodebase(self._raster.mode) != "L"
+
+    @property
+    def has_16_bits(self) -> bool:
+        """Whether it is stored as unsigned 16-bit numbers that grow with the light. Ask before decoding."""
+        if isinstance(self._raster, np.ndarray):
+            return self._raster.dtype.char == "H"
+        if is_negative(self._raster):
+            return False
+        return self._raster.mode.startswith("I;16") or (
+            self._file is not None and is_deep_colour(self._raster)
+        )
 
     @pillow_limit.lifted()
     def decode(

@@ -15,6 +15,7 @@ from whatwhere.image.io.bit_depth import eight_bit_bands, flatten, non_zero
 from whatwhere.image.io.decoding import MAX_JPEG_REDUCTION, Decoder, Raster, size_of, stored_size
 from whatwhere.image.io.orientation import EXIF_ORIENTATIONS
 from whatwhere.image.picture import ImageLike, Picture, name_of
+from whatwhere.validation import check_positive_whole
 
 _IDENTITY = np.eye(3)
 _IDENTITY.flags.writeable = False
@@ -125,8 +126,8 @@ def load_mask(mask: ImageLike, picture: Picture) -> NDArray[np.bool_]:
     return used if picture.mask is None else used & picture.mask
 
 
-def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) -> Picture:
-    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
+def check_region(region: Sequence[float]) -> list[float]:
+    """The four edges of a valid region."""
     try:
         x0, y0, x1, y1 = box = np.array(region, float).reshape(4).tolist()
     except (TypeError, ValueError):
@@ -135,7 +136,12 @@ def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) 
         raise ArgumentError(
             f"region (x0, y0, x1, y1) must be finite with x0 < x1 and y0 < y1, got {region!r}"
         )
+    return box
 
+
+def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) -> Picture:
+    """A part of a photo as a picture of its own, from no more of the photo's pixels than it needs."""
+    x0, y0, x1, y1 = check_region(region)
     long_side = max(stored_size(image))
     extent = max(min(x1, long_side) - max(x0, 0), min(y1, long_side) - max(y0, 0), 1)
     side = math.ceil(long_side * _REGION_SIDE / extent)
@@ -154,8 +160,8 @@ def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) 
 
 def _check_sides(max_side: int | None, min_side: int | None) -> None:
     for name, side in ("max_side", max_side), ("min_side", min_side):
-        if side is not None and not (isinstance(side, (int, np.integer)) and side >= 1):
-            raise ArgumentError(f"{name} must be a whole number of at least 1, got {side!r}")
+        if side is not None:
+            check_positive_whole(name, side)
     if min_side is not None and max_side is not None and min_side > max_side:
         raise ArgumentError(f"min_side ({min_side}) must not exceed max_side ({max_side})")
 
