@@ -22,7 +22,7 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 import whatwhere as ww
-from calibration.prints import PHOTOS, new_design, recoloured, sibling
+from calibration.prints import PHOTOS, natural_photos, new_design, recoloured, sibling
 from calibration.wear import photographs
 from whatwhere.datasets import read_dataset
 from whatwhere.image import load
@@ -41,14 +41,6 @@ KINDS = {"pack": 0.3, "cover": 0.2, "card": 0.1, "form": 0.04, "code": 0.03, "ma
 WIDTH = 24
 PRINTS = 13_000
 EPOCHS = 15
-
-
-def natural_photos(data):
-    """Half of `belongings` (CC BY 4.0), and a campus from `panoramas` (MIT licence)."""
-    dataset = read_dataset(data / "belongings")
-    labels = sorted({label for shown in dataset.truth.values() for label in shown})[::2]
-    own = [photo for photo, shown in dataset.truth.items() if set(shown) <= set(labels)]
-    return own + sorted((data / "panoramas/CMU1").iterdir())
 
 
 def examples_of(seed):

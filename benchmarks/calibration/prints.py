@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from calibration.scenes import BACKGROUND_PHOTOS, OBJECT_PHOTOS, cutting, design
+from whatwhere.datasets import read_dataset
 
 _FONTS = (
     "DejaVuSans",
@@ -55,6 +56,14 @@ class Design(NamedTuple):
         for element in self.elements:
             _draw(canvas, element)
         return canvas
+
+
+def natural_photos(data):
+    """Half of `belongings` (CC BY 4.0), and a campus from `panoramas` (MIT licence)."""
+    dataset = read_dataset(data / "belongings")
+    labels = sorted({label for shown in dataset.truth.values() for label in shown})[::2]
+    own = [photo for photo, shown in dataset.truth.items() if set(shown) <= set(labels)]
+    return own + sorted((data / "panoramas/CMU1").iterdir())
 
 
 @cache

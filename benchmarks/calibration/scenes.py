@@ -18,7 +18,7 @@ BACKGROUND_PHOTOS = "brick", "grass", "gravel", "coins", "text", "hubble_deep_fi
 
 
 @cache
-def _photo(name):
+def sample_photo(name):
     return Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
 
 
@@ -28,7 +28,7 @@ def _colour(random):
 
 def cutting(random, names, size):
     """Part of a photo, swirled so that two cuttings of one photo are different pictures."""
-    photo = _photo(random.choice(names))
+    photo = sample_photo(random.choice(names))
     side = min(photo.size) * random.uniform(0.4, 1)
     x, y = random.uniform(0, np.subtract(photo.size, side))
     pixels = np.asarray(photo.resize(size, Image.Resampling.BICUBIC, box=(x, y, x + side, y + side)))

@@ -106,6 +106,17 @@ class QueryImage:
         picture = self._load(_FINE_SIDES, colour=False) if self.is_reduced else self._picture
         return Mipmap(picture.pixels, picture.to_original)
 
+    def is_searched(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which of the photo's (N, 2) `points` the mask leaves to be searched."""
+        if (mask := self._picture.mask) is None:
+            return np.ones(len(points), bool)
+        x, y = (
+            np.rint((points - self._picture.to_original[:2, 2]) / self._picture.to_original.diagonal()[:2])
+            .astype(int)
+            .T
+        )
+        return mask[y.clip(0, len(mask) - 1), x.clip(0, mask.shape[1] - 1)]
+
     def picture(self, side: int) -> Picture:
         """The photo in colour, about `side` pixels long."""
         return self._load((side // 2, side), colour=True)

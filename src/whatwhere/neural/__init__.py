@@ -1,6 +1,7 @@
 """Two small pretrained networks, run by ONNX Runtime: their weights, graphs and features.
 
-Importing this package loads neither ONNX Runtime nor the hub's client. ``docs/recognition/networks.md`` is the guide.
+Importing this package loads neither ONNX Runtime nor the hub's client. ``docs/recognition/networks.md`` is
+the guide.
 """
 
 from whatwhere.neural.backbones import dino_features, light_features

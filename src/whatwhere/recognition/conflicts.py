@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from whatwhere.geometry.transforms import jacobian
+from whatwhere.metrics.iou import box_iou
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.look_alikes import margin
 from whatwhere.recognition.options import ConflictOptions
@@ -32,7 +34,7 @@ def resolve_conflicts(query: Query) -> list[Hypothesis]:
     options = query.options.conflicts
     hypotheses = [
         *best_outlines(query.hypotheses),
-        *(each for each in query.hypotheses if each.basis != "outline"),
+        *query.of_basis("keypoints"),
     ]
     waiting = [each for each in hypotheses if each.pose_score >= options.min_competing_score]
     waiting.sort(key=lambda each: (-each.score if each.score >= SCORE_THRESHOLD else 0, -each.pose_score))
@@ -50,9 +52,25 @@ def resolve_conflicts(query: Query) -> list[Hypothesis]:
         pose_score = min(pose_score, max_score_for_size(math.sqrt(best.area)))
         found.append(replace(best, score=pose_score * best.exactness, pose_score=pose_score))
     found.sort(key=lambda each: -each.score)
-    return [
+    found = [
         each for at, each in enumerate(found) if not any(_is_other_part(a, each, options) for a in found[:at])
     ]
+    return _with_appearance(found, query)
+
+
+def _with_appearance(found: list[Hypothesis], query: Query) -> list[Hypothesis]:
+    """Add what the networks found in the regions that are still open.
+
+    A verified pose is more exact than a box, so it keeps its region. A look-alike gives way only to another
+    label, which then is the object that it resembles.
+    """
+    candidates = [each for each in query.of_basis("appearance") if each.pose_score >= SCORE_THRESHOLD]
+    for each in sorted(candidates, key=lambda each: -each.evidence.log_odds):
+        overlaps = box_iou([each.box], [other.box for other in found], over="smaller")[0]
+        others = list(compress(found, overlaps >= query.options.conflicts.max_box_overlap))
+        if all(each.is_exact and not other.is_exact and other.label != each.label for other in others):
+            found = [other for other in found if other not in others] + [each]
+    return sorted(found, key=lambda each: -each.score)
 
 
 def best_outlines(hypotheses: Sequence[Hypothesis]) -> list[OutlineHypothesis]:

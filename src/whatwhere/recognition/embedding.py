@@ -1,21 +1,34 @@
-"""What the networks make of a view. A catalog stores it as it is, and reads nothing into it."""
+"""What the networks make of a view, and of a part of a photo, so that the two can be compared.
 
-from typing import NamedTuple
+A catalog stores a view's `Embedding` as it is, and reads nothing into it.
+"""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from whatwhere import neural
+from whatwhere.geometry.points import box_of
 from whatwhere.image import load
 from whatwhere.recognition.reference import Reference
+from whatwhere.storage import decode_arrays, encode_arrays
+
+if TYPE_CHECKING:
+    from whatwhere.recognition.cell_grids import CellGrid, LightTemplate
 
 #: Raise this whenever `embed` changes. Catalogs then embed their pictures again.
-EMBEDDING_VERSION = 1
-VECTOR_SIZE = 384
+EMBEDDING_VERSION = 2
+#: A vector is DINOv2's class token, and then the mean of MobileNetV3's cells.
+CLASS_SIZE = 384
+VECTOR_SIZE = CLASS_SIZE + 64
 VECTOR_SCALE = 400
 
-_SIDE = 154
+_TEMPLATE_CELLS = 20, 32, 50  # The grid itself is a fourth size.
+_LIGHT_SHARE = 0.2  # of a vector's squared length
+_CELL_SCALE = 250  # A unit vector's parts fit a byte at this scale.
 
 
 class Embedding(NamedTuple):
@@ -23,10 +36,71 @@ class Embedding(NamedTuple):
     details: bytes  # under 29 KB
 
 
+class ViewAppearance(NamedTuple):
+    """The `details` of an embedding, ready for use."""
+
+    grid: "CellGrid"
+    templates: list["LightTemplate"]  # from the smallest to the largest
+    box: tuple[float, float, float, float]  # around the object, in the stored picture
+    keypoints: int
+    is_cut_out: bool  # whether the picture has a plain or transparent background
+
+
 def embed(reference: Reference) -> Embedding:
-    """DINOv2's class token of the stored picture."""
-    picture = Image.fromarray(load(reference.stored.jpeg, colour=True).pixels).convert("RGB")
-    rgb = np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))
-    token = neural.dino_features(rgb[None], layers=(12,))[0][0, 0]
-    vector = np.rint(token * (VECTOR_SCALE / np.linalg.norm(token)))
-    return Embedding(vector.clip(-127, 127).astype(np.int8), b"")
+    """Describe the object in a stored picture, without its margin."""
+    from whatwhere.recognition import cell_grids
+
+    picture = Image.fromarray(load(reference.stored.jpeg, colour=True).pixels)
+    mask = Image.new("L", picture.size)
+    ImageDraw.Draw(mask).polygon((reference.outline + 0.5).ravel().tolist(), 255)
+    box = box_of((reference.outline + 0.5).clip(0, picture.size))
+
+    def cut(cells: int) -> tuple[Image.Image, Image.Image]:
+        size = cell_grids.size_for((box[2] - box[0]) / (box[3] - box[1]), cells)
+        return picture.resize(size, Image.Resampling.BICUBIC, box), mask.resize(
+            size, Image.Resampling.BOX, box
+        )
+
+    grid, token = cell_grids.describe(*cut(cell_grids.GRID_CELLS), with_class=True)
+    arrays = {"dino": _quantised(grid.dino), "hues": grid.hues.astype(np.float16)}
+    arrays["facts"] = np.array(
+        [*np.subtract(box, 0.5), len(reference.features), reference.template.silhouette is not None],
+        np.float32,
+    )
+    templates = [cell_grids.light_template(*cut(cells)) for cells in _TEMPLATE_CELLS]
+    for at, template in enumerate([*templates, grid.light]):
+        arrays |= {
+            f"cells{at}": _quantised(template.cells),
+            f"weights{at}": template.weights.astype(np.float16),
+        }
+    vector = np.rint(vector_of(grid, token) * VECTOR_SCALE).clip(-127, 127).astype(np.int8)
+    return Embedding(vector, b"".join(encode_arrays(arrays)))
+
+
+def vector_of(grid: "CellGrid", token: NDArray[np.float32]) -> NDArray[np.float32]:
+    """One unit vector for a whole picture."""
+    parts = (
+        (token, 1 - _LIGHT_SHARE),
+        (np.einsum("rc,rcd->d", grid.light.weights, grid.light.cells), _LIGHT_SHARE),
+    )
+    return np.concatenate(
+        [part * (math.sqrt(share) / (float(np.linalg.norm(part)) + 1e-9)) for part, share in parts]
+    )
+
+
+@lru_cache(maxsize=256)
+def appearance_of(details: bytes) -> ViewAppearance:
+    from whatwhere.recognition.cell_grids import CellGrid, LightTemplate
+
+    arrays = {name: values.astype(np.float32) for name, values in decode_arrays(details).items()}
+    templates = [
+        LightTemplate(arrays[f"cells{at}"] / _CELL_SCALE, arrays[f"weights{at}"])
+        for at in range(len(_TEMPLATE_CELLS) + 1)
+    ]
+    left, top, right, bottom, keypoints, is_cut_out = arrays["facts"].tolist()
+    grid = CellGrid(arrays["dino"] / _CELL_SCALE, templates[-1], arrays["hues"])
+    return ViewAppearance(grid, templates, (left, top, right, bottom), int(keypoints), bool(is_cut_out))
+
+
+def _quantised(cells: NDArray[np.float32]) -> NDArray[np.int8]:
+    return np.rint(cells * _CELL_SCALE).clip(-127, 127).astype(np.int8)

@@ -72,6 +72,32 @@ class VerificationOptions:
 
 
 @dataclass(frozen=True)
+class AppearanceOptions:
+    """Which regions the networks look at."""
+
+    #: So many views have their templates correlated with the photo. A larger catalog shortlists them.
+    max_views: int = 40
+    #: The most pixels of the finest feature map's picture. A photo is enlarged up to `min_photo_side`, and as
+    #: far as it may be if a reference is smaller than `small_view_side`, as those of small parts are.
+    max_pixels: int = 770_000
+    max_enlargement: float = 1.75
+    min_photo_side: int = 750
+    small_view_side: int = 100
+    #: A peak of correlation must be this high, and overlap a higher one by less than this.
+    min_peak: float = 0.4
+    max_iou: float = 0.3
+    #: Regions are verified until there are so many, or until they stop reaching this score.
+    max_regions: int = 64
+    min_score_to_go_on: float = 0.12
+    #: Unless a region has this score, the whole photo is one too, and so is a keypoint pose of
+    #: `min_pose_score`.
+    confident_score: float = 0.9
+    min_pose_score: float = 0.002
+    #: From this agreement of edges on, the object is a flat print, and is tested for contradictions.
+    min_flat_agreement: float = 0.45
+
+
+@dataclass(frozen=True)
 class ConflictOptions:
     """How hypotheses that claim one region are decided between."""
 
@@ -89,6 +115,8 @@ class ConflictOptions:
     extent_weight: float = 6.0
     #: A textureless view with so many keypoints is placed by them, where its outline finds it too.
     min_keypoints_over_outline: int = 100
+    #: A box by appearance is suppressed by a better one that shares this much of the smaller of the two.
+    max_box_overlap: float = 0.55
     #: Whether two faces of a box, or two partly agreeing planes of a building, count as one instance.
     merges_planes: bool = True
     max_agreement_of_planes: float = 0.6
@@ -101,6 +129,7 @@ class Options:
     schedule: ScheduleOptions = ScheduleOptions()
     proposal: ProposalOptions = ProposalOptions()
     verification: VerificationOptions = VerificationOptions()
+    appearance: AppearanceOptions = AppearanceOptions()
     conflicts: ConflictOptions = ConflictOptions()
 
 

@@ -14,6 +14,7 @@ from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.conflicts import resolve_conflicts
 from whatwhere.recognition.detections import detections_of
 from whatwhere.recognition.protocols import Query, Stage
+from whatwhere.recognition.sources.appearance import AppearanceSource
 from whatwhere.recognition.sources.keypoints import KeypointSource, RectifiedSource, confident
 from whatwhere.recognition.sources.outlines import OutlineSource
 from whatwhere.recognition.store import ReferenceStore
@@ -23,7 +24,7 @@ from whatwhere.results import Detection
 def _may_show_more(query: Query) -> bool:
     """False for a photo that is clearly of one large object, with no hint of another beside it."""
     options, hypotheses = query.options.schedule, query.of_basis("keypoints")
-    if any(name == FINE.name for name, _ in query.results) or not (sure := confident(query, hypotheses)):
+    if not (sure := confident(query, hypotheses)):
         return True
     main = max(sure, key=lambda each: each.area)
     centres = np.array([each.centre for each in hypotheses if each.score >= options.min_other_score])
@@ -37,7 +38,7 @@ def _has_found_nothing(query: Query) -> bool:
 def _may_show_small_objects(query: Query) -> bool:
     areas = [each.area for each in query.accepted() if each.basis == "keypoints"]
     limit = query.options.schedule.small_object_area * query.area
-    return min(areas, default=0) < limit and _may_show_more(query)
+    return min(areas, default=0) < limit and any(name == FINE.name for name, _ in query.results)
 
 
 #: Textureless objects. This does nothing for a catalog that has none.
@@ -63,8 +64,23 @@ TILES = Stage("tiled", KeypointSource(lambda photo: photo.tiles(), max_candidate
 FINE_OUTLINES = Stage("outlines", OutlineSource(side=3000, only_if_reduced=True), _has_found_nothing)
 #: The photo warped by each uncertain pose of the stage before, and matched again, for solids and poor poses.
 RECTIFIED = Stage("rectified", RectifiedSource())
+#: Pretrained networks, for crumpled packs, logos and solids. This does nothing for a catalog without
+#: embeddings.
+APPEARANCE = Stage("appearance", AppearanceSource(), _may_show_more)
 
-STAGES = OUTLINES, COARSE, RECTIFIED, FINE, RECTIFIED, AFFINE, RECTIFIED, TILES, RECTIFIED, FINE_OUTLINES
+STAGES = (
+    OUTLINES,
+    COARSE,
+    RECTIFIED,
+    FINE,
+    RECTIFIED,
+    AFFINE,
+    RECTIFIED,
+    TILES,
+    RECTIFIED,
+    FINE_OUTLINES,
+    APPEARANCE,
+)
 
 
 def run_stages(query: Query, stages: Sequence[Stage] = STAGES, thorough: bool = False) -> Query:

@@ -89,7 +89,7 @@ class Reference:
     @cached_property
     def outline(self) -> NDArray[np.float64]:
         """The (N, 2) polygon around the object, clockwise."""
-        if (silhouette := self.template.silhouette()) is None:
+        if (silhouette := self.template.silhouette) is None:
             return outline(np.eye(3), self.size)
         return transform_points(silhouette[1], outline_of(silhouette[0]))
 

@@ -19,6 +19,9 @@ from whatwhere.verification.reference_template import ScaledTemplate
 
 CELL_SIDE = 8  # pixels
 FEATURE_COUNT = 39
+#: Where some of the features stand: the share of a cell that is seen, and the reference's detail and chroma
+#: there.
+SEEN, DETAIL, CHROMA = 0, 1, 18
 
 _BLOCK_SIDE = CELL_SIDE // 2
 _VEIL_PRIOR = 0.15  # how firmly the veil of glare is taken to be grey
@@ -37,7 +40,7 @@ def cell_features(
 ) -> NDArray[np.float32]:
     """(rows, columns, `FEATURE_COUNT`) for the cells of `frame`, with the reference at `matrix` in the photo.
 
-    The first feature is the share of the cell that is seen. All are 0 where that is.
+    All are 0 in a cell that is not seen.
     """
     to_photo = matrix @ frame.to_reference
     known = reference.greys.view(frame.to_reference, frame.size)[0]

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry.points import transform_points
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.image.resample.mipmap import Mipmap
-from whatwhere.verification.cell_features import CELL_SIDE, Channels, cell_features
+from whatwhere.verification.cell_features import CELL_SIDE, CHROMA, DETAIL, SEEN, Channels, cell_features
 from whatwhere.verification.edge_cells import MARGIN
 from whatwhere.verification.reference_template import ReferenceTemplate
 from whatwhere.verification.refine import refine_at
@@ -32,6 +32,15 @@ MAX_SIDE_OF_FINE_PRINT = 400
 DILATIONS = 1, 2, 4
 
 _MAX_ENLARGEMENT = 1.25
+# Log odds that are added to the network's. Documents and codes are nearly all look-alikes of one another. A
+# picture full of detail, such as a painting, a cover or a street, seldom has one, and light and editions
+# change it most.
+_PRIOR = -0.4
+_PRIOR_OF_CODES = 1.2
+_PRIOR_OF_PICTURES = -3.2
+_RICH_CELLS = 140, 180  # of detail, between which a print becomes such a picture
+_MIN_CODE_CELLS = 100
+_MAX_CODE_CHROMA = 0.05
 
 
 class Contradiction(NamedTuple):
@@ -56,12 +65,35 @@ def features_at(
     return cell_features(frame, Channels(template.greys, colours), photo, matrix), matrix @ frame.to_reference
 
 
-def contradiction_of(features: NDArray[np.float32], to_photo: NDArray[np.float64]) -> Contradiction:
+def contradiction_of(
+    template: ReferenceTemplate, features: NDArray[np.float32], to_photo: NDArray[np.float64]
+) -> Contradiction:
     """Judge what `features_at` gives."""
     log_odds, cell_log_odds = run_network(features, _weights())
     first_corners = np.argwhere(cell_log_odds > 0)[:, ::-1] * CELL_SIDE + (MARGIN - 0.5)
     corners = first_corners[:, None] + CELL_SIDE * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-    return Contradiction(log_odds, transform_points(to_photo, corners.reshape(-1, 2)).reshape(-1, 4, 2))
+    return Contradiction(
+        log_odds + _prior(template, features),
+        transform_points(to_photo, corners.reshape(-1, 2)).reshape(-1, 4, 2),
+    )
+
+
+def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
+    """How much likelier look-alikes are for this kind of reference than in training, where they were half."""
+    seen, detail, chroma = (features[..., index] for index in (SEEN, DETAIL, CHROMA))
+    cells = float(np.vdot(seen, detail))
+    if template.is_fine_print or (
+        cells > _MIN_CODE_CELLS
+        and np.vdot(seen, chroma) < _MAX_CODE_CHROMA * seen.sum()
+        and template.is_two_tone
+    ):
+        return _PRIOR_OF_CODES
+    richness = (
+        0
+        if template.silhouette
+        else min(max((cells - _RICH_CELLS[0]) / (_RICH_CELLS[1] - _RICH_CELLS[0]), 0), 1)
+    )
+    return _PRIOR + richness * (_PRIOR_OF_PICTURES - _PRIOR)
 
 
 def run_network(

@@ -20,6 +20,7 @@ _MAX_PAPER_SHARE = 0.45  # of an object on a backdrop, that may have the backdro
 _BLANK = 12 * GREY_STEP  # from the paper's grey
 _MIN_BLANK_SHARE = 0.55
 _MIN_VARIATION_GAIN = 1.9
+_MAX_MIDDLE_SHARE = 0.1  # of the pixels of a two-tone picture
 _MIN_AUTOCORRELATION = 0.75  # of the edges, at a shift by which the picture counts as repeating
 
 
@@ -72,6 +73,7 @@ class ReferenceTemplate:
         left, top, right, bottom = self.box
         return math.sqrt((right - left) * (bottom - top))
 
+    @cached_property
     def silhouette(self) -> tuple[NDArray[np.bool_], NDArray[np.float64]] | None:
         """The object's own pixels, and the map from them to the original. None if it fills the picture.
 
@@ -88,6 +90,13 @@ class ReferenceTemplate:
             ):
                 return None
         return None if foreground is None else (foreground, picture.to_original)
+
+    @cached_property
+    def is_two_tone(self) -> bool:
+        """Whether nearly all of it is either dark or light, as a code is."""
+        greys = self._picture.pixels[::3, ::3]
+        low, high = int(greys.min()), int(greys.max())
+        return bool(np.mean(abs(greys - (low + high) / 2) < 0.25 * (high - low)) < _MAX_MIDDLE_SHARE)
 
     @cached_property
     def is_fine_print(self) -> bool:

@@ -68,7 +68,6 @@ class PoseEvidence(NamedTuple):
 # The bias, and a weight for each measure.
 FROM_EDGES = -7.99, PoseEvidence(1.89, 0.98, 0.84, 5.71, 2.5, -0.74)
 WITH_COLOURS = -6.15, PoseEvidence(1.55, 1.07, 2.04, 0.94, 1.97, -1.31, 3.62, 3.61)
-EXACTNESS = 1.0, 1.0
 
 
 def is_partial_match(comparison: Comparison, evidence: PoseEvidence, on_plane: int, off_plane: int) -> bool:
@@ -79,12 +78,6 @@ def is_partial_match(comparison: Comparison, evidence: PoseEvidence, on_plane: i
     is_solid = off_plane > 0.1 * on_plane and comparison.loose_agreement >= comparison.agreement + 0.1
     is_alone = evidence.remainder < _ENOUGH_REMAINDER and comparison.agreement < 0.5
     return on_plane + off_plane >= _ENOUGH_MATCHES and is_alone and not is_solid
-
-
-def exactness(log_odds_of_contradiction: float) -> float:
-    """How likely something that agrees with a reference is to be the object itself, and no look-alike."""
-    bias, slope = EXACTNESS
-    return 1 / (1 + math.exp(min(slope * log_odds_of_contradiction - bias, 50)))
 
 
 def max_score_for_size(side: float) -> float:

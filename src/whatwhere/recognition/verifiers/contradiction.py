@@ -13,7 +13,10 @@ from whatwhere.verification.contradiction import (
     contradiction_of,
     features_at,
 )
-from whatwhere.verification.score import exactness
+
+_SLOPE = (
+    1.5  # Real photos are surer cases than the made-up ones, in which many differences are barely visible.
+)
 
 _Hypothesis = TypeVar("_Hypothesis", bound=Hypothesis)
 
@@ -35,7 +38,6 @@ def check_contradictions(query: Query, hypothesis: _Hypothesis) -> _Hypothesis:
     features = features_at(
         template, reference.colours, Channels(greys, colours), hypothesis.comparison.matrix, max_side
     )
-    contradiction = contradiction_of(*features)
-    return replace(
-        hypothesis, score=hypothesis.score * exactness(contradiction.log_odds), contradiction=contradiction
-    )
+    contradiction = contradiction_of(template, *features)
+    exactness = 1 / (1 + math.exp(min(_SLOPE * contradiction.log_odds, 50)))
+    return replace(hypothesis, score=hypothesis.score * exactness, contradiction=contradiction)

@@ -1,0 +1,207 @@
+"""Naming a region of a photo by its appearance, and scoring that name."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from whatwhere.geometry import transform_points
+from whatwhere.geometry.points import box_of
+from whatwhere.image import Picture
+from whatwhere.image.resample.mipmap import channels_of
+from whatwhere.metrics.iou import box_iou
+from whatwhere.recognition.cell_grids import GRID_CELLS, GridMatcher, describe, size_for, uniformity
+from whatwhere.recognition.embedding import ViewAppearance
+from whatwhere.recognition.hypothesis import Hypothesis
+from whatwhere.recognition.protocols import Query
+from whatwhere.recognition.template_correlation import TemplatePeaks
+from whatwhere.recognition.verifiers.contradiction import check_contradictions
+from whatwhere.simd import in_parallel
+from whatwhere.verification.colour import view_colours
+from whatwhere.verification.comparison import compare
+from whatwhere.verification.refine import verify
+from whatwhere.verification.score import SCORE_THRESHOLD, max_score_for_size
+
+_UNRELATED = 0.2  # the similarity that an unrelated reference reaches
+_SAME_KIND = (
+    0.26  # and another thing of the same kind. It stands in for the labels that a tiny catalog lacks.
+)
+_MIN_OTHER_LABELS = 3
+_MAX_MARGIN = 0.12
+_MAX_SCORE = 0.98  # Appearance cannot rule out another thing that looks the same.
+_SAME_PEAK = 0.45  # the IoU with a region from which a peak may give its box
+_PLAUSIBLE = 0.3, 0.02  # the similarity and margin of a region that counts as company
+
+
+class AppearanceEvidence(NamedTuple):
+    """The measures of a region. Those of the reference say how high a similarity chance gives it."""
+
+    similarity: float  # to the best reference
+    margin: float  # over the best reference of another label, capped
+    crowding: float  # the mean similarity of the next five labels
+    uniformity: float  # the squared length of the reference's mean cell. A uniform thing resembles much.
+    texture: float  # the log of the reference's keypoints, about 0 for 200. A rich one resembles little.
+    is_cut_out: float  # 1 if the reference has no background. Its cells then differ from those in any photo.
+    has_keypoints: float  # 1 if the likeliest keypoint pose in the photo, though too weak, has this label too
+    company: float = 0  # the log of how many other regions are plausible, as on a shelf of known things
+
+    @property
+    def log_odds(self) -> float:
+        return BIAS + sum(weight * value for weight, value in zip(WEIGHTS, self, strict=True))
+
+    @property
+    def score(self) -> float:
+        return 1 / (1 + math.exp(-self.log_odds))
+
+    @property
+    def weakest(self) -> str:
+        return (
+            "looks like another object too"
+            if self.margin < 0.03 < self.similarity - 0.3
+            else "looks different"
+        )
+
+
+#: Set by hand on half of the objects of each real set. ``docs/benchmarks.md`` shows the calibration on the
+#: others.
+BIAS, WEIGHTS = -13.0, AppearanceEvidence(32, 14, -8, -15, 0.8, 2.7, 1.2, 0.4)
+
+
+@dataclass(frozen=True, eq=False)
+class AppearanceHypothesis(Hypothesis):
+    """It has no matches, and its pose only lays the reference's box onto a region."""
+
+    basis: ClassVar[str] = "appearance"
+
+    evidence: AppearanceEvidence
+
+    @property
+    def measures(self) -> str:
+        return f"its appearance is {self.evidence.similarity:.0%} alike, {self.evidence.margin:.0%} more than any other's"
+
+    def is_mirror_of(self, other: Hypothesis, flip: NDArray[np.float64]) -> bool:
+        return bool(box_iou([box_of(transform_points(flip, self.corners))], [other.box])[0, 0] > _SAME_PEAK)
+
+    def clearly_beats(self, other: Hypothesis) -> bool:
+        """Never, since the networks hardly tell a thing from its mirror image."""
+        return False
+
+
+class AppearanceVerifier:
+    """Compares regions of one photo with some `views`, whose templates have given `peaks`."""
+
+    def __init__(
+        self, query: Query, picture: Picture, views: dict[int, ViewAppearance], peaks: TemplatePeaks
+    ) -> None:
+        self._query, self._colours, self._peaks = query, channels_of(picture), peaks
+        self._ids, self._views = list(views), list(views.values())
+        self._labels = list(map(query.store.label, views))
+        likeliest = max(query.of_basis("keypoints"), key=lambda each: each.evidence.log_odds, default=None)
+        self._keypoint_label = (
+            likeliest.label
+            if likeliest and likeliest.pose_score >= query.options.appearance.min_pose_score
+            else None
+        )
+        self._matcher = GridMatcher([each.grid for each in self._views])
+
+    def verify_box(self, box: NDArray[np.float64]) -> AppearanceHypothesis:
+        """Name an upright region."""
+        return self._verify(_from_unit_square(box), (box[2] - box[0]) / (box[3] - box[1]), box)
+
+    def verify_pose(self, hypothesis: Hypothesis) -> AppearanceHypothesis:
+        """Name the region where keypoints have placed a reference, turned as that is."""
+        left, top, right, bottom = box = hypothesis.reference.template.box
+        return self._verify(
+            hypothesis.comparison.matrix @ _from_unit_square(box), (right - left) / (bottom - top)
+        )
+
+    def concluded(self, hypotheses: list[AppearanceHypothesis]) -> list[Hypothesis]:
+        """All hypotheses of the photo, scored in each other's company, and tested for contradictions."""
+        boxes = [
+            each.box
+            for each in hypotheses
+            if each.evidence.similarity > _PLAUSIBLE[0] and each.evidence.margin > _PLAUSIBLE[1]
+        ]
+        boxes += [each.box for each in self._query.accepted()]
+
+        def conclude(hypothesis: AppearanceHypothesis) -> Hypothesis:
+            company = np.count_nonzero(box_iou([hypothesis.box], boxes) < 0.02)
+            evidence = hypothesis.evidence._replace(company=math.log(1 + company))
+            score = min(evidence.score, max_score_for_size(math.sqrt(hypothesis.area)), _MAX_SCORE)
+            scored = replace(hypothesis, evidence=evidence, pose_score=score, score=score)
+            return self._checked(scored) if score >= SCORE_THRESHOLD else scored
+
+        return list(in_parallel(conclude, hypotheses))
+
+    def _verify(
+        self, to_photo: NDArray[np.float64], aspect: float, box: NDArray[np.float64] | None = None
+    ) -> AppearanceHypothesis:
+        """`to_photo` maps the unit square onto the region."""
+        query, size = self._query, size_for(aspect, GRID_CELLS)
+        from_crop = np.array([[1 / size[0], 0, 0.5 / size[0]], [0, 1 / size[1], 0.5 / size[1]], [0, 0, 1]])
+        rgb = np.moveaxis(view_colours(self._colours, to_photo @ from_crop, size) + 0.5, 0, 2).clip(0, 255)
+        similarities = self._matcher.similarities(describe(Image.fromarray(rgb.astype(np.uint8)))[0])
+        best = int(similarities.argmax())
+        if box is not None:
+            to_photo = _from_unit_square(self._box_of(best, box))
+        view, reference = self._ids[best], query.store.reference(self._ids[best])
+        matrix = to_photo @ np.linalg.inv(_from_unit_square(self._views[best].box))
+        evidence = self._evidence(similarities, best)
+        comparison = compare(reference.template.scaled(54), query.photo.greys, matrix)
+        nothing = np.empty((0, 2))
+        return AppearanceHypothesis(
+            view,
+            query.store.label(view),
+            query.store.nth(view),
+            reference,
+            nothing.astype(np.float32),
+            nothing,
+            comparison,
+            evidence,
+            evidence.score,
+            evidence.score,
+        )
+
+    def _box_of(self, best: int, region: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Where the winning reference's own templates place it in a region that another's may have proposed."""
+        own = np.flatnonzero(self._peaks.references == best)
+        near = own[box_iou(self._peaks.boxes[own], region[None])[:, 0] > _SAME_PEAK]
+        if not len(near):
+            return region
+        weights = np.exp(15 * (self._peaks.scores[near] - self._peaks.scores[near].max()))
+        return weights @ self._peaks.boxes[near] / weights.sum()
+
+    def _evidence(self, similarities: NDArray[np.float32], best: int) -> AppearanceEvidence:
+        view, label, similarity = self._views[best], self._labels[best], float(similarities[best])
+        of_labels = {
+            self._labels[at]: max(float(similarities[at]), _UNRELATED) for at in np.argsort(similarities)
+        }
+        others = [value for other, value in of_labels.items() if other != label]
+        others = sorted(others + [_SAME_KIND] * (_MIN_OTHER_LABELS - len(others)), reverse=True)
+        return AppearanceEvidence(
+            similarity,
+            margin=min(similarity - others[0], _MAX_MARGIN),
+            crowding=float(np.mean(others[:5])),
+            uniformity=uniformity(view.grid),
+            texture=math.log((view.keypoints + 50) / 250),
+            is_cut_out=view.is_cut_out,
+            has_keypoints=label == self._keypoint_label,
+        )
+
+    def _checked(self, hypothesis: AppearanceHypothesis) -> Hypothesis:
+        """If the reference also fits as a flat print, the photo must not contradict it."""
+        query = self._query
+        flat = verify(
+            hypothesis.reference.template, query.photo.greys, hypothesis.comparison.matrix, is_rough=True
+        )
+        if flat.agreement < query.options.appearance.min_flat_agreement:
+            return hypothesis
+        return check_contradictions(query, replace(hypothesis, comparison=flat))
+
+
+def _from_unit_square(box: NDArray[np.float64] | tuple[float, float, float, float]) -> NDArray[np.float64]:
+    left, top, right, bottom = box
+    return np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
