@@ -110,3 +110,12 @@ def test_saving(suffix, mode, tmp_path):
     with Image.open(tmp_path / f"out.{suffix}") as saved:
         assert saved.mode == mode
         assert abs(np.asarray(saved, int)[..., :3] - panorama.image)[panorama.mask].mean() < 7
+
+
+def test_one_layout_in_opposite_colours_is_no_overlap():
+    grey = scenery()[:240, :320, 1].astype(float)
+    tint = np.where(np.arange(320) < 160, 40, -40)[:, None] * np.array([1, -0.5, 0])
+    one, other = ((grey[..., None] + sign * tint).clip(0, 255).astype(np.uint8) for sign in (1, -1))
+    with pytest.raises(ww.ImageError) as refusal:
+        ww.stitch([one[:, :310], other[:, 10:]])
+    assert any("colours differ" in note for note in refusal.value.__notes__)

@@ -154,3 +154,9 @@ def test_masked_correlation_finds_the_shift_either_way():
     )
     assert likely_shifts(a, b, 1).tolist() == [[24, 14]]
     assert likely_shifts(b, a, 1).tolist() == [[-24, -14]]
+
+
+def test_a_header_that_appears_on_scrolling_is_left_out():
+    tops = 0, 300, 620
+    shots, page = screenshots(15, tops, header=0)
+    np.testing.assert_array_equal(ww.stitch([shots[0], *screenshots(15, tops)[0][1:]]).image, page)

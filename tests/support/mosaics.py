@@ -48,7 +48,7 @@ def screenshots(seed, tops, header=50, footer=40, *, side_bar=0, button=False):
     _write(ImageDraw.Draw(page), random, (side_bar + 12, 4, 340 - side_bar, page.height), 21, "black")
 
     def framed(part):
-        pen, fixed, bottom = ImageDraw.Draw(part), np.random.default_rng(0), part.height
+        pen, bottom = ImageDraw.Draw(part), part.height
         for box, ground, ink in (
             ((0, 0, side_bar, bottom), (220, 230, 220), "black"),
             ((0, 0, 360, header), (30, 70, 140), "white"),
@@ -56,7 +56,13 @@ def screenshots(seed, tops, header=50, footer=40, *, side_bar=0, button=False):
         ):
             if box[2] > box[0] and box[3] > box[1]:
                 part.paste(ground, box)
-                _write(pen, fixed, (4, box[1] + 4, box[2], min(box[3], box[1] + 200)), 18, ink)
+                _write(
+                    pen,
+                    np.random.default_rng(ground),
+                    (4, box[1] + 4, box[2], min(box[3], box[1] + 200)),
+                    18,
+                    ink,
+                )
         if button:
             pen.ellipse((290, bottom - footer - 60, 336, bottom - footer - 14), (200, 30, 90))
         return np.asarray(part)

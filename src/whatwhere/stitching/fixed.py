@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from whatwhere.verification.static_regions import static_bars, static_mask
 
+_MAX_BAR = 0.3  # of the side, if a picture lacks it
 _MAX_SAMPLES = 8  # pictures
 
 
@@ -20,11 +21,21 @@ class Fixed(NamedTuple):
 def find_fixed(pictures: list[NDArray[np.uint8]], samples: int = _MAX_SAMPLES) -> Fixed | None:
     """From up to `samples` grey pictures, spread evenly over the list."""
     chosen = pictures[:: -(-len(pictures) // samples)]
-    if (mask := static_mask(chosen)) is None:
+    if len({pixels.shape for pixels in pictures}) > 1:
         return None
-    (top, bottom, left, right), bars = static_bars(chosen), np.ones_like(mask)
+    mask, sides = static_mask(chosen), np.array(static_bars(chosen))
+    # A header often appears only once the page has scrolled, so one picture may lack a bar.
+    for at in range(len(chosen)) if len(chosen) > 2 else ():
+        others = np.array(static_bars(chosen[:at] + chosen[at + 1 :]))
+        if (others < _MAX_BAR * np.repeat(chosen[0].shape, 2)).all():
+            sides = np.where(sides > 0, sides, others)
+    if mask is None and not sides.any():
+        return None
+    (top, bottom, left, right), bars = sides, np.ones(chosen[0].shape, bool)
     bars[top : len(bars) - bottom, left : bars.shape[1] - right] = False
-    return Fixed(mask, bars)
+    if mask is None and bars.mean() > _MAX_BAR * 2:  # Next to nothing moves.
+        return None
+    return Fixed(bars if mask is None else mask | bars, bars)
 
 
 def stretched_to(mask: NDArray, shape: tuple[int, ...]) -> NDArray:

@@ -30,7 +30,10 @@ from whatwhere.stitching.graph.spanning_tree import connected_components
 from whatwhere.stitching.inputs import InputImage, without_fixed
 from whatwhere.verification.symmetric_comparison import MANY_MATCHES
 
-_SHIFT_ERROR = 0.0015  # half diagonals, by which a pair's matches may differ from one shift
+_SHIFT_ERROR, _MIN_SHIFT_ERROR = (
+    0.0015,
+    0.7,
+)  # half diagonals and pixels, by which a pair's matches may differ from one shift
 _STACKED = 0.005  # half diagonals, by which the matches of photos that lie on one another move
 _THUMBNAIL_SAMPLES = 4
 _EXACT_CORRELATION = 0.98
@@ -61,6 +64,12 @@ def place(photos: list[InputImage], model: str, verdicts: PairVerdicts) -> Place
         graph = _past_fixed(graph, fixed, size, verdicts)
     if model != "rotation" and (placement := _by_shifts(photos, graph, size, verdicts)):
         return placement
+    if (
+        fixed is not None and fixed.bars.any()
+    ):  # On a screen, a few matches that correlation refused are chance.
+        graph.pairs = [pair for pair in graph.pairs if len(pair.points) >= MANY_MATCHES]
+        verdicts.forget_joins()
+        graph.report()
     if not graph.pairs and len(photos) > 1:
         error = ImageError(_no_overlap(photos))
         for line in verdicts.lines([]):
@@ -100,7 +109,11 @@ def _shift_of(graph: MatchGraph, pair: ImagePair) -> NDArray[np.float64] | None:
     shifts = transform_points(np.linalg.inv(first.to_centred), pair.points[:, :2])
     shifts -= transform_points(np.linalg.inv(second.to_centred), pair.points[:, 2:])
     shift = np.median(shifts, axis=0)
-    return shift if np.median(np.hypot(*(shifts - shift).T)) < _SHIFT_ERROR * first.radius else None
+    return (
+        shift
+        if np.median(np.hypot(*(shifts - shift).T)) < max(_SHIFT_ERROR * first.radius, _MIN_SHIFT_ERROR)
+        else None
+    )
 
 
 def _by_shifts(
@@ -124,7 +137,9 @@ def _by_shifts(
     verdicts.forget_joins()
     mosaic = ShiftMosaic(frames, verdicts)
     known = ((numbers[a], numbers[b], shift) for (a, b), shift in shifts.items())
-    mosaic.follow({(min(a, b), max(a, b)): shift if a < b else -shift for a, b, shift in known})
+    is_overruled = mosaic.follow(
+        {(min(a, b), max(a, b)): shift if a < b else -shift for a, b, shift in known}
+    )
     if not mosaic.is_whole:
         mosaic.search()
     sizes = Counter(mosaic.groups.tolist())
@@ -138,7 +153,7 @@ def _by_shifts(
     has_bars = frames.fixed is not None and frames.fixed.bars.any()
     is_stacked = any(map(_is_stacked, graph.pairs)) and any(abs(link.shift).max() > 2 for link in measured)
     is_weak = all(len(pair.points) < MANY_MATCHES for pair in graph.pairs)
-    is_better = are_exact or has_bars or is_stacked or is_weak
+    is_better = are_exact or has_bars or is_stacked or is_weak or is_overruled
     if len(members) < max(_largest(graph) + (not is_better), 2):
         verdicts.forget_joins()
         graph.report()

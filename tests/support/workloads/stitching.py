@@ -32,7 +32,9 @@ def rendering(draw):
     estimate = CameraEstimate("flat", Cameras(to_scene, np.zeros(3)), [], 0)
     canvas, _, boxes = lay_out(photos, estimate, "plane", CanvasLimits(1, None, 1e6))
     warps = [PhotoWarp(matrix, 0, np.full((3, 7), 0.02), 0.5) for matrix in to_scene]
-    pixels = render(photos, warps, canvas, Seams(photos, warps, canvas, boxes), 1e8, lambda *_: None)
+    pixels = render(
+        photos, warps, canvas, Seams(photos, warps, canvas, boxes, [None] * 3), 1e8, lambda *_: None
+    )
     return {"pixels": pixels / 4, "box": full_box(pixels, False)}
 
 

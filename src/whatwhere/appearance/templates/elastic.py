@@ -17,8 +17,11 @@ _STEP_COST = 0.15  # of skipping or repeating a column, as a share of the varian
 
 def elastic_score(
     template: CorrelationTemplate, window: NDArray[np.uint8], normalised: bool, either_sign: bool
-) -> float:
-    """The best score in a `window` that has a margin on every side of the template's rigid match."""
+) -> tuple[float, NDArray[np.float64]]:
+    """The best score in a `window` that has a margin on every side of the template's rigid match.
+
+    With it comes the (x, y) by which the match's outline has moved from there.
+    """
     height, width = template.pixels.shape
     top, left = (len(window) - height) // 2, (window.shape[1] - width) // 2
     weights = (
@@ -35,7 +38,11 @@ def elastic_score(
         columns = _aligned(own, weights, values[rows])
         rows = _aligned(own.T, weights.T, values[:, columns].T)
     score = template.scores(window[np.ix_(rows, columns)], normalised).item()
-    return abs(score) if either_sign else score
+    moved = np.array([columns[0] + columns[-1] - width + 1, rows[0] + rows[-1] - height + 1]) / 2 - (
+        left,
+        top,
+    )
+    return abs(score) if either_sign else score, moved
 
 
 def _aligned(own: NDArray, weights: NDArray, values: NDArray) -> NDArray[np.int64]:

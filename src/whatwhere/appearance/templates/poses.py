@@ -138,13 +138,14 @@ class PoseSearch:
         template = CorrelationTemplate(_smoothed(large.pixels, sigma), large.mask)
         size = np.array(large.pixels.shape[::-1])
         step, margin = posed.pixels.shape[::-1] / size, np.array([1 + round(_MAX_DRIFT * size[0]), _MAX_RISE])
+        last = np.subtract(self._planes[0].shape, posed.pixels.shape)[::-1]
         scored, failures = [], 0
         for x, y, _, plane in [] if template.is_flat else peaks.tolist():
             start = np.array([x, y]) - 0.5 - margin * step
             box, outer = np.r_[start, start + (size + 2 * margin) * step], tuple((size + 2 * margin).tolist())
             window = _smoothed(cut(self._planes[int(plane)], box, outer), sigma)
-            score = elastic_score(template, window, self._normalised or self._is_glyph, self._is_glyph)
-            scored.append((x, y, 1 - _DOUBT * (1 - score)))
+            score, moved = elastic_score(template, window, self._normalised or self._is_glyph, self._is_glyph)
+            scored.append((*(np.array([x, y]) + moved * step).clip(0, last), 1 - _DOUBT * (1 - score)))
             failures = 0 if scored[-1][2] >= self._min_score else failures + 1
             if failures > _MAX_FAILURES:
                 break

@@ -23,6 +23,7 @@ from whatwhere.stitching.inputs import InputImage
 _TIER = 2**14  # Depths of bars, of other fixed things and of the scene each span so much.
 _FADE = 0.15 * _TIER
 _BAND_PIXELS = 2**18
+_INK_SIDE = 5  # pixels, which take in a letter's soft edge
 _SAME = 12  # 255ths, by which compression changes a pixel
 
 
@@ -155,7 +156,10 @@ def _without_repeated_bars(
     axis, bars = int(box.top == first_box.top), stretched_to(fixed.bars, values.shape)
     if not (is_along := bars.all(axis=axis, keepdims=True)).any():
         return values
-    is_same = abs(values.astype(np.int32) - first).max(axis=2) <= _SAME * white / 255
-    is_repeated = is_along & is_same & ~bars.all(axis=1 - axis, keepdims=True)
     ground = np.quantile(first, 0.5, axis=axis, keepdims=True, method="lower")
+    is_same, is_ground = (
+        abs(first.astype(np.int32) - each).max(axis=2) <= _SAME * white / 255 for each in (values, ground)
+    )
+    in_bar = is_along & is_same & ~bars.all(axis=1 - axis, keepdims=True)
+    is_repeated = in_bar & ndimage.maximum_filter(in_bar & ~is_ground, _INK_SIDE)
     return np.where(is_repeated[..., None], ground, values)

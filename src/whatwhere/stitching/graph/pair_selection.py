@@ -21,7 +21,7 @@ _MAX_EXHAUSTIVE = 7  # photos, up to which every pair is compared
 _NEIGHBOURS = 5  # that each photo of a larger set is compared with at first
 _RANKED = 200  # photos that the inverted file returns
 _MERGING_ROUNDS = 4
-_VOCABULARY_SAMPLE = 2**15  # descriptors
+_VOCABULARY_SAMPLE, _SAMPLE_A_PHOTO = 2**15, 250  # descriptors
 _FEW_KEYPOINTS = 400
 
 IndexPair: TypeAlias = tuple[int, int]
@@ -124,7 +124,8 @@ def _rankings(photos: list[InputImage]) -> list[list[int]]:
     sample = np.concatenate([photo.features.descriptors for photo in photos])
     if not len(sample):
         return [[] for _ in photos]
-    vocabulary = Vocabulary.train(np.ascontiguousarray(sample[:: len(sample) // _VOCABULARY_SAMPLE + 1]))
+    size = min(_VOCABULARY_SAMPLE, _SAMPLE_A_PHOTO * len(photos))
+    vocabulary = Vocabulary.train(np.ascontiguousarray(sample[:: len(sample) // size + 1]))
     unplaced = (replace(photo.features, points=np.zeros_like(photo.features.points)) for photo in photos)
     index = InvertedFile(vocabulary, [Segment.build(vocabulary, enumerate(unplaced))])
     return in_parallel(

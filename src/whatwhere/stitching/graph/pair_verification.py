@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.geometry import fit_robustly, transform_points
+from whatwhere.image.resample.mipmap import channels_of
 from whatwhere.keypoints.match.l2 import two_nearest
 from whatwhere.stitching.inputs import PIXELS, InputImage
-from whatwhere.verification.overlap import overlap_of
+from whatwhere.verification.colour import block_colours, correlation
+from whatwhere.verification.overlap import Overlap, overlap_of
 from whatwhere.verification.repeats import is_ambiguous
 from whatwhere.verification.symmetric_comparison import MANY_MATCHES, SymmetricComparison
 from whatwhere.verification.watermarks import may_be_watermark
@@ -27,6 +29,11 @@ _MAX_TRIALS = 600
 _MAX_ZOOM = 5
 _RESOLUTION = 0.5  # of the thumbnails, at which distortion and slight parallax stay within a pixel
 _MAX_WATERMARK_SHARE = 0.5  # less than for `align`, as things move between the shots of a panorama
+# An overlap of the whole frame needs so many matches, or this share of the keypoints if that is fewer.
+_MATCHES_A_FRAME, _MIN_MATCHED_SHARE = 25, 0.2
+_MIN_SHARE_FOR_COLOUR = 0.8  # Look-alikes lie on one another, and a panorama's photos do not.
+_COLOUR_SIDE, _COLOUR_BLOCK = 64, 4  # pixels
+_MIN_HUE_CORRELATION = -0.1
 _MIN_REPEAT_MATCHES = 0.25  # as a share of the pose's own
 _MIN_REPEAT_DISTANCE = 16 / PIXELS
 _MAX_REPEAT_DESCRIPTOR_DISTANCE = 2  # times the squared distance of the median inlier
@@ -85,6 +92,8 @@ def verify_pair(photos: list[InputImage], a: int, b: int) -> ImagePair | PairRef
         return PairRefusal(f"no transform fits {_MIN_MATCHES} of their {len(strict)} matches")
     if not fitted.is_confirmed:
         return fitted.refusal
+    if doubt := _look_alike_doubt(photos[a], photos[b], fitted):
+        return PairRefusal(doubt, fitted.comparison.agreement)
     near = np.flatnonzero(_errors(fitted.matrix, loose) < _LOOSE_THRESHOLD)
     alike = points[nearest[order] <= _MAX_REPEAT_DESCRIPTOR_DISTANCE * np.median(nearest[order[near]])]
     if _fits_elsewhere(photos[a], photos[b], fitted, int(np.count_nonzero(near < len(strict))), alike):
@@ -121,6 +130,29 @@ def _fit(a: InputImage, b: InputImage, model: str, points: NDArray, threshold: f
     if (overlap := overlap_of(a.greys, b.greys, _in_pixels(a, b, matrix))) is None:
         return None
     return _Fitted(matrix, inliers, SymmetricComparison(overlap, _RESOLUTION * overlap.side))
+
+
+def _look_alike_doubt(a: InputImage, b: InputImage, fitted: _Fitted) -> str | None:
+    """Things with one layout, such as pages of text or one brand's cartons, agree in a thumbnail."""
+    overlap, keypoints = fitted.comparison.overlap, min(len(a.features), len(b.features))
+    share = min(overlap.shares)
+    if fitted.inliers < min(share * min(_MIN_MATCHED_SHARE * keypoints, _MATCHES_A_FRAME), MANY_MATCHES):
+        return f"{fitted.inliers} matches are too few for an overlap of {share:.0%}"
+    return "their edges agree, but their colours differ" if colours_differ(a, b, overlap) else None
+
+
+def colours_differ(a: InputImage, b: InputImage, overlap: Overlap) -> bool:
+    """Whether two photos that nearly lie on one another have opposite hues."""
+    if min(overlap.shares) < _MIN_SHARE_FOR_COLOUR:
+        return False
+    to_frame, size = overlap.frame(_COLOUR_SIDE)
+    to_a, to_b = overlap.to_a @ to_frame, overlap.matrix @ overlap.to_a @ to_frame
+    shared = overlap.a.view(to_a, size)[1] & overlap.b.view(to_b, size)[1]
+    hues = (
+        block_colours(channels_of(photo.thumbnail), matrix, shared, _COLOUR_BLOCK)[1:]
+        for photo, matrix in ((a, to_a), (b, to_b))
+    )
+    return correlation(*hues) < _MIN_HUE_CORRELATION
 
 
 def _fits_elsewhere(a: InputImage, b: InputImage, fitted: _Fitted, own_matches: int, points: NDArray) -> bool:

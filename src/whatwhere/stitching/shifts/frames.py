@@ -28,7 +28,9 @@ _SHADING_SIDE = 64
 _NOISE_ROWS, _NOISE_DEVIATIONS = 64, 4
 _EXPOSURE_GRID = 48
 _FAINT = 12  # grey levels. Removing the shading leaves halos as strong as this.
-_BRIGHT_TILES = 75  # The percentile of the tiles' peaks that becomes white, so a speck of debris does not.
+# White is this percentile of each tile's pixels, and then that of the tiles, so a speck of debris does not
+# set it.
+_BRIGHT_PIXELS, _BRIGHT_TILES = 99.9, 75
 
 
 class Level(NamedTuple):
@@ -57,10 +59,11 @@ class Frames:
         step = math.ceil(math.sqrt(area / _FINE_AREA))
         self._factor = math.ceil(math.sqrt(area / step**2 / _COARSE_AREA))
         values = in_parallel(lambda photo: _reduced(_greys(photo)[0], step), photos)
-        lows, highs = np.array(
-            [(small.min(), small.max()) for small in (_reduced(each, 4) for each in values)]
-        ).T
-        self._black, self._white = float(lows.min()), float(np.percentile(highs, _BRIGHT_TILES))
+        lows, highs = np.array([np.percentile(_reduced(each, 4), [0, _BRIGHT_PIXELS]) for each in values]).T
+        self._black, self._white = (
+            float(lows.min()),
+            float(np.percentile(highs, _BRIGHT_TILES, method="lower")),
+        )
         pictures = [self._stretched(each) for each in values]
         self.fixed: Fixed | None = find_fixed(pictures)
         self._frames = in_parallel(lambda at: self._frame(photos[at], pictures[at], step), range(len(photos)))

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whatwhere.stitching.shifts.correlation import information, nearest_peak, signal_correlation
+from whatwhere.stitching.graph.pair_verification import colours_differ
+from whatwhere.stitching.shifts.correlation import Peak, information, nearest_peak, signal_correlation
 from whatwhere.stitching.shifts.frames import Frames
 from whatwhere.verification.overlap import overlap_of
 from whatwhere.verification.symmetric_comparison import CLEAR_AGREEMENT, SymmetricComparison
 
-_MIN_CORRELATION = 0.8
+_MIN_CORRELATION, _SURE_CORRELATION = 0.8, 0.9
 _RESOLUTION, _MAX_SIDE = 0.5, 300  # of the comparison: as a share of the fine level's, and in pixels
 _ENOUGH_SUPPORT = 30  # cells
 _MIN_SPREAD, _MIN_SPREAD_PIXELS = 0.05, 26  # of what agrees: its deviation in frame sides, and in fine pixels
@@ -61,14 +62,16 @@ class ShiftLink(NamedTuple):
         )
 
 
-def tested(frames: Frames, a: int, b: int, shift: NDArray) -> ShiftLink:
-    """The link at the peak of correlation that is nearest to `shift`."""
+def tested(frames: Frames, a: int, b: int, shift: NDArray, climb: bool = True) -> ShiftLink:
+    """The link at the peak of correlation that is nearest to `shift`, or at `shift` itself."""
     first, second = frames[a], frames[b]
-    peak = nearest_peak(first.fine, second.fine, shift)
+    peak = nearest_peak(first.fine, second.fine, shift) if climb else Peak(shift, np.zeros(2), 0)
     correlation = signal_correlation(first.fine, second.fine, peak.shift)
     link, matrix = ShiftLink(a, b, peak.shift, peak.fraction, correlation), np.eye(3)
     matrix[:2, 2] = -peak.shift
     if (overlap := overlap_of(first.greys, second.greys, matrix)) is None:
+        return link
+    if correlation >= _MIN_CORRELATION and colours_differ(frames.photos[a], frames.photos[b], overlap):
         return link
     comparison = SymmetricComparison(overlap, min(_RESOLUTION * overlap.side, _MAX_SIDE))
     points = comparison.agreeing_points()
@@ -91,14 +94,19 @@ def ranked(frames: Frames, a: int, b: int, shifts: Iterable[NDArray]) -> list[Sh
     ]
 
 
+def beats(link: ShiftLink, other: ShiftLink) -> bool:
+    """Whether it fits clearly better."""
+    return link.evidence > _MARGIN * other.evidence
+
+
 def doubt(links: list[ShiftLink], chance: float) -> str | None:
     """Why the best of a pair's `ranked` links is not sure. `chance` is the evidence that false links reach."""
     if not links:
         return "they correlate at no shift"
     best = links[0]
-    if not best.fits:
+    if not best.fits or best.correlation < _SURE_CORRELATION:
         return f"{best.measures}, which is too little"
-    if len(links) > 1 and best.evidence < _MARGIN * links[1].evidence:
+    if len(links) > 1 and not beats(best, links[1]):
         return f"{best.measures}, but {links[1].shift[0]}, {links[1].shift[1]} fits as well"
     if not best.is_spread or best.evidence < max(_MARGIN * chance, _MIN_EVIDENCE):
         return f"{best.measures}, but it is so little that it could be chance"

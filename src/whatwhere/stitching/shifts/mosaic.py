@@ -1,9 +1,11 @@
 """Joining frames by their links: the sure ones first, and then those that the grid vouches for.
 
-A link is dropped if it would lay any two frames on one another that contradict each other.
+A link is dropped if it would lay frames on one another that contradict each other.
 """
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,7 +16,7 @@ from whatwhere.stitching.explanation import JOINED, PairVerdicts
 from whatwhere.stitching.shifts.correlation import Peak, likely_shifts, nearest_peak
 from whatwhere.stitching.shifts.frames import Frames
 from whatwhere.stitching.shifts.grid import TileGrid, evident_grid, is_along_an_axis
-from whatwhere.stitching.shifts.links import ShiftLink, doubt, ranked, tested
+from whatwhere.stitching.shifts.links import ShiftLink, beats, doubt, ranked, tested
 
 #: A shift within this of a whole pixel is taken to be one.
 WHOLE_PIXEL = 0.1
@@ -22,7 +24,9 @@ WHOLE_PIXEL = 0.1
 _MAX_DISTANCE = 40  # places in the order, between frames that are compared
 _SHIFTS_IN_ALL, _MIN_SHIFTS, _MAX_SHIFTS = 100, 3, 16  # that are tested: in a small set, and for one pair
 _CHANCE_PERCENTILE, _MIN_RUNNERS_UP = 90, 10
+_UNRIVALLED_CORRELATION = 0.995
 _STAGE_ERROR = 0.025  # of the frame's side
+_MAX_CLASH = 0.5  # detail that is contradicted, as a share of that which agrees
 _LOOP_ERROR = 3  # pixels
 _GUESS_WEIGHT = 1e-3  # of a link that the grid alone gives
 
@@ -42,20 +46,25 @@ class ShiftMosaic:
     def is_whole(self) -> bool:
         return bool((self.groups == self.groups[0]).all())
 
-    def follow(self, shifts: dict[tuple[int, int], NDArray]) -> None:
-        """Join the pairs whose shifts are roughly known."""
-        for link in in_parallel(lambda pair: tested(self._frames, *pair, shifts[pair]), list(shifts)):
-            if link.fits:
-                self._join(link, "joined by keypoints and correlation")
+    def follow(self, shifts: dict[tuple[int, int], NDArray]) -> bool:
+        """Join the pairs whose shifts keypoints gave. Returns whether correlation overruled any."""
+
+        def best_links(pair: tuple[int, int]) -> tuple[ShiftLink, ShiftLink]:
+            given = tested(self._frames, *pair, shifts[pair])
+            if given.correlation >= _UNRIVALLED_CORRELATION:
+                return given, given
+            # In a list of like items, most keypoints may match one item further.
+            other = next(iter(self._compare(pair, _MAX_SHIFTS // 2)), given)
+            return given, other if beats(other, given) else given
+
+        found = sorted(in_parallel(best_links, list(shifts)), key=lambda links: -links[1].evidence)
+        joined = [self._join(link, "joined by keypoints and correlation") for _, link in found if link.fits]
+        return not all(joined) or any(link is not given and link.fits for given, link in found)
 
     def search(self) -> None:
         """Compare frames that are ever further apart in their order, until all are joined."""
         count = len(self.groups)
         shifts = min(max(2 * _SHIFTS_IN_ALL // (count * (count - 1)), _MIN_SHIFTS), _MAX_SHIFTS)
-
-        def compare(pair: tuple[int, int]) -> list[ShiftLink]:
-            first, second = (self._frames[number].coarse for number in pair)
-            return ranked(self._frames, *pair, likely_shifts(first, second, shifts))
 
         sure, chance = list(self.links), 0.0
         for distance in range(1, min(count, _MAX_DISTANCE + 1)):
@@ -64,7 +73,9 @@ class ShiftMosaic:
                 for a in range(count - distance)
                 if self.groups[a] != self.groups[a + distance]
             ]
-            self._ranked.update(zip(pairs, in_parallel(compare, pairs), strict=True))
+            self._ranked.update(
+                zip(pairs, in_parallel(partial(self._compare, count=shifts), pairs), strict=True)
+            )
             # A pair has one true shift at most, so the runners-up show what chance can do.
             runners_up = [links[1].evidence for links in self._ranked.values() if len(links) > 1]
             if len(runners_up) >= _MIN_RUNNERS_UP:
@@ -93,6 +104,10 @@ class ShiftMosaic:
             row[[columns[link.a], columns[link.b]]] = np.array([-1, 1]) * max(link.evidence, _GUESS_WEIGHT)
         shifts = np.array(in_parallel(self._exact_shift, links)) * rows.max(axis=1, keepdims=True)
         return np.rint(np.vstack([[0, 0], np.linalg.lstsq(rows[:, 1:], shifts)[0]])).astype(np.int64)
+
+    def _compare(self, pair: tuple[int, int], count: int) -> list[ShiftLink]:
+        first, second = (self._frames[number].coarse for number in pair)
+        return ranked(self._frames, *pair, likely_shifts(first, second, count))
 
     def _exact_shift(self, link: ShiftLink) -> NDArray[np.float64]:
         peak: ShiftLink | Peak = link
@@ -136,31 +151,34 @@ class ShiftMosaic:
                 self._join(link, "joined by correlation, at a step that other tiles take")
 
     def _join(self, link: ShiftLink, how: str) -> bool:
-        ours, theirs = (np.flatnonzero(self.groups == self.groups[number]) for number in link[:2])
         move, closing = self._places[link.a] + link.shift - self._places[link.b], []
-        if ours[0] == theirs[0]:
-            if abs(move).max() > _LOOP_ERROR:
+        if self.groups[link.a] != self.groups[link.b]:
+            others = list(self._other_overlaps(link, move))
+            closing = [other for other, error in others if other.fits and error <= _LOOP_ERROR]
+            support = sum(each.support for each in (link, *closing))
+            if sum(other.detail for other, _ in others if other.is_contradicted) > _MAX_CLASH * support:
+                self._say(link[:2], f"at a shift of {link.shift[0]}, {link.shift[1]} pictures would clash", 1)
                 return False
-        else:
-            for a, b in product(ours.tolist(), theirs.tolist()):
-                shift = self._places[b] + move - self._places[a]
-                if (link.fits and (a, b) == link[:2]) or (
-                    (shift >= self._sizes[a]) | (-shift >= self._sizes[b])
-                ).any():
-                    continue
-                if (other := tested(self._frames, a, b, shift)).is_contradicted:
-                    self._say(
-                        link[:2],
-                        f"at a shift of {link.shift[0]}, {link.shift[1]} other pictures would clash",
-                        1,
-                    )
-                    return False
-                closing += [other] * bool(other.fits and abs(other.shift - shift).max() <= _LOOP_ERROR)
+            theirs = self.groups == self.groups[link.b]
             self._places[theirs] += move
             self.groups[theirs] = self.groups[link.a]
+        elif abs(move).max() > _LOOP_ERROR:
+            return False
         self.links += [link, *closing]
         self._say(link[:2], f"{how}; {link.measures}" if link.fits else how, JOINED)
         return True
+
+    def _other_overlaps(self, link: ShiftLink, move: NDArray) -> Iterator[tuple[ShiftLink, int]]:
+        """The untested overlaps if the second frame's group is moved, and how far from there each peaks."""
+        ours, theirs = (np.flatnonzero(self.groups == self.groups[number]).tolist() for number in link[:2])
+        for a, b in product(ours, theirs):
+            shift = self._places[b] + move - self._places[a]
+            overlaps = ((shift < self._sizes[a]) & (-shift < self._sizes[b])).all()
+            if overlaps and not (link.fits and (a, b) == link[:2]):
+                other = tested(self._frames, a, b, shift)
+                if other.is_contradicted:  # Where there is nothing to hold on to, a climb goes astray.
+                    other = tested(self._frames, a, b, shift, climb=False)
+                yield other, abs(other.shift - shift).max()
 
     def _say(self, pair: tuple[int, int], text: str, closeness: float) -> None:
         self._verdicts.add(*(self._frames.photos[number] for number in pair), text, closeness)
