@@ -42,7 +42,7 @@ def measure(data: Path) -> dict:
     ww.set_threads(1)
     results = {}
     for name, tolerance in TOLERANCES.items():
-        pairs = list(_pairs(data / name))
+        pairs = list(pairs_in(data / name))
         results[name] = {"pairs": len(pairs), "tolerance": tolerance} | {
             peer: _summary(align, pairs, tolerance)
             for peer, align in [("whatwhere", _ours), ("opencv", _opencv)]
@@ -51,7 +51,7 @@ def measure(data: Path) -> dict:
     return results
 
 
-def _pairs(folder: Path) -> Iterator[Pair]:
+def pairs_in(folder: Path) -> Iterator[Pair]:
     for truth in sorted(folder.glob("*/H_1_*.txt")):
         second = truth.with_name(truth.stem.removeprefix("H_1_") + ".jpg")
         yield Pair(truth.with_name("1.jpg"), second, np.loadtxt(truth))

@@ -29,7 +29,7 @@ class Warp(NamedTuple):
 
 def rows(setup: Setup) -> Iterator[Row]:
     yield from skippable("known warps", _known_warps(setup))
-    pairs = list(alignment._pairs(setup.folder("homogr")))
+    pairs = list(alignment.pairs_in(setup.folder("homogr")))
     errors = np.array(
         [[_errors(pair, rival) for pair in pairs] for rival in (_registered, alignment._opencv)]
     )

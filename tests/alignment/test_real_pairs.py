@@ -37,10 +37,16 @@ def error_over_shared_area(truth_file, pixels):
     return error
 
 
-@pytest.mark.parametrize(("name", "pixels", "least"), [("homogr", 3, 8), ("oxford", 3, 19), ("evd", 10, 5)])
+@pytest.mark.parametrize(("name", "pixels", "least"), [("homogr", 3, 8), ("oxford", 3, 19), ("evd", 10, 6)])
 def test_pairs_with_a_known_homography(data, name, pixels, least):
     errors = np.array([error_over_shared_area(file, pixels) for file in (data / name).glob("*/H_1_*.txt")])
     assert np.count_nonzero(errors < pixels) >= least
+
+
+def test_other_sensors_and_times(data):
+    files = sorted((data / "multimodal").glob("*/H_1_2.txt"))
+    assert np.count_nonzero(np.array([error_over_shared_area(file, 5) for file in files]) < 5) >= 19
+    assert not any(ww.align(a.with_name("1.jpg"), b.with_name("2.jpg")) for a, b in pairwise(files[::3]))
 
 
 def test_neighbours_in_a_panorama_align_and_a_stranger_does_not(data):

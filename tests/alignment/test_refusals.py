@@ -124,6 +124,48 @@ def test_something_on_the_tiles_of_one_picture_only_settles_nothing(seed):
     assert ww.align(*views) is None
 
 
+@pytest.mark.parametrize("seed", [4, 41, 54])
+def test_a_different_object_on_the_tiles_of_each_picture_settles_nothing(seed):
+    views, random = floor_views(seed), np.random.default_rng(seed)
+    for at, view in enumerate(views):
+        x, y = random.integers(0, (280, 200))
+        view[y : y + 100, x : x + 120] = textured(100 + 2 * seed + at, 120, 100)
+    assert ww.explain_alignment(*views).reason == "repeats"
+
+
+def bubble_sheet(random=None):
+    sheet = Image.new("L", (1240, 1754), 255)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(20)
+    for number, (column, row) in enumerate(np.ndindex(4, 25), 1):
+        x, y = 160 + 270 * column, 330 + 54 * row
+        pen.text((x - 30, y), str(number), 0, font, "rm")
+        for at, letter in enumerate("ABCD"):
+            pen.circle((x + 46 * at, y), 16, outline=0, width=2)
+            pen.text((x + 46 * at, y), letter, 70, font, "mm")
+        if random:
+            pen.circle((x + 46 * random.integers(4), y), 16, 50)
+    return sheet
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_form_of_like_rows_is_fixed_by_where_they_end(seed):
+    scan = bubble_sheet(np.random.default_rng(seed)).rotate(0, translate=(21, 33), fillcolor=255)
+    blank = np.array(bubble_sheet())
+    np.testing.assert_allclose(ww.align(blank, scan).outline, np.add(corners_of(blank), (21, 33)), atol=1)
+
+
+@pytest.mark.parametrize("size", [14, 18, 24])
+def test_different_pages_of_text_share_only_their_lines(size):
+    random, pages = np.random.default_rng(size), np.full((2, 640, 480), 255, np.uint8)
+    for page in pages:
+        image, font = Image.fromarray(page), ImageFont.load_default(size)
+        for y in range(30, 600, round(1.45 * size)):
+            line = "".join(random.choice(list("etaoinshrdlucmfwyp    "), 800 // size))
+            ImageDraw.Draw(image).text((30, y), line, 0, font)
+        page[:] = image
+    assert ww.align(*pages) is None
+
+
 @pytest.mark.parametrize("noise", [0, 1])
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_something_on_the_tiles_settles_the_position(seed, noise):
@@ -163,6 +205,27 @@ def test_blank_or_wholly_masked_pictures():
     blank = np.zeros((300, 400), np.uint8)
     assert ww.align(blank, blank) is None
     assert ww.align(A, A, mask_b=blank) is None
+
+
+def test_each_refusal_is_explained():
+    symmetric = textured(1, 480, 360)
+    symmetric[:, 70:140] = symmetric[:, 69::-1]
+    for reason, (a, b), model in [
+        ("unrelated", (A, B), "projective"),
+        ("blank", (A, np.zeros_like(A)), "projective"),
+        ("stamp", (np.vstack([A[:150], B[150:]]), A), "projective"),
+        ("mirrored", (symmetric, symmetric[:, ::-1]), "projective"),
+        ("model", (A, np.rot90(A)), "translation"),
+    ]:
+        explanation = ww.explain_alignment(a, b, model=model)
+        assert (explanation.alignment, explanation.reason) == (None, reason)
+        assert explanation.lines[-1].startswith("Not aligned.")
+
+
+def test_an_explanation_holds_the_answer_of_align():
+    explanation = ww.explain_alignment(A, A[40:, 30:])
+    assert explanation.reason is None
+    np.testing.assert_array_equal(explanation.alignment.matrix, ww.align(A, A[40:, 30:]).matrix)
 
 
 def test_mistakes_are_named():

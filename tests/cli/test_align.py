@@ -51,3 +51,12 @@ def test_the_output_has_the_frame_of_b(command, show, grey):
 def test_no_output_is_an_error(command, more, status):
     result = command(f"align covers/01.png covers/02.png {more}")
     assert (result.status, len(result.errors), Path("a.png").exists()) == (status, 1, False)
+
+
+def test_explain_names_the_reason(command):
+    result = command("align covers/01.png covers/02.png --explain --json")
+    assert result.records[0]["reason"] == "unrelated"
+    assert "Too few of their edges agree" in result.errors[-1]
+    (record,) = command("align covers/01.png photos/a.png --explain --json -o out/a.png").records
+    assert record["reason"] is None
+    assert "output" in record

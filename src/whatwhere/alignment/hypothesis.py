@@ -11,6 +11,7 @@ from whatwhere.alignment.proposals import Proposal, rectified_proposal
 from whatwhere.alignment.refusals import Refusal
 from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.lazy import cached_property
+from whatwhere.verification.orientation_blocks import MIDDLE_BLOCKS, BlockComparison
 from whatwhere.verification.overlap import Overlap, overlap_of
 from whatwhere.verification.symmetric_comparison import (
     CLEAR_AGREEMENT,
@@ -25,6 +26,9 @@ MIN_OVERLAP = 0.1
 
 _MIN_SUPPORT = 12  # cells
 _MIN_BREADTH = 0.04  # of the overlap's side
+_MAX_CHANCE_MATCHES = 60  # that the letters of two different pages give
+_MIN_VARIETY = 0.7
+_MIN_FIXED_SHARE = 0.6  # of what agrees, which larger blocks must confirm in both directions
 _MIN_REMATCH_AGREEMENT = 0.35
 _INLIER_DISTANCE = 0.02  # of the overlap's side
 _MAX_PARALLAX = 0.12  # of the overlap's side, between two planes of one scene
@@ -45,7 +49,7 @@ class PairHypothesis:
     def is_clear(self) -> bool:
         """Whether most of the overlap agrees."""
         is_enough = self.comparison.agreement >= CLEAR_AGREEMENT and self._is_substantial
-        return is_enough and not may_be_watermark(self.comparison)
+        return is_enough and not may_be_watermark(self.comparison) and not self._slides
 
     @property
     def needs_rematch(self) -> bool:
@@ -62,13 +66,13 @@ class PairHypothesis:
             return Refusal.UNRELATED
         if not self._is_large:
             return Refusal.SMALL_OVERLAP
-        if not self._is_substantial:
+        if not self._is_substantial or self._slides:
             return Refusal.LINE
         return Refusal.STAMP if self.comparison.confirms(self.proposal.count) else Refusal.FEW_MATCHES
 
     def is_a_plane_among(self, hypotheses: Sequence["PairHypothesis"]) -> bool:
         """Whether what agrees is a plane of a deeper scene, and not a watermark on unrelated photos."""
-        if not (self.comparison.confirms(self.proposal.count) and self._is_substantial):
+        if not (self.comparison.confirms(self.proposal.count) and self._is_substantial) or self._slides:
             return False
         close = [
             other
@@ -87,6 +91,14 @@ class PairHypothesis:
     def covers(self, proposal: Proposal) -> bool:
         """Whether verifying `proposal` would only give this hypothesis again."""
         return inliers_of(self.overlap, proposal).mean() > 0.8 and proposal.count < 1.5 * self.proposal.count
+
+    @cached_property
+    def _slides(self) -> bool:
+        """Whether only parallel lines agree, as on any two pages of text. Many matches vouch for more."""
+        if self.proposal.count > _MAX_CHANCE_MATCHES or self.comparison.variety >= _MIN_VARIETY:
+            return False
+        is_fixed = BlockComparison(self.overlap, MIDDLE_BLOCKS).inliers(np.eye(3))
+        return bool(is_fixed.sum() < _MIN_FIXED_SHARE * self.comparison.agreement * len(is_fixed))
 
     @property
     def _is_large(self) -> bool:

@@ -11,7 +11,7 @@ from PIL import Image
 from whatwhere import features as toolbox
 from whatwhere.errors import ArgumentError
 from whatwhere.feature_registry import FeatureName
-from whatwhere.image import ImageLike, load, load_mask
+from whatwhere.image import ImageLike, Picture, load, load_mask
 from whatwhere.keypoints.extractor import SIFT, LocalExtractor
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.view_synthesis import QueryImage, QueryView
@@ -44,7 +44,7 @@ class AlignmentInput(GreyImage):
     @cached_property
     def negative(self) -> "AlignmentInput":
         """The picture with light and dark exchanged."""
-        return AlignmentInput(replace(self._picture, pixels=~self._picture.pixels), None, self._extractor)
+        return self.redrawn(replace(self._picture, pixels=~self._picture.pixels))
 
     def without(self, hidden: NDArray[np.bool_]) -> "AlignmentInput":
         """The picture less what a mask of any size marks."""
@@ -52,7 +52,11 @@ class AlignmentInput(GreyImage):
         mask = ~np.asarray(Image.fromarray(hidden).resize((width, height), Image.Resampling.NEAREST))
         if self._picture.mask is not None:
             mask &= self._picture.mask
-        return AlignmentInput(replace(self._picture, mask=mask), None, self._extractor)
+        return self.redrawn(replace(self._picture, mask=mask))
+
+    def redrawn(self, picture: Picture) -> "AlignmentInput":
+        """Other pixels for the same original, to be described in the same way."""
+        return AlignmentInput(picture, None, self._extractor)
 
 
 def extractor_of(features: str | Describer) -> LocalExtractor:

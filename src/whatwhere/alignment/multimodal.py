@@ -15,7 +15,15 @@ from whatwhere.alignment.hypothesis import MIN_OVERLAP
 from whatwhere.alignment.proposals import Proposal
 from whatwhere.alignment.refusals import Refusal
 from whatwhere.geometry import fit, transform_points
-from whatwhere.verification.orientation_blocks import BlockComparison, BlockSizes
+from whatwhere.geometry.transforms import jacobian
+from whatwhere.lazy import cached_property
+from whatwhere.verification.orientation_blocks import (
+    COARSE_BLOCKS,
+    FINE_BLOCKS,
+    MIDDLE_BLOCKS,
+    BlockComparison,
+    BlockSizes,
+)
 from whatwhere.verification.overlap import Overlap
 
 
@@ -25,10 +33,10 @@ class _Level(NamedTuple):
     min_significance: float  # without which a pose goes no further
 
 
-_COARSE = _Level(BlockSizes(112, 16, 8), (3, 2, 2, 1.4, 1), 3.0)
-_MIDDLE = _Level(BlockSizes(224, 20, 6), (2, 2, 1.4, 1), 6.0)
-_FINE = _Level(BlockSizes(400, 32, 8), (2, 1.4, 1.4), 8.0)
-_MIN_SIGNIFICANCE = 20.0
+_COARSE = _Level(COARSE_BLOCKS, (3, 2, 2, 1.4, 1), 2.0)
+_MIDDLE = _Level(MIDDLE_BLOCKS, (2, 2, 1.4, 1), 3.0)
+_FINE = _Level(FINE_BLOCKS, (2, 1.4, 1.4), 6.0)
+_MIN_SIGNIFICANCE = 15.0  # of the middle and the fine size together
 _MIN_BLOCKS = 12
 _SETTLED = 2.0  # pixels. A pose that moved farther is compared again at the same size.
 _MIN_ALIKE_POLARITY = 0.4
@@ -36,7 +44,11 @@ _MAX_REPEATS = 2
 _MAX_IDENTICAL = 0.1  # of a block
 _MAX_IDENTICAL_INLIERS = 1 / 3
 _MIN_RANK_DEVIATIONS = 10.0  # summed over two sizes
-_MIN_TIED_SHARE = 0.7  # of the pose's own share of inliers
+_MIN_SCENE_SCORE, _SCORE_PER_SHARE = 8.0, 6.0  # The more blocks agree, the more a real scene scores.
+_MAX_UPRIGHT_SKEW = 0.05
+_MIN_TILT = 2.0
+_MAX_LOGO_SHARE = 0.2
+_MIN_TIED_SHARE, _MIN_TIED_STAMP_SHARE = 0.85, 0.6  # of the pose's own share of inliers
 _MIN_RESTRICTED_SHARE = 0.5  # of the inliers, which a simpler model must keep
 
 
@@ -49,10 +61,17 @@ class BlockHypothesis:
     level: _Level
     comparison: BlockComparison
     inliers: NDArray[np.bool_]
+    significance: float
 
     @property
-    def significance(self) -> float:
-        return self.comparison.significance(int(self.inliers.sum()), len(self.inliers))
+    def is_identical(self) -> NDArray[np.bool_]:
+        return self.comparison.identical_shares >= _MAX_IDENTICAL
+
+    @property
+    def deviations_elsewhere(self) -> float:
+        """By how many standard deviations the blocks that are not identical fit better than by chance."""
+        ranks = self.comparison.ranks[~self.is_identical]
+        return float((ranks - 0.5).sum()) * math.sqrt(12 / max(len(ranks), 1))
 
     @property
     def proposal(self) -> Proposal:
@@ -84,11 +103,38 @@ class MultimodalHypothesis:
         """Whether most edges that agree run from dark to light in one picture and the other way in the other."""
         return bool(self.finest.comparison.polarities.mean() < 0)
 
-    def refusal(self) -> Refusal | None:
-        """Another explanation for what agrees, if there is one."""
-        if _may_be_stamp(self.middle, self.finest):
+    def refusal(self, score: float) -> Refusal | None:
+        """Another explanation for what agrees, if there is one. `score` is the best of `correlation_peaks`."""
+        sizes = self.middle, self.finest
+        identical = sum(np.count_nonzero(each.inliers & each.is_identical) for each in sizes)
+        inliers = sum(np.count_nonzero(each.inliers) for each in sizes)
+        # No stamp is slanted, and a logo on two things seen from two sides does not cover so much.
+        is_slanted_plane = self._tilt > _MIN_TILT and self.finest.inliers.mean() > _MAX_LOGO_SHARE
+        if identical <= _MAX_IDENTICAL_INLIERS * inliers or is_slanted_plane:
+            return Refusal.REPEATS if _fits_one_tile_further(self.middle, _MIN_TIED_SHARE) else None
+        # What is the very same in both may be a stamp. The rest must then agree too, and so must thumbnails,
+        # in which a watermark that lies all over them has faded.
+        if sum(each.deviations_elsewhere for each in sizes) < _MIN_RANK_DEVIATIONS or (
+            score < _MIN_SCENE_SCORE + _SCORE_PER_SHARE * self.finest.inliers.mean() and self._is_upright
+        ):
             return Refusal.STAMP
-        return Refusal.REPEATS if _fits_one_tile_further(self.middle) else None
+        return Refusal.REPEATS if _fits_one_tile_further(self.middle, _MIN_TIED_STAMP_SHARE) else None
+
+    @cached_property
+    def _jacobian(self) -> NDArray[np.float64]:
+        found = self.finest
+        return np.reshape(
+            jacobian(found.overlap.matrix.tolist(), *found.proposal.points_a.mean(axis=0)), (2, 2)
+        )
+
+    @property
+    def _tilt(self) -> float:
+        return float(np.linalg.cond(self._jacobian))
+
+    @property
+    def _is_upright(self) -> bool:
+        (a, b), (c, d) = self._jacobian.tolist()
+        return max(abs(b), abs(c), abs(a - d)) < _MAX_UPRIGHT_SKEW * a
 
     def restricted_to(self, model: str) -> BlockHypothesis | None:
         """The pose as a transform of `model`. None if that is too simple for it."""
@@ -111,9 +157,9 @@ def verify_on_blocks(overlap: Overlap, model: str) -> MultimodalHypothesis | Non
         return None
     if coarse.overlap.shift_to(middle.overlap) * middle.comparison.side > _SETTLED:
         middle = _corrected(middle.overlap, _MIDDLE, middle.model) or middle
-    finest = _corrected(middle.overlap, _FINE, middle.model) or middle
-    is_significant = max(middle.significance, finest.significance) >= _MIN_SIGNIFICANCE
-    return MultimodalHypothesis(middle, finest) if is_significant else None
+    fine = _corrected(middle.overlap, _FINE, middle.model)
+    significance = middle.significance + (fine.significance if fine else 0)
+    return MultimodalHypothesis(middle, fine or middle) if significance >= _MIN_SIGNIFICANCE else None
 
 
 def _corrected(
@@ -127,25 +173,13 @@ def _corrected(
     correction, _, model = fit_blocks(comparison, model, level.blurs, may_add_perspective=may_add_perspective)
     if (better := comparison.corrected_by(correction)) is None:
         return None
-    found = BlockHypothesis(better, model, level, comparison, comparison.inliers(correction))
+    found = BlockHypothesis(
+        better, model, level, comparison, comparison.inliers(correction), comparison.significance(correction)
+    )
     return found if found.significance >= level.min_significance else None
 
 
-def _may_be_stamp(*sizes: BlockHypothesis) -> bool:
-    """Whether many inliers are identical in both pictures, and the other blocks fit little better than
-    chance.
-    """
-    identical = inliers = deviations = 0.0
-    for found in sizes:
-        is_identical = found.comparison.identical_shares >= _MAX_IDENTICAL
-        identical += (found.inliers & is_identical).sum()
-        inliers += found.inliers.sum()
-        ranks = found.comparison.ranks[~is_identical]
-        deviations += (ranks - 0.5).sum() * math.sqrt(12 / max(len(ranks), 1))
-    return identical > _MAX_IDENTICAL_INLIERS * inliers and deviations < _MIN_RANK_DEVIATIONS
-
-
-def _fits_one_tile_further(found: BlockHypothesis) -> bool:
+def _fits_one_tile_further(found: BlockHypothesis, min_share: float) -> bool:
     comparison, points = found.comparison, found.proposal.points_a
     for shift in comparison.other_peaks(_MAX_REPEATS):
         other = _corrected(
@@ -153,7 +187,7 @@ def _fits_one_tile_further(found: BlockHypothesis) -> bool:
         )
         if (
             other is not None
-            and other.inliers.mean() >= _MIN_TIED_SHARE * found.inliers.mean()
+            and other.inliers.mean() >= min_share * found.inliers.mean()
             and found.overlap.distance_to(other.overlap.matrix, points) * comparison.side
             > comparison.sizes.reach / 2
         ):

@@ -1,55 +1,76 @@
 """Telling two pictures that lie on one another from two whose scene moves behind something fixed."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from whatwhere.alignment.hypothesis import PairHypothesis
 from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.alignment.proposals import Proposal
-from whatwhere.image.filters.gaussian import to_pixels
+from whatwhere.geometry import transform_points
+from whatwhere.image import Picture
+from whatwhere.image.filters.gaussian import blurred, to_pixels
+from whatwhere.verification.overlap import GreyImage, Overlap
+from whatwhere.verification.static_layer import without_static_layer
 from whatwhere.verification.static_regions import static_bars, static_mask
-from whatwhere.verification.watermarks import MAX_WATERMARK_SHARE
+from whatwhere.verification.symmetric_comparison import SymmetricComparison
 
 _SIDE = 600  # pixels: the side of a square as large as the pictures that are compared
 _MAX_STILL_DISTANCE = 1.0  # pixels at that size
+_MIN_CHANGE = 0.2  # of coarse detail, as a share of that of fine detail. Noise alone gives 0.13.
+_MIN_FINE_CORRELATION = 0.1  # of the finest detail, unaligned. Chance gives a few hundredths.
 _MAX_STATIC_SHARE = 0.6  # of the picture
-_MIN_SPREAD = 0.6  # of what agrees, against the whole overlap
+_MIN_AGREEMENT = 0.6
+_MIN_SPREAD = 0.7
 
 
-def is_still(a: AlignmentInput, b: AlignmentInput, proposal: Proposal) -> bool:
-    """Whether the pictures have one size, and most matches lie at the same place in both."""
-    if a.size != b.size:
-        return False
-    distances = np.hypot(*(proposal.points_b - proposal.points_a).T)
-    return bool(np.median(distances) < _MAX_STILL_DISTANCE * _step(a))
+def is_still(overlap: Overlap, proposal: Proposal) -> bool:
+    """Whether the pictures have one size, and the pose leaves most matches where they are."""
+    distances = np.hypot(*(transform_points(overlap.matrix, proposal.points_a) - proposal.points_a).T)
+    return overlap.a.size == overlap.b.size and bool(
+        np.median(distances) < _MAX_STILL_DISTANCE * _step(overlap.a)
+    )
 
 
-def overlay_of(
-    a: AlignmentInput, b: AlignmentInput, proposals: Iterable[Proposal]
-) -> NDArray[np.bool_] | None:
-    """What is fixed to the frame, as a mask at a reduced size. None if nothing is, or most of the picture."""
-    if a.size != b.size:
-        return None
-    step = _step(a)
-    width, height = (max(round(side / step), 1) for side in a.size)
+def without_overlay(a: AlignmentInput, b: AlignmentInput) -> Iterator[tuple[AlignmentInput, AlignmentInput]]:
+    """Both pictures without what is fixed to the frame, if anything is: first masked, and then filtered.
+
+    A mask suits bars, captions and dust. Hot pixels, pattern noise and watermarks lie all over the scene.
+    """
+    width, height = (round(side / _step(a)) for side in a.size)
+    if a.size != b.size or min(width, height) < 32:
+        return
     across, down = a.size[0] / width, a.size[1] / height
     to_original = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
-    pictures = [to_pixels(image.view(to_original, (width, height))[0]) for image in (a, b)]
-    # Any two pictures agree somewhere by chance, but they then have neither bars nor still keypoints.
-    if not (any(is_still(a, b, proposal) for proposal in proposals) or any(static_bars(pictures))):
-        return None
+    planes, insides = zip(*(image.view(to_original, (width, height)) for image in (a, b)), strict=True)
+    pictures = [to_pixels(plane) for plane in planes]
+    fine_a, fine_b = ((plane - blurred(plane, 1)).ravel().astype(np.float32) for plane in planes)
+    shares_detail = np.vdot(fine_a, fine_b) > _MIN_FINE_CORRELATION * np.linalg.norm(fine_a) * np.linalg.norm(
+        fine_b
+    )
+    if not (shares_detail or any(static_bars(pictures))):
+        return
+    difference = planes[0] // 2 - planes[1] // 2  # Whatever is fixed cancels here.
+    coarse, fine = blurred(difference, 2) - blurred(difference, 5), difference - blurred(difference, 1)
+    if abs(coarse).mean() <= _MIN_CHANGE * abs(fine).mean():
+        return
+
     mask = static_mask(pictures)
-    return mask if mask is not None and mask.mean() < _MAX_STATIC_SHARE else None
+    if mask is not None and mask.mean() < _MAX_STATIC_SHARE:
+        yield a.without(mask), b.without(mask)
+    if shares_detail:
+        first, second = (
+            image.redrawn(Picture(pixels, None if inside.all() else inside, image.size, to_original))
+            for image, pixels, inside in zip((a, b), without_static_layer(*pictures), insides, strict=True)
+        )
+        yield first, second
 
 
-def is_the_scene(moved: PairHypothesis) -> bool:
+def is_the_scene(moved: Overlap) -> bool:
     """Whether what moves fills the frame behind the overlay, unlike a car that passes a fixed camera."""
-    comparison = moved.comparison
-    return comparison.agreement >= MAX_WATERMARK_SHARE and comparison.spread >= _MIN_SPREAD
+    comparison = SymmetricComparison(moved)
+    return comparison.agreement >= _MIN_AGREEMENT and comparison.spread >= _MIN_SPREAD
 
 
-def _step(image: AlignmentInput) -> float:
+def _step(image: GreyImage) -> float:
     return max(math.sqrt(math.prod(image.size)) / _SIDE, 1)

@@ -17,12 +17,14 @@ from whatwhere.geometry import find_poses, transform_points
 from whatwhere.keypoints.match.ratio_test import match
 from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryView
 from whatwhere.simd import in_parallel
-from whatwhere.verification.overlap import Overlap
+from whatwhere.verification.overlap import Overlap, overlap_of
 
 _MIN_MATCHES = 4
-_RATIO = 0.85  # of the ratio test
-_AFFINE_ROUNDS = (2.4, 4), (4.8, 8)  # a tilt, and in how many directions
-_AFFINE_FEATURES = 600  # They are few, because each view is matched with every view of the other picture.
+_RATIO, _AFFINE_RATIO = 0.85, 0.9  # of the ratio test
+# A tilt, in how many directions, and at what zoom. The last lies between the others, and shows finer detail.
+_AFFINE_ROUNDS = (2.4, 4, 1.0), (4.8, 8, 1.0), (3.4, 7, 1.6)
+_MIN_PIXELS_TO_ZOOM = 400_000  # A smaller picture has no finer detail.
+_MAX_REMATCHED, _MAX_REMATCHES = 4, 3  # poses of a round, and times each
 _RECTIFIED_SIDE = 400  # pixels
 _TILING_RATIO = 4  # A picture with so many times the other's pixels is also searched in tiles.
 
@@ -59,15 +61,22 @@ def fine_rounds(a: AlignmentInput, b: AlignmentInput) -> Iterator[list[Proposal]
         yield from _each_way([a.coarse], _extracted(b.photo.tiles()))
 
 
-def affine_rounds(a: AlignmentInput, b: AlignmentInput) -> Iterator[list[Proposal]]:
-    """From views that undo ever more slant."""
+def affine_rounds(a: AlignmentInput, b: AlignmentInput) -> Iterator[Iterator[list[Proposal]]]:
+    """Stages of views that undo a slant. In each, the best poses are then matched again, rectified."""
+
+    def stage(tilt: float, directions: int, zoom: float) -> Iterator[list[Proposal]]:
+        if zoom > 1 and max(math.prod(a.size), math.prod(b.size)) < _MIN_PIXELS_TO_ZOOM:
+            return
+        new_a, new_b = (_extracted(image.photo.affine_views(tilt, directions, zoom)) for image in (a, b))
+        proposals = _between(new_a, seen_b + new_b, _AFFINE_RATIO) + _between(seen_a, new_b, _AFFINE_RATIO)
+        seen_a.extend(new_a)
+        seen_b.extend(new_b)
+        yield proposals
+        best = sorted(proposals, key=lambda proposal: -proposal.count)[:_MAX_REMATCHED]
+        yield [grown for grown in in_parallel(partial(_grown, a, b), best) if grown is not None]
+
     seen_a, seen_b = [a.coarse], [b.coarse]
-    for tilt, directions in _AFFINE_ROUNDS:
-        new_a, new_b = (
-            _extracted(image.photo.affine_views(tilt, directions), _AFFINE_FEATURES) for image in (a, b)
-        )
-        yield _between(new_a, seen_b + new_b) + _between(seen_a, new_b)
-        seen_a, seen_b = seen_a + new_a, seen_b + new_b
+    return (stage(*each) for each in _AFFINE_ROUNDS)
 
 
 def rectified_proposal(a: AlignmentInput, b: AlignmentInput, overlap: Overlap) -> Proposal | None:
@@ -90,9 +99,20 @@ def mirrored_matches(a: AlignmentInput, b: AlignmentInput) -> int:
     return max((proposal.count for proposal in _proposals(a.coarse, b.photo.mirrored().coarse())), default=0)
 
 
-def _extracted(views: Sequence[LazyQueryView], max_features: int | None = None) -> list[QueryView]:
-    extracted = in_parallel(lambda extract: extract(), views)
-    return [QueryView(view.features[:max_features], view.to_photo) for view in extracted]
+def _grown(a: AlignmentInput, b: AlignmentInput, seed: Proposal) -> Proposal | None:
+    """A few matches give a pose that is right only near them. Each rematch reaches a little farther."""
+    best = seed
+    for _ in range(_MAX_REMATCHES):
+        overlap = overlap_of(a, b, best.matrix)
+        found = overlap and rectified_proposal(a, b, overlap)
+        if found is None or found.count <= best.count:
+            break
+        best = found
+    return None if best is seed else best
+
+
+def _extracted(views: Sequence[LazyQueryView]) -> list[QueryView]:
+    return in_parallel(lambda extract: extract(), views)
 
 
 def _each_way(of_a: list[QueryView], of_b: list[QueryView]) -> Iterator[list[Proposal]]:
@@ -101,8 +121,8 @@ def _each_way(of_a: list[QueryView], of_b: list[QueryView]) -> Iterator[list[Pro
     yield [proposal.reversed() for proposal in _between(of_b, of_a)]
 
 
-def _between(of_a: list[QueryView], of_b: list[QueryView]) -> list[Proposal]:
-    found = in_parallel(lambda pair: _proposals(*pair), list(product(of_a, of_b)))
+def _between(of_a: list[QueryView], of_b: list[QueryView], ratio: float = _RATIO) -> list[Proposal]:
+    found = in_parallel(lambda pair: _proposals(*pair, ratio), list(product(of_a, of_b)))
     return [proposal for proposals in found for proposal in proposals]
 
 

@@ -20,7 +20,7 @@ from whatwhere.alignment.correlation import (
 from whatwhere.alignment.hypothesis import PairHypothesis, verify_proposal
 from whatwhere.alignment.inputs import AlignmentInput, Describer, extractor_of
 from whatwhere.alignment.multimodal import MultimodalHypothesis, verify_on_blocks
-from whatwhere.alignment.overlays import is_still, is_the_scene, overlay_of
+from whatwhere.alignment.overlays import is_still, is_the_scene, without_overlay
 from whatwhere.alignment.proposals import Proposal, affine_rounds, coarse_rounds, fine_rounds
 from whatwhere.alignment.refusals import Refusal
 from whatwhere.geometry.estimation.models import model_named
@@ -32,7 +32,6 @@ from whatwhere.verification.symmetric_comparison import refine_subpixel
 
 _MAX_HYPOTHESES = 8  # in each round
 _MIN_KEYPOINTS = 4
-_STILL_AGREEMENT = 0.95  # From here on, two pictures that lie on one another hide no moving scene.
 _MAX_PEAKS = 4
 _MIN_PEAK_SHARE = 0.7  # of the best score
 _MIRROR_RATIO = 1.5  # times the score, for the flipped picture to win
@@ -56,7 +55,7 @@ class PairSearch:
         self._a, self._b, self._model = a, b, model
         self.lines: list[str] = []
         self._hypotheses: list[PairHypothesis] = []
-        self._proposals: list[Proposal] = []  # of the latest round
+        self._proposals: list[Proposal] = []  # of the latest step
         self._tried_on_blocks: list[Overlap] = []
         self._block_refusal: Refusal | None = None
         self._best_score = 0.0
@@ -84,25 +83,26 @@ class PairSearch:
 
     def run(self) -> Solution | Refusal:
         best = self._match("Keypoints", coarse_rounds(self._a, self._b))
-        is_doubtful = best is None or (
-            best.comparison.agreement < _STILL_AGREEMENT and is_still(self._a, self._b, best.proposal)
-        )
-        if is_doubtful and (overlay := overlay_of(self._a, self._b, self._proposals)) is not None:
-            behind = self._changed(self._a.without(overlay), self._b.without(overlay))
-            self.lines.append(
-                f"{overlay.mean():.0%} of the frame is the same in both, and may be an overlay."
-            )
-            moved = behind._match("Keypoints without it", coarse_rounds(behind._a, behind._b))
-            if moved is not None and (
-                best is None or (is_the_scene(moved) and not is_still(self._a, self._b, moved.proposal))
-            ):
-                return behind._concluded(moved)
-            if best is None:
-                return behind._first_answer() or self._verify_doubts() or self._refusal()
-        return self._concluded(best) if best else self._first_answer() or self._refusal()
+        answer = best and self._concluded(best)
+        if isinstance(answer, Solution) and not is_still(answer.overlap, answer.proposal):
+            return answer
+        for moved in self._behind_overlay():
+            if answer is None or is_the_scene(moved.overlap):
+                return moved
+        return answer or self._first_answer() or self._refusal()
+
+    def _behind_overlay(self) -> Iterator[Solution]:
+        """Poses of a scene that moves while something else stays in place."""
+        for a, b in without_overlay(self._a, self._b):
+            behind = self._changed(a, b)
+            found = behind._by_keypoints("Keypoints, without what is fixed to the frame", coarse_rounds(a, b))
+            found = found or behind._correlate("Edge orientations, without it", UPRIGHT_ANGLES)
+            if isinstance(found, Solution) and not is_still(found.overlap, found.proposal):
+                yield found
 
     def _first_answer(self) -> Solution | Refusal | None:
         a, b = self._a, self._b
+        slanted = affine_rounds(a, b)
         steps: list[Callable[[], Solution | Refusal | None]] = [
             lambda: self._correlate("Edge orientations, upright", UPRIGHT_ANGLES),
             lambda: self._by_keypoints("Finer keypoints", fine_rounds(a, b)),
@@ -110,9 +110,12 @@ class PairSearch:
             lambda: self._changed(a, b.negative)._by_keypoints(
                 "Keypoints of b's negative", coarse_rounds(a, b.negative)
             ),
-            lambda: self._by_keypoints("Keypoints of slanted views", affine_rounds(a, b)),
+            lambda: self._by_keypoints("Keypoints of slanted views", next(slanted)),
+            lambda: self._by_keypoints("Keypoints of steeper views", next(slanted)),
             self._verify_doubts,
             lambda: self._correlate("Edge orientations, at any angle", OTHER_ANGLES),
+            lambda: self._by_keypoints("Keypoints of finer slanted views", next(slanted)),
+            self._verify_doubts,
         ]
         return next(filter(None, (step() for step in steps)), None)
 
@@ -127,15 +130,17 @@ class PairSearch:
         return None if best is None else self._concluded(best)
 
     def _match(self, title: str, rounds: Iterator[list[Proposal]]) -> PairHypothesis | None:
-        known, best = len(self._hypotheses), None
+        known, best, self._proposals = len(self._hypotheses), None, []
         for proposals in rounds:
-            self._proposals = sorted(proposals, key=lambda proposal: -proposal.count)
-            if best := _best_of(self._a, self._b, self._proposals, self._model, self._hypotheses):
+            proposals.sort(key=lambda proposal: -proposal.count)
+            self._proposals += proposals
+            if best := _best_of(self._a, self._b, proposals, self._model, self._hypotheses):
                 break
         if shown := best or _most_supported(self._hypotheses[known:]):
             agreement, share = shown.comparison.agreement, max(shown.overlap.shares)
             self.lines.append(
-                f"{title}: at the best pose, {shown.proposal.count} match and {agreement:.0%} of the edges agree, over {share:.0%} of a picture."
+                f"{title}: {shown.proposal.count} match at the best pose. It overlaps {share:.0%} of a "
+                f"picture, and {agreement:.0%} of the edges agree there."
             )
         else:
             self.lines.append(f"{title}: no new pose.")
@@ -196,7 +201,7 @@ class PairSearch:
             hypothesis = verify_proposal(alike._a, alike._b, found.finest.proposal, self._model)
             if hypothesis is not None and hypothesis.is_clear:
                 return alike._concluded(hypothesis)
-        if refusal := found.refusal():
+        if refusal := found.refusal(self._best_score):
             return refusal
         if mirrored_score(*self._pyramids) > _MIRROR_RATIO * self._best_score:
             return Refusal.MIRRORED

@@ -30,7 +30,9 @@ _FIXED_POINT = 8192  # Planes of int16 blur and warp fastest.
 _POOLING, _SURROUND = 0.7, 4.0  # pixels
 _MIN_SHARED = 0.6  # of a block
 _MIN_ENERGY = 1e-4  # a mean squared orientation vector
+_CLEAR_LINES, _LINE_GAIN = 1.5, 8
 _FREE_INLIERS = 3
+_BESIDE = np.outer(np.exp(1j * np.pi * np.arange(8) / 8), (-4, 4))  # shifts, as complex numbers
 _MIN_OTHER_PEAK = 0.4  # of the pose's own
 
 
@@ -40,6 +42,13 @@ class BlockSizes(NamedTuple):
     overlap: int
     block: int
     reach: int
+
+
+COARSE_BLOCKS, MIDDLE_BLOCKS, FINE_BLOCKS = (
+    BlockSizes(112, 16, 8),
+    BlockSizes(224, 20, 6),
+    BlockSizes(400, 32, 8),
+)
 
 
 def orientation_field(
@@ -119,14 +128,27 @@ class BlockComparison:
     def corrected_by(self, correction: NDArray[np.float64]) -> Overlap | None:
         return self.overlap.under(self.overlap.matrix @ self.to_a @ correction @ np.linalg.inv(self.to_a))
 
-    def significance(self, inliers: int, blocks: int) -> float:
+    def _chance(self, correction: NDArray[np.float64]) -> float:
+        """The share of inliers that a wrong pose would get.
+
+        Lines of text or a facade's storeys fit anywhere along themselves, and give far more than noise does.
+        So the inliers are also counted a little to either side of the pose, in each direction.
+        """
+        errors = (transform_points(correction, self.centres) - self.centres - self.shifts) @ (1, 1j)
+        beside = abs(errors[:, None, None] - _BESIDE) < INLIER_DISTANCE
+        in_noise = math.pi * INLIER_DISTANCE**2 / (2 * self.sizes.reach + 1) ** 2
+        most = float(beside.sum(axis=(0, 2)).max())  # By luck alone, this is about one deviation too many.
+        share = (most - math.sqrt(most)) / max(2 * len(errors), 1)
+        # Where lines are clear, their ends and the fit's freedom along them give several times as many.
+        return min(max(in_noise, share, _LINE_GAIN * (share - _CLEAR_LINES * in_noise)), 1)
+
+    def significance(self, correction: NDArray[np.float64]) -> float:
         """How unlikely chance is to give so many inliers, as minus the natural logarithm.
 
-        It is Chernoff's bound on the binomial tail. A few inliers are free, since the pose was fitted to
-        them.
+        It is Chernoff's bound on the binomial tail. A few inliers are free, as the pose was fitted to them.
         """
-        chance = math.pi * INLIER_DISTANCE**2 / (2 * self.sizes.reach + 1) ** 2
-        share = (inliers - _FREE_INLIERS) / max(blocks, 1)
+        blocks, chance = len(self.centres), self._chance(correction)
+        share = (np.count_nonzero(self.inliers(correction)) - _FREE_INLIERS) / max(blocks, 1)
         if share <= chance:
             return 0.0
         return blocks * (

@@ -60,10 +60,10 @@ def shared_detail(edge_fields: Iterable[NDArray[np.float32]]) -> tuple[NDArray[n
     for edges in edge_fields:
         total, energy, count = total + edges, energy + np.square(edges).sum(axis=0), count + 1
     # The square of a sum, less its squares, is the sum of the products of all pairs.
-    agreement = _local_mean((np.square(total).sum(axis=0) - energy) / (count * (count - 1)))
-    detail = _local_mean(energy / count)
+    agreement = local_mean((np.square(total).sum(axis=0) - energy) / (count * (count - 1)))
+    detail = local_mean(energy / count)
     has_detail = detail > _MIN_DETAIL
-    return _local_mean(has_detail & (agreement > _MIN_CORRELATION * detail)) > 0.1, has_detail
+    return local_mean(has_detail & (agreement > _MIN_CORRELATION * detail)) > 0.1, has_detail
 
 
 def static_bars(pictures: Sequence[NDArray[np.uint8]]) -> Bars:
@@ -93,9 +93,9 @@ def _are_comparable(pictures: Sequence[NDArray[np.uint8]]) -> bool:
     return len(pictures) > 1 and len(shapes) == 1 and min(pictures[0].shape) >= _MIN_SIDE
 
 
-def _local_mean(values: NDArray) -> NDArray[np.float32]:
-    """Of values between -1 and 1."""
-    return blurred((values * np.float32(_FIXED_POINT)).astype(np.int16), _WINDOW) / np.float32(_FIXED_POINT)
+def local_mean(values: NDArray, window: float = _WINDOW) -> NDArray[np.float32]:
+    """The Gaussian mean of values between -1 and 1."""
+    return blurred((values * np.float32(_FIXED_POINT)).astype(np.int16), window) / np.float32(_FIXED_POINT)
 
 
 def _bar(extremes: NDArray[np.int16], changed: NDArray[np.bool_]) -> int:

@@ -90,6 +90,12 @@ class SymmetricComparison:
         )
 
     @property
+    def variety(self) -> float:
+        """0 if the edges of each cell that agrees all run one way, and 1 if they run every way."""
+        support = self.forward.weights * self.forward.votes
+        return float((support * self.forward.cells.variety).sum() / (support.sum() + 1e-6))
+
+    @property
     def spread(self) -> float:
         """How far the agreeing cells are scattered, against all cells: 1 if they fill the overlap."""
         agreeing, seen = self._agreeing_centres(), self.forward.centres[self.forward.cells.seen > 0.5]

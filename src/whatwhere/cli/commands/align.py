@@ -1,7 +1,7 @@
 """``whatwhere align``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from typer import Option
 
@@ -10,7 +10,7 @@ from whatwhere.cli.options import AsJson, Draw, Threads, output_option, path_arg
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import Record, failure_in_pair, matrix_rows, present
-from whatwhere.cli.terminal import Row
+from whatwhere.cli.terminal import Row, say
 from whatwhere.feature_registry import FeatureName
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ def align(
     ] = None,
     show: Annotated[Show | None, Option(help="What the output shows.  [default: warped]")] = None,
     draw: Draw = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Say what each step found, and why it failed.")
+    ] = False,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -42,17 +45,33 @@ def align(
     drawings = Drawings(draw, [a, b])
     try:
         with progress_bar("Aligning"):
-            fit = (ww.align if output is None else ww.register)(a, b, model=model, features=features)
+            fit, explanation = _aligned(
+                a, b, {"model": model, "features": features}, output is not None, explain
+            )
     except ww.ImageError as error:
         record = failure_in_pair(a, b, error)
     else:
         record = {"matrix": None, "inliers": 0} if fit is None else fit.to_json()
+        if explanation is not None:
+            record["reason"] = explanation.reason
+            for line in explanation.lines:
+                say(line)
         if output is not None and fit is not None:
             record |= _save(getattr(fit, show or "warped")(), output)
         record |= drawings.save_as(f"{a.stem}-{b.stem}", lambda: _side_by_side(a, b, fit))
     present([record], _rows, as_json)
     if output is not None and "output" not in record:
         raise ww.WhatwhereError(f"{output}: not written, as the pictures do not match")
+
+
+def _aligned(
+    a: Path, b: Path, options: dict[str, Any], register: bool, explain: bool
+) -> "tuple[ww.Alignment | None, ww.AlignmentExplanation | None]":
+    if not explain:
+        return (ww.register if register else ww.align)(a, b, **options), None
+    explanation = ww.explain_alignment(a, b, **options)
+    fit = explanation.alignment
+    return ww.register(a, b, **options) if fit and register else fit, explanation
 
 
 def _save(picture: "Image", output: Path) -> Record:
@@ -71,4 +90,4 @@ def _side_by_side(a: Path, b: Path, fit: "ww.Alignment | None") -> "Image":
 
 
 def _rows(record: Record) -> list[Row]:
-    return matrix_rows(record, "(none: the pictures do not match)")
+    return matrix_rows(record, "(none: the pictures do not match; --explain says why)")
