@@ -4,6 +4,7 @@ The pose is corrected on blocks at three sizes, and dropped at the first that sh
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,7 +44,8 @@ _MIN_ALIKE_POLARITY = 0.4
 _MAX_REPEATS = 2
 _MAX_IDENTICAL = 0.1  # of a block
 _MAX_IDENTICAL_INLIERS = 1 / 3
-_MIN_RANK_DEVIATIONS = 10.0  # summed over two sizes
+_MIN_DEVIATIONS = 7.0  # of the mean rank from chance
+_CLEAR_RANK, _MIN_DEVIATIONS_IF_CLEAR = 0.72, 4.5
 _MIN_SCENE_SCORE, _SCORE_PER_SHARE = 8.0, 6.0  # The more blocks agree, the more a real scene scores.
 _MAX_UPRIGHT_SKEW = 0.05
 _MIN_TILT = 2.0
@@ -66,12 +68,6 @@ class BlockHypothesis:
     @property
     def is_identical(self) -> NDArray[np.bool_]:
         return self.comparison.identical_shares >= _MAX_IDENTICAL
-
-    @property
-    def deviations_elsewhere(self) -> float:
-        """By how many standard deviations the blocks that are not identical fit better than by chance."""
-        ranks = self.comparison.ranks[~self.is_identical]
-        return float((ranks - 0.5).sum()) * math.sqrt(12 / max(len(ranks), 1))
 
     @property
     def proposal(self) -> Proposal:
@@ -114,7 +110,7 @@ class MultimodalHypothesis:
             return Refusal.REPEATS if _fits_one_tile_further(self.middle, _MIN_TIED_SHARE) else None
         # What is the very same in both may be a stamp. The rest must then agree too, and so must thumbnails,
         # in which a watermark that lies all over them has faded.
-        if sum(each.deviations_elsewhere for each in sizes) < _MIN_RANK_DEVIATIONS or (
+        if not _agrees_elsewhere(sizes) or (
             score < _MIN_SCENE_SCORE + _SCORE_PER_SHARE * self.finest.inliers.mean() and self._is_upright
         ):
             return Refusal.STAMP
@@ -177,6 +173,15 @@ def _corrected(
         better, model, level, comparison, comparison.inliers(correction), comparison.significance(correction)
     )
     return found if found.significance >= level.min_significance else None
+
+
+def _agrees_elsewhere(sizes: Sequence[BlockHypothesis]) -> bool:
+    """Whether the blocks that are not identical fit better than chance: many a little, or a few clearly."""
+    ranks = np.concatenate([each.comparison.ranks[~each.is_identical] for each in sizes])
+    if not len(ranks):
+        return False
+    deviations = (ranks.mean() - 0.5) * math.sqrt(12 * len(ranks))
+    return bool(deviations >= (_MIN_DEVIATIONS_IF_CLEAR if ranks.mean() >= _CLEAR_RANK else _MIN_DEVIATIONS))
 
 
 def _fits_one_tile_further(found: BlockHypothesis, min_share: float) -> bool:
