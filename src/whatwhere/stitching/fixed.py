@@ -31,8 +31,9 @@ def find_fixed(pictures: list[NDArray[np.uint8]], samples: int = _MAX_SAMPLES) -
             sides = np.where(sides > 0, sides, others)
     if mask is None and not sides.any():
         return None
-    (top, bottom, left, right), bars = sides, np.ones(chosen[0].shape, bool)
-    bars[top : len(bars) - bottom, left : bars.shape[1] - right] = False
+    (top, bottom, left, right), (height, width) = sides, chosen[0].shape
+    bars = np.ones((height, width), bool)
+    bars[top : height - bottom, left : width - right] = False
     if mask is None and bars.mean() > _MAX_BAR * 2:  # Next to nothing moves.
         return None
     return Fixed(bars if mask is None else mask | bars, bars)

@@ -159,7 +159,7 @@ def _by_shifts(
         graph.report()
         return None
     used, places = [tiles[number] for number in members], mosaic.places(members)
-    to_scene = np.linalg.inv([photo.to_centred for photo in used])
+    to_scene = np.array([np.linalg.inv(photo.to_centred) for photo in used])
     to_scene[:, :2, 2] += places - places.min(axis=0)
     cameras = Cameras(to_scene, np.zeros(len(used)))
     set_sizes = {

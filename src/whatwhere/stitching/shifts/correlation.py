@@ -124,7 +124,7 @@ def nearest_peak(a: Level, b: Level, shift: NDArray) -> Peak:
     @cache
     def correlation(x: int, y: int) -> float:
         one, other, both = _shared(a, b, x, y)
-        count = max(np.count_nonzero(both), 1)
+        count = max(int(np.count_nonzero(both)), 1)
         sum_a, sum_b = float(one.sum()), float(other.sum())
         energy_a, energy_b = (
             max(float(np.vdot(each, each)) - total**2 / count, count * _MIN_DEVIATION**2)

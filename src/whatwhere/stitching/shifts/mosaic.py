@@ -181,7 +181,7 @@ class ShiftMosaic:
                 yield other, abs(other.shift - shift).max()
 
     def _say(self, pair: tuple[int, int], text: str, closeness: float) -> None:
-        self._verdicts.add(*(self._frames.photos[number] for number in pair), text, closeness)
+        self._verdicts.add(self._frames.photos[pair[0]], self._frames.photos[pair[1]], text, closeness)
 
 
 def _best_first(links: list[ShiftLink]) -> float:
