@@ -37,6 +37,7 @@ from .errors import WeightsError as WeightsError
 from .errors import WhatwhereError as WhatwhereError
 from .errors import WhatwhereWarning as WhatwhereWarning
 from .geometry.rotations import procrustes as procrustes
+from .image.answers import Batch as Batch
 from .image.drawing import draw_detections as draw_detections
 from .keypoints.features import BinaryFeatures as BinaryFeatures
 from .keypoints.features import Features as Features

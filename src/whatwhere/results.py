@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 #: Is told ``(done, total)`` as a long job goes on.
 Progress: TypeAlias = Callable[[int, int], object]
+#: ``(x0, y0, x1, y1)``
+Box: TypeAlias = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +115,8 @@ class Detection:
         Only ``find(similar=True)`` returns those.
     outline : (N, 2) ndarray
         The object's own edge, as a polygon that runs the way `corners` do. By default it is the `corners`.
+    metadata : dict
+        What the catalog stores with the object.
     """
 
     label: str
@@ -126,6 +130,7 @@ class Detection:
     basis: str | None = field(default=None, repr=False)
     exact: bool = field(default=True, repr=False)
     outline: NDArray[np.float64] = field(default=None, repr=False)  # type: ignore[arg-type]
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if self.outline is None:
@@ -145,6 +150,7 @@ class Detection:
         extras |= {"mirrored": True} if self.mirrored else {}
         extras |= {} if self.exact else {"exact": False}
         extras |= {"pose": self.pose.to_json()} if self.pose else {}
+        extras |= {"metadata": self.metadata} if self.metadata else {}
         return {
             "label": self.label,
             "score": round(self.score, 4),
@@ -165,14 +171,41 @@ class Track(Detection):
 
 @dataclass(frozen=True)
 class Hit:
-    """One entry of a ranking. A higher `score` is better."""
+    """One entry of a ranking. A higher `score` is better.
+
+    Attributes
+    ----------
+    label : str
+    score : float
+    box : (x0, y0, x1, y1) or None
+        Where the query lies in the stored picture, in the pixels of its original. Only a verified hit has
+        one.
+    view : int
+        Which of the object's pictures that is, as `Catalog.picture` counts them.
+    metadata : dict
+        What the catalog stores with the object.
+    """
 
     label: str
     score: float
+    box: Box | None = field(default=None, repr=False, compare=False)
+    view: int = field(default=0, repr=False, compare=False)
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def verified(self) -> bool:
+        """Whether the query and the stored picture were shown to have a part in common, and not just ranked."""
+        return self.box is not None
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""
-        return {"label": self.label, "score": round(self.score, 4)}
+        return {
+            "label": self.label,
+            "score": round(self.score, 4),
+            "verified": self.verified,
+            "box": None if self.box is None else [round(edge, 2) for edge in self.box],
+            "view": self.view,
+        } | ({"metadata": self.metadata} if self.metadata else {})
 
 
 @dataclass(frozen=True)

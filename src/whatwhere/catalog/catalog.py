@@ -3,14 +3,16 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from whatwhere.catalog import edits, networks, objects
+from whatwhere.catalog.filters import Labels, ObjectFilter, Where
 from whatwhere.catalog.ingest import embedding_index, index
 from whatwhere.catalog.ingest.add import Ingestion
 from whatwhere.catalog.ingest.labels import Images, LabelBy, expand, is_one_picture, label_pictures
@@ -22,13 +24,15 @@ from whatwhere.catalog.store import compaction, integrity
 from whatwhere.catalog.store.backends import FolderStore, MemoryStore
 from whatwhere.catalog.store.manifest import Manifest
 from whatwhere.catalog.store.transaction import write_transaction
-from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereWarning
+from whatwhere.errors import ArgumentError, CatalogError, WhatwhereWarning
 from whatwhere.image import ImageLike, batch, name_of
+from whatwhere.image.answers import Batch
 from whatwhere.image.camera import CameraLike
 from whatwhere.image.draw.notebook import Detections, Hits
 from whatwhere.image.io.loading import check_region
 from whatwhere.neural.choice import check_choice
 from whatwhere.recognition import pipeline, quality, retrieval
+from whatwhere.recognition.filters import check_min_score
 from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.pose import PoseEstimator
 from whatwhere.recognition.reference import Reference, StoredPicture
@@ -39,6 +43,31 @@ if TYPE_CHECKING:
 
 Options = ParamSpec("Options")
 Answer = TypeVar("Answer")
+Found = TypeVar("Found", Detection, Hit)
+
+
+class _FilterOptions(TypedDict, total=False):
+    min_score: float
+    labels: Labels | None
+    where: Where | None
+
+
+class FindOptions(_FilterOptions, total=False):
+    """The options of `Catalog.find`."""
+
+    mask: ImageLike | None
+    mirrored: bool
+    thorough: bool
+    similar: bool
+    pose: bool
+    camera: CameraLike | None
+    width: float | None
+
+
+class SearchOptions(_FilterOptions, total=False):
+    """The options of `Catalog.search`."""
+
+    region: Sequence[float] | None
 
 
 class Catalog:
@@ -141,6 +170,9 @@ class Catalog:
         self,
         image: ImageLike,
         *,
+        min_score: float = 0.5,
+        labels: Labels | None = None,
+        where: Where | None = None,
         mask: ImageLike | None = None,
         mirrored: bool = False,
         thorough: bool = False,
@@ -154,6 +186,12 @@ class Catalog:
         Parameters
         ----------
         image : path, bytes, Pillow image or array
+        min_score : float
+            The least score. Below 0.5, doubtful answers fill the places that the sure ones leave.
+        labels : str or iterable of str, optional
+            Report only these objects. The others are still told apart from them.
+        where : dict, optional
+            Report only the objects with this metadata, as `labels_where` reads it.
         mask : image, optional
             Search only where it is not zero. It has the photo's size.
         mirrored : bool
@@ -170,18 +208,22 @@ class Catalog:
         width : float, optional
             The real width of what an object's picture shows. By default, the "width" in its metadata.
         """
-        query = partial(pipeline.find, mask=mask, mirrored=mirrored, thorough=thorough, similar=similar)
+        search = partial(pipeline.find, mask=mask, mirrored=mirrored, thorough=thorough, similar=similar)
+        query = self._filtered(partial(search, min_score=check_min_score(min_score)), labels, where)
         if not pose and camera is None and width is None:
             found = self._ask(query, image)
         else:
             estimator = PoseEstimator(camera, width, self.metadata)
             found = self._ask(lambda snapshot: estimator.add_poses(snapshot, image, query(snapshot, image)))
-        return Detections(found).shown_with(image)
+        return Detections(self._with_metadata(found)).shown_with(image)
 
     def explain(
         self,
         image: ImageLike,
         *,
+        min_score: float = 0.5,
+        labels: Labels | None = None,
+        where: Where | None = None,
         mask: ImageLike | None = None,
         mirrored: bool = False,
         thorough: bool = False,
@@ -190,11 +232,23 @@ class Catalog:
         """What `find`, with the same options, tries in a photo, and why each candidate passes or fails."""
         from whatwhere.recognition import explanation
 
-        return self._ask(
-            explanation.explain, image, mask=mask, mirrored=mirrored, thorough=thorough, similar=similar
+        search = partial(
+            explanation.explain, mask=mask, mirrored=mirrored, thorough=thorough, similar=similar
         )
+        query = self._filtered(partial(search, min_score=check_min_score(min_score)), labels, where)
+        explained = self._ask(query, image)
+        return replace(explained, detections=self._with_metadata(explained.detections))
 
-    def search(self, image: ImageLike, top: int = 10, *, region: Sequence[float] | None = None) -> list[Hit]:
+    def search(
+        self,
+        image: ImageLike,
+        top: int = 10,
+        *,
+        region: Sequence[float] | None = None,
+        min_score: float = 0,
+        labels: Labels | None = None,
+        where: Where | None = None,
+    ) -> list[Hit]:
         """The labels most like a photo, each by its best view, best first.
 
         This is a ranking: it lists the best there are, however unlike. `find` says what is really there.
@@ -206,8 +260,14 @@ class Catalog:
             How many labels to list, if the catalog has so many.
         region : (x0, y0, x1, y1), optional
             Search for this part of the photo, given in its original pixels.
+        min_score : float
+            The least score. Verified hits have 0.5 or more, and the others less.
+        labels, where : optional
+            Rank only these objects, as in `find`.
         """
-        return Hits(self._ask(retrieval.search, image, top, region)).shown_with(image, self)
+        least, query = check_min_score(min_score), self._filtered(retrieval.search, labels, where)
+        hits = [hit for hit in self._ask(query, image, top, region) if hit.score >= least]
+        return Hits(self._with_metadata(hits)).shown_with(image, self)
 
     def duplicates(self, progress: Progress | None = None) -> list[list[str]]:
         """The groups of labels whose pictures are copies of one another, sorted. Nothing is removed.
@@ -222,16 +282,25 @@ class Catalog:
         return self._ask(duplicates.duplicates, progress)
 
     def find_many(
-        self, images: Images, executor: Executor | None = None, **options: Any
-    ) -> Iterator[list[Detection] | ImageError]:
-        """`find` in many photos at once. It yields each one's detections, or its error, in order.
+        self, images: Images, executor: Executor | None = None, **options: Unpack[FindOptions]
+    ) -> Batch[list[Detection]]:
+        """`find` in many photos at once. The batch yields each one's detections, or its error, in order.
 
         Other processes get each photo's bytes, and open the catalog, or a copy, at its `path`.
         """
         if batch.is_remote(executor):
             self._path_for_workers()
+        options["labels"] = ObjectFilter.of(options.get("labels"), None).labels  # A generator is read once.
         query = partial(self._find_since, self._manifest.state().generation, **options)
         return batch.answer_each(query, [image for image, _ in expand(images)], executor)
+
+    def search_many(
+        self, images: Images, top: int = 10, **options: Unpack[SearchOptions]
+    ) -> Batch[list[Hit]]:
+        """`search` for many photos at once. The batch yields each one's hits, or its error, in order."""
+        options["labels"] = ObjectFilter.of(options.get("labels"), None).labels  # A generator is read once.
+        query = partial(self.search, top=top, **options)
+        return batch.answer_each(query, [image for image, _ in expand(images)], None)
 
     def sync(
         self,
@@ -481,6 +550,21 @@ class Catalog:
             except ViewErased:
                 if snapshot.is_current():
                     raise
+
+    def _filtered(
+        self, query: Callable[..., Answer], labels: Labels | None, where: Where | None
+    ) -> Callable[..., Answer]:
+        """The query, told which views of its snapshot are wanted."""
+        views = partial(ObjectFilter.of(labels, where).views, manifest=self._manifest, listing=self._listing)
+        return lambda snapshot, *arguments: query(snapshot, *arguments, wanted=views(snapshot))
+
+    def _with_metadata(self, answers: list[Found]) -> list[Found]:
+        entries = objects.find_all(self._manifest, {each.label for each in answers})
+        stored = {entry.label: entry.metadata for entry in entries if entry.metadata}
+        return [
+            replace(each, metadata=dict(stored[each.label])) if each.label in stored else each
+            for each in answers
+        ]
 
     def _find_since(self, generation: int, image: ImageLike, **options: Any) -> list[Detection]:
         """`find` on a worker, whose copy must hold the caller's writes, or it would silently miss objects."""

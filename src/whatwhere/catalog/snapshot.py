@@ -1,6 +1,6 @@
 """An immutable snapshot of a catalog, which is what a query reads, and the cache that snapshots share."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from whatwhere.catalog.cache import DigestCache
@@ -12,6 +12,7 @@ from whatwhere.catalog.store.records import (
     Arrays,
     FileRecord,
     ViewRecord,
+    batched,
     files,
     index_mismatch,
     read_arrays,
@@ -24,6 +25,7 @@ from whatwhere.errors import CatalogError
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import cached_property
 from whatwhere.recognition.embedding import Embedding
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.simd import in_parallel
 from whatwhere.words import Candidate, InvertedFile, Segment, Vocabulary
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 _IS_VISIBLE = "id < ? AND (removed_in IS NULL OR removed_in > ?)"
 _MAX_CACHED_VIEWS = 10_000
+_LABELS_PER_QUERY = 500
 
 
 class ReferenceCache(DigestCache[Reference]):
@@ -62,6 +65,8 @@ class Snapshot:
         self._manifest, self._cache = manifest, cache
         self._views: dict[int, ViewRecord] = {}
         self._nths: dict[int, int] = {}
+        #: The views that passed recent filters.
+        self.wanted_views: dict[Hashable, WantedViews] = {}
         self._mapped: dict[tuple[FileRecord, object], Vocabulary | Segment] = {}  # by file and its stamp
         with manifest.reading():  # No writer can delete a file before it is mapped.
             self._state, self._identity = manifest.state(), manifest.identity
@@ -101,6 +106,12 @@ class Snapshot:
     def views_of(self, label: str) -> list[int]:
         query = f"SELECT id FROM views WHERE label = ? AND {_IS_VISIBLE} ORDER BY id"
         return in_position(self._manifest, self._manifest.column(query, to_blob(label), *self._moment))
+
+    def views_of_all(self, labels: Iterable[str]) -> Iterator[int]:
+        """The views of many objects, in no order."""
+        for batch in batched(sorted(map(to_blob, labels)), _LABELS_PER_QUERY):
+            query = f"SELECT id FROM views WHERE label IN ({', '.join('?' * len(batch))}) AND {_IS_VISIBLE}"
+            yield from self._manifest.column(query, *batch, *self._moment)
 
     def label(self, view_id: int) -> str:
         return to_label(self._view(view_id).label)
@@ -142,9 +153,11 @@ class Snapshot:
             raise self._missing_embeddings()
         return ids, vectors
 
-    def rank(self, features: Features, top: int) -> list[Candidate] | None:
+    def rank(self, features: Features, top: int, among: WantedViews | None = None) -> list[Candidate] | None:
         """The views most like a photo, each as a candidate's `document`. None if there is no index."""
-        return None if self._index is None else self._index.rank(features.descriptors, top)
+        if self._index is None:
+            return None
+        return self._index.rank(features.descriptors, top, among=None if among is None else among.ids)
 
     @cached_property
     def shape_index(self) -> "ShapeIndex":

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from whatwhere.errors import ImageError, WhatwhereWarning
+from whatwhere.image.answers import Batch
 from whatwhere.image.picture import ImageLike, name_of
 from whatwhere.simd import stream_in_parallel
 
@@ -50,11 +51,11 @@ def is_remote(executor: Executor | None) -> bool:
 
 def answer_each(
     query: Callable[[ImageLike], Result], images: list[ImageLike], executor: Executor | None
-) -> Iterator[Result | ImageError]:
+) -> Batch[Result]:
     """Each photo's answer, or why it cannot be read, in order."""
     if is_remote(executor):
-        return attempt_each(partial(_on_opened, query), map(_send, images), executor)
-    return attempt_each(query, images, executor)
+        return Batch(images, attempt_each(partial(_on_opened, query), map(_send, images), executor))
+    return Batch(images, attempt_each(query, images, executor))
 
 
 def attempt_each(

@@ -81,6 +81,11 @@ class QueryImage:
         return QueryImage(self._image, self._mask, not self.is_mirrored, self._extractor)
 
     @property
+    def grey_picture(self) -> Picture:
+        """The photo as `coarse` sees it."""
+        return self._picture
+
+    @property
     def colours(self) -> list[Mipmap]:
         """Red, green and blue. They follow `greys` one step up in sharpness, which is enough for hues."""
         sides = min(self._sides, _FINE_SIDES)

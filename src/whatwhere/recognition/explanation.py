@@ -12,9 +12,11 @@ from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.image.drawing import contact_sheet, draw_matches, from_original
 from whatwhere.recognition.conflicts import resolve_conflicts, same_region
 from whatwhere.recognition.detections import detections_of
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.pipeline import queries_of
 from whatwhere.recognition.protocols import Query
+from whatwhere.recognition.selection import select
 from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Detection
 from whatwhere.verification.score import SCORE_THRESHOLD
@@ -79,15 +81,19 @@ def explain(
     mirrored: bool = False,
     thorough: bool = False,
     similar: bool = False,
+    wanted: WantedViews | None = None,
+    min_score: float = SCORE_THRESHOLD,
 ) -> Explanation:
     """See `Catalog.explain`."""
-    queries = queries_of(store, image, mask, mirrored, thorough)
+    queries = queries_of(store, image, mask, mirrored, thorough, wanted, min_score)
     answers, lines, panels = list(map(resolve_conflicts, queries)), [], []
     for query, found in zip(queries, answers, strict=True):
         verdicts, shown = _verdicts(query, found), query.photo.picture(2 * _PANEL_SIDE)
         lines += [_summary(query), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
         panels += [(verdict, shown) for verdict in verdicts[:_MAX_PANELS]]
-    return Explanation(detections_of(queries[0].photo.size, *answers, similar=similar), lines, panels)
+    return Explanation(
+        detections_of(queries[0].photo.size, *map(select, queries, answers), similar=similar), lines, panels
+    )
 
 
 def _summary(query: Query) -> str:

@@ -11,9 +11,10 @@ import numpy as np
 
 from whatwhere.image import ImageLike
 from whatwhere.keypoints.view_synthesis import QueryImage
-from whatwhere.recognition.conflicts import resolve_conflicts
 from whatwhere.recognition.detections import detections_of
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.protocols import Query, Stage
+from whatwhere.recognition.selection import select
 from whatwhere.recognition.sources.keypoints import KeypointSource, RectifiedSource, confident
 from whatwhere.recognition.sources.outlines import OutlineSource
 from whatwhere.recognition.store import ReferenceStore
@@ -78,12 +79,21 @@ def run_stages(query: Query, stages: Sequence[Stage] = STAGES, thorough: bool = 
 
 
 def queries_of(
-    store: ReferenceStore, image: ImageLike, mask: ImageLike | None, mirrored: bool, thorough: bool
+    store: ReferenceStore,
+    image: ImageLike,
+    mask: ImageLike | None,
+    mirrored: bool,
+    thorough: bool,
+    wanted: WantedViews | None = None,
+    min_score: float = 0.5,
 ) -> list[Query]:
     """The finished search of a photo, and then that of its mirror image if asked for."""
     photo = QueryImage(image, mask)
     photos = [photo, photo.mirrored()] if mirrored else [photo]
-    return [run_stages(Query(store, each), thorough=thorough) for each in photos]
+    return [
+        run_stages(Query(store, each, wanted=wanted, min_score=min_score), thorough=thorough)
+        for each in photos
+    ]
 
 
 def find(
@@ -94,7 +104,9 @@ def find(
     mirrored: bool = False,
     thorough: bool = False,
     similar: bool = False,
+    wanted: WantedViews | None = None,
+    min_score: float = 0.5,
 ) -> list[Detection]:
     """See `Catalog.find`."""
-    queries = queries_of(store, image, mask, mirrored, thorough)
-    return detections_of(queries[0].photo.size, *map(resolve_conflicts, queries), similar=similar)
+    queries = queries_of(store, image, mask, mirrored, thorough, wanted, min_score)
+    return detections_of(queries[0].photo.size, *map(select, queries), similar=similar)

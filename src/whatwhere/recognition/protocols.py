@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from whatwhere.geometry import Fit
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.view_synthesis import QueryImage, QueryView
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.options import DEFAULTS, Options
 from whatwhere.recognition.shortlist import CandidateView
@@ -31,6 +32,10 @@ class Query:
     store: ReferenceStore
     photo: QueryImage
     options: Options = DEFAULTS
+    #: The views that may be answers, or None for all. The others still compete with them.
+    wanted: WantedViews | None = None
+    #: The least score of an answer.
+    min_score: float = SCORE_THRESHOLD
     #: What each stage that ran has proposed, under the stage's name.
     results: list[tuple[str, Proposals]] = field(default_factory=list)
     #: The hypotheses of all those results.
@@ -52,7 +57,9 @@ class Query:
 class Retriever(Protocol):
     """Shortlists the stored views that a photo may show."""
 
-    def __call__(self, store: ReferenceStore, features: Features) -> list[CandidateView]:
+    def __call__(
+        self, store: ReferenceStore, features: Features, *, among: WantedViews | None = None
+    ) -> list[CandidateView]:
         """The likeliest views with their tentative matches, best first."""
 
 

@@ -1,8 +1,8 @@
 """Ranking a catalog's labels by their similarity to a photo, or to a part of one.
 
 1. The inverted file ranks the views by their words.
-2. The best are ranked again by how many of their matches agree on a pose [1]_. The postings tell that, so
-   no stored picture is decoded.
+2. The best are ranked again by how many of their matches agree on a pose [1]_. The postings tell that.
+   Only a view with few such matches is decoded, to verify it by its edges.
 3. Query expansion: if several views are verified, their features within the query's region make a second
    query, which reaches views that are too unlike the first [2]_.
 
@@ -18,80 +18,145 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.geometry import transform_points
 from whatwhere.image import ImageLike
 from whatwhere.image.io.loading import cut_out
 from whatwhere.keypoints.features import Features
-from whatwhere.keypoints.view_synthesis import QueryImage
+from whatwhere.keypoints.view_synthesis import QueryImage, QueryView
 from whatwhere.recognition.conflicts import best_outlines
+from whatwhere.recognition.filters import WantedViews
+from whatwhere.recognition.localisation import MIN_INLIERS, VERIFIED_SUPPORT, box_in_reference, verified_pose
 from whatwhere.recognition.pipeline import OUTLINES, run_stages
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.shortlist import CandidateView, poses_of, shortlist
 from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Hit
+from whatwhere.verification.score import SCORE_THRESHOLD
 
 _SPARE_VIEWS = 30  # ranked beyond `top`, since geometry may lift them into it
-_VERIFIED = 10  # the support that scores 0.5
+_VERIFIED = VERIFIED_SUPPORT  # It scores 0.5.
+_UNVERIFIED = 0.99 * _VERIFIED  # the most support without a pose
+_PATIENCE = 3  # After so many views have failed, those with still fewer matches are not compared.
 _EXPANSION_RANKS = slice(1, 4)  # The very best view is too like the query to add much.
 _MAX_EXPANSION_FEATURES = 500
 
 
-def search(store: ReferenceStore, image: ImageLike, top: int, region: Sequence[float] | None) -> list[Hit]:
+class _Ranked(NamedTuple):
+    """A view's support, and if it is verified, the map from its stored picture to the query's original."""
+
+    support: float
+    pose: NDArray[np.float64] | None = None
+
+
+_NONE = _Ranked(0)
+
+
+def search(
+    store: ReferenceStore,
+    image: ImageLike,
+    top: int,
+    region: Sequence[float] | None,
+    wanted: WantedViews | None = None,
+) -> list[Hit]:
     if not isinstance(top, Integral) or top < 1:
         raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
     photo = QueryImage(image if region is None else cut_out(image, region))
-    features, by_outline = photo.coarse().features, _support_of_outlines(store, photo)
+    seen, by_outline = photo.coarse(), _by_outline(store, photo, wanted)
     depth = top + _SPARE_VIEWS
     while True:
-        support = _support(store, features, depth, top)
-        support |= {view: value for view, value in by_outline.items() if value > support.get(view, 0)}
-        ranked = sorted(support.items(), key=lambda entry: -entry[1])
-        if len(hits := _hits(store, ranked, top)) == top:
+        views = _by_keypoints(store, photo, seen, depth, top, wanted)
+        views |= {
+            view: own for view, own in by_outline.items() if own.support > views.get(view, _NONE).support
+        }
+        ranked = sorted(views.items(), key=lambda entry: -entry[1].support)
+        if len(hits := _hits(store, ranked, top, photo.size)) == top:
             return hits
         if len(ranked) < depth:  # No other view shares a word with the query.
-            return _hits(store, chain(ranked, ((view, 0) for view in store.each_view())), top)
+            others = store.each_view() if wanted is None else wanted.ids.tolist()
+            return _hits(store, chain(ranked, ((view, _NONE) for view in others)), top, photo.size)
         depth *= 4  # A few labels took every place with their views.
 
 
-def _hits(store: ReferenceStore, ranked: Iterable[tuple[int, float]], top: int) -> list[Hit]:
-    """The first `top` labels of views that come with their support."""
-    scores: dict[str, float] = {}
-    for view, support in ranked:
-        scores.setdefault(store.label(view), support / (support + _VERIFIED))
-        if len(scores) == top:
-            break
-    return [Hit(label, score) for label, score in scores.items()]
+def _hits(
+    store: ReferenceStore, ranked: Iterable[tuple[int, _Ranked]], top: int, size: tuple[int, int]
+) -> list[Hit]:
+    """The first `top` labels of ranked views, for a query of `size`."""
+    hits: dict[str, Hit] = {}
+    for view, (support, pose) in ranked:
+        if (label := store.label(view)) not in hits:
+            box = None if pose is None else box_in_reference(store.reference(view), pose, size)
+            hits[label] = Hit(label, support / (support + _VERIFIED), box, store.nth(view))
+            if len(hits) == top:
+                break
+    return list(hits.values())
 
 
-def _support(store: ReferenceStore, features: Features, depth: int, top: int) -> dict[int, float]:
-    """For each of the likeliest views, how many more matches agree on a pose than would by chance."""
-    candidates = shortlist(store, features, depth)
-    support = {candidate.view: candidate.support for candidate in candidates}
-    verified = [candidate for candidate in candidates if support[candidate.view] >= _VERIFIED]
-    if len(verified) > 1 and len({store.label(candidate.view) for candidate in verified}) < top:
+def _by_keypoints(
+    store: ReferenceStore,
+    photo: QueryImage,
+    seen: QueryView,
+    depth: int,
+    top: int,
+    wanted: WantedViews | None,
+) -> dict[int, _Ranked]:
+    """The likeliest views, by how many more matches agree on a pose than would by chance.
+
+    Those that are verified have a support of `_VERIFIED` or more, and the others have less.
+    """
+    candidates, views = shortlist(store, seen.features, depth, wanted), dict[int, _Ranked]()
+    labels, failures = set[str](), 0  # the labels that are verified
+    for candidate in candidates:
+        label, support, pose = store.label(candidate.view), candidate.support, None
+        may_be_listed = label not in labels and len(labels) < top
+        if may_be_listed and (support >= _VERIFIED or failures < _PATIENCE):
+            pose = verified_pose(store, candidate, photo, seen.to_photo)
+            failures += pose is None and candidate.cluster >= MIN_INLIERS
+        if pose is None:
+            views[candidate.view] = _Ranked(min(support, _UNVERIFIED))
+        else:
+            labels.add(label)
+            views[candidate.view] = _Ranked(
+                support if support >= _VERIFIED else _just_verified(support), pose
+            )
+
+    strong = [candidate for candidate in candidates if candidate.support >= _VERIFIED]
+    if len(strong) > 1 and len(labels) < top:
         expansion = Features.joined(
-            [_expansion_features(store, candidate, features) for candidate in verified[_EXPANSION_RANKS]]
+            [_expansion_features(store, candidate, seen.features) for candidate in strong[_EXPANSION_RANKS]]
         )
-        for candidate in shortlist(store, expansion, depth):
-            own, expanded = support.get(candidate.view, 0), candidate.support
+        for candidate in shortlist(store, expansion, depth, wanted):
+            own, expanded = views.get(candidate.view, _NONE).support, candidate.support
             if own < _VERIFIED <= expanded:  # A hit from query expansion always ranks below a verified one.
-                support[candidate.view] = own + (_VERIFIED - own) * expanded / (expanded + _VERIFIED)
-    return support
+                views[candidate.view] = _Ranked(own + (_VERIFIED - own) * expanded / (expanded + _VERIFIED))
+    return views
 
 
-def _support_of_outlines(store: ReferenceStore, photo: QueryImage) -> dict[int, float]:
-    """For the textureless views that nearly fit, a support that ranks them by how well they do."""
+def _just_verified(support: float) -> float:
+    """For a view that only its pixels verify. It follows those with many matches, and keeps its order."""
+    return _VERIFIED + support / _VERIFIED / 10
+
+
+def _by_outline(store: ReferenceStore, photo: QueryImage, wanted: WantedViews | None) -> dict[int, _Ranked]:
+    """The textureless views that nearly fit, by how well they do."""
     hypotheses = run_stages(Query(store, photo), [OUTLINES]).hypotheses
-    best = best_outlines(hypotheses)
-    # An outline whose edges another one explains better counts half.
-    fits = sorted(
-        (each.score * each.agreement * (1 if each in best else 0.5), each.view) for each in hypotheses
-    )
-    return {view: _VERIFIED * fit / (1 - fit) for fit, view in fits}
+    best, views = best_outlines(hypotheses), dict[int, _Ranked]()
+    for each in hypotheses:
+        # An outline whose edges another one explains better counts half.
+        fit = each.score * each.agreement * (1 if each in best else 0.5)
+        support = _VERIFIED * fit / (1 - fit)
+        if each in best and each.score >= SCORE_THRESHOLD:
+            ranked = _Ranked(max(support, _just_verified(min(support, _VERIFIED))), each.comparison.matrix)
+        else:
+            ranked = _Ranked(min(support, _UNVERIFIED))
+        if (wanted is None or each.view in wanted) and ranked.support >= views.get(each.view, _NONE).support:
+            views[each.view] = ranked
+    return views
 
 
 def _expansion_features(store: ReferenceStore, candidate: CandidateView, query: Features) -> Features:

@@ -10,6 +10,7 @@ from whatwhere.geometry import Fit, find_poses, strongest_clusters
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.ratio_test import match
 from whatwhere.lazy import cached_property
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.store import ReferenceStore
 
 _SHORTLIST_DEPTH = 30
@@ -54,14 +55,16 @@ class CandidateView:
 
 
 def shortlist(
-    store: ReferenceStore, features: Features, depth: int = _SHORTLIST_DEPTH
+    store: ReferenceStore, features: Features, depth: int = _SHORTLIST_DEPTH, among: WantedViews | None = None
 ) -> list[CandidateView]:
     """The `depth` views that share most visual words with `features`, re-ranked by pose clustering.
 
     A catalog of a few views has no inverted file, and all of them are matched exhaustively.
     """
-    ranked = store.rank(features, depth)
-    if ranked is None and (views := store.view_ids()):
+    ranked = store.rank(features, depth, among)
+    if ranked is None and (
+        views := tuple(each for each in store.view_ids() if among is None or each in among)
+    ):
         known, seen = zip(*(match_exhaustive(store, view, features).matches for view in views), strict=True)
         in_query = Features.joined(seen)
     elif ranked:

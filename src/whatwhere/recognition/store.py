@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from whatwhere.keypoints.features import Features
 from whatwhere.recognition.embedding import Embedding
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.reference import Reference, StoredPicture
 from whatwhere.words import Candidate
 
@@ -42,7 +43,7 @@ class ReferenceStore(Protocol):
     def reference(self, view_id: int) -> Reference:
         """A view with what is derived from it."""
 
-    def rank(self, features: Features, top: int) -> list[Candidate] | None:
+    def rank(self, features: Features, top: int, among: WantedViews | None = None) -> list[Candidate] | None:
         """The views that share most visual words with a photo, or None if there is no inverted file."""
 
     @property

@@ -15,6 +15,7 @@ from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.points import box_of
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage, QueryView
+from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Proposals, Query, Retriever, Verifier
 from whatwhere.recognition.shortlist import (
@@ -96,13 +97,27 @@ class KeypointSource(_PoseSource):
         return list(in_parallel(lambda view: self._search(query, view()), self.views(query.photo)))
 
     def _search(self, query: Query, view: QueryView) -> Proposals:
+        """Search among all stored views, and then among the wanted ones, which others may have crowded out."""
+        hypotheses = list[Hypothesis]()
+        votes = self._search_among(query, view, None, hypotheses)
+        if query.wanted is not None:
+            known = len(hypotheses)
+            votes += self._search_among(query, view, query.wanted, hypotheses)
+            for each in hypotheses[known:]:
+                if each.pose_score >= SCORE_THRESHOLD:  # Its unwanted siblings must have their chance too.
+                    hypotheses += RectifiedSource().rectify_and_rematch(query, each).hypotheses
+        return Proposals(hypotheses, len(view.features), votes)
+
+    def _search_among(
+        self, query: Query, view: QueryView, among: WantedViews | None, hypotheses: list[Hypothesis]
+    ) -> list[tuple[int, int]]:
         """Verify a view's candidates, and then those of its unexplained keypoints, while that finds more."""
-        options, hypotheses, votes = query.options.proposal, list[Hypothesis](), list[tuple[int, int]]()
+        options, votes = query.options.proposal, list[tuple[int, int]]()
         points = transform_points(view.to_photo, view.features.points)
-        is_open = ~explained(points, confident(query, query.of_basis("keypoints")))
+        is_open = ~explained(points, confident(query, query.of_basis("keypoints") + hypotheses))
         while is_open.sum() >= self.min_inliers:
             features, known = view.features[is_open], len(hypotheses)
-            candidates = self.retriever(query.store, features)
+            candidates = self.retriever(query.store, features, among=among)
             votes += [(each.view, each.cluster) for each in candidates]
             for rank, candidate in enumerate(candidates):
                 is_promising = rank < self.max_candidates or candidate.support >= options.strong_support
@@ -116,7 +131,7 @@ class KeypointSource(_PoseSource):
             if newly_explained.sum() < self.min_inliers or not options.repeats_shortlist:
                 break
             is_open &= ~newly_explained
-        return Proposals(hypotheses, len(view.features), votes)
+        return votes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,9 +143,9 @@ class RectifiedSource(_PoseSource):
     def propose(self, query: Query) -> list[Proposals]:
         if not query.results or query.results[-1][1].rematched:  # The stage before was skipped.
             return []
-        return list(in_parallel(partial(self._rectify_and_rematch, query), _uncertain(query)))
+        return list(in_parallel(partial(self.rectify_and_rematch, query), _uncertain(query)))
 
-    def _rectify_and_rematch(self, query: Query, uncertain: Hypothesis) -> Proposals:
+    def rectify_and_rematch(self, query: Query, uncertain: Hypothesis) -> Proposals:
         options, reference, hypotheses = query.options.proposal, uncertain.reference, list[Hypothesis]()
         scale = min(2 * math.sqrt(uncertain.area) / query.photo.greys.pixel_size / reference.template.side, 1)
         width, height = (max(round(side * scale), 1) for side in reference.size)

@@ -89,6 +89,7 @@ class InvertedFile:
         *,
         choices: int | None = None,
         plain: bool = False,
+        among: NDArray[np.integer] | None = None,
     ) -> list[Candidate]:
         """The documents most like a query, best first.
 
@@ -105,6 +106,8 @@ class InvertedFile:
         plain : bool
             Score by the cosine of tf-idf vectors, as a baseline. It ignores signatures, bursts and
             `choices`, and its first use reads every posting.
+        among : ndarray of ids, optional
+            Return only these documents. Their scores stay the same.
         """
         if top < 0:
             raise ArgumentError(f"top must not be negative, got {top}")
@@ -122,6 +125,8 @@ class InvertedFile:
         else:
             scores /= self._lengths * math.sqrt(len(descriptors) or 1)
 
+        if among is not None:
+            scores *= np.isin(self._documents, among)
         best = best_owners(scores, self._documents, top)
         owning = [self._segments[at] for at in np.searchsorted(self._first_owners, best, "right") - 1]
         matches = matches_of(best, owning, len(scores), vote_batches)
