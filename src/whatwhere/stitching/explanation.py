@@ -20,7 +20,7 @@ class _PairVerdict(NamedTuple):
 
 
 class PairVerdicts:
-    """For each pair, the attempt that came closest to joining it. `numbers` are the places among the inputs."""
+    """For each pair, the closest attempt at joining it. `numbers` are the places among the inputs."""
 
     def __init__(self, photos: list[InputImage], numbers: Iterable[int]) -> None:
         self.remarks: list[str] = []
@@ -41,7 +41,7 @@ class PairVerdicts:
         self._verdicts = {key: each for key, each in self._verdicts.items() if each.closeness < JOINED}
 
     def lines(self, placed: list[InputImage]) -> list[str]:
-        """The remarks, the pairs that were joined, and the nearest misses of each photo that is not `placed`."""
+        """The remarks, the pairs that were joined, and the nearest misses of each photo not `placed`."""
         ordered = sorted(self._verdicts.values(), key=lambda each: -each.closeness)
         lines = [*self.remarks, *(self._line(each) for each in ordered if each.closeness == JOINED)]
         digests = {photo.digest for photo in placed}

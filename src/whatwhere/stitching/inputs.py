@@ -95,7 +95,7 @@ def listed(photos: ImageLike | Iterable[ImageLike]) -> list[ImageLike]:
 
 
 def read(image: ImageLike, keep: bool, white: int | None = None) -> InputImage:
-    """Describe one input. If it is small, `keep` saves decoding it again. `white` is as in `with_one_white`."""
+    """Describe one input. If it is small, `keep` saves decoding it again. See `decoded` for `white`."""
     picture = _working(image, white)
     is_whole = picture.pixels.shape[1::-1] == picture.size
     thumbnail = _shrunk(picture, _THUMBNAIL_SIDE)

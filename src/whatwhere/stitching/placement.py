@@ -62,7 +62,7 @@ def place(photos: list[InputImage], model: str, verdicts: PairVerdicts) -> Place
     fixed = find_fixed(greens, _THUMBNAIL_SAMPLES)
     if fixed is not None and (any(map(_is_stacked, graph.pairs)) or _largest(graph) < len(greens)):
         graph = _past_fixed(graph, fixed, size, verdicts)
-    if model != "rotation" and (placement := _by_shifts(photos, graph, size, verdicts)):
+    if model != "rotation" and (placement := _by_shifts(photos, graph, size, fixed is not None, verdicts)):
         return placement
     if (
         fixed is not None and fixed.bars.any()
@@ -117,7 +117,11 @@ def _shift_of(graph: MatchGraph, pair: ImagePair) -> NDArray[np.float64] | None:
 
 
 def _by_shifts(
-    photos: list[InputImage], graph: MatchGraph, size: tuple[int, int], verdicts: PairVerdicts
+    photos: list[InputImage],
+    graph: MatchGraph,
+    size: tuple[int, int],
+    has_fixed: bool,
+    verdicts: PairVerdicts,
 ) -> Placement | None:
     """None unless this places more photos than `graph` does, or as many better."""
     shifts = {}
@@ -133,7 +137,8 @@ def _by_shifts(
     from whatwhere.stitching.shifts.frames import Frames
     from whatwhere.stitching.shifts.mosaic import WHOLE_PIXEL, ShiftMosaic
 
-    frames, numbers = Frames(tiles), {photo.digest: number for number, photo in enumerate(tiles)}
+    frames = Frames(tiles, seek_fixed=has_fixed or _largest(graph) < len(tiles))
+    numbers = {photo.digest: number for number, photo in enumerate(tiles)}
     verdicts.forget_joins()
     mosaic = ShiftMosaic(frames, verdicts)
     known = ((numbers[a], numbers[b], shift) for (a, b), shift in shifts.items())

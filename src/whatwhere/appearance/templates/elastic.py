@@ -55,7 +55,7 @@ def _aligned(own: NDArray, weights: NDArray, values: NDArray) -> NDArray[np.int6
 
 @kernel
 def _best_path(costs: NDArray, step_cost: float, path: NDArray) -> None:
-    """Give each row of `costs` a column, which is 0, 1 or 2 beyond that of the row before. `costs` is spoilt."""
+    """Give each row of `costs` a column, which is 0, 1 or 2 beyond the row before's. `costs` is spoilt."""
     rows, columns = costs.shape
     for row in range(1, rows):
         for column in range(columns):

@@ -100,7 +100,9 @@ class _Layer:
                 result[part] + (values - result[part]) * share + 0.5, np.iinfo(result.dtype).max
             )
         else:
-            np.copyto(result[part], values, where=(new > old)[..., None])
+            is_deeper = new > old
+            for channel in range(result.shape[2]):  # All at once is several times slower.
+                np.copyto(result[part][..., channel], values[..., channel % values.shape[2]], where=is_deeper)
         np.maximum(old, new, out=old)
 
     def _points(self, box: CanvasBox) -> NDArray[np.float64]:
@@ -135,7 +137,7 @@ def _decoded(photo: InputImage) -> tuple[NDArray, NDArray[np.bool_] | None]:
 def _depths(
     shape: tuple[int, ...], fixed: Fixed | None, opaque: NDArray[np.bool_] | None
 ) -> NDArray[np.uint16]:
-    """Within its tier, a pixel's depth grows from the border to the middle. Where it is transparent, it is 0."""
+    """Within its tier, a pixel's depth grows from the border to the middle. If transparent, it is 0."""
     down, across = (1 - abs((2 * np.arange(side, dtype=np.float32) + 1) / side - 1) for side in shape[:2])
     depths = np.outer(down * (_TIER - 1), across).astype(np.uint16) + np.uint16(3 * _TIER)
     if fixed is not None:

@@ -40,7 +40,7 @@ def information(correlation: NDArray | float) -> NDArray[np.float64]:
 
 
 def likely_shifts(a: Level, b: Level, count: int) -> NDArray[np.int64]:
-    """Up to `count` (x, y) at which the correlation peaks, by how high it is and how much detail it rests on."""
+    """Up to `count` (x, y) at which the correlation peaks, by its height and the detail it rests on."""
     shape = [
         fft.next_fast_len(p + q - 1, real=True) for p, q in zip(a.values.shape, b.values.shape, strict=True)
     ]

@@ -34,7 +34,7 @@ _BRIGHT_PIXELS, _BRIGHT_TILES = 99.9, 75
 
 
 class Level(NamedTuple):
-    """Smoothed `values`, which are 0 where a pixel is not `valid`. One of them spans `step` original pixels."""
+    """Smoothed `values`, which are 0 where a pixel is not `valid`. Each spans `step` original pixels."""
 
     values: NDArray[np.int16]
     valid: NDArray[np.bool_]
@@ -54,7 +54,7 @@ class Frame(NamedTuple):
 class Frames:
     """The `Frame` of each of some photos, and what is `fixed` in them."""
 
-    def __init__(self, photos: list[InputImage]) -> None:
+    def __init__(self, photos: list[InputImage], seek_fixed: bool) -> None:
         self.photos, area = photos, max(math.prod(photo.size) for photo in photos)
         step = math.ceil(math.sqrt(area / _FINE_AREA))
         self._factor = math.ceil(math.sqrt(area / step**2 / _COARSE_AREA))
@@ -65,7 +65,7 @@ class Frames:
             float(np.percentile(highs, _BRIGHT_TILES, method="lower")),
         )
         pictures = [self._stretched(each) for each in values]
-        self.fixed: Fixed | None = find_fixed(pictures)
+        self.fixed: Fixed | None = find_fixed(pictures) if seek_fixed else None
         self._frames = in_parallel(lambda at: self._frame(photos[at], pictures[at], step), range(len(photos)))
 
     def __getitem__(self, number: int) -> Frame:

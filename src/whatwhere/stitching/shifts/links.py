@@ -100,7 +100,7 @@ def beats(link: ShiftLink, other: ShiftLink) -> bool:
 
 
 def doubt(links: list[ShiftLink], chance: float) -> str | None:
-    """Why the best of a pair's `ranked` links is not sure. `chance` is the evidence that false links reach."""
+    """Why the best of a pair's `ranked` links is not sure. False links reach an evidence of `chance`."""
     if not links:
         return "they correlate at no shift"
     best = links[0]
