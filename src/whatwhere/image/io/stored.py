@@ -1,4 +1,4 @@
-"""What a picture holds beyond the 8-bit grey or RGB that `load` gives: its kind, its alpha and its 16 bits."""
+"""What a picture holds beyond the 8-bit pixels that `load` gives: its kind, its alpha and its 16 bits."""
 
 import numpy as np
 from numpy.typing import NDArray
