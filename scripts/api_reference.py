@@ -43,7 +43,7 @@ PAGES = {
 }
 #: Members that serve other modules of the package, and no user.
 INTERNAL = {
-    "Catalog": "snapshot",
+    "Catalog": "add_sources snapshot",
     "FilterBank": "collect statistics for_tiles",
     "Look": "holds_function is_self_contained",
     "Mesh": "area_vectors edges creases",

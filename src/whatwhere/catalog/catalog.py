@@ -495,6 +495,10 @@ class Catalog:
         """Whether this catalog uses the networks, or will. If so, their weights are fetched now, not later."""
         return networks.embeds_new_views(self._manifest, self._neural)
 
+    def add_sources(self, sources: list[Source]) -> AddReport:
+        """`add` for pictures that are labelled already. Refusals are only reported."""
+        return self._ingest(sources)
+
     def snapshot(self) -> Snapshot:
         """The catalog as it is now, for a query to read."""
         snapshot = self._snapshot

@@ -42,7 +42,7 @@ def open_objects(
 
     if is_catalog(path) or path.suffix == ".ww":
         return open_catalog(path, neural)
-    if path.is_file() and _is_model(path):
+    if path.is_file() and is_model(path):
         raise ww.ModelError(f"{path}: this is a trained model: give it to `whatwhere detect` or `classify`")
     catalog = OneOffCatalog(neural) if for_one_photo else ww.Catalog(neural=neural)
     if path.exists():  # A mistyped path starts no download.
@@ -135,7 +135,8 @@ class Inputs:
         return self.in_order(stream_in_parallel(record, zip(self.paths, answers, strict=True)))
 
 
-def _is_model(path: Path) -> bool:
+def is_model(path: Path) -> bool:
+    """Whether this file is a saved model."""
     from whatwhere.storage.models import SIGNATURE
     from whatwhere.storage.outputs import has_signature
 

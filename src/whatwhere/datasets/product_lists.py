@@ -54,8 +54,12 @@ class ProductList(NamedTuple):
     keys: list[str]
 
 
-def read_product_list(path: Path, label_column: str | None = None) -> ProductList:
+def read_product_list(
+    path: Path, label_column: str | None = None, find_picture: Callable[[str], Path] | None = None
+) -> ProductList:
     """Read a CSV or XLSX file. No picture is opened.
+
+    `find_picture` turns a name in the list into a path. By default it is sought on the disk.
 
     Raises
     ------
@@ -67,8 +71,8 @@ def read_product_list(path: Path, label_column: str | None = None) -> ProductLis
         raise DatasetError(f"{path}: there are no rows below the header")
     # Spreadsheets write semicolons in locales where a point groups thousands.
     columns = _Columns(header, rows, label_column, points_group=delimiter == ";")
-    pictures = _Pictures(path.parent)
-    products = [each for at, row in enumerate(rows) for each in _products(row, at, columns, pictures)]
+    find = find_picture or _Pictures(path.parent).find
+    products = [each for at, row in enumerate(rows) for each in _products(row, at, columns, find)]
     return ProductList(products, list(columns.values))
 
 
@@ -255,7 +259,7 @@ class _Pictures:
         return pictures
 
 
-def _products(row: Row, number: int, columns: _Columns, pictures: _Pictures) -> Iterable[Product]:
+def _products(row: Row, number: int, columns: _Columns, find: Callable[[str], Path]) -> Iterable[Product]:
     names = [name for at in columns.pictures if (name := _cell(row, at))]
     label = _cell(row, columns.label)
     if names and (columns.label is None or columns.label in columns.pictures):
@@ -269,9 +273,9 @@ def _products(row: Row, number: int, columns: _Columns, pictures: _Pictures) -> 
                 raise DatasetError("too many cells: put text that holds the delimiter in quotes")
             if not name:
                 raise DatasetError("it names no picture")
-            picture = pictures.find(name)
+            picture = find(name)
             _check_label(label)
-            mask = pictures.find(mask_name) if (mask_name := _cell(row, columns.mask)) else None
+            mask = find(mask_name) if (mask_name := _cell(row, columns.mask)) else None
             yield Product(row.place, picture, label, _parse_json(_cell(row, columns.json)) | metadata, mask)
         except DatasetError as error:
             yield Product(row.place, picture, label, {}, problem=str(error))

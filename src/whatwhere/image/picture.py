@@ -46,7 +46,7 @@ def name_of(image: ImageLike) -> str:
         case str() | os.PathLike():
             return os.fsdecode(image)
         case bytes() | bytearray() | memoryview():
-            return f"<{len(image)} bytes>"
+            return getattr(image, "filename", "") or f"<{len(image)} bytes>"
         case Image.Image():
             return os.fsdecode(getattr(image, "filename", "")) or f"<{image.width} x {image.height} image>"
         case Picture(size=(width, height)):

@@ -1,13 +1,15 @@
 """How answers and errors become responses."""
 
+import io
 import json
 import logging
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -19,6 +21,23 @@ class Answer(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()
+
+
+class Jpeg(Response):
+    """A JPEG's bytes, or a picture to encode as one."""
+
+    media_type = "image/jpeg"
+
+    def render(self, content: bytes | Image.Image) -> bytes:
+        if isinstance(content, bytes):
+            return content
+        content.save(file := io.BytesIO(), "JPEG", quality=90)
+        return file.getvalue()
+
+
+def attachment(name: str) -> dict[str, str]:
+    """The header that has a browser save a response. No client's text may be in the name."""
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
 class Refusal(HTTPException):

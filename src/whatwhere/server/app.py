@@ -1,22 +1,25 @@
 """The parts of the service, put together as an ASGI application."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from whatwhere.catalog.catalog import Catalog
-from whatwhere.server import objects, queries, schemas
+from whatwhere.server import schemas
 from whatwhere.server.answers import HANDLERS, Answer
 from whatwhere.server.guard import Guard
 from whatwhere.server.metrics import Meter
 from whatwhere.server.parameters import check_parameters
-from whatwhere.server.service import Served, Service
+from whatwhere.server.routes import adding, edits, models, objects, photos, pictures
+from whatwhere.server.routes.inputs import MAX_FILES, Served
+from whatwhere.server.service import Servable, Service
 from whatwhere.server.settings import Settings
 from whatwhere.server.uploads import UploadLimits
 
@@ -29,8 +32,18 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 _public, _private = APIRouter(tags=["Service"]), APIRouter(tags=["Service"])
 
 
-def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
-    """The API, its documentation and the page. Call `whatwhere.warm_up` before serving it."""
+def create_app(served: "Servable | Mapping[str, Servable]", settings: Settings | None = None) -> FastAPI:
+    """The API, its documentation and the page, as an ASGI application to run or to mount in another.
+
+    By default it answers only this machine, wherever its server listens. Call `whatwhere.warm_up` before
+    serving, or the first requests will load the kernels.
+
+    Parameters
+    ----------
+    served : Catalog, trained model, or dict of them by name
+    settings : Settings, optional
+    """
+    settings = settings or Settings()
     app = FastAPI(
         title="whatwhere",
         summary="Given a database of objects and an image, say which appear, and where.",
@@ -41,10 +54,13 @@ def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
         exception_handlers=HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service = service = Service(catalog, settings)
+    app.state.service = service = Service(
+        served if isinstance(served, Mapping) else {"default": served}, settings
+    )
     # This only documents the token. The guard checks it, before any upload is read.
     bearer = [Depends(HTTPBearer(auto_error=False))] if settings.token else []
-    for router in queries.router, objects.router, _private:
+    parts = photos, pictures, objects, adding, edits, models
+    for router in *(part.router for part in parts), _private:
         app.include_router(router, dependencies=bearer, responses=_FAILURES)
     app.include_router(_public, responses=_FAILURES)
     # The pages are plain routes, which check no parameters, because links often gain some on their way.
@@ -55,6 +71,14 @@ def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
     # A request passes the middleware from the last to the first, so only an authorised one is queued.
     app.add_middleware(UploadLimits, service)
     app.add_middleware(Guard, settings)
+    if settings.allow_origins:  # This comes before the guard, as a preflight request bears no token.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allow_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization"],
+            expose_headers=["Retry-After", "Content-Disposition", *pictures.SIZE_HEADERS],
+        )
     app.add_middleware(Meter, service)
     return app
 
@@ -62,8 +86,9 @@ def create_app(catalog: Catalog, settings: Settings) -> FastAPI:
 @_public.get("/health", response_model=schemas.Health)
 async def health(service: Served) -> Answer:
     """Answer once the service is ready, however busy it is, and state its limits."""
-    limits = {"max_bytes": service.settings.max_bytes, "max_pixels": service.settings.max_pixels}
-    return Answer({"status": "ready", "read_only": service.read_only} | limits)
+    limits = {name: getattr(service.settings, name) for name in ("max_bytes", "max_pixels", "queue")}
+    read_only = all(map(service.is_read_only, service.catalogs.values()))
+    return Answer({"status": "ready", "read_only": read_only} | limits | {"max_files": MAX_FILES})
 
 
 @_private.get("/metrics", response_class=PlainTextResponse)

@@ -1,6 +1,7 @@
 """Access control before a request's body is read, and the security headers of every response."""
 
 import re
+from ipaddress import ip_address
 from secrets import compare_digest
 
 from starlette.datastructures import Headers
@@ -40,18 +41,22 @@ class Guard:
             await send(message)
 
         try:
-            self._admit(scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope))
+            self._admit(scope)
         except Refusal as refusal:
             return await failure(refusal)(scope, receive, send_safely)
         return await self._app(scope, receive, send_safely)
 
-    def _admit(self, path: str, headers: Headers) -> None:
-        token = self._settings.token
-        # A site can point its own name at this machine (DNS rebinding), but it cannot know a token.
-        if token is None and not is_loopback(_host_name(headers)):
-            raise Refusal(403, "without a token, the Host must be localhost or a loopback address")
-        if not _PUBLIC.fullmatch(path):
-            if _is_from_another_site(headers):
+    def _admit(self, scope: Scope) -> None:
+        token, headers = self._settings.token, Headers(scope=scope)
+        if token is None and not self._settings.external_auth:
+            # A site can point its own name at this machine (DNS rebinding), but it cannot know a token.
+            if not is_loopback(_host_name(headers)):
+                raise Refusal(403, "without a token, the Host must be localhost or a loopback address")
+            # A mounted application cannot know where its server listens, and any client can name localhost.
+            if _is_from_another_machine(scope):
+                raise Refusal(403, "without a token, only this machine is answered")
+        if not _PUBLIC.fullmatch(scope["path"].removeprefix(scope.get("root_path", ""))):
+            if _is_from_another_site(headers) and headers.get("origin") not in self._settings.allow_origins:
                 raise Refusal(403, "a page from another site may not use this service")
             if token is not None and not _bears(headers, token):
                 challenge = {"WWW-Authenticate": "Bearer"}
@@ -61,6 +66,14 @@ class Guard:
 def _host_name(headers: Headers) -> str:
     host = _HOST.fullmatch(headers.get("host", ""))
     return host[1].lower() if host else ""
+
+
+def _is_from_another_machine(scope: Scope) -> bool:
+    try:
+        address = ip_address((scope.get("client") or ("",))[0])
+    except ValueError:  # A Unix socket, or a client within the process, has no address.
+        return False
+    return not (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _is_from_another_site(headers: Headers) -> bool:

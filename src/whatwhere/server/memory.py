@@ -2,11 +2,16 @@
 
 import threading
 import traceback
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO, Literal, TypeAlias
 
 from PIL import Image
 
+Job: TypeAlias = Literal["search", "neural search", "model"]
+
+PENDING_VIEW_BYTES = 1_000_000  # A bulk add holds each described picture until it commits them.
 # A decoder's peak, for its format's costliest variant. A JPEG is decoded at a reduced size, but a progressive
 # one keeps all its coefficients. The other formats are decoded whole, and most are then copied.
 _BYTES_PER_PIXEL = {"JPEG": 8, "WEBP": 14, "AVIF": 18, "HEIF": 18, "JPEG2000": 30}
@@ -17,14 +22,32 @@ _MIN_SEARCH_BYTES = 50_000_000
 _MAX_SEARCH_BYTES = 200_000_000
 _SEARCH_BYTES_PER_PIXEL = 10
 _NETWORK_BYTES = 135_000_000  # MobileNetV3's maps of 1280 x 800 pixels
+_MODEL_BYTES_PER_PIXEL = 16  # Some models work on the whole picture.
+_BYTES_PER_CSV_BYTE = 60
+_BYTES_PER_XML_BYTE = 10
 _PILLOW_BLOCK_BYTES = 64 * 2**20
 
 
-def estimate_memory(file_format: str | None, pixels: int, file_bytes: int, neural: bool = False) -> int:
+def estimate_memory(file_format: str | None, pixels: int, file_bytes: int, job: Job = "search") -> int:
     """The most bytes that decoding and searching a picture should take. The format has Pillow's name."""
     decoding = pixels * _BYTES_PER_PIXEL.get(file_format or "", _OTHER_BYTES_PER_PIXEL)
     searching = min(_MIN_SEARCH_BYTES + pixels * _SEARCH_BYTES_PER_PIXEL, _MAX_SEARCH_BYTES)
-    return _FILE_COPIES * file_bytes + decoding + searching + neural * _NETWORK_BYTES
+    networks = 0 if job == "search" else _NETWORK_BYTES
+    maps = pixels * _MODEL_BYTES_PER_PIXEL if job == "model" else 0
+    return _FILE_COPIES * file_bytes + decoding + searching + networks + maps
+
+
+def estimate_list_memory(file: IO[bytes]) -> int:
+    """The bytes that reading a product list should take. The file is left at its start."""
+    try:
+        with zipfile.ZipFile(file) as book:
+            return _BYTES_PER_XML_BYTE * sum(
+                part.file_size for part in book.infolist() if ".xml" in part.filename
+            )
+    except zipfile.BadZipFile:
+        return _BYTES_PER_CSV_BYTE * file.seek(0, 2)
+    finally:
+        file.seek(0)
 
 
 def return_freed_pixels() -> None:

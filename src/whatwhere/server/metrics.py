@@ -18,7 +18,8 @@ class Meter:
         self._seconds = Histogram(
             "whatwhere_request_seconds", "From the headers to the answer.", ["operation"], registry=registry
         )
-        Gauge("whatwhere_objects", "In the catalog.", registry=registry).set_function(service.catalog.__len__)
+        objects = Gauge("whatwhere_objects", "In all catalogs.", registry=registry)
+        objects.set_function(lambda: sum(map(len, service.catalogs.values())))
         queue = Gauge("whatwhere_queue", "Requests that upload, wait or run.", registry=registry)
         queue.set_function(lambda: service.workers.load)
         memory = Gauge("whatwhere_reserved_bytes", "The memory budget that is in use.", registry=registry)

@@ -3,28 +3,32 @@
 import asyncio
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
+import numpy as np
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.warm_up import warm_up
-from whatwhere.errors import WhatwhereError
+from whatwhere.errors import ImageError, WhatwhereError
 from whatwhere.server import uploads
 from whatwhere.server.answers import Refusal, failure
 from whatwhere.server.app import create_app
 from whatwhere.server.memory import return_freed_pixels
+from whatwhere.server.routes.models import classification
+from whatwhere.server.service import Servable, Service
 from whatwhere.server.settings import Settings
 
 MAX_SHUTDOWN_SECONDS = 30  # A slow client must not keep the process alive.
 
 
-def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None]) -> None:
+def serve(served: Mapping[str, Servable], settings: Settings, announce: Callable[[str], None]) -> None:
     """Serve from the main thread until SIGTERM or Ctrl+C. `announce` gets the URL once all is ready."""
+    app = create_app(served, settings)
     config = uvicorn.Config(
-        _with_quiet_cancellation(create_app(catalog, settings)),
+        _with_quiet_cancellation(app),
         http=_IdleTimeoutProtocol,
         lifespan="off",
         ws="none",
@@ -34,12 +38,7 @@ def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None])
         timeout_graceful_shutdown=MAX_SHUTDOWN_SECONDS,
     )
     return_freed_pixels()
-    snapshot = catalog.snapshot()  # This maps the index, and rebuilds an outdated one.
-    if snapshot.is_neural:
-        snapshot.vectors  # noqa: B018 (This reads them before the first request needs them.)
-    will_grow = not settings.read_only and catalog.path is not None
-    neural = catalog.ensure_weights() if will_grow else snapshot.is_neural
-    warm_up(plain=bool(snapshot.textureless_views), neural=neural)
+    _warm_up(app.state.service)
     server = uvicorn.Server(config)
     # After its shutdown uvicorn raises the signal again, and the default handler would kill the process.
     signal.signal(signal.SIGTERM, server.handle_exit)
@@ -47,6 +46,24 @@ def serve(catalog: Catalog, settings: Settings, announce: Callable[[str], None])
         host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
         announce(f"http://{host}:{listener.getsockname()[1]}")
         server.run([listener])
+
+
+def _warm_up(service: Service) -> None:
+    plain = neural = False
+    for catalog in service.catalogs.values():
+        snapshot = catalog.snapshot()  # This maps the index, and rebuilds an outdated one.
+        if snapshot.is_neural:
+            snapshot.vectors  # noqa: B018 (This reads them before the first request needs them.)
+        neural |= snapshot.is_neural if service.is_read_only(catalog) else catalog.ensure_weights()
+        plain |= bool(snapshot.textureless_views)
+    if service.catalogs:
+        warm_up(plain=plain, neural=neural)
+    noise = np.random.default_rng(0).integers(0, 256, (256, 256, 3), dtype=np.uint8)
+    for classifier in service.classifiers.values():
+        with suppress(ImageError):  # A model of silhouettes finds none here.
+            classification(classifier, noise)
+    for detector in service.detectors.values():
+        detector.detect(noise)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -22,13 +22,18 @@ class MatchesSchema(_LibrarySchema):
     reference_size: tuple[int, int]
 
 
-class DetectionSchema(_LibrarySchema):
+class Located(BaseModel):
     """One instance of an object, in pixels of the photo as a viewer shows it."""
 
     label: str
     score: float = Field(ge=0, le=1)
     box: tuple[float, float, float, float] = Field(description="x0, y0, x1, y1")
     corners: tuple[Point, Point, Point, Point] = Field(description="Around the object, clockwise.")
+
+
+class DetectionSchema(Located, _LibrarySchema):
+    """One instance of a catalog's object."""
+
     basis: Literal["keypoints", "outline"] = Field(description="The evidence that it was found by.")
     outline: list[Point] = Field(description="The object's own edge.")
     exact: bool = Field(True, description="False for a look-alike, which only `similar` returns.")
@@ -69,6 +74,19 @@ class Added(BaseModel):
 class Removed(BaseModel):
     label: str
     status: Literal["removed"]
+    undo: str | None = Field(description="What `POST /undo` takes, unless the removal is too large to keep.")
+
+
+class OutcomeSchema(_LibrarySchema):
+    image: str
+    label: str
+    status: Literal["added", "updated", "unchanged", "refused"]
+    error: str | None = None
+
+
+class Outcomes(BaseModel):
+    outcomes: list[OutcomeSchema] = Field(description="One for each picture or row, in order.")
+    warnings: list[str]
 
 
 class CatalogObjectSchema(_LibrarySchema):
@@ -79,6 +97,50 @@ class CatalogObjectSchema(_LibrarySchema):
 
 class GradedObject(CatalogObjectSchema):
     grades: list[GradeSchema] = Field(description="One for each view.")
+
+
+class Replaced(CatalogObjectSchema):
+    grade: GradeSchema = Field(description="Of the new picture.")
+
+
+class Keys(BaseModel):
+    keys: list[str]
+
+
+class ServedCatalog(BaseModel):
+    name: str
+    objects: int
+    read_only: bool
+
+
+class Catalogs(BaseModel):
+    catalogs: list[ServedCatalog]
+
+
+class ServedModel(BaseModel):
+    name: str
+    task: Literal["classify", "detect"]
+    labels: list[str]
+
+
+class Models(BaseModel):
+    models: list[ServedModel]
+
+
+class Classified(BaseModel):
+    """A picture has a `label` and a `score`. A model of pixels gives a `share`, and one of blocks `shares`."""
+
+    image: str
+    label: str | None = None
+    score: float | None = None
+    scores: dict[str, float] | None = None
+    share: float | None = None
+    shares: dict[str, float] | None = None
+
+
+class Detected(BaseModel):
+    image: str
+    detections: list[Located]
 
 
 class Page(BaseModel):
@@ -92,6 +154,8 @@ class Health(BaseModel):
     read_only: bool
     max_bytes: int
     max_pixels: int
+    queue: int
+    max_files: int
 
 
 class Failure(BaseModel):

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -63,7 +63,7 @@ def label_pictures(
                 raise ArgumentError(
                     f"{image}: a product list has its own labels: choose them with label_column"
                 )
-            listed = _read_list(image, label_column)
+            listed = read_list(image, label_column)
             sources += listed.sources
             keys |= listed.keys
         elif label is not None:
@@ -79,21 +79,27 @@ def label_pictures(
     return Labelled(sources, keys)
 
 
-def _read_list(path: Path, label_column: str | None) -> Labelled:
+def _warn(message: str) -> None:
+    warnings.warn(message, WhatwhereWarning, stacklevel=5)
+
+
+def read_list(
+    path: Path,
+    label_column: str | None,
+    find_picture: Callable[[str], Path] | None = None,
+    warn: Callable[[str], None] = _warn,
+) -> Labelled:
     """Rows with one label are views of one object, and share their metadata."""
     from whatwhere.datasets.product_lists import read_product_list  # `find` does not need its imports.
 
-    listed, sources = read_product_list(path, label_column), []
+    listed, sources = read_product_list(path, label_column, find_picture), []
     by_label: dict[str, dict[str, Any]] = defaultdict(dict)
     for row, picture, label, metadata, mask, problem in listed.products:
         shared = by_label[label]
         try:
             for key, value in objects.as_stored(metadata).items():
                 if shared.setdefault(key, value) != value:
-                    message = (
-                        f"{row}: an earlier row gave {label!r} another {key!r}, so {value!r} is left out"
-                    )
-                    warnings.warn(message, WhatwhereWarning, stacklevel=4)
+                    warn(f"{row}: an earlier row gave {label!r} another {key!r}, so {value!r} is left out")
         except ArgumentError as error:
             problem = str(error)
         sources.append(Source(picture or row, label, True, shared, mask, row=row, problem=problem))

@@ -2,13 +2,13 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.cli.inputs import open_objects
-from whatwhere.cli.options import AsJson, Collection, LabelBy, Neural, Threads
+from whatwhere.cli.inputs import is_model, open_model, open_objects
+from whatwhere.cli.options import AsJson, LabelBy, Neural, Threads, path_argument
 from whatwhere.cli.records import print_json
 from whatwhere.cli.terminal import say
 from whatwhere.errors import needs_extra
@@ -16,7 +16,7 @@ from whatwhere.server.settings import Settings
 
 
 def serve(
-    path: Collection,
+    paths: Annotated[list[Path], path_argument("PATH", "Catalogs, folders of pictures, or trained models.")],
     label_by: LabelBy = "name",
     neural: Neural = None,
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = Settings.port,
@@ -25,7 +25,11 @@ def serve(
         str | None,
         Option(metavar="TEXT", envvar="WHATWHERE_TOKEN", help="The secret that clients must send."),
     ] = None,
-    read_only: Annotated[bool, Option("--read-only", help="Refuse to add and remove.")] = False,
+    read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="Let the pages of this site, such as http://localhost:3000, use it."),
+    ] = None,
     max_megabytes: Annotated[
         float, Option(metavar="N", min=0, max=1e6, help="The largest request.")
     ] = Settings.max_bytes / 1e6,
@@ -42,9 +46,10 @@ def serve(
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Serve a catalog over HTTP, with a page to try it in a browser.
+    """Serve catalogs and trained models over HTTP, with a page to try it in a browser.
 
     The first add creates a catalog that is not there yet. A folder of pictures is served read-only.
+    Requests choose among several by their names without the suffix.
     """
     with needs_extra("server", "serve"):
         from whatwhere.server import running
@@ -59,18 +64,37 @@ def serve(
         max_pixels=round(max_megapixels * 1e6),
         queue=queue,
         max_memory=max_memory and max_memory * 1_000_000,
+        allow_origins=allow_origin or (),
     )
-    is_new = _is_new(path) and not read_only
-    catalog = ww.Catalog(path, neural) if is_new else open_objects(path, label_by, neural)
+    served: dict[str, Any] = {}
+    for name, path in _by_name(paths).items():
+        # Among several paths, one that is not there may be a mistyped model's.
+        if _is_new(path) and not read_only and (len(paths) == 1 or path.suffix == ".ww" or path.exists()):
+            served[name] = ww.Catalog(path, neural)
+        elif path.is_file() and (is_model(path) or path.suffix.lower() == ".xml"):
+            served[name] = open_model(path)
+        else:
+            served[name] = open_objects(path, label_by, neural)
 
     def announce(url: str) -> None:
         if as_json:
             print_json({"url": url})
         else:
-            say(f"Serving {path} at {url} (objects: {len(catalog):,}). Ctrl+C stops it.")
+            sizes = [len(each) for each in served.values() if isinstance(each, ww.Catalog)]
+            objects = f" (objects: {sum(sizes):,})" if sizes else ""
+            say(f"Serving {', '.join(map(str, paths))} at {url}{objects}. Ctrl+C stops it.")
 
     gc.set_threshold(2000)  # Unlike the other commands, this one runs long enough to need garbage collection.
-    running.serve(catalog, settings, announce)
+    running.serve(served, settings, announce)
+
+
+def _by_name(paths: list[Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for path in paths:
+        if (name := path.absolute().stem) in named:
+            raise ww.ArgumentError(f"{named[name]} and {path} would both be served as {name!r}: rename one")
+        named[name] = path
+    return named
 
 
 def _is_new(path: Path) -> bool:

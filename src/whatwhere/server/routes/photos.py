@@ -7,7 +7,8 @@ from fastapi import APIRouter, File, Query, UploadFile
 from whatwhere.results import Detection
 from whatwhere.server import schemas
 from whatwhere.server.answers import Answer
-from whatwhere.server.service import Served
+from whatwhere.server.routes.inputs import Readable, Served
+from whatwhere.server.service import job_of
 
 MAX_HITS = 1000
 
@@ -19,6 +20,7 @@ router = APIRouter(tags=["Photos"])
 @router.post("/find", response_model=schemas.Found)
 async def find(
     service: Served,
+    catalog: Readable,
     image: Photo,
     mirrored: Annotated[bool, Query(description="Also report mirror images.")] = False,
     thorough: Annotated[bool, Query(description="Look closer even when the answer seems clear.")] = False,
@@ -28,8 +30,8 @@ async def find(
     """Say which objects appear in a photo, and where, best first."""
 
     def job() -> Answer:
-        with service.picture(image) as photo:
-            detections = service.catalog.find(photo, mirrored=mirrored, thorough=thorough, similar=similar)
+        with service.picture(image, job_of(catalog)) as photo:
+            detections = catalog.find(photo, mirrored=mirrored, thorough=thorough, similar=similar)
         records = [each.to_json() | (_evidence(each) if matches else {}) for each in detections]
         return Answer({"image": image.filename, "detections": records})
 
@@ -39,6 +41,7 @@ async def find(
 @router.post("/search", response_model=schemas.Ranking)
 async def search(
     service: Served,
+    catalog: Readable,
     image: Photo,
     top: Annotated[int, Query(ge=1, le=MAX_HITS, description="How many hits to list.")] = 10,
     region: Annotated[str | None, Query(description="Search for this part: `x0,y0,x1,y1` in pixels.")] = None,
@@ -47,8 +50,8 @@ async def search(
 
     def job() -> Answer:
         box: Any = region.split(",") if region else None  # The library reads and checks the numbers.
-        with service.picture(image) as photo:
-            hits = service.catalog.search(photo, top, region=box)
+        with service.picture(image, job_of(catalog)) as photo:
+            hits = catalog.search(photo, top, region=box)
         return Answer({"image": image.filename, "hits": [hit.to_json() for hit in hits]})
 
     return await service.workers.run(job)

@@ -1,0 +1,32 @@
+"""The route that shows a browser any picture as the library sees it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from PIL import Image
+
+from whatwhere.image import load
+from whatwhere.server.answers import Jpeg
+from whatwhere.server.routes.inputs import Photo, Served
+
+MAX_SIDE = 4096
+SIZE_HEADERS = "X-Original-Width", "X-Original-Height"
+
+router = APIRouter(tags=["Photos"])
+
+
+@router.post("/preview", response_class=Jpeg)
+async def preview(
+    service: Served,
+    image: Photo,
+    size: Annotated[int, Query(ge=1, le=MAX_SIDE, description="The most pixels on the long side.")] = 2048,
+) -> Jpeg:
+    """An upright JPEG of any picture. Boxes refer to `X-Original-Width` and `X-Original-Height`."""
+
+    def job() -> Jpeg:
+        with service.picture(image, "search") as photo:
+            picture = load(photo, colour=True, max_side=size)
+            headers = dict(zip(SIZE_HEADERS, map(str, picture.size), strict=True))
+            return Jpeg(Image.fromarray(picture.pixels), headers=headers)
+
+    return await service.workers.run(job)
