@@ -38,7 +38,7 @@ class CorrelationPeak(NamedTuple):
     """A similarity from a to b, and its correlation in standard deviations of those at other shifts."""
 
     score: float
-    matrix: NDArray[np.float64]
+    matrix: NDArray
 
 
 class OrientationPyramid:
@@ -51,9 +51,9 @@ class OrientationPyramid:
         self._levels = []
         for zoom in _ZOOMS[:, 1]:
             step = self._step / zoom / _OVERSAMPLING
-            size = tuple(max(round(side / step), 16) for side in self.size)
-            to_original = self._centred(step, 0, size)
-            plane, inside = image.view(to_original, size)
+            width, height = (max(round(side / step), 16) for side in self.size)
+            to_original = self._centred(step, 0, (width, height))
+            plane, inside = image.view(to_original, (width, height))
             field = orientation_field(edge_field(plane), inside, _POOLING * _OVERSAMPLING)
             self._levels.append((field, np.linalg.inv(to_original)))
 

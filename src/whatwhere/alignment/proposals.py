@@ -104,7 +104,7 @@ def _grown(a: AlignmentInput, b: AlignmentInput, seed: Proposal) -> Proposal | N
     best = seed
     for _ in range(_MAX_REMATCHES):
         overlap = overlap_of(a, b, best.matrix)
-        found = overlap and rectified_proposal(a, b, overlap)
+        found = None if overlap is None else rectified_proposal(a, b, overlap)
         if found is None or found.count <= best.count:
             break
         best = found

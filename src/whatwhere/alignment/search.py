@@ -107,12 +107,12 @@ class PairSearch:
             lambda: self._correlate("Edge orientations, upright", UPRIGHT_ANGLES),
             lambda: self._by_keypoints("Finer keypoints", fine_rounds(a, b)),
             self._verify_doubts,
-            lambda: self._changed(a, b.negative)._by_keypoints(
-                "Keypoints of b's negative", coarse_rounds(a, b.negative)
-            ),
             lambda: self._by_keypoints("Keypoints of slanted views", next(slanted)),
             lambda: self._by_keypoints("Keypoints of steeper views", next(slanted)),
             self._verify_doubts,
+            lambda: self._changed(a, b.negative)._by_keypoints(
+                "Keypoints of b's negative", coarse_rounds(a, b.negative)
+            ),
             lambda: self._correlate("Edge orientations, at any angle", OTHER_ANGLES),
             lambda: self._by_keypoints("Keypoints of finer slanted views", next(slanted)),
             self._verify_doubts,

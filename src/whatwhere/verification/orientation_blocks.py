@@ -68,12 +68,12 @@ def without_surround(field: NDArray[np.int16], sigma: float) -> NDArray[np.float
     return np.array([plane - blurred(plane, sigma) for plane in field]) / np.float32(_FIXED_POINT)
 
 
-def spectrum_of(fields: NDArray[np.float32], side: int) -> NDArray[np.complex64]:
+def spectrum_of(fields: NDArray[np.float32], side: int) -> NDArray:
     """Of the last two axes, padded to a square. Unless it scales them, NumPy transforms in float64."""
     return np.fft.rfft2(fields, (side, side), norm="ortho")
 
 
-def correlations(templates: NDArray[np.complex64], scenes: NDArray[np.complex64]) -> NDArray[np.float32]:
+def correlations(templates: NDArray[np.complex64], scenes: NDArray[np.complex64]) -> NDArray:
     """The circular correlations of fields, from their (..., 2, side, side // 2 + 1) spectra."""
     products = templates.conj() * scenes
     return np.fft.irfft2(products[..., 0, :, :] + products[..., 1, :, :], norm="ortho")
@@ -186,7 +186,7 @@ class BlockComparison:
         best = shifts[is_peak][np.argsort(-around[4, is_peak], kind="stable")[:count]]
         return [np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64) for x, y in best]
 
-    def _block_means(self, plane: NDArray) -> NDArray[np.float32]:
+    def _block_means(self, plane: NDArray) -> NDArray:
         _, block, reach = self.sizes
         inner = plane[reach:-reach, reach:-reach]
         rows = inner.reshape(-1, block, inner.shape[1]).sum(axis=1, dtype=np.float32)

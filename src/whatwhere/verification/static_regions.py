@@ -93,7 +93,7 @@ def _are_comparable(pictures: Sequence[NDArray[np.uint8]]) -> bool:
     return len(pictures) > 1 and len(shapes) == 1 and min(pictures[0].shape) >= _MIN_SIDE
 
 
-def local_mean(values: NDArray, window: float = _WINDOW) -> NDArray[np.float32]:
+def local_mean(values: NDArray, window: float = _WINDOW) -> NDArray:
     """The Gaussian mean of values between -1 and 1."""
     return blurred((values * np.float32(_FIXED_POINT)).astype(np.int16), window) / np.float32(_FIXED_POINT)
 
