@@ -71,7 +71,8 @@ def test_an_object_of_any_label_is_added_read_found_and_removed(client, catalog,
     assert client.get("/thumbnail", params=query).content == catalog.picture(label).jpeg
     assert [each["label"] for each in upload(client, "/find", photo(3)).json()["detections"]] == [label]
 
-    assert client.delete("/object", params=query).json() == {"label": label, "status": "removed"}
+    removed = client.delete("/object", params=query).json()
+    assert removed == {"label": label, "status": "removed", "undo": removed["undo"]}
     for method, route in ("GET", "/object"), ("GET", "/thumbnail"), ("DELETE", "/object"):
         assert client.request(method, route, params=query).status_code == 404
 

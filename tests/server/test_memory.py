@@ -79,7 +79,7 @@ def test_a_picture_that_alone_exceeds_the_budget_is_refused(connect, file_format
 def test_the_default_budget_fits_the_largest_photo_or_a_usual_one_on_each_thread(catalog, threads):
     def default_budget(thread_count):
         threads(thread_count)
-        return Service(catalog, Settings()).memory.total
+        return Service({"shop": catalog}, Settings()).memory.total
 
     for file_format in "JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF":
         assert estimate_memory(file_format, Settings.max_pixels, Settings.max_bytes) <= default_budget(1)

@@ -3,23 +3,8 @@
 from typing import Annotated
 
 import pytest
-from catalogs import cover
 from fastapi import Depends, Query
-
-IMAGE = "image", ("a.png", cover(3))
-LABEL = "label", (None, "new")
-# One valid request for each route: its query and its form.
-VALID = {
-    ("POST", "/find"): ([("matches", "true")], [IMAGE]),
-    ("POST", "/search"): ([("top", "1")], [IMAGE]),
-    ("POST", "/objects"): ([], [IMAGE, LABEL, ("metadata", (None, "{}"))]),
-    ("GET", "/objects"): ([("limit", "1")], []),
-    ("GET", "/object"): ([("label", "01")], []),
-    ("DELETE", "/object"): ([("label", "01")], []),
-    ("GET", "/thumbnail"): ([("label", "01"), ("view", "0")], []),
-    ("GET", "/health"): ([], []),
-    ("GET", "/metrics"): ([], []),
-}
+from services import IMAGE, VALID
 
 
 def test_every_documented_route_is_tried(client):
@@ -28,11 +13,14 @@ def test_every_documented_route_is_tried(client):
 
 
 @pytest.mark.parametrize("route", VALID, ids=" ".join)
-def test_an_unknown_repeated_or_misplaced_parameter_is_refused(client, catalog, route):
-    query, form = VALID[route]
+def test_an_unknown_repeated_or_misplaced_parameter_is_refused(full, catalog, route):
+    client, (query, form) = full(), VALID[route]
+    if route == ("POST", "/undo"):
+        query = [("removal", client.delete("/object?label=02").json()["undo"])]
+    before = catalog.objects()
     faults = [([("extra", "1")], []), ([("extra", "")], []), ([], [("extra", (None, "1"))])]
     faults += [([], [("extra", IMAGE[1])])]
-    faults += [([each], []) for each in query] + [([], [each]) for each in form]
+    faults += [([each], []) for each in query] + [([], [each]) for each in form if each[0] != "images"]
     faults += [([], [(name, (None, value))]) for name, value in query]
     faults += [([(name, "1")], []) for name, _ in form]
     for more_query, more_form in faults:
@@ -40,21 +28,23 @@ def test_an_unknown_repeated_or_misplaced_parameter_is_refused(client, catalog, 
         ((name, _),) = more_query + more_form
         assert response.status_code == 422
         assert (repr(name) if form or more_query else "takes no body") in response.json()["error"]
-    assert catalog.labels == ["01", "02"]
+    assert catalog.objects() == before
     assert client.request(*route, params=query, files=form).is_success
 
 
 @pytest.mark.parametrize(
-    "parts", [{"params": {"label": "01", "view": 1}}, {"data": {"view": 1}}, {"json": {"view": 1}}]
+    "parts",
+    [{"params": {"label": "01", "view": view}} for view in (1, "", -1)]
+    + [{"data": {"view": 0}}, {"json": {"view": 0}}],
 )
-def test_a_delete_that_names_a_view_keeps_the_object(client, catalog, parts):
+def test_a_delete_that_names_a_view_wrongly_keeps_the_object(client, catalog, parts):
     response = client.request("DELETE", "/object", **{"params": {"label": "01"}} | parts)
     assert response.status_code == 422 and "01" in catalog
 
 
 def test_the_message_lists_what_the_route_takes(client):
-    error = client.post("/find?labels=01", files=[IMAGE]).json()["error"]
-    assert error == "unknown query parameter 'labels': this route takes mirrored, thorough, matches"
+    error = client.post("/preview?labels=01", files=[IMAGE]).json()["error"]
+    assert error == "unknown query parameter 'labels': this route takes size"
 
 
 def test_a_form_that_is_cut_within_its_last_field_is_refused(client, catalog):

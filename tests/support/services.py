@@ -8,11 +8,41 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
+from catalogs import cover
 from pictures import encoded, place, textured
 from PIL import ExifTags, Image
 
 CORNERS = np.array([[130, 60], [370, 90], [350, 270], [110, 230]])
 PHOTO_SIZE = 520, 340
+
+IMAGE, IMAGES = ("image", ("a.png", cover(3))), ("images", ("a.png", cover(3)))
+_ONE, _METADATA = ("label", "01"), ("metadata", (None, "{}"))
+#: One valid request for each route, to a catalog of the covers 01 and 02: its query and its form.
+VALID = {
+    ("POST", "/find"): ([("matches", "true"), ("catalog", "shop")], [IMAGE]),
+    ("POST", "/find/batch"): ([("counts", "true")], [IMAGES]),
+    ("POST", "/find/drawing"): ([("min_score", "0.9")], [IMAGE]),
+    ("POST", "/search"): ([("top", "1")], [IMAGE]),
+    ("POST", "/preview"): ([("size", "10")], [IMAGE]),
+    ("POST", "/classify"): ([("top", "2")], [IMAGE]),
+    ("POST", "/detect"): ([("min_score", "0.01")], [IMAGE]),
+    ("POST", "/objects"): ([], [IMAGE, ("label", (None, "new")), _METADATA]),
+    ("POST", "/objects/batch"): ([], [IMAGES, _METADATA]),
+    ("POST", "/object/rename"): ([_ONE], [("to", (None, "new"))]),
+    ("POST", "/object/merge"): ([_ONE], [("into", (None, "02"))]),
+    ("PUT", "/object/picture"): ([_ONE, ("view", "0")], [IMAGE]),
+    ("PUT", "/object/metadata"): ([_ONE], [_METADATA]),
+    ("PATCH", "/object/metadata"): ([_ONE], [_METADATA]),
+    ("DELETE", "/object"): ([_ONE], []),
+    ("POST", "/undo"): ([("removal", "to be filled in")], []),
+    ("GET", "/objects"): ([("limit", "1")], []),
+    ("GET", "/objects.csv"): ([("query", "1")], []),
+    ("GET", "/object"): ([_ONE], []),
+    ("GET", "/thumbnail"): ([_ONE, ("view", "0")], []),
+} | {
+    ("GET", path): ([], [])
+    for path in ("/catalogs", "/models", "/metadata-keys", "/export", "/duplicates", "/health", "/metrics")
+}
 
 
 @cache

@@ -13,6 +13,7 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from whatwhere.datasets import spreadsheets
 from whatwhere.errors import ArgumentError, WhatwhereError
 
 
@@ -21,6 +22,15 @@ class Answer(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()
+
+
+class Csv(Response):
+    """Rows as a table that is safe to open in a spreadsheet, which needs the byte order mark."""
+
+    media_type = "text/csv"
+
+    def render(self, content: list[dict[str, Any]]) -> bytes:
+        return spreadsheets.csv_text(content).encode("utf-8-sig", "backslashreplace")
 
 
 class Jpeg(Response):

@@ -5,6 +5,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -71,17 +72,18 @@ class UploadedPictures:
     def by_list(self, upload: UploadFile, label_column: str | None, is_partial: bool) -> list[Source]:
         """A source for each row, and one with a problem for each picture that no row names."""
         rows = self._read(upload, label_column)
-        written = {_parts(name) for row in rows for name in (row.image, row.mask) if isinstance(name, Path)}
-        matches, sources = _match(written, self._files), []
+        matching, sources = _Matching(chain.from_iterable(map(_paths_of, rows)), self._files), []
         for row in rows:
-            names = [name for name in (row.image, row.mask) if isinstance(name, Path)]
-            if not (is_partial and names and _parts(names[0]) not in matches):
-                sources.append(_with_uploads(row, [_upload_for(name, matches) for name in names]))
-        named = {id(file) for files in matches.values() for file in files}
+            paths = _paths_of(row)
+            if is_partial and paths and paths[0] not in matching:
+                continue
+            files = list(map(matching.upload, paths))
+            problem = next(filter(None, [row.problem, *(file.problem for file in files)]), None)
+            image, mask = files[0] if files else row.row, files[1] if files[1:] else None
+            sources.append(row._replace(image=image, mask=mask, problem=problem))
         return sources + [
             Source(file, "", problem=f"{file.filename}: no row of the list names it")
-            for file in self._files
-            if id(file) not in named
+            for file in matching.unnamed
         ]
 
     def _read(self, upload: UploadFile, label_column: str | None) -> list[Source]:
@@ -100,64 +102,65 @@ class UploadedPictures:
                 rows = read_list(path, label_column, Path, lambda text: self.warnings.append(renamed(text)))
             except DatasetError as error:
                 raise Refusal(422, renamed(str(error))) from None
-            return [
-                row._replace(
-                    row=renamed(row.row), image=renamed(row.row) if row.image == row.row else row.image
-                )
-                for row in rows.sources
-            ]
+            return [row._replace(row=renamed(row.row)) for row in rows.sources]
+
+
+class _Matching:
+    """Pairs the paths in a list with uploads. Either may lack the other's first folders, and a path its
+    suffix.
+
+    Attributes
+    ----------
+    unnamed : list
+        The uploads that no path may mean.
+    """
+
+    def __init__(self, paths: Iterable[Path], files: list[_File]) -> None:
+        self._paths, self._by_ending = set(map(_parts, paths)), defaultdict[_Parts, list[_Parts]](list)
+        for path in self._paths:
+            for at in range(len(path)):
+                self._by_ending[path[at:]].append(path)
+        self._uploads, self._contested = defaultdict[_Parts, list[_File]](list), set[_Parts]()
+        self.unnamed: list[_File] = []
+        for file in files:
+            if not (meant := self._paths_for(_parts(file))):
+                self.unnamed.append(file)
+            for path in meant:
+                self._uploads[path].append(file)
+            self._contested.update(meant if len(meant) > 1 else ())
+
+    def __contains__(self, path: Path) -> bool:
+        return _parts(path) in self._uploads
+
+    def upload(self, path: Path) -> _File:
+        """The one that `path` means, or else an empty one with the problem."""
+        parts, name = _parts(path), path.as_posix()
+        files = self._uploads.get(parts, [])
+        exact = [file for file in files if _parts(file) == parts]
+        if len(exact or files) == 1 and (exact or parts not in self._contested):
+            return (exact or files)[0]
+        missing = _File()
+        missing.filename = name
+        unclear = f"it is unclear which upload is {name!r}: send the files with their folders"
+        missing.problem = unclear if files else f"no picture {name!r} was uploaded"
+        return missing
+
+    def _paths_for(self, upload: _Parts) -> list[_Parts]:
+        """Those that share its longest ending."""
+        forms = upload, (*upload[:-1], PurePosixPath(*upload[-1:]).stem)
+        for at in range(len(upload)):
+            for form in forms:
+                if form[at:] in self._paths:
+                    return [form[at:]]
+                if at == 0 and form in self._by_ending:
+                    return self._by_ending[form]
+        return []
 
 
 def _parts(name: Path | _File) -> _Parts:
     return parts_of(name_of(name))
 
 
-def _match(written: set[_Parts], files: Iterable[_File]) -> dict[_Parts, list[_File]]:
-    """The uploads that each path of a list may mean. A path that shares an upload with another gets it twice.
-
-    Either may lack the other's first folders, and a list may leave out suffixes. An upload goes to the
-    paths that share its longest ending.
-    """
-    by_ending, matches = defaultdict(list), defaultdict[_Parts, list[_File]](list)
-    for path in written:
-        for at in range(len(path)):
-            by_ending[path[at:]].append(path)
-    for file in files:
-        whole = _parts(file)
-        forms = [whole, (*whole[:-1], PurePosixPath(*whole[-1:]).stem)]
-        endings = (form[at:] for at in range(len(whole)) for form in forms)
-        paths = next(
-            (
-                [end] if end in written else by_ending[end]
-                for end in endings
-                if end in written or (end in forms and end in by_ending)
-            ),
-            [],
-        )
-        for path in paths:
-            matches[path] += [file] * min(len(paths), 2)
-    return matches
-
-
-def _upload_for(name: Path, matches: dict[_Parts, list[_File]]) -> _File:
-    """The upload that a row names, or an empty one with the problem."""
-    files = matches.get(_parts(name), [])
-    files = [file for file in files if _parts(file) == _parts(name)] or files
-    if len(files) == 1:
-        return files[0]
-    missing = _File()
-    missing.filename = name.as_posix()
-    if files:
-        missing.problem = (
-            f"it is unclear which upload is {missing.filename!r}: send the files with their folders"
-        )
-    else:
-        missing.problem = f"no picture {missing.filename!r} was uploaded"
-    return missing
-
-
-def _with_uploads(row: Source, files: list[_File]) -> Source:
-    """A row with its picture's and mask's uploads in place of their names."""
-    image, mask = [*files, None][:2] if files else (None, None)
-    problem = next(filter(None, [row.problem, *(file.problem for file in files)]), None)
-    return row._replace(image=row.image if image is None else image, mask=mask, problem=problem)
+def _paths_of(row: Source) -> list[Path]:
+    """Its picture's, and then its mask's."""
+    return [each for each in (row.image, row.mask) if isinstance(each, Path)]

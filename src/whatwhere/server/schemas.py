@@ -38,6 +38,7 @@ class DetectionSchema(Located, _LibrarySchema):
     outline: list[Point] = Field(description="The object's own edge.")
     exact: bool = Field(True, description="False for a look-alike, which only `similar` returns.")
     mirrored: bool = False
+    metadata: dict[str, Any] = {}
     view: int | None = Field(None, description="With `matches`: which picture of the object was matched.")
     matches: MatchesSchema | None = None
 
@@ -47,9 +48,34 @@ class Found(BaseModel):
     detections: list[DetectionSchema]
 
 
+class Unreadable(BaseModel):
+    image: str
+    error: str
+
+
+class FoundInEach(BaseModel):
+    results: list[Found | Unreadable]
+
+
+class Count(BaseModel, extra="allow"):
+    """It also has the object's metadata keys. A photo without objects has one row, without a label."""
+
+    image: str
+    label: str | None
+    count: int
+
+
+class Counts(BaseModel):
+    counts: list[Count | Unreadable]
+
+
 class HitSchema(_LibrarySchema):
     label: str
     score: float
+    verified: bool = Field(description="Whether the photo was matched to a part of the stored picture.")
+    box: tuple[float, float, float, float] | None = Field(description="That part, in its original pixels.")
+    view: int
+    metadata: dict[str, Any] = {}
 
 
 class Ranking(BaseModel):

@@ -10,6 +10,7 @@ from whatwhere.server import schemas
 from whatwhere.server.answers import Answer, Refusal
 from whatwhere.server.bulk import UploadedPictures
 from whatwhere.server.routes.inputs import (
+    BLANK,
     MAX_LABEL_LENGTH,
     REGION_HELP,
     Metadata,
@@ -65,12 +66,15 @@ async def add_objects(
         UploadFile | None, File(alias="list", description="A CSV or XLSX file whose rows name the `images`.")
     ] = None,
     label: Annotated[
-        str | None, Form(max_length=MAX_LABEL_LENGTH, description="Makes all views of this object.")
+        str | None,
+        Form(max_length=MAX_LABEL_LENGTH, examples=BLANK, description="Makes all views of this object."),
     ] = None,
     label_by: Annotated[
         LabelBy, Form(description="Label by the files' names, or by their folders.")
     ] = "name",
-    label_column: Annotated[str | None, Form(description="The list's column of labels.")] = None,
+    label_column: Annotated[
+        str | None, Form(examples=BLANK, description="The list's column of labels.")
+    ] = None,
     metadata: Metadata = None,
     if_exists: Annotated[
         IfExists | None, Form(description=f"{_IF_EXISTS_HELP} By default only a file's name is refused.")

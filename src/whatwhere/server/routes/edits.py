@@ -58,7 +58,7 @@ async def update_metadata(
     catalog: Writable,
     label: Label,
     metadata: Metadata = None,
-    unset: Annotated[list[str] | None, Form(description="The keys to delete.")] = None,
+    unset: Annotated[list[str] | None, Form(examples=[[]], description="The keys to delete.")] = None,
 ) -> Answer:
     """Set some keys of an object's metadata, delete others, and keep the rest."""
     if metadata is None and unset is None:  # A body of JSON would come to this, and must not seem stored.

@@ -5,7 +5,7 @@ A label is never part of a path, because clients and proxies would normalise one
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from fastapi import Depends, File, Form, Query, Request, UploadFile
 from pydantic import AfterValidator, BeforeValidator, Json, WithJsonSchema
@@ -20,6 +20,9 @@ from whatwhere.server.service import Service
 MAX_LABEL_LENGTH = 1000  # A label must fit in a URL.
 MAX_FILES = 1000  # Starlette's limit for one form
 MAX_METADATA_BYTES = 2**20  # Starlette's limit for a field of text
+
+BLANK = [""]  # Without an example, /docs fills an optional field with the word "string".
+OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 
 Choice = TypeVar("Choice")
 
@@ -92,10 +95,13 @@ def _as_box(text: Any) -> list[float] | None:
 Label: TypeAlias = Annotated[str, Query(description="The object's label, as `GET /objects` lists it.")]
 NewLabel: TypeAlias = Annotated[str, Form(min_length=1, max_length=MAX_LABEL_LENGTH)]
 View: TypeAlias = Annotated[int, Query(ge=0, description="Which of the object's pictures.")]
+Format: TypeAlias = Annotated[Literal["json", "csv"], Query(alias="format")]
 Photo: TypeAlias = Annotated[UploadFile, File(description="A JPEG, PNG, WebP, HEIC or other picture.")]
 Photos: TypeAlias = Annotated[list[UploadFile], File(description=f"Up to {MAX_FILES:,} pictures.")]
 #: Text in a request, and four numbers or None in a route.
-Region: TypeAlias = Annotated[Any, AfterValidator(_as_box), WithJsonSchema({"type": "string"})]
+Region: TypeAlias = Annotated[
+    Any, AfterValidator(_as_box), WithJsonSchema({"type": "string", "examples": BLANK})
+]
 REGION_HELP = "Only this part of the picture: `x0,y0,x1,y1` in pixels."
 # Swagger UI would show a file chooser for the schema that pydantic gives `Json`.
 Metadata: TypeAlias = Annotated[

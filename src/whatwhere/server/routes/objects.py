@@ -9,10 +9,11 @@ from zipfile import ZipFile
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 
+from whatwhere.answer_rows import metadata_cells
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.image.io.files import files_below
 from whatwhere.server import schemas
-from whatwhere.server.answers import Answer, Jpeg, attachment
+from whatwhere.server.answers import Answer, Csv, Jpeg, attachment
 from whatwhere.server.routes.inputs import Label, Readable, Served, View, about
 
 MAX_PAGE_SIZE = 1000
@@ -51,6 +52,21 @@ def list_objects(
             "next": objects[limit - 1].label if len(objects) > limit else None,
         }
     )
+
+
+@router.get("/objects.csv", response_class=Csv)
+async def tabulate_objects(service: Served, catalog: Readable, query: Words = None) -> Csv:
+    """All the objects in natural order, with a column for each metadata key."""
+
+    def job() -> Csv:
+        return Csv(
+            [
+                {"label": entry.label, "views": entry.views} | metadata_cells(entry.metadata, ["views"])
+                for entry in catalog.objects(query=query or "")
+            ]
+        )
+
+    return await service.workers.run(job, "long")
 
 
 @router.get("/metadata-keys", response_model=schemas.Keys)
