@@ -23,9 +23,7 @@ DINO_LAYER = 6
 
 
 def light_cells(rgb: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """MobileNetV3's (rows, columns, `LIGHT_SIZE`). Cell ``(r, c)`` is centred on pixel ``LIGHT_STRIDE * (r,
-    c)``.
-    """
+    """MobileNetV3's (rows, columns, `LIGHT_SIZE`). A cell is centred on `LIGHT_STRIDE` times its index."""
     joined = joined_light_features(rgb)
     return _whitened("light", joined.reshape(-1, joined.shape[2])).reshape(*joined.shape[:2], LIGHT_SIZE)
 

@@ -1,16 +1,19 @@
 """How answers and errors become responses."""
 
+import io
 import json
 import logging
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from whatwhere.datasets import spreadsheets
 from whatwhere.errors import ArgumentError, WhatwhereError
 
 
@@ -19,6 +22,32 @@ class Answer(JSONResponse):
 
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()
+
+
+class Csv(Response):
+    """Rows as a table that is safe to open in a spreadsheet, which needs the byte order mark."""
+
+    media_type = "text/csv"
+
+    def render(self, content: list[dict[str, Any]]) -> bytes:
+        return spreadsheets.csv_text(content).encode("utf-8-sig", "backslashreplace")
+
+
+class Jpeg(Response):
+    """A JPEG's bytes, or a picture to encode as one."""
+
+    media_type = "image/jpeg"
+
+    def render(self, content: bytes | Image.Image) -> bytes:
+        if isinstance(content, bytes):
+            return content
+        content.save(file := io.BytesIO(), "JPEG", quality=90)
+        return file.getvalue()
+
+
+def attachment(name: str) -> dict[str, str]:
+    """The header that has a browser save a response. No client's text may be in the name."""
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
 class Refusal(HTTPException):

@@ -30,7 +30,10 @@ from whatwhere.stitching.graph.spanning_tree import connected_components
 from whatwhere.stitching.inputs import InputImage, without_fixed
 from whatwhere.verification.symmetric_comparison import MANY_MATCHES
 
-_SHIFT_ERROR = 0.0015  # half diagonals, by which a pair's matches may differ from one shift
+_SHIFT_ERROR, _MIN_SHIFT_ERROR = (
+    0.0015,
+    0.7,
+)  # half diagonals and pixels, by which a pair's matches may differ from one shift
 _STACKED = 0.005  # half diagonals, by which the matches of photos that lie on one another move
 _THUMBNAIL_SAMPLES = 4
 _EXACT_CORRELATION = 0.98
@@ -59,8 +62,14 @@ def place(photos: list[InputImage], model: str, verdicts: PairVerdicts) -> Place
     fixed = find_fixed(greens, _THUMBNAIL_SAMPLES)
     if fixed is not None and (any(map(_is_stacked, graph.pairs)) or _largest(graph) < len(greens)):
         graph = _past_fixed(graph, fixed, size, verdicts)
-    if model != "rotation" and (placement := _by_shifts(photos, graph, size, verdicts)):
+    if model != "rotation" and (placement := _by_shifts(photos, graph, size, fixed is not None, verdicts)):
         return placement
+    if (
+        fixed is not None and fixed.bars.any()
+    ):  # On a screen, a few matches that correlation refused are chance.
+        graph.pairs = [pair for pair in graph.pairs if len(pair.points) >= MANY_MATCHES]
+        verdicts.forget_joins()
+        graph.report()
     if not graph.pairs and len(photos) > 1:
         error = ImageError(_no_overlap(photos))
         for line in verdicts.lines([]):
@@ -100,11 +109,19 @@ def _shift_of(graph: MatchGraph, pair: ImagePair) -> NDArray[np.float64] | None:
     shifts = transform_points(np.linalg.inv(first.to_centred), pair.points[:, :2])
     shifts -= transform_points(np.linalg.inv(second.to_centred), pair.points[:, 2:])
     shift = np.median(shifts, axis=0)
-    return shift if np.median(np.hypot(*(shifts - shift).T)) < _SHIFT_ERROR * first.radius else None
+    return (
+        shift
+        if np.median(np.hypot(*(shifts - shift).T)) < max(_SHIFT_ERROR * first.radius, _MIN_SHIFT_ERROR)
+        else None
+    )
 
 
 def _by_shifts(
-    photos: list[InputImage], graph: MatchGraph, size: tuple[int, int], verdicts: PairVerdicts
+    photos: list[InputImage],
+    graph: MatchGraph,
+    size: tuple[int, int],
+    has_fixed: bool,
+    verdicts: PairVerdicts,
 ) -> Placement | None:
     """None unless this places more photos than `graph` does, or as many better."""
     shifts = {}
@@ -120,11 +137,14 @@ def _by_shifts(
     from whatwhere.stitching.shifts.frames import Frames
     from whatwhere.stitching.shifts.mosaic import WHOLE_PIXEL, ShiftMosaic
 
-    frames, numbers = Frames(tiles), {photo.digest: number for number, photo in enumerate(tiles)}
+    frames = Frames(tiles, seek_fixed=has_fixed or _largest(graph) < len(tiles))
+    numbers = {photo.digest: number for number, photo in enumerate(tiles)}
     verdicts.forget_joins()
     mosaic = ShiftMosaic(frames, verdicts)
     known = ((numbers[a], numbers[b], shift) for (a, b), shift in shifts.items())
-    mosaic.follow({(min(a, b), max(a, b)): shift if a < b else -shift for a, b, shift in known})
+    is_overruled = mosaic.follow(
+        {(min(a, b), max(a, b)): shift if a < b else -shift for a, b, shift in known}
+    )
     if not mosaic.is_whole:
         mosaic.search()
     sizes = Counter(mosaic.groups.tolist())
@@ -138,13 +158,13 @@ def _by_shifts(
     has_bars = frames.fixed is not None and frames.fixed.bars.any()
     is_stacked = any(map(_is_stacked, graph.pairs)) and any(abs(link.shift).max() > 2 for link in measured)
     is_weak = all(len(pair.points) < MANY_MATCHES for pair in graph.pairs)
-    is_better = are_exact or has_bars or is_stacked or is_weak
+    is_better = are_exact or has_bars or is_stacked or is_weak or is_overruled
     if len(members) < max(_largest(graph) + (not is_better), 2):
         verdicts.forget_joins()
         graph.report()
         return None
     used, places = [tiles[number] for number in members], mosaic.places(members)
-    to_scene = np.linalg.inv([photo.to_centred for photo in used])
+    to_scene = np.array([np.linalg.inv(photo.to_centred) for photo in used])
     to_scene[:, :2, 2] += places - places.min(axis=0)
     cameras = Cameras(to_scene, np.zeros(len(used)))
     set_sizes = {

@@ -71,9 +71,7 @@ def _scale(query: Query, shape: tuple[int, ...], views: dict[int, ViewAppearance
 
 
 def _shortlist(query: Query, levels: list["FeatureLevel"]) -> list[int]:
-    """The views whose mean cell is most like that of some window of the photo, and those with most keypoint
-    votes.
-    """
+    """The views whose mean cell is most like some window's, and the likeliest by keypoints."""
     from whatwhere.learning.matmul import Affine
     from whatwhere.recognition.template_correlation import window_vectors
 
@@ -89,9 +87,7 @@ def _shortlist(query: Query, levels: list["FeatureLevel"]) -> list[int]:
 
 
 def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeaks") -> list[Hypothesis]:
-    """Verify the best peaks for as long as they show known objects, and the other regions if none surely
-    does.
-    """
+    """Verify the best peaks while they show known objects, and other regions if none surely does."""
     options, hypotheses = query.options.appearance, []
     found = [each.box for each in query.accepted() if each.is_exact]
     order = np.argsort(-peaks.scores, kind="stable")

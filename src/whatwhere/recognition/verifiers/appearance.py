@@ -80,7 +80,7 @@ class AppearanceHypothesis(Hypothesis):
 
     @property
     def measures(self) -> str:
-        return f"its appearance is {self.evidence.similarity:.0%} alike, {self.evidence.margin:.0%} more than any other's"
+        return f"its similarity is {self.evidence.similarity:.2f}, by a margin of {self.evidence.margin:.2f}"
 
     def is_mirror_of(self, other: Hypothesis, flip: NDArray[np.float64]) -> bool:
         return bool(box_iou([box_of(transform_points(flip, self.corners))], [other.box])[0, 0] > _SAME_PEAK)

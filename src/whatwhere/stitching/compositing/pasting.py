@@ -23,6 +23,7 @@ from whatwhere.stitching.inputs import InputImage
 _TIER = 2**14  # Depths of bars, of other fixed things and of the scene each span so much.
 _FADE = 0.15 * _TIER
 _BAND_PIXELS = 2**18
+_INK_SIDE = 5  # pixels, which take in a letter's soft edge
 _SAME = 12  # 255ths, by which compression changes a pixel
 
 
@@ -99,7 +100,9 @@ class _Layer:
                 result[part] + (values - result[part]) * share + 0.5, np.iinfo(result.dtype).max
             )
         else:
-            np.copyto(result[part], values, where=(new > old)[..., None])
+            is_deeper = new > old
+            for channel in range(result.shape[2]):  # All at once is several times slower.
+                np.copyto(result[part][..., channel], values[..., channel % values.shape[2]], where=is_deeper)
         np.maximum(old, new, out=old)
 
     def _points(self, box: CanvasBox) -> NDArray[np.float64]:
@@ -134,7 +137,7 @@ def _decoded(photo: InputImage) -> tuple[NDArray, NDArray[np.bool_] | None]:
 def _depths(
     shape: tuple[int, ...], fixed: Fixed | None, opaque: NDArray[np.bool_] | None
 ) -> NDArray[np.uint16]:
-    """Within its tier, a pixel's depth grows from the border to the middle. Where it is transparent, it is 0."""
+    """Within its tier, a pixel's depth grows from the border to the middle. If transparent, it is 0."""
     down, across = (1 - abs((2 * np.arange(side, dtype=np.float32) + 1) / side - 1) for side in shape[:2])
     depths = np.outer(down * (_TIER - 1), across).astype(np.uint16) + np.uint16(3 * _TIER)
     if fixed is not None:
@@ -155,7 +158,10 @@ def _without_repeated_bars(
     axis, bars = int(box.top == first_box.top), stretched_to(fixed.bars, values.shape)
     if not (is_along := bars.all(axis=axis, keepdims=True)).any():
         return values
-    is_same = abs(values.astype(np.int32) - first).max(axis=2) <= _SAME * white / 255
-    is_repeated = is_along & is_same & ~bars.all(axis=1 - axis, keepdims=True)
     ground = np.quantile(first, 0.5, axis=axis, keepdims=True, method="lower")
+    is_same, is_ground = (
+        abs(first.astype(np.int32) - each).max(axis=2) <= _SAME * white / 255 for each in (values, ground)
+    )
+    in_bar = is_along & is_same & ~bars.all(axis=1 - axis, keepdims=True)
+    is_repeated = in_bar & ndimage.maximum_filter(in_bar & ~is_ground, _INK_SIDE)
     return np.where(is_repeated[..., None], ground, values)

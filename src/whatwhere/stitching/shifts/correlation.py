@@ -40,7 +40,7 @@ def information(correlation: NDArray | float) -> NDArray[np.float64]:
 
 
 def likely_shifts(a: Level, b: Level, count: int) -> NDArray[np.int64]:
-    """Up to `count` (x, y) at which the correlation peaks, by how high it is and how much detail it rests on."""
+    """Up to `count` (x, y) at which the correlation peaks, by its height and the detail it rests on."""
     shape = [
         fft.next_fast_len(p + q - 1, real=True) for p, q in zip(a.values.shape, b.values.shape, strict=True)
     ]
@@ -124,7 +124,7 @@ def nearest_peak(a: Level, b: Level, shift: NDArray) -> Peak:
     @cache
     def correlation(x: int, y: int) -> float:
         one, other, both = _shared(a, b, x, y)
-        count = max(np.count_nonzero(both), 1)
+        count = max(int(np.count_nonzero(both)), 1)
         sum_a, sum_b = float(one.sum()), float(other.sum())
         energy_a, energy_b = (
             max(float(np.vdot(each, each)) - total**2 / count, count * _MIN_DEVIATION**2)
