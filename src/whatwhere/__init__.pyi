@@ -16,6 +16,9 @@ from .astrometry.pointing import Pointing as Pointing
 from .astrometry.pointing import draw_sky as draw_sky
 from .astrometry.sky import Sky as Sky
 from .catalog.catalog import Catalog as Catalog
+from .catalog.duplicates import DuplicatePicture as DuplicatePicture
+from .catalog.duplicates import Duplicates as Duplicates
+from .catalog.duplicates import find_duplicates as find_duplicates
 from .catalog.reports import AddReport as AddReport
 from .catalog.reports import Removal as Removal
 from .catalog.reports import SyncReport as SyncReport

@@ -1,7 +1,6 @@
 """Answers as flat rows, for spreadsheets and data frames. It reads their JSON form, and needs no NumPy."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -10,7 +9,9 @@ FlatRow: TypeAlias = dict[str, Any]
 _BOX = "x0", "y0", "x1", "y1"
 _PLAIN = "label", "score", "basis", "verified", "view", "mirrored", "exact", "id", "start", "end"
 # Metadata never takes these columns, even in a table that lacks them, so that a key has one name everywhere.
-_RESERVED = frozenset({"image", "count", "rank", "error", "drawing", "x", "y", "z", "tilt", *_BOX, *_PLAIN})
+_RESERVED = frozenset(
+    {"image", "photo", "count", "rank", "error", "drawing", "x", "y", "z", "tilt", *_BOX, *_PLAIN}
+)
 
 
 def answer_rows(
@@ -24,13 +25,23 @@ def answer_rows(
     return rows or [{"image": image, "label": None}]
 
 
+def counts_of(detections: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Each label's count and any metadata, sorted. A look-alike is not the object, and is not counted."""
+    counts: dict[str, dict[str, Any]] = {}
+    for each in detections:
+        if each.get("exact", True):
+            metadata = {"metadata": each["metadata"]} if "metadata" in each else {}
+            entry = counts.setdefault(each["label"], {"label": each["label"], "count": 0} | metadata)
+            entry["count"] += each.get("count", 1)
+    return [counts[label] for label in sorted(counts)]
+
+
 def count_rows(image: str | int, detections: Iterable[Mapping[str, Any]]) -> list[FlatRow]:
-    """A row for each label, with its count and metadata. A look-alike is not the object, and is not counted."""
-    exact = [each for each in detections if each.get("exact", True)]
-    metadata = {each["label"]: each.get("metadata", {}) for each in exact}
+    """A row for each label among detections, or among their `counts_of`, with its count and metadata."""
     rows = [
-        {"image": image, "label": label, "count": count} | metadata_cells(metadata[label])
-        for label, count in sorted(Counter(each["label"] for each in exact).items())
+        {"image": image, "label": each["label"], "count": each["count"]}
+        | metadata_cells(each.get("metadata", {}))
+        for each in counts_of(detections)
     ]
     return rows or [{"image": image, "label": None, "count": 0}]
 

@@ -140,7 +140,7 @@ def test_an_option_means_the_same_in_every_command():
             for name in (name for name in option.opts if name.startswith("-")):
                 meanings[name].add((tuple(option.opts), option.metavar, option.help))
     assert {name for name in meanings if len(meanings[name]) > 1} == {
-        *("-o", "--output", "--features", "--by", "--method", "--model", "--max-memory")
+        *("-o", "--output", "--features", "--by", "--method", "--model", "--max-memory", "--show")
     }
     assert {meaning[:2] for meaning in meanings["--output"]} == {(("-o", "--output"), "FILE")}
     assert {meaning[1] for meaning in meanings["--max-memory"]} == {"MB"}

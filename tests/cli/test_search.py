@@ -30,8 +30,29 @@ def test_duplicates_are_listed_in_groups(command):
     assert command("duplicates covers") == (0, "", ["No duplicates."])
     with Image.open("covers/02.png") as cover:
         cover.save("covers/copy.jpg")
-    assert command("duplicates covers --json").records == [{"group": 1, "labels": ["02", "copy"]}]
-    assert command("duplicates covers").table[1:] == [["1", "02"], ["1", "copy"]]
+    (record,) = command("duplicates covers --json --draw out").records
+    assert (record["group"], record["labels"]) == (1, ["02", "copy"]) and Path(record["drawing"]).exists()
+    sizes = [str(Path("covers", name).stat().st_size) for name in ("02.png", "copy.jpg")]
+    assert command("duplicates covers").table == [
+        ["group", "label", "keep", "edits", "width", "height", "bytes", "path"],
+        ["1", "02", "yes", "200", "150", sizes[0], str(Path("covers/02.png"))],
+        ["1", "copy", "no", "resaved", "200", "150", sizes[1], str(Path("covers/copy.jpg"))],
+    ]
+    command("add shop.ww covers --no-neural")
+    assert command("duplicates shop.ww --csv").out.splitlines()[1:] == [
+        "1,02,yes,,200,150",
+        "1,copy,no,resaved,200,150",
+    ]
+
+
+def test_duplicates_refuses_no_picture_for_its_name(command):
+    for name in "01 (1)", "01 ", " ":
+        Path(f"covers/{name}.png").write_bytes(Path("covers/01.png").read_bytes())
+    Path("covers/01  .png").write_bytes(Path("photos/c.png").read_bytes())
+    result = command("duplicates covers --json")
+    (record,) = result.records
+    assert (result.status, [each["edits"] for each in record["copies"]]) == (0, [["identical"]] * 3)
+    assert "(1)" not in record["keeper"]["path"]
 
 
 def test_duplicates_in_a_folder_may_differ_in_suffix_alone_or_be_blurred(command):

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from whatwhere import Catalog
 from whatwhere.recognition.copies import Edit
-from whatwhere.recognition.duplicates import DuplicateGroup, find_groups
+from whatwhere.recognition.duplicates import find_groups
 from whatwhere.recognition.shortlist import shortlist
 
 PICTURE = textured(40)
@@ -149,7 +149,39 @@ def test_the_keeper_is_whole_bare_and_large_and_each_copy_has_its_kind():
     catalog = Catalog()
     for name in *kinds, "the same":
         catalog.add(COPIES[name], label=name)
-    assert find_groups(catalog.snapshot()) == [DuplicateGroup("the same", kinds)]
+    assert [group[:2] for group in find_groups(catalog.snapshot())] == [("the same", kinds)]
+
+
+def screenshot(page, ink, beside=None):
+    screen = Image.new("RGB", (360, 640), page)
+    screen.paste(Image.fromarray(PICTURE), (20, 110))
+    if beside is not None:
+        screen.paste(Image.fromarray(beside), (20, 380))
+    for y, text in (10, "9:41"), (60, "A friend"), (600, "12 likes, 3 comments"):
+        ImageDraw.Draw(screen).text((20, y), text, ink, font_size=20)
+    return screen
+
+
+@pytest.mark.parametrize(
+    ("larger", "expected"),
+    [
+        (screenshot("white", "black"), ("photo", {"larger": Edit.SCREENSHOT})),
+        (screenshot("black", "white"), ("photo", {"larger": Edit.SCREENSHOT})),
+        (screenshot("white", "black", beside=textured(41)), ("larger", {"photo": Edit.CROPPED})),
+    ],
+)
+def test_a_photo_is_kept_before_its_screenshot_but_not_before_a_collage(larger, expected):
+    catalog = Catalog(neural=False)
+    catalog.add(larger, label="larger")
+    catalog.add(PICTURE, label="photo")
+    assert [group[:2] for group in find_groups(catalog.snapshot())] == [expected]
+
+
+def test_a_crop_from_a_plain_scene_is_not_kept():
+    scene, catalog = screenshot("white", "black"), Catalog(neural=False)
+    catalog.add(scene.crop((8, 95, 352, 370)), label="crop")
+    catalog.add(scene, label="whole")
+    assert [group[:2] for group in find_groups(catalog.snapshot())] == [("whole", {"crop": Edit.CROPPED})]
 
 
 def test_a_group_may_be_larger_than_a_shortlist(monkeypatch):

@@ -272,10 +272,10 @@ class Catalog:
     def duplicates(self, progress: Progress | None = None) -> list[list[str]]:
         """The groups of labels whose pictures are copies of one another, sorted. Nothing is removed.
 
-        A copy may be resized, cropped, recompressed, turned, mirrored, recoloured, framed, captioned or
-        watermarked. Another photo of the same thing is no copy, nor is a document with other text. Each
-        group has a member of which all others are copies. `progress` is called with ``(done, total)`` for
-        each view.
+        `find_duplicates` also says which to keep. A copy may be resized, cropped, recompressed, turned,
+        mirrored, recoloured, framed, captioned or watermarked. Another photo of the same thing is no copy,
+        nor is a document with other text. Each group has a member of which all others are copies. `progress`
+        is called with ``(done, total)`` for each view.
         """
         from whatwhere.recognition import duplicates  # `find` does not need its imports.
 
@@ -419,6 +419,10 @@ class Catalog:
         A list, here or in the metadata, stands for any of its items. The number 4 equals the text "4".
         """
         return self._listing().where(where)
+
+    def check_filter(self, labels: Labels | None = None, where: Where | None = None) -> None:
+        """Raise the `ArgumentError` that `find` would, for a label or a metadata key that no object has."""
+        self._ask(self._filtered(lambda *_, **__: None, labels, where))
 
     def metadata_keys(self) -> list[str]:
         """The keys that any object's metadata has, sorted."""

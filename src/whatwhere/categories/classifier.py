@@ -1,7 +1,7 @@
 """`Classifier` fuses one classifier for each feature. ``docs/training/classifiers.md`` is its guide."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +23,7 @@ from whatwhere.categories.training.late_fusion import log_softmax
 from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import ImageLike, list_images
+from whatwhere.image.answers import Batch
 from whatwhere.image.batch import answer_each
 from whatwhere.progress import ProgressTracker
 from whatwhere.results import Prediction, Progress
@@ -126,7 +127,7 @@ class Classifier(Saveable):
 
     def classify_many(
         self, images: ClassPictures, *, reject: float = 0, executor: Executor | None = None
-    ) -> Iterator[Prediction | ImageError]:
+    ) -> Batch[Prediction]:
         """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
         threshold = self._rejection_threshold(reject)
         if isinstance(images, str | os.PathLike):
@@ -135,9 +136,10 @@ class Classifier(Saveable):
         described = answer_each(
             partial(vectors_of, [each.look for each in self.members]), list(images), executor
         )
-        return stream_in_parallel(
+        predictions = stream_in_parallel(
             lambda each: each if isinstance(each, ImageError) else self._predict(threshold, each), described
         )
+        return Batch(described.images, predictions)
 
     def probabilities(self, images: Sequence[ImageLike]) -> NDArray[np.float64]:
         """A row for each image, and a column for each of the `labels`. One that cannot be read raises."""

@@ -65,12 +65,22 @@ Images: TypeAlias = Annotated[list[Path], path_argument("IMAGE", "Files or folde
 Photos: TypeAlias = Annotated[list[Path], path_argument("PHOTO", "Files or folders.")]
 
 JSON_HELP = "Print JSON, one object a line."
+AsCsv: TypeAlias = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
+Angles: TypeAlias = Annotated[
+    str | None, Option(metavar="A,B,...", help="Look at these clockwise angles, in degrees.")
+]
 AsJson: TypeAlias = Annotated[bool, Option("--json", help=JSON_HELP)]
 Camera: TypeAlias = Annotated[
     str | None, Option(metavar=CAMERA_FORMS, help="The focal length or all the intrinsics, in pixels.")
 ]
-Coco: TypeAlias = Annotated[Path | None, Option(metavar="FILE", help="Save the detections as COCO results.")]
+Coco: TypeAlias = Annotated[Path | None, Option(metavar="FILE", help="Save the detections in COCO's format.")]
 Draw: TypeAlias = Annotated[Path | None, Option(metavar="DIR", help="Save the results as pictures here.")]
+Explain: TypeAlias = Annotated[
+    bool, Option("--explain", help="Say what was tried, and why each passed or failed.")
+]
+Labels: TypeAlias = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Answer with these objects only. Repeatable.")
+]
 LabelBy: TypeAlias = Annotated[
     Literal["name", "folder"], Option(help="Label each picture by its name, or as a view of its folder.")
 ]
@@ -89,6 +99,9 @@ Mask: TypeAlias = Annotated[
 Metadata: TypeAlias = Annotated[
     str | None, Option(metavar="JSON", help="Set the keys of this JSON object in each object's metadata.")
 ]
+MinScore: TypeAlias = Annotated[
+    float, Option(metavar="X", min=0, max=1, help="The least score. A lower one lists doubtful answers too.")
+]
 ModelOutput: TypeAlias = Annotated[Path, output_option("Save the model here.")]
 Neural: TypeAlias = Annotated[
     bool | None,
@@ -105,7 +118,14 @@ Scheduler: TypeAlias = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]
 Seed: TypeAlias = Annotated[int, Option(metavar="N", min=0, help="Another seed may give another result.")]
+Show: TypeAlias = Annotated[
+    str | None, Option(metavar="KEY", help="Show this metadata, such as a name, in the table and drawings.")
+]
 Threads: TypeAlias = Annotated[
     int | None, Option(metavar="N", min=1, help="Use at most N threads, rather than every core.")
 ]
 Top: TypeAlias = Annotated[int, Option(metavar="K", min=1, help="List the K best answers.")]
+Where: TypeAlias = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Answer only with objects of this metadata. Repeatable."),
+]

@@ -15,7 +15,7 @@ from whatwhere.errors import ArgumentError, WhatwhereError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Kind = Literal["model", "picture", "mesh", "description", "file of COCO results"]
+Kind = Literal["model", "picture", "mesh", "description", "file of COCO results", "COCO data set"]
 
 
 def prepare_output(output: Path, kind: Kind, inputs: Iterable[Path | None]) -> None:
@@ -53,6 +53,10 @@ def _signature_of(kind: Kind, output: Path) -> bytes:
             from whatwhere.descriptions.exports import format_of
 
             return format_of(output).start
+        case "COCO data set":
+            from whatwhere.datasets.formats.coco_export import DESCRIPTION
+
+            return rb'\A\{"info": \{"description": "' + DESCRIPTION.encode()
     return rb'\A\[(\{"image_id": [^,]*, "category_id": [^,]*, "bbox": \[[^]]*\], "score"|\]\Z)'
 
 

@@ -5,6 +5,7 @@ from whatwhere.datasets.box_sets import BoxedPicture, BoxSet
 from whatwhere.datasets.boxes import read_boxes
 from whatwhere.datasets.classes import read_classes
 from whatwhere.datasets.formats.coco import coco_results
+from whatwhere.datasets.formats.coco_export import write_coco
 from whatwhere.datasets.ground_truth import RecognitionSet, RetrievalSet, TrueBox, read_dataset
 from whatwhere.datasets.tables import DatasetError
 
@@ -20,4 +21,5 @@ __all__ = [
     "read_boxes",
     "read_classes",
     "read_dataset",
+    "write_coco",
 ]

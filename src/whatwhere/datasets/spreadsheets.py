@@ -1,12 +1,16 @@
-"""Reading the sheets of an XLSX workbook as rows of text, and keeping text from running as a formula."""
+"""Reading the sheets of an XLSX workbook as rows of text, and writing CSV in which no text runs as a formula."""
 
+import csv
 import datetime
+import io
 import re
 import warnings
 import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from whatwhere.answer_rows import cell_text
 from whatwhere.datasets.tables import DatasetError, Row
 
 MAX_UNPACKED_BYTES = 2**30  # A million rows of ten columns take half of this.
@@ -23,6 +27,21 @@ def escape_formula(text: str) -> str:
 def unescape_formula(text: str) -> str:
     """The inverse of `escape_formula`."""
     return text[1:] if text.startswith("'") and escape_formula(text[1:]) == text else text
+
+
+def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A column for each key that any row has. No rows give no text."""
+    keys, file = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
+    lines = [keys, *([row.get(key) for key in keys] for row in rows)] if rows else []
+    csv.writer(file).writerows(map(_safe_cell, line) for line in lines)
+    return file.getvalue()
+
+
+def _safe_cell(value: Any) -> str:
+    """Spreadsheets in much of Europe split lines at semicolons, so a formula could also begin after one."""
+    if isinstance(value, int | float):
+        return cell_text(value)
+    return ";".join(map(escape_formula, cell_text(value).split(";")))
 
 
 def read_sheets(path: Path) -> list[list[Row]]:

@@ -21,6 +21,7 @@ from whatwhere.detectors.training.cross_validation import Validation
 from whatwhere.detectors.training.dataset import WORKING_OBJECT_SIZE
 from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.image import ImageLike, Picture, load, load_mask, name_of
+from whatwhere.image.answers import Batch
 from whatwhere.image.batch import answer_each
 from whatwhere.image.draw.notebook import Detections
 from whatwhere.image.io.decoding import stored_size
@@ -151,13 +152,14 @@ class Detector(Saveable):
 
     def detect_many(
         self, images: Iterable[ImageLike], executor: Executor | None = None, **options: Any
-    ) -> Iterator[list[Detection] | ImageError]:
+    ) -> Batch[list[Detection]]:
         """For each picture in order, what `detect` gives with these `options`, or why it cannot be read.
 
         A detector that `is_paired` takes the pictures for consecutive frames, and works in this process.
         """
         if self.is_paired:
-            return self._in_sequence(images, options)
+            frames = list(images)
+            return Batch(frames, self._in_sequence(frames, options))
         return answer_each(partial(self.detect, **options), list(images), executor)
 
     @property

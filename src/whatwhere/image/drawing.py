@@ -1,13 +1,14 @@
 """Results as pictures: outlined detections, matches side by side, and contact sheets."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
+from whatwhere.answer_rows import cell_text
 from whatwhere.errors import ArgumentError
 from whatwhere.image.draw.overlay import Annotation, annotate, draw_outline, drawing_unit
 from whatwhere.image.draw.primitives import INK, PAPER, Colour, stroke
@@ -35,12 +36,18 @@ SIGNATURE = "Drawn by whatwhere"
 
 _AXIS_COLOURS: tuple[Colour, ...] = (255, 60, 60), (40, 230, 70), (60, 120, 255)
 _MAX_MATCH_LINES = 100  # More would hide the pictures.
+_HIT_SIDE = 240  # pixels
 _MAX_CAPTION_LINES = 6
 _MAX_CAPTION_SIZE = 22  # pixels
 
 
 def draw_detections(
-    image: ImageLike, detections: Iterable[Detection], *, max_side: int = 4096, legend: bool | None = None
+    image: ImageLike,
+    detections: Iterable[Detection],
+    *,
+    max_side: int = 4096,
+    legend: bool | None = None,
+    show: str | None = None,
 ) -> Image.Image:
     """The upright picture in colour, with each detection outlined and tagged with its label and score.
 
@@ -55,6 +62,8 @@ def draw_detections(
         Whether crowded tags become numbers, with a legend added below the picture. Otherwise they are
         shortened. By default an array, or a picture with tracks, gets none, as a video's frames must keep
         their size.
+    show : str, optional
+        A metadata key, such as "name", whose value stands for the label of each object that has it.
     """
     picture = load(image, colour=True, max_side=max_side, min_side=max_side * 2 // 3 + 1)
     found = [detection for detection in detections if np.isfinite(detection.corners).all()]
@@ -65,12 +74,14 @@ def draw_detections(
         if detection.pose is not None:
             _draw_axes(canvas, picture, detection.pose)
     numbers = {label: number for number, label in enumerate(sorted({each.label for each in found}), 1)}
-    return annotate(canvas, [annotation_of(picture, each, numbers[each.label]) for each in found], legend)
+    return annotate(
+        canvas, [annotation_of(picture, each, numbers[each.label], show) for each in found], legend
+    )
 
 
-def annotation_of(picture: Picture, detection: Detection, number: int) -> Annotation:
+def annotation_of(picture: Picture, detection: Detection, number: int, show: str | None = None) -> Annotation:
     """How a detection is drawn. `number` is its label's, which a track replaces by its id."""
-    name = detection.label if detection.exact else f"look-alike of {detection.label}"
+    name = "look-alike of " * (not detection.exact) + _shown_name(detection, show)
     if isinstance(detection, Track):
         name, number = f"{name} #{detection.id}", detection.id
     outline, corners = (from_original(picture, each) for each in (detection.outline, detection.corners))
@@ -163,11 +174,31 @@ def contact_sheet(
 
 
 def draw_hits(
-    image: ImageLike, hits: Sequence[Hit], picture_of: Callable[[str], ImageLike], title: str = "Query"
+    image: ImageLike, hits: Sequence[Hit], collection: Any, title: str = "Query", show: str | None = None
 ) -> Image.Image:
-    """A contact sheet of a query, and then its hits."""
-    captions = [f"{rank}. {hit.label}" for rank, hit in enumerate(hits, 1)]
-    return contact_sheet([image, *(picture_of(hit.label) for hit in hits)], [title, *captions])
+    """A contact sheet of a query, and then its hits in a catalog or a gallery, with each one's box outlined."""
+    captions = [
+        f"{rank}. {_shown_name(hit, show)}" + " (verified)" * hit.verified for rank, hit in enumerate(hits, 1)
+    ]
+    return contact_sheet(
+        [image, *(_picture_of(hit, collection) for hit in hits)], [title, *captions], side=_HIT_SIDE
+    )
+
+
+def _picture_of(hit: Hit, collection: Any) -> ImageLike:
+    if not hasattr(collection, "picture"):  # A gallery has neither views nor boxes.
+        return collection.image(hit.label)
+    stored = collection.picture(hit.label, hit.view)
+    canvas = load(stored.jpeg, colour=True, max_side=_HIT_SIDE).pixels.copy()
+    if hit.box is not None:
+        size = np.array(canvas.shape[1::-1])
+        corners = (np.take(hit.box, [[0, 1], [2, 1], [2, 3], [0, 3]]) + 0.5) * size / stored.size - 0.5
+        draw_outline(canvas, corners.clip(1, size - 2), PALETTE[0], drawing_unit(canvas))
+    return canvas
+
+
+def _shown_name(answer: Detection | Hit, key: str | None) -> str:
+    return answer.label if key is None else cell_text(answer.metadata.get(key)) or answer.label
 
 
 def rendered(figure: Any) -> Image.Image:

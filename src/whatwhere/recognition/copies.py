@@ -1,7 +1,8 @@
 """Whether one of two aligned pictures is a copy of the other: whether deleting it would lose nothing.
 
-A copy shows nothing beyond its original but a blank frame. Where the two overlap, their edges agree, and
-their pixels differ at most by an overlay on the copy. A document takes no overlay, as any mark may matter.
+A copy shows nothing beyond its original but a blank frame, or the plain page of a screenshot. Where the two
+overlap, their edges agree, and their pixels differ at most by an overlay on the copy. A document takes no
+overlay, as any mark may matter.
 """
 
 from enum import Flag, auto
@@ -24,6 +25,10 @@ _MAX_OVERHANG = 2.5  # pixels of the coarser picture, which is the error of a po
 _MAX_CAMERA_SHAKE = 0.75  # the same for originals of one size, which may be two shots from one spot
 _FRAME_MARGIN = 3  # pixels, within which resampling mixes a picture with its frame
 _MAX_FRAME_CONTRAST = 32 * GREY_STEP
+_PAGE_CONTRAST = 8 * GREY_STEP  # within which pixels have one tone
+_MIN_PLAIN_PAGE = 0.75  # of the pixels around the photo in a screenshot. A second photo has fewer.
+_MIN_PLAIN_BORDER = 0.8  # of the pixels just outside one side of that photo
+_BORDER_POINTS = 64
 _MIN_DOCUMENT_SCALE = 0.45  # of the other picture. The print of a smaller copy cannot be checked.
 _MAX_CHANGED_CORRELATION = 0.6
 _CAPTION_HEIGHT = 0.2  # of the picture, at its top and at its bottom
@@ -44,6 +49,7 @@ class Edit(Flag):
     CROPPED = auto()
     FRAMED = auto()
     OVERLAID = auto()  # with a caption or a watermark
+    SCREENSHOT = auto()  # set into a plain page with text or controls
 
 
 class CopyCandidate(NamedTuple):
@@ -95,7 +101,7 @@ def _is_same_view(comparison: SymmetricComparison) -> bool:
 
 
 def _overhang(own: GreyImage, other: GreyImage, to_other: NDArray, tolerance: float) -> Edit:
-    """What a picture shows beyond the other: nothing, a blank frame, or something that the other lacks."""
+    """What a picture shows beyond the other: nothing, a blank frame, a page, or more of the scene."""
     corners, pixel = outline(to_other, own.size), max(np.linalg.det(to_other) ** 0.5, 1)
     if np.maximum(-0.5 - corners, corners + 0.5 - other.size).max() < tolerance * pixel:
         return Edit.NONE
@@ -104,8 +110,42 @@ def _overhang(own: GreyImage, other: GreyImage, to_other: NDArray, tolerance: fl
     margin = _FRAME_MARGIN * pixel / np.array(other.size)
     shrink = np.diag([*1 / (1 + 2 * margin), 1])
     shrink[:2, 2] = _FRAME_MARGIN * pixel * shrink.diagonal()[:2]
-    rest = plane[eroded(inside, 1) & ~other.view(shrink @ to_other, own.size)[1]]
-    return Edit.FRAMED if rest.size and np.ptp(rest) < _MAX_FRAME_CONTRAST else Edit.CROPPED
+    is_beyond = eroded(inside, 1) & ~other.view(shrink @ to_other, own.size)[1]
+    if not is_beyond.any():
+        return Edit.CROPPED
+    if np.ptp(plane[is_beyond]) < _MAX_FRAME_CONTRAST:
+        return Edit.FRAMED
+    is_plain = np.hypot(*np.gradient(plane.astype(np.float32)))[is_beyond] < GREY_STEP
+    is_page = is_plain.mean() > _MIN_PLAIN_PAGE and _is_set_off(
+        plane, to_other, other.size, _FRAME_MARGIN * pixel
+    )
+    return Edit.SCREENSHOT if is_page else Edit.CROPPED
+
+
+def _is_set_off(plane: NDArray, to_inset: NDArray, size: tuple[int, int], margin: float) -> bool:
+    """Whether one tone borders each side of an inset within `plane`, with a step on two sides or more.
+
+    Across the edge of a crop, the picture goes on.
+    """
+    to_plane, along, sides = np.linalg.inv(to_inset), np.linspace(0.05, 0.95, _BORDER_POINTS)[:, None], 0
+    corners = outline(np.eye(3), size)
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        outward = np.sign(np.rint(start + end - 2 * corners.mean(axis=0))) * margin
+        points = start + along * (end - start)
+        outer, inner = (
+            np.rint(transform_points(to_plane, points + step)).astype(int) for step in (outward, -outward)
+        )
+        is_within = ((np.minimum(outer, inner) >= 0) & (np.maximum(outer, inner) < plane.shape[::-1])).all(
+            axis=1
+        )
+        if is_within.mean() < 0.5:
+            continue
+        outside, inside = (plane[each[is_within, 1], each[is_within, 0]] for each in (outer, inner))
+        tone = np.median(outside)
+        if np.mean(abs(outside - tone) < _PAGE_CONTRAST) < _MIN_PLAIN_BORDER:
+            return False
+        sides += bool(np.mean(abs(inside - tone) > _PAGE_CONTRAST) > 0.5)
+    return sides >= 2
 
 
 def _overlays(overlap: Overlap) -> tuple[Edit, Edit] | None:

@@ -34,7 +34,7 @@ _MAX_RESIDUAL = 1.5  # pixels, of the median match
 _MAX_CACHED_PICTURES = 256  # about 100 MB
 _MIN_ROTATION = 0.2  # degrees
 _MIN_RESIZING = 0.01
-_LOSSES = Edit.CROPPED | Edit.FRAMED | Edit.OVERLAID
+_LOSSES = Edit.CROPPED | Edit.FRAMED | Edit.OVERLAID | Edit.SCREENSHOT
 
 
 class DuplicateGroup(NamedTuple):
@@ -42,6 +42,7 @@ class DuplicateGroup(NamedTuple):
 
     keeper: str
     copies: dict[str, Edit]
+    views: dict[str, int]  # the id of each label's view that was compared
 
     @property
     def labels(self) -> list[str]:
@@ -88,21 +89,23 @@ class _CopyGraph:
         ):
             if (label := self._store.label(keeper)) in grouped:
                 continue
-            if copies := dict(self._copies_of(keeper, grouped | {label})):
-                groups.append(DuplicateGroup(label, copies))
+            if found := list(self._copies_of(keeper, grouped | {label})):
+                copies = {self._store.label(view): edit for view, edit in found}
+                views = {self._store.label(view): view for view, _ in found} | {label: keeper}
+                groups.append(DuplicateGroup(label, copies, views))
                 grouped.update(copies, [label])
         return groups
 
-    def _copies_of(self, keeper: int, excluded: set[str]) -> Iterator[tuple[str, Edit]]:
+    def _copies_of(self, keeper: int, excluded: set[str]) -> Iterator[tuple[int, Edit]]:
         """A shortlist holds only part of a large group, so the copies of copies are tested too."""
         pending, seen = list(self._poses[keeper].items()), {keeper, *self._poses[keeper]}
         for view, matrix in pending:
-            if (label := self._store.label(view)) in excluded:
+            if self._store.label(view) in excluded:
                 continue
             if (keeper, view) not in self._edits:
                 _, (_, self._edits[keeper, view]) = self._compare(_Pair(keeper, view, matrix))
             if (edit := self._edits[keeper, view]) is not None:
-                yield label, edit
+                yield view, edit
                 pending += [
                     (far, step @ matrix) for far, step in self._poses[view].items() if far not in seen
                 ]

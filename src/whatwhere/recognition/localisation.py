@@ -29,11 +29,11 @@ def verified_pose(
     if candidate.cluster < MIN_INLIERS or not (poses := poses_of(store, candidate, MIN_INLIERS)):
         return None
     matrix = to_photo @ poses[0].matrix
-    if candidate.support >= VERIFIED_SUPPORT:
+    inliers = len(candidate.in_query.points[poses[0].inliers])
+    if min(candidate.support, inliers) >= VERIFIED_SUPPORT:
         return matrix
     stored = GreyImage(load(store.reference(candidate.view).stored.jpeg))
     comparison = compare_pictures(stored, GreyImage(photo.grey_picture), matrix)
-    inliers = len(candidate.in_query.points[poses[0].inliers])
     return comparison.overlap.matrix if comparison is not None and comparison.confirms(inliers) else None
 
 

@@ -6,10 +6,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.cli.options import AsJson, Draw, Threads, output_option, path_argument
+from whatwhere.cli.options import (
+    AsCsv,
+    AsJson,
+    Draw,
+    Explain,
+    Threads,
+    output_option,
+    path_argument,
+)
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, failure_in_pair, matrix_rows, present
+from whatwhere.cli.records import (
+    Record,
+    failure_in_pair,
+    form_of,
+    matrix_rows,
+    present,
+)
 from whatwhere.cli.terminal import Row, say
 from whatwhere.feature_registry import FeatureName
 
@@ -30,13 +44,13 @@ def align(
     ] = None,
     show: Annotated[Show | None, Option(help="What the output shows.  [default: warped]")] = None,
     draw: Draw = None,
-    explain: Annotated[
-        bool, Option("--explain", help="Say what each step found, and why it failed.")
-    ] = False,
+    explain: Explain = False,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Find the transform from one picture to another."""
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     if output is not None:
         prepare_output(output, "picture", [a, b])
@@ -59,7 +73,7 @@ def align(
         if output is not None and fit is not None:
             record |= _save(getattr(fit, show or "warped")(), output)
         record |= drawings.save_as(f"{a.stem}-{b.stem}", lambda: _side_by_side(a, b, fit))
-    present([record], _rows, as_json)
+    present([record], _rows, form)
     if output is not None and "output" not in record:
         raise ww.WhatwhereError(f"{output}: not written, as the pictures do not match")
 

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import whatwhere as ww
+from whatwhere.answer_rows import metadata_cells
 from whatwhere.cli.inputs import Inputs, open_catalog, open_cluster
 from whatwhere.cli.options import (
+    AsCsv,
     AsJson,
     CatalogPath,
     LabelBy,
@@ -28,7 +30,12 @@ from whatwhere.cli.options import (
 )
 from whatwhere.cli.outputs import check_folder
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, present, print_json
+from whatwhere.cli.records import (
+    Record,
+    form_of,
+    present,
+    print_json,
+)
 from whatwhere.cli.terminal import Row, print_table, say
 
 if TYPE_CHECKING:
@@ -52,11 +59,13 @@ def add(
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Add pictures to a catalog, and create it if need be.
 
     A picture that is already there is not stored again, so the same command resumes an interrupted run.
     """
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     parsed = None if metadata is None else parse_metadata(metadata)
     if not path.exists():
@@ -83,15 +92,17 @@ def add(
             grade=True,
         )
         refusals += (outcome.error for outcome in report.refused)
-    present(inputs.in_order(map(_record_of, report.outcomes)), _rows_of_outcome, as_json)
+    present(inputs.in_order(map(_record_of, report.outcomes)), _rows_of_outcome, form)
 
 
 def remove(
     path: CatalogPath,
     labels: Annotated[list[str], Argument(metavar="LABEL", help="As `list` shows them.")],
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Take objects out of a catalog."""
+    form = form_of(as_json, as_csv)
     catalog = open_catalog(path)
 
     def remove_one(label: str) -> Record:
@@ -101,7 +112,7 @@ def remove(
             return {"label": label, "error": str(error)}
         return {"label": label, "status": "removed"}
 
-    present(map(remove_one, labels), lambda record: [record], as_json, len(labels))
+    present(map(remove_one, labels), lambda record: [record], form, len(labels))
 
 
 def list_objects(
@@ -110,8 +121,10 @@ def list_objects(
         str, Option(metavar="WORDS", help="Only objects whose label or metadata hold all these words.")
     ] = "",
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """List a catalog's objects, in natural order."""
+    form = form_of(as_json, as_csv)
     catalog = open_catalog(path)
     if not catalog:
         say("The catalog is empty.")
@@ -119,7 +132,7 @@ def list_objects(
         say("No object matches.")
     # Version 0.2.0 stored metadata nested almost to Python's default limit, and printing it recurses.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1200))
-    present(_objects(catalog, query), rows_of_object, as_json)
+    present(_objects(catalog, query), rows_of_object, form, csv_rows_of=flat_rows_of_object)
 
 
 def check(
@@ -143,15 +156,23 @@ def check(
         raise Exit(1)
 
 
-def compact(path: CatalogPath, threads: Threads = None, as_json: AsJson = False) -> None:
+def compact(
+    path: CatalogPath, threads: Threads = None, as_json: AsJson = False, as_csv: AsCsv = False
+) -> None:
     """Erase removed objects from the disk, and merge small files."""
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     catalog = open_catalog(path)
     before = _bytes_in(path)
     with progress_bar("Compacting"):
         catalog.compact()
     record = {"objects": len(catalog), "bytes_before": before, "bytes_after": _bytes_in(path)}
-    present([record], lambda sizes: [{key.replace("_", " "): f"{sizes[key]:,}" for key in sizes}], as_json)
+    present(
+        [record],
+        lambda sizes: [{key.replace("_", " "): f"{sizes[key]:,}" for key in sizes}],
+        form,
+        csv_rows_of=lambda each: [each],
+    )
 
 
 def reindex(
@@ -160,6 +181,7 @@ def reindex(
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Index a catalog's stored pictures again. Queries go on meanwhile, and an interruption loses nothing.
 
@@ -167,6 +189,7 @@ def reindex(
     """
     from whatwhere.neural import ensure_weights
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     catalog = open_catalog(path)
     if catalog.is_neural if neural is None else neural:
@@ -176,7 +199,7 @@ def reindex(
     unfindable = [{"label": label, "view": view} for label, view in lost]
     record = {"objects": len(catalog), "neural": catalog.is_neural, "unfindable": unfindable}
     row = record | {"neural": "yes" if catalog.is_neural else "no", "unfindable": len(lost)}
-    present([record], lambda _: [row], as_json)
+    present([record], lambda _: [row], form)
 
 
 @contextmanager
@@ -220,6 +243,12 @@ def _rows_of_outcome(record: Record) -> list[Row]:
     if (grade := record.get("grade")) is None:
         return [record]
     return [record | {"grade": ": ".join(filter(None, [grade["level"], " ".join(grade["reasons"])]))}]
+
+
+def flat_rows_of_object(record: Record) -> list[Row]:
+    return [
+        {"label": record["label"], "views": record["views"]} | metadata_cells(record["metadata"], ["views"])
+    ]
 
 
 def rows_of_object(record: Record) -> list[Row]:

@@ -9,6 +9,7 @@ import whatwhere as ww
 from whatwhere.cli.commands.segment import classify_regions
 from whatwhere.cli.inputs import Inputs, open_cluster, open_model
 from whatwhere.cli.options import (
+    AsCsv,
     AsJson,
     Draw,
     ModelOutput,
@@ -22,7 +23,13 @@ from whatwhere.cli.options import (
 )
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, conclude, present, rows_of_photo
+from whatwhere.cli.records import (
+    Record,
+    conclude,
+    form_of,
+    present,
+    rows_of_photo,
+)
 from whatwhere.cli.terminal import Row, print_figures, print_table
 
 if TYPE_CHECKING:
@@ -96,11 +103,13 @@ def classify(
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Say which class each picture shows, and how likely that is.
 
     --top, --reject and --scheduler are for classes of whole pictures, and --draw for pixels and blocks.
     """
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     trained = open_model(model)
     if not isinstance(trained, ww.Classifier):
@@ -110,7 +119,7 @@ def classify(
             raise ww.ArgumentError(
                 f"{model}: --top, --reject and --scheduler are for whole pictures' classes"
             )
-        classify_regions(model, trained, photos, draw, masks, as_json)
+        classify_regions(model, trained, photos, draw, masks, form)
         return
     if draw or masks:
         raise ww.ArgumentError(f"{model}: --draw and --masks are for models of pixels or blocks")
@@ -122,7 +131,7 @@ def classify(
 
     with open_cluster(scheduler) as executor:
         answers = trained.classify_many(inputs.paths, reject=reject, executor=executor)
-        present(inputs.records(answers, describe), _rows_of_answer, as_json, len(inputs))
+        present(inputs.records(answers, describe), _rows_of_answer, form, len(inputs))
 
 
 def _rows_of_answer(record: Record) -> list[Row]:

@@ -14,7 +14,7 @@ import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.options import JSON_HELP, Draw, Images, Mask, Threads, output_option
 from whatwhere.cli.outputs import Drawings, prepare_output
-from whatwhere.cli.records import Presenter, Record, present
+from whatwhere.cli.records import Presenter, Record, form_of, present
 from whatwhere.cli.terminal import Row
 from whatwhere.feature_registry import FAMILIES
 
@@ -31,7 +31,7 @@ def _list_features(context: typer.Context, asked: bool) -> None:
     if asked:
         members = [(family, *member) for family in FAMILIES for member in FAMILIES[family].items()]
         records = ({"feature": name, "family": family, "use": use} for family, name, use in members)
-        present(records, _listed, context.params.get("as_json", False))
+        present(records, _listed, form_of(context.params.get("as_json", False), False))
         raise typer.Exit
 
 
@@ -81,7 +81,7 @@ def describe(
                 each |= exports.as_json(columns) if as_json and output is None else _summary(columns, as_json)
             presenter.show(each)
 
-    with Presenter(lambda each: [each], as_json, len(inputs)) as presenter:
+    with Presenter(lambda each: [each], form_of(as_json, False), len(inputs)) as presenter:
         if output is None:
             for _ in described():
                 pass

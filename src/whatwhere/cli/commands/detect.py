@@ -11,10 +11,13 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs, open_model
 from whatwhere.cli.options import (
+    Angles,
+    AsCsv,
     AsJson,
     Coco,
     Draw,
     Mask,
+    MinScore,
     ModelOutput,
     Photos,
     Seed,
@@ -24,7 +27,14 @@ from whatwhere.cli.options import (
 )
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, conclude, detection_rows, present
+from whatwhere.cli.records import (
+    Record,
+    conclude,
+    detection_rows,
+    flat_rows,
+    form_of,
+    present,
+)
 from whatwhere.cli.terminal import print_table
 
 if TYPE_CHECKING:
@@ -64,21 +74,19 @@ def train_detector(
 def detect(
     model: Annotated[Path, path_argument("MODEL", "A trained detector, or one of OpenCV's cascade files.")],
     photos: Photos,
-    min_score: Annotated[
-        float, Option(metavar="X", min=0, max=1, help="The least score. 0.01 lists doubtful objects too.")
-    ] = 0.5,
+    min_score: MinScore = 0.5,
     mask: Mask = None,
     min_size: Annotated[float | None, Option(metavar="PIXELS", help="Of the smallest object.")] = None,
     max_size: Annotated[float | None, Option(metavar="PIXELS", help="Of the largest object.")] = None,
-    angles: Annotated[
-        str | None, Option(metavar="A,B,...", help="Look for objects at these clockwise angles, in degrees.")
-    ] = None,
+    angles: Angles = None,
     coco: Coco = None,
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Say where a detector's classes appear in each photo. A model of motion takes them in order."""
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     inputs, detector = Inputs(photos), open_model(model)
     if not hasattr(detector, "detect_many"):
@@ -110,7 +118,7 @@ def detect(
         if coco is not None and found:
             _save_coco(coco, inputs.paths, found, detector.labels)
 
-    present(records(), detection_rows, as_json, len(inputs))
+    present(records(), detection_rows, form, len(inputs), flat_rows)
 
 
 def _with_segmentation(detector: Any, photo: Path, detections: "list[ww.Detection]") -> Any:

@@ -6,9 +6,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import whatwhere as ww
-from whatwhere.cli.commands.catalog import parse_metadata, rows_of_object, without_refusals
+from whatwhere.cli.commands.catalog import (
+    flat_rows_of_object,
+    parse_metadata,
+    rows_of_object,
+    without_refusals,
+)
 from whatwhere.cli.inputs import open_catalog, open_cluster
 from whatwhere.cli.options import (
+    AsCsv,
     AsJson,
     CatalogPath,
     LabelBy,
@@ -24,7 +30,7 @@ from whatwhere.cli.options import (
 )
 from whatwhere.cli.outputs import check_folder
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import present
+from whatwhere.cli.records import form_of, present
 from whatwhere.cli.terminal import say
 
 
@@ -39,11 +45,13 @@ def sync(
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Make a catalog follow a folder or a product list, and create it if need be.
 
     It follows new, edited and renamed pictures, and changed metadata.
     """
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     if not (dry_run or path.exists()):
         check_folder(path.parent)
@@ -66,7 +74,7 @@ def sync(
         )
         refusals += (change.error for change in report.changes)
     try:
-        present((change.to_json() for change in report.changes), lambda record: [record], as_json)
+        present((change.to_json() for change in report.changes), lambda record: [record], form)
     finally:
         say(f"{'The plan, with nothing changed: ' * dry_run}{report.summary}.")
         if report.labels("missing"):
@@ -99,11 +107,13 @@ def edit(
     metadata: Metadata = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Rename or merge an object, replace or remove one view, or change its metadata.
 
     A run makes one kind of change, wholly or not at all, and shows the object as it is then.
     """
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     if (
         sum(
@@ -132,20 +142,22 @@ def edit(
         catalog.update_metadata(label, updates | dict(map(_parse_setting, settings or ())), unset=unset or ())
     now = rename or merge_into or label
     record = catalog.entry(now).to_json() if now in catalog else {"label": now, "views": 0, "metadata": {}}
-    present([record], rows_of_object, as_json)
+    present([record], rows_of_object, form, csv_rows_of=flat_rows_of_object)
 
 
 def export(
     path: CatalogPath,
     folder: Annotated[Path, path_argument("FOLDER", "A new or empty folder.")],
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Write a catalog's pictures into a folder, with a product list that `add` reads back."""
+    form = form_of(as_json, as_csv)
     catalog = open_catalog(path)
     check_folder(folder)
     with progress_bar("Exporting") as progress:
         record = {"output": str(catalog.export(folder, progress)), "objects": len(catalog)}
-    present([record], lambda row: [row], as_json)
+    present([record], lambda row: [row], form)
 
 
 def _parse_setting(text: str) -> tuple[str, Any]:

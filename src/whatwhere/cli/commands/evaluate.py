@@ -9,11 +9,25 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import open_catalog, open_model
-from whatwhere.cli.options import AsJson, Coco, Draw, Neural, Threads, path_argument
+from whatwhere.cli.options import (
+    AsCsv,
+    AsJson,
+    Coco,
+    Draw,
+    Neural,
+    Threads,
+    path_argument,
+)
 from whatwhere.cli.outputs import Drawings, check_folder, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import conclude, print_json
-from whatwhere.cli.terminal import Row, print_figures, print_table
+from whatwhere.cli.records import (
+    Form,
+    conclude,
+    form_of,
+    print_csv,
+    print_json,
+)
+from whatwhere.cli.terminal import Row, print_figures, print_table, say
 from whatwhere.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -46,18 +60,20 @@ def evaluate(
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Score a model, or find or search, on a labelled folder.
 
     --draw saves a model's plots and its worst mistakes, or each photo on which find failed.
     """
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     has_model_options = any(option is not None for option in (split, overlap, coco))
     match paths:
         case [model, folder] if catalog is None and neural is None:
-            _score_model(model, folder, split or "test", overlap, draw, coco, as_json)
+            _score_model(model, folder, split or "test", overlap, draw, coco, form)
         case [folder] if not (has_model_options or folder.is_file()):
-            _score_catalog(folder, catalog, neural, draw, as_json)
+            _score_catalog(folder, catalog, neural, draw, form)
         case _:
             raise ArgumentError(
                 "give MODEL FOLDER [--split, --overlap, --coco, --draw], "
@@ -66,7 +82,7 @@ def evaluate(
 
 
 def _score_catalog(
-    folder: Path, catalog: Path | None, neural: bool | None, draw: Path | None, as_json: bool
+    folder: Path, catalog: Path | None, neural: bool | None, draw: Path | None, form: Form
 ) -> None:
     from whatwhere.evaluate import RecognitionReport, evaluate_folder
 
@@ -82,13 +98,18 @@ def _score_catalog(
     if draw is not None and isinstance(report, RecognitionReport):
         record["drawings"] = [str(file) for file in report.draw(draw)]
         figures = {**figures, "Drawings": f"{len(record['drawings'])} in {draw}"}
-    if as_json:
+    if form == "json":
         print_json(record)
     else:
-        _print_tables(rows, figures)
+        _print_tables(rows, figures, form)
 
 
-def _print_tables(rows: list[Row], figures: Row) -> None:
+def _print_tables(rows: list[Row], figures: Row, form: Form) -> None:
+    if form == "csv":  # The figures do not fit its columns.
+        print_csv(rows)
+        for name, value in figures.items():
+            say(f"{name}: {value}")
+        return
     if rows:
         print_table(rows)
         print()
@@ -144,7 +165,7 @@ def _score_model(
     overlap: float | None,
     draw: Path | None,
     coco: Path | None,
-    as_json: bool,
+    form: Form,
 ) -> None:
     """Whatever could stop the results from being written is checked before the pictures are read."""
     from whatwhere.evaluate import DetectionReport, evaluate_model
@@ -163,14 +184,18 @@ def _score_model(
 
     if coco is not None and isinstance(report, DetectionReport):
         write_atomically(coco, [json.dumps(report.to_coco()).encode()])
-    conclude(report.to_json() | drawings.save_all(report.drawings), lambda: _print_report(report), as_json)
+    conclude(
+        report.to_json() | drawings.save_all(report.drawings),
+        lambda: _print_report(report, form),
+        form == "json",
+    )
 
 
-def _print_report(report: "ClassificationReport | DetectionReport") -> None:
+def _print_report(report: "ClassificationReport | DetectionReport", form: Form) -> None:
     from whatwhere.evaluate import DetectionReport
 
     classes, figures = _detection(report) if isinstance(report, DetectionReport) else _classification(report)
-    _print_tables(classes, {name: value for name, value in figures.items() if value})
+    _print_tables(classes, {name: value for name, value in figures.items() if value}, form)
 
 
 def _shown(figure: float, form: str = ".3f") -> str:

@@ -1,29 +1,47 @@
 """``whatwhere find``, for photos and videos."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import whatwhere as ww
+from whatwhere.answer_rows import cell_text, count_rows, counts_of
+from whatwhere.cli.filters import check_filters, parse_labels, parse_where
 from whatwhere.cli.inputs import Inputs, is_catalog, open_cluster, open_objects
 from whatwhere.cli.options import (
+    AsCsv,
     AsJson,
     Camera,
+    Coco,
     Draw,
+    Explain,
     LabelBy,
+    Labels,
     Mask,
+    MinScore,
     Neural,
     Photos,
     Scheduler,
+    Show,
     Threads,
+    Where,
     parse_camera,
     path_argument,
 )
-from whatwhere.cli.outputs import Drawings
+from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, detection_rows, present, rows_of_photo
+from whatwhere.cli.records import (
+    Record,
+    detection_rows,
+    flat_rows,
+    form_of,
+    present,
+    rows_of_photo,
+    with_drawing,
+)
 from whatwhere.cli.terminal import Row, say
 
 
@@ -61,15 +79,21 @@ def _clock(seconds: float) -> str:
 def find(
     objects: Annotated[Path, path_argument("OBJECTS", "A catalog, a folder of pictures, or one picture.")],
     photos: Photos,
+    min_score: MinScore = 0.5,
+    labels: Labels = None,
+    where: Where = None,
+    counts: Annotated[
+        bool, Option("--counts", help="Count each object in each photo, with its metadata.")
+    ] = False,
+    coco: Coco = None,
     draw: Draw = None,
+    show: Show = None,
     label_by: LabelBy = "name",
     mask: Mask = None,
     mirrored: Annotated[bool, Option("--mirrored", help="Find mirror images too.")] = False,
     thorough: Annotated[bool, Option("--thorough", help="Keep looking after a sure answer.")] = False,
     similar: Annotated[bool, Option("--similar", help="Report look-alikes too, marked as such.")] = False,
-    explain: Annotated[
-        bool, Option("--explain", help="For one photo, say and draw why each candidate passed or failed.")
-    ] = False,
+    explain: Explain = False,
     pose: Annotated[
         bool, Option("--pose", help="Give each object's rotation and translation. The next two imply it.")
     ] = False,
@@ -81,10 +105,15 @@ def find(
     scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
-    """Say which objects appear in each photo, and where. Of a video, say when."""
+    """Say which objects appear in each photo, and where. Of a video, say when.
+
+    --explain takes one photo, and draws its candidates. --coco saves a set that `train detector` reads.
+    """
     from whatwhere.image.io.files import is_video
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     inputs = Inputs(photos)
     if explain and (len(inputs) > 1 or scheduler is not None):
@@ -97,20 +126,38 @@ def find(
     has_videos = any(map(is_video, inputs.paths))
     if has_videos and (explain or mirrored or thorough or similar or scheduler is not None):
         raise ww.ArgumentError("--explain, --mirrored, --thorough, --similar and --scheduler take no video")
+    if has_videos and (labels or where or counts or coco or show or min_score != 0.5):
+        raise ww.ArgumentError("--min-score, --labels, --where, --counts, --coco and --show take no video")
     if has_videos and posing and camera is None:
         raise ww.ArgumentError("a video has no EXIF, so a pose needs --camera")
 
+    conditions = parse_where(where)
+    if coco is not None:
+        prepare_output(coco, "COCO data set", [objects, mask, *inputs.paths])
     drawings = Drawings(draw, [objects, mask], inputs.pictures)
     catalog = open_objects(objects, label_by, neural, for_one_photo=len(inputs) == 1 and not has_videos)
     options: dict[str, Any] = {"mask": mask, "mirrored": mirrored, "thorough": thorough, "similar": similar}
+    filters = {"labels": parse_labels(catalog, labels), "where": conditions}
+    check_filters(catalog, filters, show)
+    options |= filters | {"min_score": min_score}
+    for_coco: dict[Path, list[ww.Detection]] = {}
     if mask is not None and scheduler is not None:
         options["mask"] = mask.read_bytes()  # Workers need not share this disk.
 
     def describe(photo: Path, detections: list[ww.Detection] | Record) -> Record:
         if isinstance(detections, dict):  # a video's record, which is complete
             return detections
-        drawn = drawings.save(photo, lambda: ww.draw_detections(photo, detections))
-        return {"detections": [detection.to_json() for detection in detections]} | drawn
+        if coco is not None:
+            for_coco[photo] = detections
+        drawn = drawings.save(photo, lambda: ww.draw_detections(photo, detections, show=show))
+        found = [detection.to_json() for detection in detections]
+        return ({"counts": counts_of(found)} if counts else {"detections": found}) | drawn
+
+    def records() -> Iterator[Record]:
+        yield from inputs.records(answers, describe)
+        if coco is not None and for_coco:
+            photos = dict.fromkeys(inputs.paths)
+            ww.datasets.write_coco(coco, ((photo, for_coco[photo]) for photo in photos if photo in for_coco))
 
     answers: Iterator[list[ww.Detection] | Record | ww.WhatwhereError]
     with open_cluster(scheduler) as executor:
@@ -125,7 +172,8 @@ def find(
                 for path in inputs.paths
             )
         # A video has a progress bar of its own.
-        present(inputs.records(answers, describe), _rows, as_json, 0 if has_videos else len(inputs))
+        total = 0 if has_videos else len(inputs)
+        present(records(), partial(_rows, show=show), form, total, _flat_counts if counts else flat_rows)
 
 
 def _pose_options(pose: bool, camera: str | None, width: float | None) -> dict[str, Any]:
@@ -149,7 +197,18 @@ def _explain(
             yield explanation.detections
 
 
-def _rows(record: Record) -> list[Row]:
+def _flat_counts(record: Record) -> list[Row]:
+    return with_drawing(record, count_rows(record["image"], record["counts"]))
+
+
+def _rows(record: Record, show: str | None) -> list[Row]:
+    if "counts" in record:
+        rows = (
+            {key: cell_text(value) for key, value in row.items() if key != "image"}
+            | {"label": row["label"] or "(none)"}
+            for row in count_rows(record["image"], record["counts"])
+        )
+        return rows_of_photo(record, rows)
     if "appearances" in record:
         return rows_of_photo(record, map(appearance_cells, record["appearances"]))
-    return detection_rows(record)
+    return detection_rows(record, show)

@@ -9,6 +9,7 @@ from typer import Option
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.options import (
+    AsCsv,
     AsJson,
     Camera,
     Draw,
@@ -20,7 +21,13 @@ from whatwhere.cli.options import (
 )
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, matrix_rows, present, rows_of_photo
+from whatwhere.cli.records import (
+    Record,
+    form_of,
+    matrix_rows,
+    present,
+    rows_of_photo,
+)
 from whatwhere.cli.terminal import Row
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with a 3D model.")
@@ -40,6 +47,7 @@ def pose(
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Find the mesh's rotation and translation before the camera, from its edges or from matches.
 
@@ -48,6 +56,7 @@ def pose(
     from whatwhere.datasets.points import read_points
     from whatwhere.image.batch import answer_each
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     model, inputs, lens = ww.Mesh.load(mesh), Inputs(photos), parse_camera(camera or "exif")
     if matches is not None and len(inputs) != 1:
@@ -64,7 +73,7 @@ def pose(
         return {"pose": found and found.to_json()} | drawings.save(photo, lambda: model.draw(photo, found))
 
     answers = answer_each(locate, [*inputs.paths], None)
-    present(inputs.records(answers, describe), _rows_of_pose, as_json, len(inputs))
+    present(inputs.records(answers, describe), _rows_of_pose, form, len(inputs))
 
 
 @app.command()
@@ -77,10 +86,12 @@ def register(
     ] = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Find the rigid motion that lays the mesh onto measured points."""
     from whatwhere.datasets.points import read_points
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     model, start = ww.Mesh.load(mesh), None
     if landmarks is not None:
@@ -88,7 +99,7 @@ def register(
         start = ww.procrustes(pairs[:, :3], pairs[:, 3:])
     with progress_bar("Registering"):
         fit = model.register(read_points(points, "xyz"), start)
-    present([{"matrix": None, "inliers": 0} if fit is None else fit.to_json()], _rows_of_fit, as_json)
+    present([{"matrix": None, "inliers": 0} if fit is None else fit.to_json()], _rows_of_fit, form)
 
 
 @app.command()
@@ -103,15 +114,17 @@ def build(
     ] = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Make a mesh of the largest object in a stack of slices."""
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     prepare_output(output, "mesh", [slices])
     with progress_bar("Building") as progress:
         model = ww.Mesh.from_slices(slices, spacing, level, progress=progress)
         model.save(output)
     record = {"output": str(output), "vertices": len(model.vertices), "faces": len(model.faces)}
-    present([record], lambda each: [each], as_json)
+    present([record], lambda each: [each], form)
 
 
 def _rows_of_pose(record: Record) -> list[Row]:

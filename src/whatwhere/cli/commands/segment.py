@@ -10,7 +10,7 @@ from whatwhere.cli.inputs import Inputs
 from whatwhere.cli.options import AsJson, ModelOutput, Seed, Threads, features_option, path_argument
 from whatwhere.cli.outputs import Drawings, prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, conclude, present, rows_of_photo
+from whatwhere.cli.records import Form, Record, conclude, present, rows_of_photo
 from whatwhere.cli.terminal import Row, print_figures
 
 
@@ -73,7 +73,7 @@ def classify_regions(
     photos: list[Path],
     draw: Path | None,
     masks: Path | None,
-    as_json: bool,
+    form: Form,
 ) -> None:
     """Each photo's answer is drawn and dropped at once, as a mask is as large as its photo."""
     from PIL import Image
@@ -93,7 +93,7 @@ def classify_regions(
         saved = mask_files.save(photo, lambda: Image.fromarray(mask).convert("L"), "mask")
         return {"share": round(float(mask.mean()), 4)} | drawn | saved
 
-    present(inputs.records([None] * len(inputs.pictures), describe), _rows, as_json, len(inputs))
+    present(inputs.records([None] * len(inputs.pictures), describe), _rows, form, len(inputs))
 
 
 def _rows(record: Record) -> list[Row]:

@@ -5,10 +5,22 @@ from typing import Annotated
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
-from whatwhere.cli.options import AsJson, Draw, Photos, Threads, path_argument
+from whatwhere.cli.options import (
+    AsCsv,
+    AsJson,
+    Draw,
+    Photos,
+    Threads,
+    path_argument,
+)
 from whatwhere.cli.outputs import Drawings
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, present, rows_of_photo
+from whatwhere.cli.records import (
+    Record,
+    form_of,
+    present,
+    rows_of_photo,
+)
 from whatwhere.cli.terminal import Row
 
 
@@ -18,10 +30,12 @@ def sky(
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Say where each photo of the night sky points. No first guess is needed."""
     from whatwhere.image.batch import answer_each
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     inputs = Inputs(photos)
     drawings = Drawings(draw, [stars], inputs.pictures)
@@ -33,7 +47,7 @@ def sky(
         return {"pointing": pointing and pointing.to_json()} | drawn
 
     answers = answer_each(known.locate, list(inputs.paths), None)
-    present(inputs.records(answers, describe), _rows, as_json, len(inputs))
+    present(inputs.records(answers, describe), _rows, form, len(inputs))
 
 
 def _rows(record: Record) -> list[Row]:

@@ -7,10 +7,24 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.cli.options import CAMERA_FORMS, AsJson, Camera, Draw, Threads, parse_camera, path_argument
+from whatwhere.cli.options import (
+    CAMERA_FORMS,
+    AsCsv,
+    AsJson,
+    Camera,
+    Draw,
+    Threads,
+    parse_camera,
+    path_argument,
+)
 from whatwhere.cli.outputs import Drawings
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, failure_in_pair, present
+from whatwhere.cli.records import (
+    Record,
+    failure_in_pair,
+    form_of,
+    present,
+)
 from whatwhere.cli.terminal import Row
 
 if TYPE_CHECKING:
@@ -35,11 +49,13 @@ def stereo(
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Find the epipolar geometry of two photos, and rectify them.
 
     The cameras' pose and the 3D points need --camera.
     """
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     drawings = Drawings(draw, [a, b])
     try:
@@ -51,7 +67,7 @@ def stereo(
         record = {"kind": None, "inliers": 0}
         if pair is not None:
             record = pair.to_json() | drawings.save_all(lambda: _views(pair, f"{a.stem}-{b.stem}"), ".jpg")
-    present([record], _rows, as_json)
+    present([record], _rows, form)
 
 
 def _views(pair: "ww.Stereo", name: str) -> dict[str, "Image"]:

@@ -8,10 +8,21 @@ from typing import Annotated, Literal, TypeAlias
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.cli.options import AsJson, Photos, Threads, output_option
+from whatwhere.cli.options import (
+    AsCsv,
+    AsJson,
+    Explain,
+    Photos,
+    Threads,
+    output_option,
+)
 from whatwhere.cli.outputs import prepare_output
 from whatwhere.cli.progress import progress_bar
-from whatwhere.cli.records import Record, present
+from whatwhere.cli.records import (
+    Record,
+    form_of,
+    present,
+)
 from whatwhere.cli.terminal import Row, say
 
 Model: TypeAlias = Literal["auto", "rotation", "flat"]
@@ -31,16 +42,16 @@ def stitch(
     scale: Annotated[float, Option(metavar="S", help="The resolution against the photos'.")] = 1.0,
     max_side: Annotated[int | None, Option(metavar="PIXELS", min=1, help="The longest side allowed.")] = None,
     max_memory: Annotated[float, Option(metavar="MB", help="Scale down rather than use more.")] = 2000,
-    explain: Annotated[
-        bool, Option("--explain", help="Say why each picture was joined or left out.")
-    ] = False,
+    explain: Explain = False,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Join overlapping photos or scans into one picture."""
     from whatwhere.image import list_images
     from whatwhere.storage.pictures import format_of
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     if format_of(output) == "WEBP":
         max_side = min(max_side or _MAX_WEBP_SIDE, _MAX_WEBP_SIDE)
@@ -70,7 +81,7 @@ def stitch(
         "projection": panorama.projection,
         "scale": round(panorama.scale, 4),
     }
-    present([record], _rows, as_json)
+    present([record], _rows, form)
 
 
 @contextmanager

@@ -8,9 +8,26 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
-from whatwhere.cli.options import AsJson, Draw, Images, Threads, parse_angles, parse_numbers, path_argument
+from whatwhere.cli.options import (
+    Angles,
+    AsCsv,
+    AsJson,
+    Draw,
+    Images,
+    MinScore,
+    Threads,
+    parse_angles,
+    parse_numbers,
+    path_argument,
+)
 from whatwhere.cli.outputs import Drawings
-from whatwhere.cli.records import Record, detection_rows, present
+from whatwhere.cli.records import (
+    Record,
+    detection_rows,
+    flat_rows,
+    form_of,
+    present,
+)
 
 
 def template(
@@ -23,25 +40,25 @@ def template(
         str | None,
         Option(metavar="A,B,...", help="Look at these sizes, rather than at usual display scales."),
     ] = None,
-    angles: Annotated[
-        str, Option(metavar="A,B,...", help="Look at these clockwise angles, in degrees.")
-    ] = "0",
+    angles: Angles = None,
     grey: Annotated[bool, Option("--grey", help="Ignore colour.")] = False,
-    min_score: Annotated[float, Option(metavar="X", help="The least score. A copy scores 1.")] = 0.8,
+    min_score: MinScore = 0.8,
     draw: Draw = None,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
-    """Say where each screenshot or picture shows a template."""
+    """Say where each screenshot or picture shows a template. A copy scores 1."""
     from whatwhere.image.batch import attempt_each
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     match = partial(
         ww.features.match_template,
         template=template,
         method=method,
         scales=None if scales is None else parse_numbers(scales, "--scales takes sizes such as 1,1.5,2"),
-        angles=parse_angles(angles),
+        angles=parse_angles("0" if angles is None else angles),
         colour=not grey,
         min_score=min_score,
     )
@@ -53,4 +70,10 @@ def template(
         drawn = drawings.save(image, lambda: ww.draw_detections(image, detections))
         return {"detections": [detection.to_json() for detection in detections]} | drawn
 
-    present(inputs.records(attempt_each(match, inputs.paths), describe), detection_rows, as_json, len(inputs))
+    present(
+        inputs.records(attempt_each(match, inputs.paths), describe),
+        detection_rows,
+        form,
+        len(inputs),
+        flat_rows,
+    )

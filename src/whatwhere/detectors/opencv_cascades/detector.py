@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,8 +19,9 @@ from whatwhere.detectors.cascade.scan import scan
 from whatwhere.detectors.opencv_cascades.group_rectangles import group
 from whatwhere.detectors.opencv_cascades.resize_exact import resize_bilinear
 from whatwhere.detectors.opencv_cascades.xml import read_xml
-from whatwhere.errors import ArgumentError, ImageError
+from whatwhere.errors import ArgumentError
 from whatwhere.geometry.boxes import corners_of
+from whatwhere.image.answers import Batch
 from whatwhere.image.batch import answer_each
 from whatwhere.image.draw.notebook import Detections
 from whatwhere.image.io.loading import load_masked
@@ -102,7 +103,7 @@ class CascadeDetector:
 
     def detect_many(
         self, images: Iterable[ImageLike], executor: Executor | None = None, **options: Any
-    ) -> Iterator[list[Detection] | ImageError]:
+    ) -> Batch[list[Detection]]:
         """`detect` in many pictures at once. It yields each one's detections, or its error, in order."""
         return answer_each(partial(self.detect, **options), list(images), executor)
 

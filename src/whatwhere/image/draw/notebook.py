@@ -75,7 +75,7 @@ class Hits(Shown, list[Hit]):
     def _picture(self, image: ImageLike, collection: Any) -> Image.Image:
         from whatwhere.image.drawing import draw_hits
 
-        return draw_hits(image, self, collection.image)
+        return draw_hits(image, self, collection)
 
 
 def _recall(source: object) -> Callable[[], object]:
