@@ -40,6 +40,7 @@ PAGES = {
     ],
     "detectors": ["detectors.opencv_cascades"],
     "catalog": ["catalog.cluster cluster"],
+    "server": ["server"],
 }
 #: Members that serve other modules of the package, and no user.
 INTERNAL = {

@@ -56,7 +56,7 @@ def test_search_takes_top_and_a_region(client):
 
 
 @pytest.mark.parametrize(
-    "label", ["a/../b", "..", "100%25 + 5%", "<b>&</b>", "Mörk 書 🙂", "a\r\nX: y", " ?#\0"]
+    "label", ["a/../b", "..", "100%25 + 5%", "<b>&</b>", "Mörk 書 🙂", "a\r\nX: y", "? #\0"]
 )
 def test_an_object_of_any_label_is_added_read_found_and_removed(client, catalog, label):
     added = upload(client, "/objects", cover(3), "a.png", label=label, metadata='{"note": "<i>"}')

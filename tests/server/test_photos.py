@@ -113,4 +113,7 @@ def test_a_preview_is_upright_and_states_the_originals_size(client, file_format)
 def test_duplicates_name_the_copy_to_keep(client, catalog):
     catalog.add(Image.open(io.BytesIO(cover(1))).resize((160, 120)), label="small")
     (group,) = client.get("/duplicates").json()["groups"]
-    assert group == ww.find_duplicates(catalog)[0].to_json() and "small" in str(group)
+    assert group["keeper"] == {"label": "01", "edits": [], "width": 200, "height": 150}
+    assert group["copies"] == [{"label": "small", "edits": ["resized"], "width": 160, "height": 120}]
+    rows = table(client.get("/duplicates?format=csv"))
+    assert [(row["label"], row["keep"]) for row in rows] == [("01", "yes"), ("small", "no")]

@@ -59,4 +59,4 @@ def test_a_full_queue_answers_503_and_recovers(workers):
 
 
 def test_waiting_writers_hold_up_no_query():
-    assert beside(Workers(capacity=100), 99, lambda: "served", writes=True) == "served"
+    assert beside(Workers(capacity=100), 99, lambda: "served", lane="write") == "served"

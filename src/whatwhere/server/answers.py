@@ -13,7 +13,7 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from whatwhere.datasets import spreadsheets
+from whatwhere.datasets.spreadsheets import csv_text
 from whatwhere.errors import ArgumentError, WhatwhereError
 
 
@@ -30,7 +30,7 @@ class Csv(Response):
     media_type = "text/csv"
 
     def render(self, content: list[dict[str, Any]]) -> bytes:
-        return spreadsheets.csv_text(content).encode("utf-8-sig", "backslashreplace")
+        return csv_text(content).encode("utf-8-sig", "backslashreplace")
 
 
 class Jpeg(Response):

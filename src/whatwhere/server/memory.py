@@ -11,6 +11,7 @@ from PIL import Image
 
 Job: TypeAlias = Literal["search", "neural search", "model"]
 
+DUPLICATES_BYTES = 100_000_000  # A search for duplicates keeps its latest pictures decoded.
 PENDING_VIEW_BYTES = 1_000_000  # A bulk add holds each described picture until it commits them.
 # A decoder's peak, for its format's costliest variant. A JPEG is decoded at a reduced size, but a progressive
 # one keeps all its coefficients. The other formats are decoded whole, and most are then copied.

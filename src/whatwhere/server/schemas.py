@@ -129,6 +129,23 @@ class Replaced(CatalogObjectSchema):
     grade: GradeSchema = Field(description="Of the new picture.")
 
 
+class DuplicatePictureSchema(_LibrarySchema):
+    label: str
+    edits: list[str] = Field(description="How it differs from the keeper, such as `resized`.")
+    width: int
+    height: int
+
+
+class DuplicatesSchema(_LibrarySchema):
+    labels: list[str]
+    keeper: DuplicatePictureSchema
+    copies: list[DuplicatePictureSchema]
+
+
+class Groups(BaseModel):
+    groups: list[DuplicatesSchema]
+
+
 class Keys(BaseModel):
     keys: list[str]
 

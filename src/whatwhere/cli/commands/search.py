@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.cli.filters import check_filters, parse_labels, parse_where
+from whatwhere.catalog.conditions import parse_where
+from whatwhere.cli.filters import check_filters, parse_labels
 from whatwhere.cli.inputs import Inputs, is_catalog, open_catalog, open_objects
 from whatwhere.cli.options import (
     AsCsv,

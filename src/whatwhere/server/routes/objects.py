@@ -11,10 +11,13 @@ from fastapi.responses import StreamingResponse
 
 from whatwhere.answer_rows import metadata_cells
 from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.duplicates import find_duplicates
 from whatwhere.image.io.files import files_below
 from whatwhere.server import schemas
 from whatwhere.server.answers import Answer, Csv, Jpeg, attachment
-from whatwhere.server.routes.inputs import Label, Readable, Served, View, about
+from whatwhere.server.memory import DUPLICATES_BYTES, estimate_memory
+from whatwhere.server.routes.inputs import OR_CSV, Format, Label, Readable, Served, View, about
+from whatwhere.simd.threads import thread_count
 
 MAX_PAGE_SIZE = 1000
 _CHUNK_BYTES = 2**20
@@ -93,6 +96,28 @@ def thumbnail(catalog: Readable, label: Label, view: View = 0) -> Response:
     """The picture that the catalog keeps of a view, at most 640 pixels long."""
     with about(catalog, label):
         return Jpeg(catalog.picture(label, view).jpeg)
+
+
+@router.get("/duplicates", response_model=schemas.Groups, responses=OR_CSV)
+async def list_duplicates(service: Served, catalog: Readable, form: Format = "json") -> Response:
+    """The groups of copies, each with the best one to keep. It reads every picture, and removes nothing."""
+
+    def job() -> Response:
+        with service.memory_for_each([estimate_memory("JPEG", 0, 0)] * thread_count(), DUPLICATES_BYTES):
+            groups = find_duplicates(catalog)
+        if form == "json":
+            return Answer({"groups": [group.to_json() for group in groups]})
+        return Csv(
+            [
+                {"group": number, "label": each.label, "keep": "no" if each.edits else "yes"}
+                | each.to_json()
+                | {"edits": ",".join(each.edits)}
+                for number, group in enumerate(groups, 1)
+                for each in (group.keeper, *group.copies)
+            ]
+        )
+
+    return await service.workers.run(job, "long")
 
 
 async def _download(service: Served) -> AsyncIterator[IO[bytes]]:

@@ -1,12 +1,12 @@
 """The routes that ask a catalog about photos."""
 
-from collections import defaultdict
 from typing import Annotated, Any, TypeAlias
 
 from fastapi import APIRouter, Depends, Query, Response, UploadFile
 
 from whatwhere.answer_rows import FlatRow, answer_rows, count_rows
 from whatwhere.catalog.catalog import Catalog
+from whatwhere.catalog.conditions import parse_where
 from whatwhere.image.drawing import draw_detections
 from whatwhere.results import Detection
 from whatwhere.server import schemas
@@ -38,13 +38,7 @@ async def _filters(
         Query(description="`KEY=VALUE` in the metadata. A repeated key may have any of its values."),
     ] = None,
 ) -> dict[str, Any]:
-    conditions = defaultdict(list)
-    for condition in where or ():
-        key, equals, value = condition.partition("=")
-        if not equals:
-            raise Refusal(422, f"where must be KEY=VALUE, got {condition!r}")
-        conditions[key].append(value)
-    given = {"min_score": min_score, "labels": labels, "where": dict(conditions) or None}
+    given = {"min_score": min_score, "labels": labels, "where": parse_where(where)}
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -118,6 +112,8 @@ async def draw_found(
     """The photo, upright, with what is found in it outlined and named."""
 
     def job() -> Jpeg:
+        if show is not None and show not in catalog.metadata_keys():
+            raise Refusal(422, f"show: no object has the key {show!r}")
         with service.picture(image, job_of(catalog)) as photo:
             return Jpeg(draw_detections(photo, catalog.find(photo, **options), show=show))
 
