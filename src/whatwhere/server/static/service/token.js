@@ -1,6 +1,7 @@
 // The token, which is asked for once the service wants it, and kept until the tab closes.
 
-import { ask, byId, tell } from "./dom.js";
+import { ask, byId, tell } from "../common/dom.js";
+import { announceChange } from "./changes.js";
 
 let asking = null;
 
@@ -12,9 +13,14 @@ export function askForToken() {
 }
 
 async function prompt() {
+  const wasDeclined = !byId("unlock").hidden;
   tell(byId("token-status"), token() ? "That token was refused." : "", "error");
   byId("token").value = "";
   const isGiven = Boolean(await ask(byId("token-dialog")));
-  if (isGiven) sessionStorage.setItem("token", byId("token").value);
+  byId("unlock").hidden = isGiven;
+  if (isGiven) sessionStorage.setItem("token", byId("token").value.trim());
+  if (isGiven && wasDeclined) announceChange(); // What failed without it is loaded again.
   return isGiven;
 }
+
+byId("unlock").onclick = askForToken;
