@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from catalogs import catalog_of, cover
 from pictures import corners_of, place, textured
-from PIL import Image, ImageFilter
+from PIL import Image
 
 import whatwhere as ww
 from whatwhere.answer_rows import count_rows
@@ -103,9 +103,10 @@ def test_a_sibling_that_is_filtered_out_keeps_its_place(others):
 
 def test_a_low_min_score_adds_weaker_answers_and_changes_no_other(shop):
     weak_ones = 0
-    for width in range(32, 56, 2):
-        small = Image.fromarray(pack(2)).resize((width, width * 3 // 4)).filter(ImageFilter.GaussianBlur(0.5))
-        photo = shelf(pack(1), np.array(small))
+    for side in 66, 72, 78:
+        hidden = pack(9).copy()  # Only a patch of it shows.
+        hidden[40 : 40 + side, 60 : 60 + side] = pack(2)[40 : 40 + side, 60 : 60 + side]
+        photo = shelf(pack(1), hidden)
         sure, more = (
             [(each.label, each.score) for each in shop.find(photo, min_score=least)] for least in (0.5, 0.001)
         )

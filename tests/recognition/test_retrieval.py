@@ -5,7 +5,7 @@ from pictures import corners_of, encoded, place, textured
 from PIL import Image
 
 from whatwhere import ArgumentError, Catalog
-from whatwhere.catalog.snapshot import Snapshot
+from whatwhere.recognition.reference import Reference
 
 BLANK = np.full((100, 100), 128, np.uint8)
 
@@ -38,9 +38,8 @@ def test_a_blank_query_still_gets_a_ranking(count):
     assert {hit.score for hit in hits} == {0}
 
 
-def test_ranks_a_slanted_view_without_reading_a_picture(catalog, monkeypatch):
-    monkeypatch.delattr(Snapshot, "reference")
-    monkeypatch.delattr(Snapshot, "picture")
+def test_ranks_a_slanted_view_without_describing_a_picture(catalog, monkeypatch):
+    monkeypatch.setattr(Reference, "features", property(lambda _: pytest.fail("a picture was described")))
     scene = textured(100, 400, 300)
     place(scene, textured(7, 200, 150), [(90, 40), (300, 80), (270, 230), (60, 210)])
     assert labels(catalog.search(scene, top=3))[0] == "07"

@@ -30,7 +30,9 @@ def verified_pose(
         return None
     matrix = to_photo @ poses[0].matrix
     inliers = len(candidate.in_query.points[poses[0].inliers])
-    if min(candidate.support, inliers) >= VERIFIED_SUPPORT:
+    if (
+        candidate.support >= VERIFIED_SUPPORT and inliers >= VERIFIED_SUPPORT // 2
+    ):  # A solid has other planes.
         return matrix
     stored = GreyImage(load(store.reference(candidate.view).stored.jpeg))
     comparison = compare_pictures(stored, GreyImage(photo.grey_picture), matrix)
