@@ -12,6 +12,8 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 def test_generated_requests_find_no_fault(catalog, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", "--seed=0", "--max-examples=20"]
+    # Generated names would end most requests at the choice of the catalog.
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\ncatalog = "shop"\n')
     with served(catalog.path) as process:
         command += [f"--checks={CHECKS}", "--phases=coverage,fuzzing", f"{process.url}/openapi.json"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")

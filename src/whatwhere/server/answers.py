@@ -45,6 +45,11 @@ class Jpeg(Response):
         return file.getvalue()
 
 
+def answering(media_type: str) -> dict[str, Any]:
+    """The options of a route whose answer is no JSON. A `response_class` would give its errors that type too."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
+
+
 def attachment(name: str) -> dict[str, str]:
     """The header that has a browser save a response. No client's text may be in the name."""
     return {"Content-Disposition": f'attachment; filename="{name}"'}

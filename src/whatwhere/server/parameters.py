@@ -38,11 +38,16 @@ def _with_dependencies(dependant: Dependant) -> Iterator[Dependant]:
         yield from _with_dependencies(dependency)
 
 
+def _is_list(annotation: Any) -> bool:
+    """Whether it is a list, or an optional one."""
+    return any(get_origin(each) is list for each in (annotation, *get_args(annotation)))
+
+
 def _check_names(kind: str, given: ImmutableMultiDict, fields: list[Any]) -> None:
     declared = {field.alias: field.field_info.annotation for field in fields}
     for name, count in Counter(name for name, _ in given.multi_items()).items():
         if name not in declared:
             choices = ", ".join(declared) or "none"
             raise Refusal(422, f"unknown {kind} {name[:100]!r}: this route takes {choices}")
-        if count > 1 and list not in map(get_origin, (declared[name], *get_args(declared[name]))):
+        if count > 1 and not _is_list(declared[name]):
             raise Refusal(422, f"the {kind} {name!r} is given {count:,} times: this route takes one")

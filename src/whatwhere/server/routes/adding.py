@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, TypeAlias
 
 from fastapi import APIRouter, File, Form, UploadFile
+from pydantic import WithJsonSchema
 
 from whatwhere.catalog.ingest.labels import LabelBy
 from whatwhere.catalog.objects import as_stored
@@ -63,7 +64,9 @@ async def add_objects(
     catalog: Writable,
     images: Photos,
     product_list: Annotated[
-        UploadFile | None, File(alias="list", description="A CSV or XLSX file whose rows name the `images`.")
+        UploadFile | None,
+        WithJsonSchema({"type": "string", "format": "binary"}),
+        File(alias="list", description="A CSV or XLSX file whose rows name the `images`."),
     ] = None,
     label: Annotated[
         str | None,

@@ -14,7 +14,7 @@ from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.duplicates import find_duplicates
 from whatwhere.image.io.files import files_below
 from whatwhere.server import schemas
-from whatwhere.server.answers import Answer, Csv, Jpeg, attachment
+from whatwhere.server.answers import Answer, Csv, Jpeg, answering, attachment
 from whatwhere.server.memory import DUPLICATES_BYTES, estimate_memory
 from whatwhere.server.routes.inputs import OR_CSV, Format, Label, Readable, Served, View, about
 from whatwhere.simd.threads import thread_count
@@ -57,7 +57,7 @@ def list_objects(
     )
 
 
-@router.get("/objects.csv", response_class=Csv)
+@router.get("/objects.csv", **answering(Csv.media_type))
 async def tabulate_objects(service: Served, catalog: Readable, query: Words = None) -> Csv:
     """All the objects in natural order, with a column for each metadata key."""
 
@@ -91,7 +91,7 @@ async def get_object(service: Served, catalog: Readable, label: Label) -> Answer
     return await service.workers.run(job)
 
 
-@router.get("/thumbnail", response_class=Jpeg)
+@router.get("/thumbnail", **answering(Jpeg.media_type))
 def thumbnail(catalog: Readable, label: Label, view: View = 0) -> Response:
     """The picture that the catalog keeps of a view, at most 640 pixels long."""
     with about(catalog, label):
@@ -126,7 +126,7 @@ async def _download(service: Served) -> AsyncIterator[IO[bytes]]:
         yield file
 
 
-@router.get("/export", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
+@router.get("/export", **answering("application/zip"))
 async def export(
     service: Served, catalog: Readable, file: Annotated[IO[bytes], Depends(_download)]
 ) -> Response:

@@ -10,7 +10,7 @@ from whatwhere.catalog.conditions import parse_where
 from whatwhere.image.drawing import draw_detections
 from whatwhere.results import Detection
 from whatwhere.server import schemas
-from whatwhere.server.answers import Answer, Csv, Jpeg, Refusal
+from whatwhere.server.answers import Answer, Csv, Jpeg, Refusal, answering
 from whatwhere.server.routes.inputs import (
     OR_CSV,
     REGION_HELP,
@@ -101,7 +101,7 @@ async def find_in_each(
     return await service.workers.run(respond)
 
 
-@router.post("/find/drawing", response_class=Jpeg)
+@router.post("/find/drawing", **answering(Jpeg.media_type))
 async def draw_found(
     service: Served,
     catalog: Readable,

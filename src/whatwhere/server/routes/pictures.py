@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from PIL import Image
 
 from whatwhere.image import load
-from whatwhere.server.answers import Jpeg
+from whatwhere.server.answers import Jpeg, answering
 from whatwhere.server.routes.inputs import Photo, Served
 
 MAX_SIDE = 4096
@@ -15,7 +15,7 @@ SIZE_HEADERS = "X-Original-Width", "X-Original-Height"
 router = APIRouter(tags=["Photos"])
 
 
-@router.post("/preview", response_class=Jpeg)
+@router.post("/preview", **answering(Jpeg.media_type))
 async def preview(
     service: Served,
     image: Photo,
