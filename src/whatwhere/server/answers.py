@@ -13,7 +13,7 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from whatwhere.datasets import spreadsheets
+from whatwhere.datasets.spreadsheets import csv_text
 from whatwhere.errors import ArgumentError, WhatwhereError
 
 
@@ -30,7 +30,7 @@ class Csv(Response):
     media_type = "text/csv"
 
     def render(self, content: list[dict[str, Any]]) -> bytes:
-        return spreadsheets.csv_text(content).encode("utf-8-sig", "backslashreplace")
+        return csv_text(content).encode("utf-8-sig", "backslashreplace")
 
 
 class Jpeg(Response):
@@ -43,6 +43,11 @@ class Jpeg(Response):
             return content
         content.save(file := io.BytesIO(), "JPEG", quality=90)
         return file.getvalue()
+
+
+def answering(media_type: str) -> dict[str, Any]:
+    """The options of a route whose answer is no JSON. A `response_class` would give its errors that type too."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
 def attachment(name: str) -> dict[str, str]:
