@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 from whatwhere.image import ImageLike, Picture, load, load_mask
 from whatwhere.image.filters.gaussian import blurred, to_plane
@@ -36,6 +37,11 @@ _FINE_FEATURES = 3000
 _TILE_FEATURES = 4000
 _AFFINE_FEATURES = 1000
 _RECTIFIED_FEATURES = 1500
+_REMAINDER_FEATURES = 300
+_WINDOW_FEATURES = 100
+_MAX_WINDOWS = 3
+_BLOCK_SIDE = 40  # pixels
+_MIN_DETAIL = 1.5  # grey levels, in the mixed second difference
 _TILE_SIDE, _TILE_OVERLAP = 800, 24  # pixels
 _AFFINE_PIXELS, _AFFINE_OVERLAP = 300_000, 16
 _AFFINE_BLUR = 0.3  # of the longer sampling step, which would otherwise alias
@@ -115,11 +121,7 @@ class QueryImage:
         """Which of the photo's (N, 2) `points` the mask leaves to be searched."""
         if (mask := self._picture.mask) is None:
             return np.ones(len(points), bool)
-        x, y = (
-            np.rint((points - self._picture.to_original[:2, 2]) / self._picture.to_original.diagonal()[:2])
-            .astype(int)
-            .T
-        )
+        x, y = np.rint(self._to_coarse(points)).astype(int).T
         return mask[y.clip(0, len(mask) - 1), x.clip(0, mask.shape[1] - 1)]
 
     def picture(self, side: int) -> Picture:
@@ -140,6 +142,23 @@ class QueryImage:
         else:
             picture, extraction = self._picture, self._extraction
         return QueryView(extraction.features(picture.mask, _FINE_FEATURES, double=True), picture.to_original)
+
+    def remainder(self, taken: NDArray[np.float64]) -> QueryView:
+        """The coarse view outside a polygon, whose keypoints a large object within it has crowded out.
+
+        Its most detailed windows are doubled, for small objects. That needs no second decoding.
+        """
+        picture, (height, width) = self._picture, self._picture.pixels.shape
+        canvas = Image.new("1", (width, height), 1) if picture.mask is None else Image.fromarray(picture.mask)
+        ImageDraw.Draw(canvas).polygon(self._to_coarse(taken).ravel().tolist(), 0)
+        mask, parts = np.array(canvas), []
+        for rows, columns in _detailed_windows(picture.pixels, mask):
+            window = Extraction(self._extractor, picture.pixels[rows, columns], may_double=True)
+            parts.append(window.features(mask[rows, columns], _WINDOW_FEATURES, double=True))
+            parts[-1].points[:] += (columns.start, rows.start)
+            mask[rows, columns] = False
+        parts.append(self._extraction.features(mask, _REMAINDER_FEATURES, double=False))
+        return QueryView(Features.joined(parts), picture.to_original)
 
     def tiles(self) -> list[LazyQueryView]:
         """A large photo in full detail, part by part. For any other, `fine` has shown all there is."""
@@ -170,6 +189,9 @@ class QueryImage:
     @cached_property
     def _extraction(self) -> Extraction:
         return Extraction(self._extractor, self._picture.pixels, may_double=not self.is_reduced)
+
+    def _to_coarse(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (points - self._picture.to_original[:2, 2]) / self._picture.to_original.diagonal()[:2]
 
     def _load_greys(self, sides: tuple[int, int]) -> Picture:
         picture = self._load(sides, colour=False)
@@ -226,6 +248,27 @@ def _affine_view(
         y = np.minimum(features.points[:, 1] * down + 0.5, height - 1)
         features = features[picture.mask[y.astype(int), np.minimum(x, width - 1).astype(int)]]
     return QueryView(features, picture.to_original @ to_copies)
+
+
+def _detailed_windows(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> list[tuple[slice, slice]]:
+    """The few windows of 3 x 3 blocks, apart from one another, whose middles vary most within `mask`."""
+    rows, columns = (side // _BLOCK_SIDE for side in pixels.shape)
+    sampled = (slice(0, rows * _BLOCK_SIDE, 4), slice(0, columns * _BLOCK_SIDE, 4))
+    greys, inside = (
+        each[sampled].reshape(rows, _BLOCK_SIDE // 4, columns, _BLOCK_SIDE // 4) for each in (pixels, mask)
+    )
+    detail = abs(np.diff(np.diff(greys.astype(np.int16), axis=1), axis=3)).mean(axis=(1, 3)) * inside.all(
+        axis=(1, 3)
+    )
+    windows = []
+    while len(windows) < _MAX_WINDOWS and detail.max(initial=0) > _MIN_DETAIL:
+        row, column = np.unravel_index(detail.argmax(), detail.shape)
+        blocks = slice(max(row - 1, 0), row + 2), slice(max(column - 1, 0), column + 2)
+        detail[blocks] = 0
+        windows.append(
+            tuple(slice(int(each.start) * _BLOCK_SIDE, int(each.stop) * _BLOCK_SIDE) for each in blocks)
+        )
+    return windows  # type: ignore[return-value]
 
 
 def _overlapping_spans(extent: int) -> list[slice]:

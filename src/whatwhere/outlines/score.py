@@ -25,6 +25,8 @@ _CORNER_RADIUS = 3.5  # pixels on either side of a corner
 _INSIDE, _CLEAR_OF_GAP = 3, 5  # pixels
 _COLOUR_TOLERANCE = 0.3  # the difference of two colours that still pass as one, as a share of the contrast
 _MIN_CONIC_POINTS = 12
+_MIN_CONTRADICTED = 0.035  # of the outline
+_MIN_IN_VIEW = 0.8  # of the outline that has no edge
 
 
 class ShapeEvidence(NamedTuple):
@@ -49,6 +51,18 @@ class ShapeEvidence(NamedTuple):
     @property
     def score(self) -> float:
         return 1 / (1 + math.exp(min(-self.log_odds, 50)))
+
+    @property
+    def contradiction(self) -> float:
+        """The log odds that it is another shape: that nothing hides the part of the outline which has no
+        edge.
+
+        There the background shows where the object should be, or the object goes on across the outline.
+        """
+        if self.background_inside + self.foreground_leak**2 < _MIN_CONTRADICTED:
+            return -math.inf
+        in_view = (self.background_inside + self.missing_edge**2) / (1 - self.agreement + 1e-6)
+        return 15 * (min(in_view, 1) - _MIN_IN_VIEW)
 
     @property
     def weakest(self) -> str:

@@ -22,6 +22,8 @@ _MIN_EXPLAINED = (
 _MIN_EXPLAINED_BY_SAME_LABEL = 0.15  # the same, as for a pose one window further along a facade
 _MIN_COVERED = 0.6  # the share of one hypothesis's points that lie within another's box
 _MAX_AREA_RATIO = 3.3  # A smaller object is an inset, such as a logo on a pack, and both are there.
+_COST_OF_CONTRADICTION = 0.025  # the share of an outline's length, for each unit of log odds
+_NO_CONTRADICTION = -8.0
 _MAX_EDGE_GAP = 0.12  # between two faces of a box, as a share of the edge that they share
 _MAX_FORESHORTENING = 0.8  # A box that shows two faces foreshortens one of them to 0.71 or less.
 
@@ -74,14 +76,26 @@ def _with_appearance(found: list[Hypothesis], query: Query) -> list[Hypothesis]:
 
 
 def best_outlines(hypotheses: Sequence[Hypothesis]) -> list[OutlineHypothesis]:
-    """Of the accepted outlines that claim the same edges, the uncontradicted one that explains most of them."""
-    outlines = [each for each in hypotheses if isinstance(each, OutlineHypothesis)]
+    """Of the accepted outlines that claim the same edges, the one that explains most of them.
+
+    A contradiction counts against that, since siblings such as two suits of cards share nearly all their
+    edges.
+    """
+
+    def merit(each: OutlineHypothesis) -> tuple[bool, float]:
+        against = (
+            max(each.contradiction.log_odds, _NO_CONTRADICTION) if each.contradiction else _NO_CONTRADICTION
+        )
+        return each.is_exact, each.placement.explained_length * math.exp(-_COST_OF_CONTRADICTION * against)
+
+    outlines = [
+        each
+        for each in hypotheses
+        if isinstance(each, OutlineHypothesis) and each.pose_score >= SCORE_THRESHOLD
+    ]
     found: list[OutlineHypothesis] = []
-    for each in sorted(
-        outlines, key=lambda each: (each.score < SCORE_THRESHOLD, -each.placement.explained_length)
-    ):
-        is_taken = any(other.placement.shares_edges(each.placement) for other in found)
-        if each.pose_score >= SCORE_THRESHOLD and not is_taken:
+    for each in sorted(outlines, key=merit, reverse=True):
+        if not any(other.placement.shares_edges(each.placement) for other in found):
             found.append(each)
     return found
 

@@ -74,11 +74,6 @@ class Hypothesis:
         return self.comparison.agreement
 
     @property
-    def agreement_of_greys(self) -> float:
-        """The same for every source. An outline may agree though its greys are reversed or equal."""
-        return self.comparison.loose_agreement
-
-    @property
     def exactness(self) -> float:
         """How likely it is to be the object itself rather than a look-alike."""
         return self.score / self.pose_score if self.pose_score else 0

@@ -22,6 +22,7 @@ _MAX_SIDE = 240
 _CELL_SIDE = 8
 _BLOCK_SIDE = 4
 
+_UNTESTED = -4.0  # the log odds of a contradiction, where the agreement was too clear to need a test
 _NEUTRAL_VOTE = 0.35  # of a cell, which speaks neither for nor against
 _OTHER_HUE = 0.15  # a distance between log chromaticities
 
@@ -40,7 +41,9 @@ def margin(a: Hypothesis, b: Hypothesis, photo: QueryImage, options: ConflictOpt
     views = (a.reference.colours, frame.to_reference), (b.reference.colours, to_b), (photo.colours, to_photo)
     hues = [block_colours(channels, matrix, counted, _BLOCK_SIDE)[1:] for channels, matrix in views]
     by_edges = _margin_in_edges(frame.edges, b_edges, edge_field(plane), counted)
-    against_a, against_b = (each.contradiction.log_odds if each.contradiction else 0 for each in (a, b))
+    against_a, against_b = (
+        each.contradiction.log_odds if each.contradiction else _UNTESTED for each in (a, b)
+    )
     return (
         options.edge_weight * by_edges
         + options.hue_weight * _margin_in_hue(*hues)

@@ -17,6 +17,8 @@ class ScheduleOptions:
     min_other_score: float = 0.1
     #: An object smaller than this suggests that there are others, which only tiles at full resolution show.
     small_object_area: float = 0.02
+    #: Whether the rest of a large photo is searched even then, in its most detailed parts.
+    searches_remainder: bool = True
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ class VerificationOptions:
     #: which an outline on a ground of any colour may lack.
     checks_contradictions: bool = True
     min_agreement_to_contradict: float = 0.2
+    #: A picture needs no such test if so many cells agree, they are this share of its detail, and its hues
+    #: correlate this well.
+    clear_support: float = 45
+    clear_agreement: float = 0.85
+    clear_hue: float = 0.5
 
 
 @dataclass(frozen=True)

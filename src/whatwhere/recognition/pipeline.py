@@ -6,11 +6,12 @@ compete.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from whatwhere.image import ImageLike
-from whatwhere.keypoints.view_synthesis import QueryImage
+from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage
 from whatwhere.recognition.detections import detections_of
 from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.protocols import Query, Stage
@@ -32,6 +33,14 @@ def _may_show_more(query: Query) -> bool:
     return main.area < options.early_stop_area * query.area or not main.comparison.covers(centres).all()
 
 
+def _remainder(query: Query) -> list[LazyQueryView]:
+    """What lies beside the one large object of a photo that would otherwise end the search."""
+    if not (query.photo.is_reduced and query.options.schedule.searches_remainder) or _may_show_more(query):
+        return []
+    main = max(query.accepted(), key=lambda each: each.area)
+    return [partial(query.photo.remainder, main.corners)]
+
+
 def _has_found_nothing(query: Query) -> bool:
     return not query.accepted()
 
@@ -45,23 +54,28 @@ def _may_show_small_objects(query: Query) -> bool:
 #: Textureless objects. This does nothing for a catalog that has none.
 OUTLINES = Stage("outlines", OutlineSource(side=1200))
 #: The photo at 600 to 1,200 pixels, for objects from about an eighth of its side.
-COARSE = Stage("quick", KeypointSource(lambda photo: [photo.coarse], max_candidates=4))
-#: Twice that, with exhaustive matching of the best candidates, for small and weakly matched objects.
+COARSE = Stage("quick", KeypointSource(lambda query: [query.photo.coarse], max_candidates=4))
+#: The rest of a large photo, for objects whose keypoints a larger one has crowded out.
+REMAINDER = Stage("quick", KeypointSource(_remainder, max_candidates=2))
+#: Twice the coarse size, with exhaustive matching of the best candidates, for small and weakly matched
+#: objects.
 FINE = Stage(
     "sharp",
-    KeypointSource(lambda photo: [photo.fine], max_candidates=8, exhaustive_rows=4000, min_inliers=3),
+    KeypointSource(lambda query: [query.photo.fine], max_candidates=8, exhaustive_rows=4000, min_inliers=3),
     _may_show_more,
 )
 #: Simulated tilts, as in ASIFT, for steep views.
 AFFINE = Stage(
     "slanted",
     KeypointSource(
-        lambda photo: photo.affine_views(tilt=3, directions=7), max_candidates=3, exhaustive_rows=1000
+        lambda query: query.photo.affine_views(tilt=3, directions=7), max_candidates=3, exhaustive_rows=1000
     ),
     _has_found_nothing,
 )
 #: A large photo at full resolution, for tiny objects.
-TILES = Stage("tiled", KeypointSource(lambda photo: photo.tiles(), max_candidates=6), _may_show_small_objects)
+TILES = Stage(
+    "tiled", KeypointSource(lambda query: query.photo.tiles(), max_candidates=6), _may_show_small_objects
+)
 FINE_OUTLINES = Stage("outlines", OutlineSource(side=3000, only_if_reduced=True), _has_found_nothing)
 #: The photo warped by each uncertain pose of the stage before, and matched again, for solids and poor poses.
 RECTIFIED = Stage("rectified", RectifiedSource())
@@ -73,6 +87,7 @@ STAGES = (
     OUTLINES,
     COARSE,
     RECTIFIED,
+    REMAINDER,
     FINE,
     RECTIFIED,
     AFFINE,

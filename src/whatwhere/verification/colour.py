@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from whatwhere.image.filters.gaussian import GREY_STEP
 from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.verification.comparison import Comparison
 
 _BLACK = 25  # grey levels added before the logarithm, as the hue of a dark pixel is noise
 _FAINT = 0.03  # a difference in logarithms that means nothing
@@ -34,6 +35,18 @@ def block_colours(
     middles = counted[block // 2 :: block, block // 2 :: block]
     from_blocks = to_picture @ [[block, 0, block // 2], [0, block, block // 2], [0, 0, 1]]
     return log_colours(view_colours(channels, from_blocks, middles.shape[::-1])[:, middles])
+
+
+def colour_correlations(
+    comparison: Comparison, reference: list[Mipmap], greys: Mipmap, photo: list[Mipmap]
+) -> tuple[float, float]:
+    """How well the tones, and the hues, of a reference and a photo correlate over what is in view."""
+    template = comparison.template
+    to_photo = comparison.matrix @ template.to_reference
+    counted, block = template.mask & greys.view(to_photo, template.size)[1], template.cell_side // 2
+    known = block_colours(reference, template.to_reference, counted, block)
+    seen = block_colours(photo, to_photo, counted, block)
+    return correlation(known[:1], seen[:1]), correlation(known[1:], seen[1:])
 
 
 def correlation(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:

@@ -88,11 +88,7 @@ def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
         and template.is_two_tone
     ):
         return _PRIOR_OF_CODES
-    richness = (
-        0
-        if template.silhouette
-        else min(max((cells - _RICH_CELLS[0]) / (_RICH_CELLS[1] - _RICH_CELLS[0]), 0), 1)
-    )
+    richness = float(np.interp(cells, _RICH_CELLS, (0, 1))) * template.is_rectangular
     return _PRIOR + richness * (_PRIOR_OF_PICTURES - _PRIOR)
 
 

@@ -20,6 +20,7 @@ _MAX_PAPER_SHARE = 0.45  # of an object on a backdrop, that may have the backdro
 _BLANK = 12 * GREY_STEP  # from the paper's grey
 _MIN_BLANK_SHARE = 0.55
 _MIN_VARIATION_GAIN = 1.9
+_MIN_FILLED_SHARE = 0.96
 _MAX_MIDDLE_SHARE = 0.1  # of the pixels of a two-tone picture
 _MIN_AUTOCORRELATION = 0.75  # of the edges, at a shift by which the picture counts as repeating
 
@@ -90,6 +91,16 @@ class ReferenceTemplate:
             ):
                 return None
         return None if foreground is None else (foreground, picture.to_original)
+
+    @cached_property
+    def is_rectangular(self) -> bool:
+        """Whether the object fills its box, as a picture does and a pack or a logo on its backdrop does not."""
+        if self.silhouette is None:
+            return True
+        mask = self.silhouette[0]
+        return np.count_nonzero(mask) > _MIN_FILLED_SHARE * np.count_nonzero(
+            mask.any(axis=0)
+        ) * np.count_nonzero(mask.any(axis=1))
 
     @cached_property
     def is_two_tone(self) -> bool:

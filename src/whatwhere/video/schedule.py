@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from whatwhere.geometry import transform_points
-from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage, QueryView
+from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryView
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.pipeline import AFFINE, COARSE, FINE, FINE_OUTLINES, OUTLINES, RECTIFIED, TILES
-from whatwhere.recognition.protocols import Stage
+from whatwhere.recognition.protocols import Query, Stage
 from whatwhere.recognition.sources.keypoints import KeypointSource, explained
 
 _Views = Sequence[LazyQueryView]
@@ -35,7 +35,7 @@ def _with_views(stage: Stage, change: Callable[[_Views], _Views]) -> Stage:
     source = stage.source
     assert isinstance(source, KeypointSource)
 
-    def views(photo: QueryImage) -> _Views:
-        return change(source.views(photo))
+    def views(query: Query) -> _Views:
+        return change(source.views(query))
 
     return replace(stage, source=replace(source, views=views))

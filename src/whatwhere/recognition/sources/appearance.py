@@ -82,8 +82,14 @@ def _shortlist(query: Query, levels: list["FeatureLevel"]) -> list[int]:
     ]
     best = np.concatenate(list(in_parallel(lambda part: product(part).max(axis=1), parts)))
     by_keypoints = [each.view for each in sorted(query.hypotheses, key=lambda each: -each.evidence.log_odds)]
-    by_cells = ids[np.argsort(-best, kind="stable")[:count]].tolist()
-    return list(dict.fromkeys([*list(dict.fromkeys(by_keypoints))[: count // 4], *by_cells]))[:count]
+    by_cells = ids[np.argsort(-best, kind="stable")]
+    chosen = list(
+        dict.fromkeys([*list(dict.fromkeys(by_keypoints))[: count // 4], *by_cells[:count].tolist()])
+    )[:count]
+    wanted = (
+        [] if query.wanted is None else by_cells[np.isin(by_cells, query.wanted.ids)][: count // 2].tolist()
+    )
+    return list(dict.fromkeys(chosen + wanted))
 
 
 def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeaks") -> list[Hypothesis]:

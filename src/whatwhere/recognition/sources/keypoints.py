@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry import outline, transform_points
 from whatwhere.geometry.points import box_of
 from whatwhere.geometry.quadrilateral import area_of
-from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryImage, QueryView
+from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryView
 from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Proposals, Query, Retriever, Verifier
@@ -76,14 +76,14 @@ class KeypointSource(_PoseSource):
     Attributes
     ----------
     views : function
-        Chooses the views of a photo.
+        Chooses the views of a query's photo.
     max_candidates : int
         So many of the shortlist are verified on the matches that the inverted file gives.
     exhaustive_rows : int
         The best are matched again on whole descriptors, until they have about so many together.
     """
 
-    views: Callable[[QueryImage], Sequence[LazyQueryView]]
+    views: Callable[[Query], Sequence[LazyQueryView]]
     max_candidates: int
     exhaustive_rows: int = 0
 
@@ -94,7 +94,7 @@ class KeypointSource(_PoseSource):
             return []
         # Views that are searched together see none of each other's hypotheses, so threads cannot change the
         # answer.
-        return list(in_parallel(lambda view: self._search(query, view()), self.views(query.photo)))
+        return list(in_parallel(lambda view: self._search(query, view()), self.views(query)))
 
     def _search(self, query: Query, view: QueryView) -> Proposals:
         """Search among all stored views, and then among the wanted ones, which others may have crowded out."""

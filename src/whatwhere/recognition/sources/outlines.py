@@ -84,7 +84,9 @@ class OutlineSource:
             found = OutlineHypothesis(
                 *identity, pose_score=placement.score, score=placement.score, index=index, **pose
             )
-            hypotheses.append(check_contradictions(query, found) if found.score >= SCORE_THRESHOLD else found)
+            if found.score >= SCORE_THRESHOLD:
+                found = check_contradictions(query, found, at_least=placement.evidence.contradiction)
+            hypotheses.append(found)
         return [Proposals(hypotheses)]
 
 

@@ -4,12 +4,16 @@ import math
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
+
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Query
 from whatwhere.verification.cell_features import Channels
+from whatwhere.verification.colour import colour_correlations
 from whatwhere.verification.contradiction import (
     MAX_SIDE,
     MAX_SIDE_OF_FINE_PRINT,
+    Contradiction,
     contradiction_of,
     features_at,
 )
@@ -21,14 +25,47 @@ _SLOPE = (
 _Hypothesis = TypeVar("_Hypothesis", bound=Hypothesis)
 
 
-def check_contradictions(query: Query, hypothesis: _Hypothesis) -> _Hypothesis:
-    """The hypothesis with its `contradiction`, and its score lowered by the chance that it is a look-alike."""
+def check_contradictions(query: Query, hypothesis: _Hypothesis, at_least: float = -math.inf) -> _Hypothesis:
+    """The hypothesis with its `contradiction`, and its score lowered by the chance that it is a look-alike.
+
+    `at_least` are the log odds of a contradiction that its source has seen by itself.
+    """
     options = query.options.verification
-    if (
-        not options.checks_contradictions
-        or hypothesis.agreement_of_greys < options.min_agreement_to_contradict
-    ):
+    if not options.checks_contradictions:
         return hypothesis
+    contradiction = Contradiction(at_least, np.empty((0, 4, 2)))
+    if hypothesis.comparison.loose_agreement >= options.min_agreement_to_contradict and not _is_clear(
+        query, hypothesis
+    ):
+        contradiction = max(contradiction, _contradiction(query, hypothesis), key=lambda each: each.log_odds)
+    if contradiction.log_odds == -math.inf:
+        return hypothesis
+    exactness = 1 / (1 + math.exp(min(_SLOPE * contradiction.log_odds, 50)))
+    return replace(hypothesis, score=hypothesis.score * exactness, contradiction=contradiction)
+
+
+def _is_clear(query: Query, hypothesis: Hypothesis) -> bool:
+    """Whether a picture full of detail agrees in all of it, and in hue. That spares most covers the network."""
+    comparison, reference, options = hypothesis.comparison, hypothesis.reference, query.options.verification
+    cells = comparison.cells
+    differing = (
+        (comparison.weights > 0.5) & (cells.best_similarity < 0.5) & (cells.photo_detail > 0.5 * cells.detail)
+    )
+    if comparison.support < options.clear_support or comparison.agreement < options.clear_agreement:
+        return False
+    if (
+        np.count_nonzero(differing) > 1
+        or not reference.template.is_rectangular
+        or reference.template.is_fine_print
+    ):
+        return False
+    colours = query.photo.colours_with(pixel_size=math.sqrt(hypothesis.area) / 24)
+    return (
+        colour_correlations(comparison, reference.colours, query.photo.greys, colours)[1] > options.clear_hue
+    )
+
+
+def _contradiction(query: Query, hypothesis: Hypothesis) -> Contradiction:
     reference, photo = hypothesis.reference, query.photo
     template, max_side, greys = reference.template, MAX_SIDE, photo.greys
     if template.is_fine_print:
@@ -38,6 +75,4 @@ def check_contradictions(query: Query, hypothesis: _Hypothesis) -> _Hypothesis:
     features = features_at(
         template, reference.colours, Channels(greys, colours), hypothesis.comparison.matrix, max_side
     )
-    contradiction = contradiction_of(template, *features)
-    exactness = 1 / (1 + math.exp(min(_SLOPE * contradiction.log_odds, 50)))
-    return replace(hypothesis, score=hypothesis.score * exactness, contradiction=contradiction)
+    return contradiction_of(reference.template, *features)

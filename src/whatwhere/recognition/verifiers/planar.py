@@ -10,7 +10,7 @@ from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.reference import Reference
 from whatwhere.recognition.shortlist import CandidateView
 from whatwhere.recognition.verifiers.contradiction import check_contradictions
-from whatwhere.verification.colour import block_colours, correlation
+from whatwhere.verification.colour import colour_correlations
 from whatwhere.verification.comparison import Comparison
 from whatwhere.verification.refine import verify
 from whatwhere.verification.repeats import best_of_repeats
@@ -67,9 +67,5 @@ def with_colours(
     evidence: PoseEvidence, comparison: Comparison, reference: Reference, photo: QueryImage
 ) -> PoseEvidence:
     """`evidence` with its measures of colour, for which both pictures are decoded again."""
-    template = comparison.template
-    to_photo = comparison.matrix @ template.to_reference
-    counted, block = template.mask & photo.greys.view(to_photo, template.size)[1], template.cell_side // 2
-    known = block_colours(reference.colours, template.to_reference, counted, block)
-    seen = block_colours(photo.colours, to_photo, counted, block)
-    return evidence._replace(tone=correlation(known[:1], seen[:1]), hue=correlation(known[1:], seen[1:]))
+    tone, hue = colour_correlations(comparison, reference.colours, photo.greys, photo.colours)
+    return evidence._replace(tone=tone, hue=hue)
