@@ -38,10 +38,10 @@ _TILE_FEATURES = 4000
 _AFFINE_FEATURES = 1000
 _RECTIFIED_FEATURES = 1500
 _REMAINDER_FEATURES = 300
-_WINDOW_FEATURES = 100
 _MAX_WINDOWS = 3
 _BLOCK_SIDE = 40  # pixels
-_MIN_DETAIL = 1.5  # grey levels, in the mixed second difference
+_MIN_DETAIL = 0.5  # grey levels, in the mixed second difference
+_MIN_SALIENCE = 6  # times the detail that four in five blocks stay under
 _TILE_SIDE, _TILE_OVERLAP = 800, 24  # pixels
 _AFFINE_PIXELS, _AFFINE_OVERLAP = 300_000, 16
 _AFFINE_BLUR = 0.3  # of the longer sampling step, which would otherwise alias
@@ -137,28 +137,35 @@ class QueryImage:
     def fine(self) -> QueryView:
         """The whole photo at about twice that, with more keypoints."""
         if self.is_reduced:
-            picture = self._load_greys(_FINE_SIDES)
+            picture = self._picture_at_fine_size
             extraction = Extraction(self._extractor, picture.pixels, may_double=False)
         else:
             picture, extraction = self._picture, self._extraction
         return QueryView(extraction.features(picture.mask, _FINE_FEATURES, double=True), picture.to_original)
 
-    def remainder(self, taken: NDArray[np.float64]) -> QueryView:
+    def remainder(self, taken: NDArray[np.float64]) -> list[LazyQueryView]:
         """The coarse view outside a polygon, whose keypoints a large object within it has crowded out.
 
-        Its most detailed windows are doubled, for small objects. That needs no second decoding.
+        Where a small thing stands out from plain surroundings there, a window on it follows in finer detail.
         """
-        picture, (height, width) = self._picture, self._picture.pixels.shape
-        canvas = Image.new("1", (width, height), 1) if picture.mask is None else Image.fromarray(picture.mask)
+        coarse, (height, width) = self._picture, self._picture.pixels.shape
+        canvas = Image.new("1", (width, height), 1) if coarse.mask is None else Image.fromarray(coarse.mask)
         ImageDraw.Draw(canvas).polygon(self._to_coarse(taken).ravel().tolist(), 0)
-        mask, parts = np.array(canvas), []
-        for rows, columns in _detailed_windows(picture.pixels, mask):
-            window = Extraction(self._extractor, picture.pixels[rows, columns], may_double=True)
-            parts.append(window.features(mask[rows, columns], _WINDOW_FEATURES, double=True))
-            parts[-1].points[:] += (columns.start, rows.start)
-            mask[rows, columns] = False
-        parts.append(self._extraction.features(mask, _REMAINDER_FEATURES, double=False))
-        return QueryView(Features.joined(parts), picture.to_original)
+        mask = np.array(canvas)
+        views: list[LazyQueryView] = [
+            lambda: QueryView(
+                self._extraction.features(mask, _REMAINDER_FEATURES, double=False), coarse.to_original
+            )
+        ]
+        for window in _salient_windows(coarse.pixels, mask):
+            fine = self._picture_at_fine_size
+            top, bottom, left, right = np.rint(window * (len(fine.pixels) / height)).astype(int).tolist()
+            views.append(partial(_tile, self._extractor, fine, slice(top, bottom), slice(left, right)))
+        return views
+
+    @cached_property
+    def _picture_at_fine_size(self) -> Picture:
+        return self._load_greys(_FINE_SIDES)
 
     def tiles(self) -> list[LazyQueryView]:
         """A large photo in full detail, part by part. For any other, `fine` has shown all there is."""
@@ -250,25 +257,28 @@ def _affine_view(
     return QueryView(features, picture.to_original @ to_copies)
 
 
-def _detailed_windows(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> list[tuple[slice, slice]]:
-    """The few windows of 3 x 3 blocks, apart from one another, whose middles vary most within `mask`."""
+def _salient_windows(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """The top, bottom, left and right of windows on blocks with far more detail than most in `mask`."""
     rows, columns = (side // _BLOCK_SIDE for side in pixels.shape)
-    sampled = (slice(0, rows * _BLOCK_SIDE, 4), slice(0, columns * _BLOCK_SIDE, 4))
-    greys, inside = (
-        each[sampled].reshape(rows, _BLOCK_SIDE // 4, columns, _BLOCK_SIDE // 4) for each in (pixels, mask)
+    shape, sampled = (
+        (rows, _BLOCK_SIDE // 4, columns, _BLOCK_SIDE // 4),
+        np.s_[: rows * _BLOCK_SIDE : 4, : columns * _BLOCK_SIDE : 4],
     )
-    detail = abs(np.diff(np.diff(greys.astype(np.int16), axis=1), axis=3)).mean(axis=(1, 3)) * inside.all(
-        axis=(1, 3)
+    is_open = mask[sampled].reshape(shape).all(axis=(1, 3))
+    if not is_open.any():
+        return []
+    greys = pixels[sampled].reshape(shape).astype(np.int16)
+    detail = abs(np.diff(np.diff(greys, axis=1), axis=3)).mean(axis=(1, 3)) * is_open
+    least, windows = (
+        max(_MIN_SALIENCE * np.sort(detail[is_open])[4 * (is_open.sum() - 1) // 5], _MIN_DETAIL),
+        [],
     )
-    windows = []
-    while len(windows) < _MAX_WINDOWS and detail.max(initial=0) > _MIN_DETAIL:
+    while len(windows) < _MAX_WINDOWS and detail.max() > least:
         row, column = np.unravel_index(detail.argmax(), detail.shape)
-        blocks = slice(max(row - 1, 0), row + 2), slice(max(column - 1, 0), column + 2)
-        detail[blocks] = 0
-        windows.append(
-            tuple(slice(int(each.start) * _BLOCK_SIDE, int(each.stop) * _BLOCK_SIDE) for each in blocks)
-        )
-    return windows  # type: ignore[return-value]
+        top, bottom, left, right = window = np.array([row - 1, row + 2, column - 1, column + 2]).clip(0)
+        detail[top:bottom, left:right] = 0
+        windows.append(window * _BLOCK_SIDE)
+    return windows
 
 
 def _overlapping_spans(extent: int) -> list[slice]:

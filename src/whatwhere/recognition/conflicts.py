@@ -23,7 +23,8 @@ _MIN_EXPLAINED_BY_SAME_LABEL = 0.15  # the same, as for a pose one window furthe
 _MIN_COVERED = 0.6  # the share of one hypothesis's points that lie within another's box
 _MAX_AREA_RATIO = 3.3  # A smaller object is an inset, such as a logo on a pack, and both are there.
 _COST_OF_CONTRADICTION = 0.025  # the share of an outline's length, for each unit of log odds
-_NO_CONTRADICTION = -8.0
+_SAME_AGREEMENT = 0.97
+_CLEARLY_LESS_CONTRADICTED = 2.0  # log odds
 _MAX_EDGE_GAP = 0.12  # between two faces of a box, as a share of the edge that they share
 _MAX_FORESHORTENING = 0.8  # A box that shows two faces foreshortens one of them to 0.71 or less.
 
@@ -83,10 +84,8 @@ def best_outlines(hypotheses: Sequence[Hypothesis]) -> list[OutlineHypothesis]:
     """
 
     def merit(each: OutlineHypothesis) -> tuple[bool, float]:
-        against = (
-            max(each.contradiction.log_odds, _NO_CONTRADICTION) if each.contradiction else _NO_CONTRADICTION
-        )
-        return each.is_exact, each.placement.explained_length * math.exp(-_COST_OF_CONTRADICTION * against)
+        cost = math.exp(-_COST_OF_CONTRADICTION * each.log_odds_against)
+        return each.is_exact, each.placement.explained_length * cost
 
     outlines = [
         each
@@ -124,13 +123,23 @@ def same_region(a: Hypothesis, b: Hypothesis) -> bool:
 
 def _best_of_each_label(hypotheses: list[Hypothesis], query: Query) -> list[Hypothesis]:
     """For each label, the best aligned of its hypotheses that score alike."""
-    options, best = query.options.conflicts, []
+    best = []
     for label in dict.fromkeys(each.label for each in hypotheses):
         own = [each for each in hypotheses if each.label == label]
-        least = max(each.pose_score for each in own) - options.score_margin
-        best.append(
-            max(own, key=lambda each: (each.pose_score > least, _suits(each, query), each.comparison.support))
+        least = max(each.pose_score for each in own) - query.options.conflicts.score_margin
+        own = [each for each in own if each.pose_score > least]
+        aligned = max(own, key=lambda each: (_suits(each, query), each.comparison.support))
+        # A nearly symmetric print agrees as well upside down, and only the test for contradictions sees that.
+        alike = [
+            each
+            for each in own
+            if each.comparison.agreement >= _SAME_AGREEMENT * aligned.comparison.agreement
+        ]
+        least_contradicted = min(alike, key=lambda each: each.log_odds_against)
+        is_clearer = (
+            least_contradicted.log_odds_against < aligned.log_odds_against - _CLEARLY_LESS_CONTRADICTED
         )
+        best.append(least_contradicted if is_clearer else aligned)
     return best
 
 

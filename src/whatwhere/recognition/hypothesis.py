@@ -16,6 +16,7 @@ from whatwhere.verification.contradiction import Contradiction
 from whatwhere.verification.score import SCORE_THRESHOLD
 
 _MIN_SHARED_CELLS = 0.4  # of those that agree, for two hypotheses to be of one object
+_UNTESTED = -4.0  # the log odds of a contradiction, where the agreement was too clear to need a test
 _MIRROR_MARGIN = 0.1  # in agreement
 
 
@@ -72,6 +73,11 @@ class Hypothesis:
     @property
     def agreement(self) -> float:
         return self.comparison.agreement
+
+    @property
+    def log_odds_against(self) -> float:
+        """Those of a contradiction."""
+        return _UNTESTED if self.contradiction is None else self.contradiction.log_odds
 
     @property
     def exactness(self) -> float:

@@ -22,7 +22,6 @@ _MAX_SIDE = 240
 _CELL_SIDE = 8
 _BLOCK_SIDE = 4
 
-_UNTESTED = -4.0  # the log odds of a contradiction, where the agreement was too clear to need a test
 _NEUTRAL_VOTE = 0.35  # of a cell, which speaks neither for nor against
 _OTHER_HUE = 0.15  # a distance between log chromaticities
 
@@ -41,14 +40,11 @@ def margin(a: Hypothesis, b: Hypothesis, photo: QueryImage, options: ConflictOpt
     views = (a.reference.colours, frame.to_reference), (b.reference.colours, to_b), (photo.colours, to_photo)
     hues = [block_colours(channels, matrix, counted, _BLOCK_SIDE)[1:] for channels, matrix in views]
     by_edges = _margin_in_edges(frame.edges, b_edges, edge_field(plane), counted)
-    against_a, against_b = (
-        each.contradiction.log_odds if each.contradiction else _UNTESTED for each in (a, b)
-    )
     return (
         options.edge_weight * by_edges
         + options.hue_weight * _margin_in_hue(*hues)
         + options.logit_weight * (a.evidence.log_odds - b.evidence.log_odds) * (a.basis == b.basis)
-        + options.contradiction_weight * (against_b - against_a)
+        + options.contradiction_weight * (b.log_odds_against - a.log_odds_against)
         + options.extent_weight * (_support_beyond(a, b) - _support_beyond(b, a))
     )
 

@@ -95,7 +95,7 @@ class AppearanceOptions:
     max_iou: float = 0.3
     #: Regions are verified until there are so many, or until they stop reaching this score.
     max_regions: int = 64
-    min_score_to_go_on: float = 0.12
+    min_score_to_go_on: float = 0.08
     #: Unless a region has this score, the whole photo is one too, and so is a keypoint pose of
     #: `min_pose_score`.
     confident_score: float = 0.9

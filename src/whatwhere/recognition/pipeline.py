@@ -6,7 +6,6 @@ compete.
 """
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -38,7 +37,7 @@ def _remainder(query: Query) -> list[LazyQueryView]:
     if not (query.photo.is_reduced and query.options.schedule.searches_remainder) or _may_show_more(query):
         return []
     main = max(query.accepted(), key=lambda each: each.area)
-    return [partial(query.photo.remainder, main.corners)]
+    return query.photo.remainder(main.corners)
 
 
 def _has_found_nothing(query: Query) -> bool:
@@ -56,7 +55,7 @@ OUTLINES = Stage("outlines", OutlineSource(side=1200))
 #: The photo at 600 to 1,200 pixels, for objects from about an eighth of its side.
 COARSE = Stage("quick", KeypointSource(lambda query: [query.photo.coarse], max_candidates=4))
 #: The rest of a large photo, for objects whose keypoints a larger one has crowded out.
-REMAINDER = Stage("quick", KeypointSource(_remainder, max_candidates=2))
+REMAINDER = Stage("quick", KeypointSource(_remainder, max_candidates=2, min_inliers=3))
 #: Twice the coarse size, with exhaustive matching of the best candidates, for small and weakly matched
 #: objects.
 FINE = Stage(
@@ -88,6 +87,7 @@ STAGES = (
     COARSE,
     RECTIFIED,
     REMAINDER,
+    RECTIFIED,
     FINE,
     RECTIFIED,
     AFFINE,

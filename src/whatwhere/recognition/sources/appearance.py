@@ -106,11 +106,11 @@ def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeak
     while len(boxes) and len(hypotheses) < options.max_regions and fruitless <= len(found) // _BATCH:
         batch, boxes = _best_apart(boxes, options.max_iou)
         hypotheses += (new := list(in_parallel(verifier.verify_box, batch)))
-        found += (accepted := [each.box for each in new if each.score >= SCORE_THRESHOLD])
+        found += [each.box for each in new if each.score >= options.min_score_to_go_on]
         fruitless = 0 if any(each.score >= options.min_score_to_go_on for each in new) else fruitless + 1
-        boxes = _outside(query, boxes, accepted)
+        boxes = _outside(query, boxes, [each.box for each in new if each.score >= SCORE_THRESHOLD])
     is_open = (
-        len(found) <= 1
+        len(found) <= _BATCH
         and not query.accepted()
         and all(each.score < options.confident_score for each in hypotheses)
     )

@@ -33,7 +33,7 @@ _MIN_OTHER_LABELS = 3
 _MAX_MARGIN = 0.12
 _MAX_SCORE = 0.98  # Appearance cannot rule out another thing that looks the same.
 _SAME_PEAK = 0.45  # the IoU with a region from which a peak may give its box
-_PLAUSIBLE = 0.3, 0.02  # the similarity and margin of a region that counts as company
+_PLAUSIBLE = 0.28, 0.02  # a similarity and a margin
 
 
 class AppearanceEvidence(NamedTuple):
@@ -43,7 +43,7 @@ class AppearanceEvidence(NamedTuple):
     margin: float  # over the best reference of another label, capped
     crowding: float  # the mean similarity of the next five labels
     uniformity: float  # the squared length of the reference's mean cell. A uniform thing resembles much.
-    texture: float  # the log of the reference's keypoints, about 0 for 200. A rich one resembles little.
+    texture: float  # the log of the reference's keypoints, from 0 at 200. A rich one resembles little.
     is_cut_out: float  # 1 if the reference has no background. Its cells then differ from those in any photo.
     has_keypoints: float  # 1 if the likeliest keypoint pose in the photo, though too weak, has this label too
     company: float = 0  # the log of how many other regions are plausible, as on a shelf of known things
@@ -57,6 +57,11 @@ class AppearanceEvidence(NamedTuple):
         return 1 / (1 + math.exp(-self.log_odds))
 
     @property
+    def is_plausible(self) -> bool:
+        """Whether it counts as company for other regions."""
+        return self.similarity > _PLAUSIBLE[0] and self.margin > _PLAUSIBLE[1]
+
+    @property
     def weakest(self) -> str:
         return (
             "looks like another object too"
@@ -67,7 +72,7 @@ class AppearanceEvidence(NamedTuple):
 
 #: Set by hand on half of the objects of each real set. ``docs/benchmarks.md`` shows the calibration on the
 #: others.
-BIAS, WEIGHTS = -13.0, AppearanceEvidence(32, 14, -8, -15, 0.8, 2.7, 1.2, 0.4)
+BIAS, WEIGHTS = -12.8, AppearanceEvidence(32, 16, -8, -15, 0.7, 2.7, 1.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +125,7 @@ class AppearanceVerifier:
 
     def concluded(self, hypotheses: list[AppearanceHypothesis]) -> list[Hypothesis]:
         """All hypotheses of the photo, scored in each other's company, and tested for contradictions."""
-        boxes = [
-            each.box
-            for each in hypotheses
-            if each.evidence.similarity > _PLAUSIBLE[0] and each.evidence.margin > _PLAUSIBLE[1]
-        ]
+        boxes = [each.box for each in hypotheses if each.evidence.is_plausible]
         boxes += [each.box for each in self._query.accepted()]
 
         def conclude(hypothesis: AppearanceHypothesis) -> Hypothesis:
@@ -186,7 +187,7 @@ class AppearanceVerifier:
             margin=min(similarity - others[0], _MAX_MARGIN),
             crowding=float(np.mean(others[:5])),
             uniformity=uniformity(view.grid),
-            texture=math.log((view.keypoints + 50) / 250),
+            texture=math.log(max(view.keypoints + 50, 250) / 250),
             is_cut_out=view.is_cut_out,
             has_keypoints=label == self._keypoint_label,
         )
