@@ -117,7 +117,7 @@ def test_add_an_object_and_see_it_outlined_however_the_photo_is_stored(page):
     page.get_by_role("link", name="Find").click()
     stored = [photo(1, True), turned("JPEG", by_xmp=True), turned("WEBP"), turned("TIFF")]
     choose(page, "Choose photos", *[(f"{at}", content) for at, content in enumerate(stored)])
-    expect(page.locator("#photos .count")).to_have_text(["1"] * 4)
+    expect(page.locator("#photos .count")).to_have_text(["1"] * len(stored))
     for each in page.locator("#photos button").all():
         each.click()
         expect(each).to_have_attribute("aria-current", "true")
@@ -362,7 +362,7 @@ def test_a_taken_label_is_asked_about_and_advice_shows_in_the_next_dialog(page, 
     button(page, "Add").click()
     expect(dialog).to_contain_text("“image” exists already")
     assert catalog.entry("image").views == 1
-    button(page, "Add as another picture of it").click()
+    button(page, "Add as another picture").click()
     expect(page.locator("#object-grid")).to_contain_text("2 pictures")
 
 
@@ -485,6 +485,20 @@ def test_duplicates_lie_side_by_side_and_a_removal_is_undone(page, catalog):
     button(page, "Undo").click()
     expect(button(page, "Remove")).to_be_enabled()
     assert "small" in catalog
+
+
+def test_a_read_only_catalog_offers_no_edits_and_searches_what_is_dropped(page, catalog):
+    catalog.add(cover(1), label="dune")
+    answer = {"catalogs": [{"name": "other", "read_only": False}, {"name": "shop", "read_only": True}]}
+    page.route(route_of("catalogs"), lambda route: route.fulfill(json=answer))
+    page.goto("/#objects")
+    expect(button(page, "Add objects")).to_be_visible()
+    page.get_by_label("Catalog").select_option("shop")
+    expect(names(page, "object-grid")).to_have_text(["dune"])
+    expect(button(page, "Add objects")).to_be_hidden()
+    send(page, "drop", ("photo.jpg", photo(1)))
+    expect(page.locator("#tags").get_by_text("dune")).to_be_visible()
+    expect(button(page, "Teach an object")).to_be_hidden()
 
 
 def test_the_token_can_be_given_later_and_is_asked_for_until_it_is_right(page, catalog):

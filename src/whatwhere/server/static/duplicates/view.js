@@ -7,9 +7,11 @@ import { complain } from "../common/toast.js";
 import { card } from "../objects/cards.js";
 import { merge, remove } from "../objects/edits.js";
 import * as api from "../service/api.js";
+import { onChange } from "../service/changes.js";
 
 const [status, start] = ["duplicates-status", "find-duplicates"].map(byId);
 const nextRun = superseding();
+const cards = new Map();
 
 /** This compares every picture, so it runs only on request. */
 start.onclick = async () => {
@@ -17,6 +19,7 @@ start.onclick = async () => {
   tell(status, "Comparing all pictures…", "busy");
   try {
     const { groups } = await api.duplicates(signal);
+    cards.clear();
     byId("groups").replaceChildren(...groups.map(groupItem));
     tell(status, groups.length ? `${counted(groups.length, "group")} of copies.` : "No picture is a copy of another.");
   } catch (error) {
@@ -24,33 +27,31 @@ start.onclick = async () => {
   }
 };
 
-function groupItem({ keep, copies }) {
-  const best = card(keep, badge("best", "good"), keep.size.join(" × "));
-  return element("li", "", element("ul", "cards", best, ...copies.map((copy) => copyCard(copy, keep.label))));
+function groupItem({ keeper, copies }) {
+  const best = listedCard(keeper, badge("best", "good"));
+  return element("li", "", element("ul", "cards", best, ...copies.map((copy) => copyCard(copy, keeper.label))));
 }
 
-function copyCard({ label, size, edits }, best) {
-  const made = card({ label }, [size.join(" × "), ...edits].join(", "));
-  const action = (className, text, change) =>
-    button(className, () => change().then((isDone) => isDone && markAsGone(made), complain), text);
-  const onRestore = () => markAsGone(made, false);
-  const actions = element(
-    "div",
-    "actions",
-    action("danger", "Remove", () => remove(label, { onRestore }).then(() => true)),
-    action("", "Merge", () => merge(label, best)),
-  );
+function listedCard({ label, width, height, edits }, ...marks) {
+  cards.set(label, card({ label }, ...marks, [`${width} × ${height}`, ...edits].join(", ")));
+  return cards.get(label);
+}
+
+function copyCard(copy, best) {
+  const removal = button("danger", () => remove(copy.label).catch(complain), "Remove");
+  const merger = button("", () => merge(copy.label, best).catch(complain), "Merge");
+  const actions = element("div", "actions", removal, merger);
   actions.dataset.writes = "";
+  const made = listedCard(copy);
   made.append(actions);
   return made;
 }
 
-/** The card stays in its place, so that the next click does not land on another. */
-function markAsGone(made, isGone = true) {
-  if (made.contains(document.activeElement)) {
-    made.tabIndex = -1;
-    made.focus();
-  }
-  made.classList.toggle("gone", isGone);
-  for (const control of made.querySelectorAll("button")) control.disabled = isGone;
-}
+/** The card of an object that is gone stays in its place, so that the next click does not land on another. */
+onChange(({ gone, restored }) => {
+  const changed = cards.get(gone ?? restored);
+  if (!changed) return;
+  if (changed.contains(document.activeElement)) Object.assign(changed, { tabIndex: -1 }).focus();
+  changed.classList.toggle("gone", Boolean(gone));
+  for (const control of changed.querySelectorAll("button")) control.disabled = Boolean(gone);
+});

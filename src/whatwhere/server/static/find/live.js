@@ -19,13 +19,12 @@ export async function startCamera() {
   presentMessage("Opening the camera…", "busy");
   const onlost = () => stopCamera("The camera was disconnected, or its permission was withdrawn.", "error");
   try {
-    const isEmpty = (await api.count()) === 0;
-    signal.throwIfAborted();
     let photo;
     for await (const picture of frames(byId("video"), signal, onlost)) {
       if (!photo) present({ picture, isLive: true });
       const file = new File([await toJpeg(picture.image)], "frame.jpg");
-      photo = { file, picture, isEmpty, isLive: true, ...(await search(file, signal)) };
+      const wasEmpty = photo?.isEmpty ?? true;
+      photo = { file, picture, isLive: true, ...(await search(file, wasEmpty, signal)) };
       signal.throwIfAborted();
       present(photo);
       if (photo.error) await pause(REST_AFTER_FAILURE);
@@ -43,11 +42,15 @@ export function stopCamera(message = "The camera is off.", state = "") {
 }
 
 /** A busy or absent service may be back for the next frame. A refusal would only be repeated. */
-const search = (file, signal) =>
-  api.find(file, signal).catch((error) => {
+async function search(file, wasEmpty, signal) {
+  try {
+    const { detections } = await api.find(file, signal);
+    return { detections, isEmpty: wasEmpty && (await api.count()) === 0 };
+  } catch (error) {
     if (error.status < 500) throw error;
-    return { error: `${error.message} Trying again.` };
-  });
+    return { error: `Trying again: ${error.message}` };
+  }
+}
 
 function setRunning(value) {
   running = value;

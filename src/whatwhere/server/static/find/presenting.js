@@ -26,7 +26,7 @@ export function present(photo = shown) {
   [byId("photo").hidden, byId("video").hidden, byId("teach").hidden] = [isLive, !isLive, isLive];
   byId("settings").hidden = !detections && !isLive;
   byId("downloads").hidden = !detections || isLive;
-  byId("retry").hidden = !photo.error || isLive;
+  byId("retry").hidden = !photo.error || photo.isStale || isLive;
   if (picture && picture !== painted) {
     if (!isLive) paint(byId("photo"), picture, longestSide(picture));
     setPictureSize(picture.size, { keepsZoom: isLive && shown.isLive });

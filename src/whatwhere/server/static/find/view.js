@@ -29,7 +29,11 @@ function replacePhotos(files) {
 
 byId("choose").onclick = byId("invitation").onclick = () => choose(findIn, { multiple: true });
 byId("shoot").onclick = () => choose(findIn, { capture: "environment" });
-byId("retry").onclick = searchAgain;
+
+byId("retry").onclick = () => {
+  byId("choose").focus(); // The button is about to go.
+  searchAgain();
+};
 
 byId("live").onclick = () => {
   if (isLive()) return stopCamera();

@@ -8,7 +8,7 @@ import { complain } from "../common/toast.js";
 import * as api from "../service/api.js";
 import { onChange } from "../service/changes.js";
 import { addPictures } from "./adding.js";
-import { merge, remove, report } from "./edits.js";
+import { remove, rename, report } from "./edits.js";
 import { metadataEdits, showMetadata } from "./metadata.js";
 import { suggestLabels } from "./suggestions.js";
 
@@ -50,13 +50,13 @@ async function load() {
 function viewItem(label, view, { level, reasons }, isRemovable) {
   const advice = element("p", "quiet", badge(level), " ", reasons.join(" ") || "It has what it takes to be found.");
   // Views are numbered afresh after each removal, so a second click must wait for the new list.
-  const removeView = () => shown.hasOldViews || edit(() => remove(label, { view }));
+  const removeView = () => shown.hasOldViews || edit(() => remove(label, view));
   const control = Object.assign(button("danger", removeView, "Remove picture"), { hidden: !isRemovable });
   control.dataset.writes = "";
   return element("li", "", thumbnail(label, view), advice, control);
 }
 
-/** Run one edit at a time. If its dialog has closed meanwhile, its error shows in the toast. */
+/** Run one edit at a time, and close if it resolves to true. An error that comes too late goes to the toast. */
 async function edit(change) {
   const object = shown;
   if (object.isBusy) return;
@@ -83,20 +83,11 @@ async function save(object) {
     if (object === shown) showMetadata(metadata);
     report(`Saved “${label}”.`);
   }
-  if (!isRenamed(label, to)) return true;
-  try {
-    const renamed = await api.rename(label, to);
-    object.label = renamed.label;
-    report(`Renamed “${label}” to “${renamed.label}”.`);
-    return true;
-  } catch (refusal) {
-    if (refusal.status !== 409) throw refusal;
-    return merge(label, to);
-  }
+  return !isRenamed(label, to) || rename(label, to);
 }
 
-/** A text field drops the line breaks of a label, which is no edit. */
-const isRenamed = (label, to) => to !== label.replace(/[\r\n]/g, "");
+/** A text field drops a label's line breaks, and the catalog its outer spaces, so neither is an edit. */
+const isRenamed = (label, to) => to !== label.replace(/[\r\n]/g, "") && to.trim() !== label;
 
 function mayClose() {
   const hasEdits = shown.isLoaded && (isRenamed(shown.label, input.value) || metadataEdits().isEdited);
@@ -111,12 +102,13 @@ dialog.oncancel = (event) => {
   if (!mayClose()) event.preventDefault();
 };
 byId("object-close").onclick = () => mayClose() && dialog.close();
-byId("remove").onclick = () => edit(({ label }) => remove(label).then(() => true));
+byId("remove").onclick = () => edit(({ label }) => remove(label));
 byId("add-view").onclick = () => choose(addViews, { multiple: true });
 suggestLabels(input);
 
-onChange(() => {
+onChange(({ gone }) => {
   if (!dialog.open) return;
+  if (gone === shown.label) return dialog.close();
   shown.hasOldViews = true;
   load();
 });

@@ -22,7 +22,9 @@ export function refreshObjects() {
 }
 
 function showMore() {
-  if (shown.next !== null && !grid.ariaBusy) load(shown.objects, shown.next, shown.objects.length + PAGE);
+  if (grid.ariaBusy || shown.next === null) return;
+  if (input.value === shown.query) load(shown.objects, shown.next, shown.objects.length + PAGE);
+  else refreshObjects(); // The request for this query failed.
 }
 
 async function load(objects, next, wanted) {
