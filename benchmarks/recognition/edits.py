@@ -1,4 +1,4 @@
-"""What edits and listings cost among 100,000 pictures, beside their cost among 1,000."""
+"""What edits, listings and filters cost among 100,000 pictures, beside their cost among 1,000."""
 
 import hashlib
 import io
@@ -65,6 +65,11 @@ def rows(setup: Setup) -> Iterator[Row]:
         )
         yield first("the first labels_where", lambda shop: shop.labels_where({"aisle": 3}))
         yield race("a later labels_where", lambda shop, at: shop.labels_where({"aisle": at}))
+        photo, wanted = setup.pictures("dvds/queries")[0], {"aisle": list(range(20))}
+        yield race("find", lambda shop, _: shop.find(photo))
+        yield race("find with new labels", lambda shop, at: shop.find(photo, labels=f"item {at + 200}"))
+        yield first("the first find where half pass", lambda shop: shop.find(photo, where=wanted))
+        yield race("a later find where half pass", lambda shop, _: shop.find(photo, where=wanted))
 
 
 def _padded(path: Path, covers: list[Path], size: int) -> ww.Catalog:

@@ -17,7 +17,7 @@ def test_json_has_a_line_for_each_photo(command):
     assert (result.status, result.errors, labels(result)) == (0, [], [["01"], ["02"], []])
     assert [Path(record["image"]) for record in result.records] == sorted(Path("photos").iterdir())
     (found,) = result.records[0]["detections"]
-    assert set(found) == {"label", "score", "box", "corners"}
+    assert set(found) == {"label", "score", "box", "corners", "basis", "outline"}
     np.testing.assert_allclose(found["box"], [99.5, 49.5, 299.5, 199.5], atol=2)
 
 

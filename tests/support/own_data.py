@@ -47,6 +47,12 @@ def product_list(path):
     )
 
 
+def archive(path):
+    covers(path)
+    (path / "mail").mkdir()
+    Image.open(path / "cat.jpg").resize((225, 150)).save(path / "mail/cat small.jpg")
+
+
 def shelves(path):
     covers(path / "objects")
     photo(path / "queries/shelf.jpg")
@@ -121,6 +127,7 @@ WRITERS = {
     **dict.fromkeys(["holiday/", "scans/", "screenshots/"], overlapping),
     "button.png": lambda path: Image.fromarray(textured(0, 60, 24)).save(path),
     "products.csv": product_list,
+    "archive/": archive,
     "shelves/": shelves,
     "scenes/": scenes,
     "scenes.model": scenes_model,

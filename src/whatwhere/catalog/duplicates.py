@@ -15,7 +15,7 @@ from PIL import Image
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.ingest.sources import Source
 from whatwhere.catalog.store.backends import MANIFEST
-from whatwhere.errors import ImageError, WhatwhereWarning
+from whatwhere.errors import ImageError, WhatwhereError, WhatwhereWarning
 from whatwhere.image import ImageLike, ImagePath, list_images, load
 from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.image.drawing import contact_sheet
@@ -157,7 +157,7 @@ def _as_file(picture: DuplicatePicture, file: ImagePath, keeper: Path | None = N
     return replace(picture, label=file.label, edits=edits, path=file.path, file_size=_bytes_in(file.path))
 
 
-def _identical(refused: list[tuple[ImagePath, Exception]]) -> list[Duplicates]:
+def _identical(refused: list[tuple[ImagePath, WhatwhereError]]) -> list[Duplicates]:
     """The groups of byte-identical files among those with too little detail. The others are warned about."""
     by_content, groups = defaultdict(list), []
     for file, error in refused:

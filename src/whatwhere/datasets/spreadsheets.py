@@ -32,7 +32,7 @@ def unescape_formula(text: str) -> str:
 def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
     """A column for each key that any row has. No rows give no text."""
     keys, file = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
-    lines = [keys, *([row.get(key) for key in keys] for row in rows)] if rows else []
+    lines: list[list[Any]] = [keys, *([row.get(key) for key in keys] for row in rows)] if rows else []
     csv.writer(file).writerows(map(_safe_cell, line) for line in lines)
     return file.getvalue()
 

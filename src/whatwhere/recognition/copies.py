@@ -110,12 +110,12 @@ def _overhang(own: GreyImage, other: GreyImage, to_other: NDArray, tolerance: fl
     margin = _FRAME_MARGIN * pixel / np.array(other.size)
     shrink = np.diag([*1 / (1 + 2 * margin), 1])
     shrink[:2, 2] = _FRAME_MARGIN * pixel * shrink.diagonal()[:2]
-    is_beyond = eroded(inside, 1) & ~other.view(shrink @ to_other, own.size)[1]
-    if not is_beyond.any():
+    rest = plane[eroded(inside, 1) & ~other.view(shrink @ to_other, own.size)[1]]
+    if not rest.size:
         return Edit.CROPPED
-    if np.ptp(plane[is_beyond]) < _MAX_FRAME_CONTRAST:
+    if np.ptp(rest) < _MAX_FRAME_CONTRAST:
         return Edit.FRAMED
-    is_plain = np.hypot(*np.gradient(plane.astype(np.float32)))[is_beyond] < GREY_STEP
+    is_plain = abs(rest - np.median(rest)) < _PAGE_CONTRAST
     is_page = is_plain.mean() > _MIN_PLAIN_PAGE and _is_set_off(
         plane, to_other, other.size, _FRAME_MARGIN * pixel
     )
