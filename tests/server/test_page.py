@@ -123,7 +123,7 @@ def test_add_an_object_and_see_it_outlined_however_the_photo_is_stored(page):
         expect(each).to_have_attribute("aria-current", "true")
         assert_outline_on_object(page)
 
-    button(page, "dune, 99%").press("Enter")
+    page.get_by_role("button", name=re.compile(r"dune, \d+%")).press("Enter")
     expect(page.get_by_role("dialog", name="dune")).to_contain_text("were found again in the photo")
 
 

@@ -1,10 +1,9 @@
 // Choosing a region of a picture, by pointer or by arrow keys.
 
 import { between, contains, padded, shifted, sidesOf, within } from "./boxes.js";
-import { byId, setVariables } from "./dom.js";
+import { ARROWS, byId, setVariables } from "./dom.js";
 import { paint } from "./pictures.js";
 
-export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const EDGES = ["left", "top", "right", "bottom"];
 const STEP = 0.02; // An arrow key moves by this share of what shows, and no side of a region is shorter.
 const SURROUNDINGS = 0.35;

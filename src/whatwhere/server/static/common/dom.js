@@ -1,5 +1,6 @@
 // Small helpers for elements. Text only ever becomes text nodes, so no label can turn into markup.
 
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const keys = new WeakMap();
 
 export const byId = (id) => document.getElementById(id);

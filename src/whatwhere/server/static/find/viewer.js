@@ -1,8 +1,7 @@
 // Zooming and panning the stage, by wheel, pointer, pinch or keys.
 
 import { clamp } from "../common/boxes.js";
-import { ARROWS } from "../common/cropper.js";
-import { byId, setVariables } from "../common/dom.js";
+import { ARROWS, byId, setVariables } from "../common/dom.js";
 
 const MOST_ZOOM = 16;
 const ZOOM_STEP = 1.5;

@@ -67,4 +67,5 @@ function gradedCard({ label, views, metadata }) {
 
 input.oninput = refreshObjects;
 more.onclick = showMore;
-new IntersectionObserver((entries) => entries.at(-1).isIntersecting && showMore(), { rootMargin: "400px" }).observe(more);
+const showMoreIfNear = (entries) => entries.at(-1).isIntersecting && showMore();
+new IntersectionObserver(showMoreIfNear, { rootMargin: "400px" }).observe(more);

@@ -61,7 +61,7 @@ const hitCard = (hit) => card(hit, hit.verified ? badge("verified", "good") : ""
 function summary(found) {
   if (!found.length) return "There is nothing to search yet. Add an object first.";
   const verified = found.filter((hit) => hit.verified).length;
-  return `${counted(verified, "object matches", "objects match")} point for point. Others are ranked by likeness alone.`;
+  return `${counted(verified, "object matches", "objects match")} point for point. Others rank by likeness alone.`;
 }
 
 const searchIfStale = () => file && isStale && currentView() === "search" && search();
