@@ -22,7 +22,9 @@ export function refreshObjects() {
 }
 
 function showMore() {
-  if (shown.next !== null && !grid.ariaBusy) load(shown.objects, shown.next, shown.objects.length + PAGE);
+  if (grid.ariaBusy || shown.next === null) return;
+  if (input.value === shown.query) load(shown.objects, shown.next, shown.objects.length + PAGE);
+  else refreshObjects(); // The request for this query failed.
 }
 
 async function load(objects, next, wanted) {
@@ -65,4 +67,5 @@ function gradedCard({ label, views, metadata }) {
 
 input.oninput = refreshObjects;
 more.onclick = showMore;
-new IntersectionObserver((entries) => entries.at(-1).isIntersecting && showMore(), { rootMargin: "400px" }).observe(more);
+const showMoreIfNear = (entries) => entries.at(-1).isIntersecting && showMore();
+new IntersectionObserver(showMoreIfNear, { rootMargin: "400px" }).observe(more);
