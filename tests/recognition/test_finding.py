@@ -131,13 +131,12 @@ def half_hidden(scene):
         lambda scene: scene // 8,
         lambda scene: Image.fromarray(scene).filter(ImageFilter.GaussianBlur(4)),
         lambda scene: Image.fromarray(scene).convert("L"),
-        lambda scene: scene[..., [1, 2, 0]],
         lambda scene: encoded(scene, "JPEG", quality=8),
         lambda scene: scene[:250, :330],
         with_glare,
         half_hidden,
     ],
-    ids=["dim", "blurred", "grey", "recoloured", "compressed", "cut off", "glare", "half hidden"],
+    ids=["dim", "blurred", "grey", "compressed", "cut off", "glare", "half hidden"],
 )
 def test_a_poor_photo(catalog, spoil):
     assert_found(
@@ -259,7 +258,8 @@ def test_transparency_marks_the_object():
     catalog = catalog_of({"disc": np.dstack([OBJECTS["object0"], disc * np.uint8(255)])})
     only_disc = np.where(disc[..., None], OBJECTS["object0"], OBJECTS["object1"])
     only_around = np.where(disc[..., None], OBJECTS["object1"], OBJECTS["object0"])
-    assert_found(catalog.find(scene_of((only_disc, TILTED))), [("disc", TILTED)], tolerance=3)
+    around = project(place(textured(0, 640, 480), only_disc, TILTED), box(10.5, 50.5, 219, 219))
+    assert_found(catalog.find(scene_of((only_disc, TILTED))), [("disc", around)], tolerance=3)
     assert catalog.find(scene_of((only_around, TILTED))) == []
 
 

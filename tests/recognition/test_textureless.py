@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from catalogs import catalog_of, cover, found
-from pictures import corners_of, encoded, place, project, textured
+from pictures import encoded, place, project, textured
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from silhouettes import blob, drawn, posed
 
@@ -86,7 +86,12 @@ def test_a_shape_is_found_in_clutter(label, corners, colour):
     (detection,) = shapes().find(encoded(scene, "JPEG", quality=85))
     assert detection.label == label and 0.5 <= detection.score < 1
     assert error(detection, truth, SHAPES[label]) < 2.5
-    np.testing.assert_allclose(detection.corners, project(detection.transform, corners_of(SHAPES[label])))
+    inside = np.argwhere(SHAPES[label] > 127)[:, ::-1]
+    (left, top), (right, bottom) = inside.min(axis=0), inside.max(axis=0)
+    around = project(truth, np.array([(left, top), (right, top), (right, bottom), (left, bottom)]))
+    np.testing.assert_allclose(detection.corners, around, atol=4)
+    gaps = np.linalg.norm(detection.outline[:, None] - project(truth, inside[::3]), axis=2).min(axis=1)
+    assert detection.basis == "outline" and gaps.max() < 5
     assert abs(project(truth, detection.matches.in_reference) - detection.matches.in_photo).max() < 2.5
 
 
@@ -151,7 +156,8 @@ def test_a_small_shape_is_found_in_a_large_photo():
     catalog = ww.Catalog()
     catalog.add(BLOB, label="blob")
     (detection,) = catalog.find(photo)
-    np.testing.assert_allclose(detection.box, (500, 300, 560, 360), atol=5)
+    rows, columns = np.nonzero((photo == MAGENTA).all(axis=2))
+    np.testing.assert_allclose(detection.box, (columns.min(), rows.min(), columns.max(), rows.max()), atol=3)
 
 
 def test_colour_decides_between_equal_outlines():

@@ -74,6 +74,13 @@ def describe(
     return CellGrid(dino, light_template(crop, mask), hues), token
 
 
+def blankness(crop: Image.Image, weights: NDArray[np.float32]) -> float:
+    """How much of an object is one even tone, as a drawing's ground is. Any blank region matches that."""
+    greys = np.asarray(crop.convert("L").reduce(2), np.int16)
+    is_even = (abs(greys[1:, 1:] - greys[:-1, :-1]) <= 1) & (abs(greys[1:, :-1] - greys[:-1, 1:]) <= 1)
+    return float(np.average(is_even, weights=np.kron(weights, np.ones((LIGHT_STRIDE // 2,) * 2))[1:, 1:]))
+
+
 def uniformity(grid: CellGrid) -> float:
     """The mean similarity of the grid's cells to one another."""
     weights = grid.light.weights / grid.light.weights.sum()

@@ -128,7 +128,9 @@ def _best_of_each_label(hypotheses: list[Hypothesis], query: Query) -> list[Hypo
         own = [each for each in hypotheses if each.label == label]
         least = max(each.pose_score for each in own) - query.options.conflicts.score_margin
         own = [each for each in own if each.pose_score > least]
-        aligned = max(own, key=lambda each: (_suits(each, query), each.comparison.support))
+        aligned = max(
+            own, key=lambda each: (_suits(each, query), each.basis == "keypoints", each.comparison.support)
+        )
         # A nearly symmetric print agrees as well upside down, and only the test for contradictions sees that.
         alike = [
             each
@@ -145,6 +147,8 @@ def _best_of_each_label(hypotheses: list[Hypothesis], query: Query) -> list[Hypo
 
 def _suits(hypothesis: Hypothesis, query: Query) -> bool:
     """Whether its source is the more exact one for its view."""
+    if hypothesis.basis == "keypoints" and hypothesis.agreement > _SAME_AGREEMENT:
+        return True
     keypoints = query.store.textureless_views.get(hypothesis.view, math.inf)
     return (hypothesis.basis == "outline") == (keypoints < query.options.conflicts.min_keypoints_over_outline)
 

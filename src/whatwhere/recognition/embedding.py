@@ -43,6 +43,7 @@ class ViewAppearance(NamedTuple):
     templates: list["LightTemplate"]  # from the smallest to the largest
     box: tuple[float, float, float, float]  # around the object, in the stored picture
     keypoints: int
+    blankness: float
     is_cut_out: bool  # whether the picture has a plain or transparent background
 
 
@@ -61,10 +62,16 @@ def embed(reference: Reference) -> Embedding:
             size, Image.Resampling.BOX, box
         )
 
-    grid, token = cell_grids.describe(*cut(cell_grids.GRID_CELLS), with_class=True)
+    crop, covered = cut(cell_grids.GRID_CELLS)
+    grid, token = cell_grids.describe(crop, covered, with_class=True)
     arrays = {"dino": _quantised(grid.dino), "hues": grid.hues.astype(np.float16)}
     arrays["facts"] = np.array(
-        [*np.subtract(box, 0.5), len(reference.features), reference.template.silhouette is not None],
+        [
+            *np.subtract(box, 0.5),
+            len(reference.features),
+            cell_grids.blankness(crop, grid.light.weights),
+            reference.template.silhouette is not None,
+        ],
         np.float32,
     )
     templates = [cell_grids.light_template(*cut(cells)) for cells in _TEMPLATE_CELLS]
@@ -97,9 +104,11 @@ def appearance_of(details: bytes) -> ViewAppearance:
         LightTemplate(arrays[f"cells{at}"] / _CELL_SCALE, arrays[f"weights{at}"])
         for at in range(len(_TEMPLATE_CELLS) + 1)
     ]
-    left, top, right, bottom, keypoints, is_cut_out = arrays["facts"].tolist()
+    left, top, right, bottom, keypoints, blankness, is_cut_out = arrays["facts"].tolist()
     grid = CellGrid(arrays["dino"] / _CELL_SCALE, templates[-1], arrays["hues"])
-    return ViewAppearance(grid, templates, (left, top, right, bottom), int(keypoints), bool(is_cut_out))
+    return ViewAppearance(
+        grid, templates, (left, top, right, bottom), int(keypoints), blankness, bool(is_cut_out)
+    )
 
 
 def _quantised(cells: NDArray[np.float32]) -> NDArray[np.int8]:

@@ -25,6 +25,8 @@ class ScheduleOptions:
 class ProposalOptions:
     """Which keypoint poses are worth verifying."""
 
+    #: A textureless view with fewer keypoints is a plain shape, and is left to its outline.
+    min_keypoints: int = 40
     #: From this score on, the keypoints that a hypothesis explains are left out of all further matching.
     confident_score: float = 0.96
     #: Chance rarely gathers so many votes for one pose, so such a candidate is verified whatever its rank.
@@ -95,7 +97,7 @@ class AppearanceOptions:
     max_iou: float = 0.3
     #: Regions are verified until there are so many, or until they stop reaching this score.
     max_regions: int = 64
-    min_score_to_go_on: float = 0.08
+    min_plausible_score: float = 0.05
     #: Unless a region has this score, the whole photo is one too, and so is a keypoint pose of
     #: `min_pose_score`.
     confident_score: float = 0.9
@@ -117,7 +119,7 @@ class ConflictOptions:
     edge_weight: float = 2.0
     hue_weight: float = 1.0
     logit_weight: float = 0.06
-    contradiction_weight: float = 0.1
+    contradiction_weight: float = 0.3
     #: The weight of the parts that only one of the two has, which tells a picture from a detail of it.
     extent_weight: float = 6.0
     #: A textureless view with so many keypoints is placed by them, where its outline finds it too.

@@ -44,6 +44,7 @@ _MIN_EXTENT = 20  # pixels
 _MIN_SHARPNESS = 0.11
 _MIN_TURNING = 0.2  # full turns
 _MIN_SIDE = 8  # pixels
+_MIN_PART_AREA = 30  # pixels
 _EXTREME_PERCENTILES = 0.5, 99.5  # Noise and specks lie beyond these.
 _TOO_LITTLE = "it is blank, faint, blurred or tiny"
 
@@ -97,6 +98,14 @@ class Reference:
     def shape_outline(self) -> NDArray[np.float64]:
         """The same for a textureless view, which stands out by its colour."""
         return outline_of(self.figure.mask())
+
+    @cached_property
+    def parts(self) -> int:
+        """Into how many regions a textureless view's outlines divide it."""
+        from whatwhere.appearance.shape.connected_components import regions_of
+
+        mask = self.figure.mask()
+        return sum(len(regions_of(each, _MIN_PART_AREA)[1]) for each in (~mask, mask))
 
     @property
     def figure(self) -> SegmentedObject:

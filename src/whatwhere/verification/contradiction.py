@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from whatwhere.geometry.points import transform_points
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.image.resample.mipmap import Mipmap
+from whatwhere.learning.matmul import Affine
 from whatwhere.verification.cell_features import CELL_SIDE, CHROMA, DETAIL, SEEN, Channels, cell_features
 from whatwhere.verification.edge_cells import MARGIN
 from whatwhere.verification.reference_template import ReferenceTemplate
@@ -69,7 +70,7 @@ def contradiction_of(
     template: ReferenceTemplate, features: NDArray[np.float32], to_photo: NDArray[np.float64]
 ) -> Contradiction:
     """Judge what `features_at` gives."""
-    log_odds, cell_log_odds = run_network(features, _weights())
+    log_odds, cell_log_odds = run_network(features)
     first_corners = np.argwhere(cell_log_odds > 0)[:, ::-1] * CELL_SIDE + (MARGIN - 0.5)
     corners = first_corners[:, None] + CELL_SIDE * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     return Contradiction(
@@ -92,16 +93,14 @@ def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
     return _PRIOR + richness * (_PRIOR_OF_PICTURES - _PRIOR)
 
 
-def run_network(
-    features: NDArray[np.float32], weights: dict[str, NDArray]
-) -> tuple[float, NDArray[np.float32]]:
+def run_network(features: NDArray[np.float32]) -> tuple[float, NDArray[np.float32]]:
     """The log odds of a contradiction anywhere, and in each cell."""
-    is_seen = features[..., :1] > 0
+    is_seen, layers = features[..., :1] > 0, _layers()
     count = np.float32(max(np.count_nonzero(is_seen), 1))
 
     def dense(name: str, values: NDArray) -> NDArray:
-        flat = values.reshape(-1, values.shape[-1]) @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
-        return flat.reshape(*values.shape[:-1], -1)
+        layer, width = layers[name]
+        return layer(values.reshape(-1, values.shape[-1]))[:, :width].reshape(*values.shape[:-1], width)
 
     def pooled(values: NDArray) -> NDArray:
         return np.concatenate([values.sum(axis=(0, 1)) / count, values.max(axis=(0, 1))])
@@ -112,10 +111,8 @@ def run_network(
             f"global{layer}", pooled(hidden)
         )
         hidden += np.maximum(update, 0) * is_seen
-    verdict = dense(
-        "verdict", np.maximum(dense("summary", pooled(np.maximum(dense("head", hidden), 0) * is_seen)), 0)
-    )
-    return float(verdict[0]), np.where(is_seen, dense("cells", hidden), -np.inf)[..., 0]
+    summary = np.maximum(dense("summary", pooled(np.maximum(dense("head", hidden), 0) * is_seen)), 0)
+    return float(dense("verdict", summary)[0]), np.where(is_seen, dense("cells", hidden), -np.inf)[..., 0]
 
 
 def _neighbourhoods(values: NDArray[np.float32], dilation: int) -> NDArray[np.float32]:
@@ -128,6 +125,9 @@ def _neighbourhoods(values: NDArray[np.float32], dilation: int) -> NDArray[np.fl
 
 
 @cache
-def _weights() -> dict[str, NDArray[np.float32]]:
+def _layers() -> dict[str, tuple[Affine, int]]:
+    """Each with its number of outputs."""
     with (resources.files(__package__) / "contradiction.npz").open("rb") as file:
-        return {name: values.astype(np.float32) for name, values in np.load(file).items()}
+        arrays = dict(np.load(file))
+    biases = {name.removesuffix(".bias"): each for name, each in arrays.items() if name.endswith(".bias")}
+    return {name: (Affine(arrays[f"{name}.weight"], bias), len(bias)) for name, bias in biases.items()}

@@ -83,12 +83,11 @@ class ReferenceTemplate:
         picture, foreground = self._picture, self._foreground
         if foreground is not None and foreground is not picture.mask:
             backdrop = np.sort(picture.pixels[~foreground][::5])
+            if not len(backdrop) or self.is_fine_print:
+                return None
             greys = picture.pixels[::2, ::2][foreground[::2, ::2]].astype(np.int16)
-            if (
-                not len(backdrop)
-                or np.mean(abs(greys - backdrop[len(backdrop) // 2]) <= _BACKDROP_TOLERANCE // 2)
-                > _MAX_PAPER_SHARE
-            ):
+            is_paper = abs(greys - backdrop[len(backdrop) // 2]) <= _BACKDROP_TOLERANCE // 2
+            if np.count_nonzero(is_paper) > _MAX_PAPER_SHARE * len(greys):
                 return None
         return None if foreground is None else (foreground, picture.to_original)
 

@@ -106,8 +106,8 @@ def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeak
     while len(boxes) and len(hypotheses) < options.max_regions and fruitless <= len(found) // _BATCH:
         batch, boxes = _best_apart(boxes, options.max_iou)
         hypotheses += (new := list(in_parallel(verifier.verify_box, batch)))
-        found += [each.box for each in new if each.score >= options.min_score_to_go_on]
-        fruitless = 0 if any(each.score >= options.min_score_to_go_on for each in new) else fruitless + 1
+        found += [each.box for each in new if each.score >= options.min_plausible_score]
+        fruitless = 0 if any(each.score >= options.min_plausible_score for each in new) else fruitless + 1
         boxes = _outside(query, boxes, [each.box for each in new if each.score >= SCORE_THRESHOLD])
     is_open = (
         len(found) <= _BATCH

@@ -32,7 +32,6 @@ from whatwhere.verification.score import SCORE_THRESHOLD
 
 _SAME_POSE = 0.05  # the error of most matches under another pose, as a share of the object's side
 _MIN_EXPLAINED = 0.6  # the share of a pose's matches on a confident object that makes it a part of that
-_MIN_KEYPOINTS = 40  # A textureless view with fewer is left to its outline.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +47,7 @@ class _PoseSource:
         self, query: Query, view: QueryView, candidate: CandidateView, hypotheses: list[Hypothesis]
     ) -> None:
         """Add a hypothesis for each pose that neither the query nor `hypotheses` already covers."""
-        if query.store.textureless_views.get(candidate.view, _MIN_KEYPOINTS) < _MIN_KEYPOINTS:
+        if query.store.textureless_views.get(candidate.view, math.inf) < query.options.proposal.min_keypoints:
             return
         failures, size = 0, query.store.reference(candidate.view).size
         min_area = (query.options.proposal.min_side * query.photo.greys.pixel_size) ** 2
@@ -88,9 +87,8 @@ class KeypointSource(_PoseSource):
     exhaustive_rows: int = 0
 
     def propose(self, query: Query) -> list[Proposals]:
-        if sum(count < _MIN_KEYPOINTS for count in query.store.textureless_views.values()) == len(
-            query.store
-        ):
+        least = query.options.proposal.min_keypoints
+        if sum(count < least for count in query.store.textureless_views.values()) == len(query.store):
             return []
         # Views that are searched together see none of each other's hypotheses, so threads cannot change the
         # answer.

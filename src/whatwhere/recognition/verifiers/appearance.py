@@ -33,7 +33,8 @@ _MIN_OTHER_LABELS = 3
 _MAX_MARGIN = 0.12
 _MAX_SCORE = 0.98  # Appearance cannot rule out another thing that looks the same.
 _SAME_PEAK = 0.45  # the IoU with a region from which a peak may give its box
-_PLAUSIBLE = 0.28, 0.02  # a similarity and a margin
+_USUAL_BLANKNESS = 0.15
+_USUAL_COMPANY = 3  # So many regions are plausible in many a photo.
 
 
 class AppearanceEvidence(NamedTuple):
@@ -43,6 +44,7 @@ class AppearanceEvidence(NamedTuple):
     margin: float  # over the best reference of another label, capped
     crowding: float  # the mean similarity of the next five labels
     uniformity: float  # the squared length of the reference's mean cell. A uniform thing resembles much.
+    blankness: float  # the share of the reference that is one even tone, beyond what any picture has
     texture: float  # the log of the reference's keypoints, from 0 at 200. A rich one resembles little.
     is_cut_out: float  # 1 if the reference has no background. Its cells then differ from those in any photo.
     has_keypoints: float  # 1 if the likeliest keypoint pose in the photo, though too weak, has this label too
@@ -57,11 +59,6 @@ class AppearanceEvidence(NamedTuple):
         return 1 / (1 + math.exp(-self.log_odds))
 
     @property
-    def is_plausible(self) -> bool:
-        """Whether it counts as company for other regions."""
-        return self.similarity > _PLAUSIBLE[0] and self.margin > _PLAUSIBLE[1]
-
-    @property
     def weakest(self) -> str:
         return (
             "looks like another object too"
@@ -72,7 +69,7 @@ class AppearanceEvidence(NamedTuple):
 
 #: Set by hand on half of the objects of each real set. ``docs/benchmarks.md`` shows the calibration on the
 #: others.
-BIAS, WEIGHTS = -12.8, AppearanceEvidence(32, 16, -8, -15, 0.7, 2.7, 1.5, 0.75)
+BIAS, WEIGHTS = -13.4, AppearanceEvidence(30, 25, -6, -9, -7, 0.5, 2.2, 1.5, 1.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,12 +122,16 @@ class AppearanceVerifier:
 
     def concluded(self, hypotheses: list[AppearanceHypothesis]) -> list[Hypothesis]:
         """All hypotheses of the photo, scored in each other's company, and tested for contradictions."""
-        boxes = [each.box for each in hypotheses if each.evidence.is_plausible]
+        boxes = [
+            each.box
+            for each in hypotheses
+            if each.score >= self._query.options.appearance.min_plausible_score
+        ]
         boxes += [each.box for each in self._query.accepted()]
 
         def conclude(hypothesis: AppearanceHypothesis) -> Hypothesis:
             company = np.count_nonzero(box_iou([hypothesis.box], boxes) < 0.02)
-            evidence = hypothesis.evidence._replace(company=math.log(1 + company))
+            evidence = hypothesis.evidence._replace(company=math.log(max(company / _USUAL_COMPANY, 1)))
             score = min(evidence.score, max_score_for_size(math.sqrt(hypothesis.area)), _MAX_SCORE)
             scored = replace(hypothesis, evidence=evidence, pose_score=score, score=score)
             return self._checked(scored) if score >= SCORE_THRESHOLD else scored
@@ -187,6 +188,7 @@ class AppearanceVerifier:
             margin=min(similarity - others[0], _MAX_MARGIN),
             crowding=float(np.mean(others[:5])),
             uniformity=uniformity(view.grid),
+            blankness=max(view.blankness - _USUAL_BLANKNESS, 0),
             texture=math.log(max(view.keypoints + 50, 250) / 250),
             is_cut_out=view.is_cut_out,
             has_keypoints=label == self._keypoint_label,

@@ -21,6 +21,7 @@ from whatwhere.verification.contradiction import (
 _SLOPE = (
     1.5  # Real photos are surer cases than the made-up ones, in which many differences are barely visible.
 )
+_MIN_PARTS = 5  # of a textureless view that is a print, as a playing card is, rather than one shape
 
 _Hypothesis = TypeVar("_Hypothesis", bound=Hypothesis)
 
@@ -34,14 +35,22 @@ def check_contradictions(query: Query, hypothesis: _Hypothesis, at_least: float 
     if not options.checks_contradictions:
         return hypothesis
     contradiction = Contradiction(at_least, np.empty((0, 4, 2)))
-    if hypothesis.comparison.loose_agreement >= options.min_agreement_to_contradict and not _is_clear(
-        query, hypothesis
-    ):
+    if _is_print(query, hypothesis) and not _is_clear(query, hypothesis):
         contradiction = max(contradiction, _contradiction(query, hypothesis), key=lambda each: each.log_odds)
     if contradiction.log_odds == -math.inf:
         return hypothesis
     exactness = 1 / (1 + math.exp(min(_SLOPE * contradiction.log_odds, 50)))
     return replace(hypothesis, score=hypothesis.score * exactness, contradiction=contradiction)
+
+
+def _is_print(query: Query, hypothesis: Hypothesis) -> bool:
+    """False for a plain shape, whose greys are mostly those of what lies behind it."""
+    if hypothesis.comparison.loose_agreement < query.options.verification.min_agreement_to_contradict:
+        return False
+    if hypothesis.basis != "outline":
+        return True
+    has_keypoints = query.store.textureless_views[hypothesis.view] >= query.options.proposal.min_keypoints
+    return has_keypoints and hypothesis.reference.parts >= _MIN_PARTS
 
 
 def _is_clear(query: Query, hypothesis: Hypothesis) -> bool:
