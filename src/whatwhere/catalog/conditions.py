@@ -12,7 +12,7 @@ def parse_where(conditions: list[str] | None) -> dict[str, list[Any]] | None:
         return None
     from whatwhere.datasets.product_lists import typed_column
 
-    where = defaultdict(list)
+    where = defaultdict[str, list](list)
     for text in conditions:
         key, sign, value = text.partition("=")
         if not (key and sign):

@@ -269,10 +269,8 @@ def _salient_windows(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> list
         return []
     greys = pixels[sampled].reshape(shape).astype(np.int16)
     detail = abs(np.diff(np.diff(greys, axis=1), axis=3)).mean(axis=(1, 3)) * is_open
-    least, windows = (
-        max(_MIN_SALIENCE * np.sort(detail[is_open])[4 * (is_open.sum() - 1) // 5], _MIN_DETAIL),
-        [],
-    )
+    usual = np.sort(detail[is_open])[4 * (is_open.sum() - 1) // 5]
+    least, windows = max(_MIN_SALIENCE * usual, _MIN_DETAIL), list[NDArray[np.intp]]()
     while len(windows) < _MAX_WINDOWS and detail.max() > least:
         row, column = np.unravel_index(detail.argmax(), detail.shape)
         top, bottom, left, right = window = np.array([row - 1, row + 2, column - 1, column + 2]).clip(0)

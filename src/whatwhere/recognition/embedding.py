@@ -58,22 +58,20 @@ def embed(reference: Reference) -> Embedding:
 
     def cut(cells: int) -> tuple[Image.Image, Image.Image]:
         size = cell_grids.size_for((box[2] - box[0]) / (box[3] - box[1]), cells)
-        return picture.resize(size, Image.Resampling.BICUBIC, box), mask.resize(
-            size, Image.Resampling.BOX, box
-        )
+        crop = picture.resize(size, Image.Resampling.BICUBIC, box)
+        return crop, mask.resize(size, Image.Resampling.BOX, box)
 
     crop, covered = cut(cell_grids.GRID_CELLS)
     grid, token = cell_grids.describe(crop, covered, with_class=True)
-    arrays = {"dino": _quantised(grid.dino), "hues": grid.hues.astype(np.float16)}
-    arrays["facts"] = np.array(
-        [
-            *np.subtract(box, 0.5),
-            len(reference.features),
-            cell_grids.blankness(crop, grid.light.weights),
-            reference.template.silhouette is not None,
-        ],
-        np.float32,
+    blankness = cell_grids.blankness(crop, grid.light.weights)
+    facts = (
+        *np.subtract(box, 0.5),
+        len(reference.features),
+        blankness,
+        reference.template.silhouette is not None,
     )
+    arrays: dict[str, NDArray] = {"dino": _quantised(grid.dino), "hues": grid.hues.astype(np.float16)}
+    arrays["facts"] = np.array(facts, np.float32)
     templates = [cell_grids.light_template(*cut(cells)) for cells in _TEMPLATE_CELLS]
     for at, template in enumerate([*templates, grid.light]):
         arrays |= {
@@ -99,7 +97,9 @@ def vector_of(grid: "CellGrid", token: NDArray[np.float32]) -> NDArray[np.float3
 def appearance_of(details: bytes) -> ViewAppearance:
     from whatwhere.recognition.cell_grids import CellGrid, LightTemplate
 
-    arrays = {name: values.astype(np.float32) for name, values in decode_arrays(details).items()}
+    arrays: dict[str, NDArray] = {
+        name: values.astype(np.float32) for name, values in decode_arrays(details).items()
+    }
     templates = [
         LightTemplate(arrays[f"cells{at}"] / _CELL_SCALE, arrays[f"weights{at}"])
         for at in range(len(_TEMPLATE_CELLS) + 1)

@@ -42,7 +42,7 @@ class TemplatePeaks(NamedTuple):
 
 def feature_pyramid(picture: Picture, scale: float) -> list[FeatureLevel]:
     """The light network's cells of an RGB picture at `scale`, and at each halving of that."""
-    image, sizes = Image.fromarray(picture.pixels), []
+    image, sizes = Image.fromarray(picture.pixels), list[tuple[int, int]]()
     while not sizes or min(image.size) * scale >= _MIN_LEVEL_SIDE:
         sizes.append((max(round(image.width * scale), 1), max(round(image.height * scale), 1)))
         scale /= 2

@@ -58,7 +58,7 @@ def detect_changes(overlap: Overlap) -> Changes:
     # A caption makes a picture seem the sharper one, so blur is matched only if that helps.
     if (softened := equally_sharp(a, b, shared))[0] is not a or softened[1] is not b:
         a, b = min((a, b), softened, key=lambda pair: _gradient_error(*(each[grid] for each in pair)))
-    sample_a, sample_b, counted = (np.ascontiguousarray(plane[grid]) for plane in (a, b, shared))
+    sample_a, sample_b, counted = a[grid].copy(), b[grid].copy(), shared[grid].copy()
     is_document = min(_paper_share(sample_a[counted]), _paper_share(sample_b[counted])) > _MIN_PAPER
     unchanged = counted & _have_equal_gradients(sample_a, sample_b)
     a = _tone_curve(sample_a[unchanged], sample_b[unchanged]).take(a - _GREYS[0], mode="clip")
@@ -109,7 +109,7 @@ def _noise(difference: NDArray[np.int16], plane: NDArray[np.int16], shared: NDAr
     return int(min(noise, _MAX_NOISE * contrast))
 
 
-def _quantile(values: NDArray[np.int16], share: float) -> int:
+def _quantile(values: NDArray, share: float) -> int:
     """`np.quantile` takes several times as long."""
     return int(np.partition(values, at := int(share * len(values)))[at])
 

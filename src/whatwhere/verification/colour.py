@@ -20,7 +20,8 @@ _FROM_RGB = np.array([[1 / 3, 1 / 3, 1 / 3], [0.9, -0.9, 0], [-0.35, -0.35, 0.7]
 
 def view_colours(channels: list[Mipmap], to_picture: NDArray, size: tuple[int, int]) -> NDArray[np.float32]:
     """Red, green and blue (3, H, W) of a view, in grey levels."""
-    return np.array([channel.view(to_picture, size)[0] for channel in channels], np.float32) / GREY_STEP + 128
+    planes = np.array([channel.view(to_picture, size)[0] for channel in channels], np.float32)
+    return planes / np.float32(GREY_STEP) + np.float32(128)
 
 
 def log_colours(rgb: NDArray[np.float32]) -> NDArray[np.float32]:

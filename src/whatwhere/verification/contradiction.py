@@ -96,7 +96,7 @@ def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
 def run_network(features: NDArray[np.float32]) -> tuple[float, NDArray[np.float32]]:
     """The log odds of a contradiction anywhere, and in each cell."""
     is_seen, layers = features[..., :1] > 0, _layers()
-    count = np.float32(max(np.count_nonzero(is_seen), 1))
+    count = max(int(is_seen.sum()), 1)
 
     def dense(name: str, values: NDArray) -> NDArray:
         layer, width = layers[name]

@@ -97,9 +97,7 @@ class ReferenceTemplate:
         if self.silhouette is None:
             return True
         mask = self.silhouette[0]
-        return np.count_nonzero(mask) > _MIN_FILLED_SHARE * np.count_nonzero(
-            mask.any(axis=0)
-        ) * np.count_nonzero(mask.any(axis=1))
+        return bool(mask.sum() > _MIN_FILLED_SHARE * mask.any(axis=0).sum() * mask.any(axis=1).sum())
 
     @cached_property
     def is_two_tone(self) -> bool:

@@ -150,7 +150,7 @@ def cut_out(image: ImageLike, region: Sequence[float], *, colour: bool = False) 
     if x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
         raise ArgumentError(f"{name_of(image)}: region {region!r} is outside its {width} x {height} pixels")
 
-    ends = np.linalg.solve(picture.to_original, [[x0, x1], [y0, y1], [1, 1]])[:2]
+    ends = np.linalg.solve(picture.to_original, np.array([[x0, x1], [y0, y1], [1, 1]]))[:2]
     lasts = np.array(picture.pixels.shape)[1::-1, None] - 1
     (left, right), (top, bottom) = np.rint(ends.clip(0, lasts)).astype(int).tolist()
     part = np.s_[top : bottom + 1, left : right + 1]

@@ -21,7 +21,7 @@ from whatwhere.verification.score import SCORE_THRESHOLD
 
 if TYPE_CHECKING:
     from whatwhere.recognition.template_correlation import FeatureLevel, TemplatePeaks
-    from whatwhere.recognition.verifiers.appearance import AppearanceVerifier
+    from whatwhere.recognition.verifiers.appearance import AppearanceHypothesis, AppearanceVerifier
 
 _PHOTO_SIDE = 1920  # the most pixels at which the photo is loaded, to cut regions from
 _BATCH = 4  # regions that are described together. It is fixed, so that threads cannot change the answer.
@@ -94,7 +94,7 @@ def _shortlist(query: Query, levels: list["FeatureLevel"]) -> list[int]:
 
 def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeaks") -> list[Hypothesis]:
     """Verify the best peaks while they show known objects, and other regions if none surely does."""
-    options, hypotheses = query.options.appearance, []
+    options, hypotheses = query.options.appearance, list["AppearanceHypothesis"]()
     found = [each.box for each in query.accepted() if each.is_exact]
     order = np.argsort(-peaks.scores, kind="stable")
     boxes = peaks.boxes[order[peaks.scores[order] >= options.min_peak]]
@@ -125,7 +125,7 @@ def _best_apart(
     boxes: NDArray[np.float64], max_iou: float
 ) -> tuple[list[NDArray[np.float64]], NDArray[np.float64]]:
     """A batch of the first boxes under non-maximum suppression, and the boxes that are left."""
-    batch = []
+    batch = list[NDArray[np.float64]]()
     while len(boxes) and len(batch) < _BATCH:
         batch.append(boxes[0])
         boxes = boxes[box_iou(boxes, boxes[:1])[:, 0] < max_iou]
