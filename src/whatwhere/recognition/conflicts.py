@@ -1,4 +1,4 @@
-"""Non-maximum suppression of hypotheses: each region of a photo gets one answer, whatever source proposed it."""
+"""Non-maximum suppression of hypotheses from all sources: each region of a photo gets one answer."""
 
 import math
 from collections.abc import Sequence
@@ -16,9 +16,7 @@ from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.sources.outlines import OutlineHypothesis
 from whatwhere.verification.score import SCORE_THRESHOLD, max_score_for_size
 
-_MIN_EXPLAINED = (
-    0.4  # the share of one hypothesis's cells that another explains, for both to claim one region
-)
+_MIN_EXPLAINED = 0.4  # the share of a hypothesis's cells that another in its region explains
 _MIN_EXPLAINED_BY_SAME_LABEL = 0.15  # the same, as for a pose one window further along a facade
 _MIN_COVERED = 0.6  # the share of one hypothesis's points that lie within another's box
 _MAX_AREA_RATIO = 3.3  # A smaller object is an inset, such as a logo on a pack, and both are there.
@@ -35,10 +33,7 @@ def resolve_conflicts(query: Query) -> list[Hypothesis]:
     Those that the photo contradicts are among them, as look-alikes. They keep worse fits from their region.
     """
     options = query.options.conflicts
-    hypotheses = [
-        *best_outlines(query.hypotheses),
-        *query.of_basis("keypoints"),
-    ]
+    hypotheses = [*best_outlines(query.hypotheses), *query.of_basis("keypoints")]
     waiting = [each for each in hypotheses if each.pose_score >= options.min_competing_score]
     waiting.sort(key=lambda each: (-each.score if each.score >= SCORE_THRESHOLD else 0, -each.pose_score))
     found: list[Hypothesis] = []
@@ -154,7 +149,7 @@ def _suits(hypothesis: Hypothesis, query: Query) -> bool:
 
 
 def _is_other_part(a: Hypothesis, b: Hypothesis, options: ConflictOptions) -> bool:
-    """Whether `b` is another plane of the solid that `a` has found: another face of a box, or of a building."""
+    """Whether `b` is another face of the box, or of the building, that `a` has found."""
     if a.label != b.label or a.basis == "outline" or not options.merges_planes:
         return False
     if a.view != b.view:
@@ -170,14 +165,10 @@ def _cover_each_other(a: Hypothesis, b: Hypothesis) -> bool:
 
 def _share_an_edge(a: Hypothesis, b: Hypothesis) -> bool:
     """Neighbouring faces run along their common edge in opposite directions."""
-    starts, ends = (np.roll(a.corners, shift, axis=0)[:, None] for shift in (0, -1))
-    gaps = np.maximum(
-        *(
-            np.linalg.norm(own - np.roll(b.corners, shift, axis=0), axis=2)
-            for own, shift in ((starts, -1), (ends, 0))
-        )
-    )
-    return bool((gaps < _MAX_EDGE_GAP * np.linalg.norm(ends - starts, axis=2)).any())
+    a_starts, a_ends = a.corners[:, None], np.roll(a.corners, -1, axis=0)[:, None]
+    b_starts, b_ends = b.corners, np.roll(b.corners, -1, axis=0)
+    gaps = np.linalg.norm([a_starts - b_ends, a_ends - b_starts], axis=3).max(axis=0)
+    return bool((gaps < _MAX_EDGE_GAP * np.linalg.norm(a_ends - a_starts, axis=2)).any())
 
 
 def _foreshortening(hypothesis: Hypothesis) -> float:

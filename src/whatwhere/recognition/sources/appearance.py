@@ -6,6 +6,7 @@ likely reference.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from whatwhere.metrics.iou import box_iou
 from whatwhere.recognition.embedding import CLASS_SIZE, ViewAppearance, appearance_of
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Proposals, Query
+from whatwhere.recognition.store import ReferenceStore
 from whatwhere.simd import in_parallel
 from whatwhere.verification.score import SCORE_THRESHOLD
 
@@ -40,34 +42,25 @@ class AppearanceSource:
 
         picture, store = query.photo.picture(_PHOTO_SIDE), query.store
         is_small = len(store) <= query.options.appearance.max_views
-        views = (
-            {view: appearance_of(store.embedding(view).details) for view in store.view_ids()}
-            if is_small
-            else {}
-        )
+        views = _appearances(store, store.view_ids() if is_small else ())
         levels = feature_pyramid(picture, _scale(query, picture.pixels.shape, views))
-        views = views or {
-            view: appearance_of(store.embedding(view).details) for view in _shortlist(query, levels)
-        }
+        views = views or _appearances(store, _shortlist(query, levels))
         peaks = correlate(levels, [each.templates for each in views.values()])
         verifier = AppearanceVerifier(query, picture, views, peaks)
         return [Proposals(_verified(query, verifier, peaks))]
 
 
+def _appearances(store: ReferenceStore, views: Iterable[int]) -> dict[int, ViewAppearance]:
+    return {view: appearance_of(store.embedding(view).details) for view in views}
+
+
 def _scale(query: Query, shape: tuple[int, ...], views: dict[int, ViewAppearance]) -> float:
-    """A photo is enlarged if it is small, or if the references are, since the objects then may be too."""
+    """A photo is enlarged if it is small, or if a reference is, since its object then may be too."""
     options = query.options.appearance
-    sides = [
-        math.sqrt((right - left) * (bottom - top))
-        for left, top, right, bottom in (each.box for each in views.values())
-    ]
-    has_small_views = min(sides, default=math.inf) < options.small_view_side
-    most = (
-        options.max_enlargement
-        if has_small_views
-        else min(max(options.min_photo_side / max(shape), 1), options.max_enlargement)
-    )
-    return min(math.sqrt(options.max_pixels / (shape[0] * shape[1])), most)
+    areas = [math.prod(np.subtract(each.box[2:], each.box[:2])) for each in views.values()]
+    has_small_view = min(areas, default=math.inf) < options.small_view_side**2
+    wanted = math.inf if has_small_view else max(options.min_photo_side / max(shape), 1)
+    return min(wanted, options.max_enlargement, math.sqrt(options.max_pixels / (shape[0] * shape[1])))
 
 
 def _shortlist(query: Query, levels: list["FeatureLevel"]) -> list[int]:
@@ -81,15 +74,13 @@ def _shortlist(query: Query, levels: list["FeatureLevel"]) -> list[int]:
         vectors[start : start + _SHORTLIST_ROWS, CLASS_SIZE:] for start in range(0, len(ids), _SHORTLIST_ROWS)
     ]
     best = np.concatenate(list(in_parallel(lambda part: product(part).max(axis=1), parts)))
-    by_keypoints = [each.view for each in sorted(query.hypotheses, key=lambda each: -each.evidence.log_odds)]
     by_cells = ids[np.argsort(-best, kind="stable")]
-    chosen = list(
-        dict.fromkeys([*list(dict.fromkeys(by_keypoints))[: count // 4], *by_cells[:count].tolist()])
-    )[:count]
-    wanted = (
-        [] if query.wanted is None else by_cells[np.isin(by_cells, query.wanted.ids)][: count // 2].tolist()
-    )
-    return list(dict.fromkeys(chosen + wanted))
+    poses = sorted(query.hypotheses, key=lambda each: -each.evidence.log_odds)
+    by_keypoints = list(dict.fromkeys(each.view for each in poses))[: count // 4]
+    chosen = list(dict.fromkeys(by_keypoints + by_cells[:count].tolist()))[:count]
+    if query.wanted is not None:
+        chosen += by_cells[np.isin(by_cells, query.wanted.ids)][: count // 2].tolist()
+    return chosen
 
 
 def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeaks") -> list[Hypothesis]:
@@ -98,16 +89,14 @@ def _verified(query: Query, verifier: "AppearanceVerifier", peaks: "TemplatePeak
     found = [each.box for each in query.accepted() if each.is_exact]
     order = np.argsort(-peaks.scores, kind="stable")
     boxes = peaks.boxes[order[peaks.scores[order] >= options.min_peak]]
-    boxes, fruitless = (
-        _outside(query, boxes[query.photo.is_searched((boxes[:, :2] + boxes[:, 2:]) / 2)], found),
-        0,
-    )
+    boxes = _outside(query, boxes[query.photo.is_searched((boxes[:, :2] + boxes[:, 2:]) / 2)], found)
+    fruitless = 0  # batches in a row
     # The more has been found, the likelier is a shelf with more to come.
     while len(boxes) and len(hypotheses) < options.max_regions and fruitless <= len(found) // _BATCH:
         batch, boxes = _best_apart(boxes, options.max_iou)
         hypotheses += (new := list(in_parallel(verifier.verify_box, batch)))
-        found += [each.box for each in new if each.score >= options.min_plausible_score]
-        fruitless = 0 if any(each.score >= options.min_plausible_score for each in new) else fruitless + 1
+        found += (plausible := [each.box for each in new if each.score >= options.min_plausible_score])
+        fruitless = 0 if plausible else fruitless + 1
         boxes = _outside(query, boxes, [each.box for each in new if each.score >= SCORE_THRESHOLD])
     is_open = (
         len(found) <= _BATCH

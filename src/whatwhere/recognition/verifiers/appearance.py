@@ -12,11 +12,16 @@ from whatwhere.geometry import transform_points
 from whatwhere.geometry.points import box_of
 from whatwhere.image import Picture
 from whatwhere.image.resample.mipmap import channels_of
+from whatwhere.keypoints.describe.sift import mirrored_sift
+from whatwhere.keypoints.features import Features
+from whatwhere.keypoints.view_synthesis import QueryView
+from whatwhere.lazy import cached_property
 from whatwhere.metrics.iou import box_iou
 from whatwhere.recognition.cell_grids import GRID_CELLS, GridMatcher, describe, size_for, uniformity
 from whatwhere.recognition.embedding import ViewAppearance
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Query
+from whatwhere.recognition.shortlist import match_exhaustive, poses_of
 from whatwhere.recognition.template_correlation import TemplatePeaks
 from whatwhere.recognition.verifiers.contradiction import check_contradictions
 from whatwhere.simd import in_parallel
@@ -33,6 +38,8 @@ _MIN_OTHER_LABELS = 3
 _MAX_MARGIN = 0.12
 _MAX_SCORE = 0.98  # Appearance cannot rule out another thing that looks the same.
 _SAME_PEAK = 0.45  # the IoU with a region from which a peak may give its box
+_MIN_MIRROR_AREA = 0.04  # of the photo, for the coarse view to hold enough of an object's keypoints
+_MIN_MIRROR_INLIERS = 12
 _USUAL_BLANKNESS = 0.15
 _USUAL_COMPANY = 3  # So many regions are plausible in many a photo.
 
@@ -194,15 +201,38 @@ class AppearanceVerifier:
             has_keypoints=label == self._keypoint_label,
         )
 
+    def _is_mirror_image(self, hypothesis: AppearanceHypothesis) -> bool:
+        """The networks hardly tell a print from its mirror image, and its keypoints do."""
+        if hypothesis.area < _MIN_MIRROR_AREA * self._query.area:
+            return False
+        features, to_photo = self._coarse_view
+        features = features[hypothesis.comparison.covers(transform_points(to_photo, features.points))]
+        plain, mirrored = (
+            _most_inliers(self._query, hypothesis.view, each)
+            for each in (features, mirrored_sift(features, self._query.photo.size[0]))
+        )
+        return mirrored >= max(_MIN_MIRROR_INLIERS, 3 * plain)
+
+    @cached_property
+    def _coarse_view(self) -> QueryView:
+        return self._query.photo.coarse()
+
     def _checked(self, hypothesis: AppearanceHypothesis) -> Hypothesis:
-        """If the reference also fits as a flat print, the photo must not contradict it."""
+        """The object must be no mirror image. If it also fits as a flat print, nothing may contradict it."""
         query = self._query
+        if self._is_mirror_image(hypothesis):
+            return replace(hypothesis, pose_score=0, score=0, rejection="mirrored")
         flat = verify(
             hypothesis.reference.template, query.photo.greys, hypothesis.comparison.matrix, is_rough=True
         )
         if flat.agreement < query.options.appearance.min_flat_agreement:
             return hypothesis
         return check_contradictions(query, replace(hypothesis, comparison=flat))
+
+
+def _most_inliers(query: Query, view: int, features: Features) -> int:
+    poses = poses_of(query.store, match_exhaustive(query.store, view, features), min_inliers=4)
+    return max((int(pose.inliers.sum()) for pose in poses), default=0)
 
 
 def _from_unit_square(box: NDArray[np.float64] | tuple[float, float, float, float]) -> NDArray[np.float64]:
