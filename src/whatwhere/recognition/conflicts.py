@@ -62,10 +62,15 @@ def _with_appearance(found: list[Hypothesis], query: Query) -> list[Hypothesis]:
     A verified pose is more exact than a box, so it keeps its region. A look-alike gives way only to another
     label, which then is the object that it resembles.
     """
+    options = query.options.conflicts
     candidates = [each for each in query.of_basis("appearance") if each.pose_score >= SCORE_THRESHOLD]
     for each in sorted(candidates, key=lambda each: -each.evidence.log_odds):
         overlaps = box_iou([each.box], [other.box for other in found], over="smaller")[0]
-        others = list(compress(found, overlaps >= query.options.conflicts.max_box_overlap))
+        limits = [
+            options.max_same_label_overlap if other.label == each.label else options.max_box_overlap
+            for other in found
+        ]
+        others = list(compress(found, overlaps >= limits))
         if all(each.is_exact and not other.is_exact and other.label != each.label for other in others):
             found = [other for other in found if other not in others] + [each]
     return sorted(found, key=lambda each: -each.score)

@@ -155,6 +155,8 @@ def _differences(hypothesis: Hypothesis | None) -> NDArray[np.float64]:
 def _failure(hypothesis: Hypothesis, found: list[Hypothesis]) -> tuple[str, str]:
     if hypothesis.rejection == "ambiguous":
         return hypothesis.rejection, "its pattern repeats, and fits as well one tile further"
+    if hypothesis.rejection == "mirrored":
+        return hypothesis.rejection, "its keypoints match far better flipped, so search for mirror images too"
     if hypothesis.rejection:
         return (
             "agrees in a small part only",

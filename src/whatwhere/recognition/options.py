@@ -126,6 +126,8 @@ class ConflictOptions:
     min_keypoints_over_outline: int = 100
     #: A box by appearance is suppressed by a better one that shares this much of the smaller of the two.
     max_box_overlap: float = 0.55
+    #: Less is enough with the same label, since a part of an object resembles the whole.
+    max_same_label_overlap: float = 0.4
     #: Whether two faces of a box, or two partly agreeing planes of a building, count as one instance.
     merges_planes: bool = True
     max_agreement_of_planes: float = 0.6
