@@ -266,7 +266,7 @@ class Catalog:
             Rank only these objects, as in `find`.
         """
         least, query = check_min_score(min_score), self._filtered(retrieval.search, labels, where)
-        hits = [hit for hit in self._ask(query, image, top, region) if hit.score >= least]
+        hits = self._ask(query, image, top, region, least)
         return Hits(self._with_metadata(hits)).shown_with(image, self)
 
     def duplicates(self, progress: Progress | None = None) -> list[list[str]]:

@@ -17,7 +17,7 @@ _TWIN_SIDE = 200  # pixels, at which the object is drawn to look for twins
 _TWIN_MARGIN = 24  # pixels
 
 
-def shape_faults(store: ReferenceStore, view: int, reference: Reference) -> Iterator[Fault]:
+def shape_faults(reference: Reference) -> Iterator[Fault]:
     shape = reference.shape
     extent = round(2 * shape.to_reference[0, 0])
     if level := _MIN_EXTENT.level_of(extent):
@@ -32,6 +32,10 @@ def shape_faults(store: ReferenceStore, view: int, reference: Reference) -> Iter
             level,
             "Its outline is simple, so it must show clearly, and anything of that shape may pass for it.",
         )
+
+
+def twin_by_outline(store: ReferenceStore, view: int, reference: Reference) -> Iterator[Fault]:
+    """Another plain object of nearly the same shape."""
     if twin := _twin(store, view, reference):
         yield "fair", f"Its outline is nearly that of {twin!r}: merge the two, or show where they differ."
 

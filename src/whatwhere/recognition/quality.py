@@ -13,6 +13,7 @@ from whatwhere.image import load, load_mask
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.match.l2 import two_nearest
 from whatwhere.keypoints.view_synthesis import QueryImage
+from whatwhere.recognition.embedding import VECTOR_SCALE, appearance_of
 from whatwhere.recognition.grade import Fault, Grade, Limits
 from whatwhere.recognition.reference import Reference, obstacle_to_keypoints
 from whatwhere.recognition.shortlist import poses_of, shortlist
@@ -38,6 +39,7 @@ _MAX_TWIN_CANDIDATES = 8
 _MIN_TWIN_MATCHES = 10
 _MIN_TWIN_AGREEMENT = 0.6  # the share of edges
 _MIN_TWIN_OVERLAP = 0.5  # the share of each picture
+_MIN_TWIN_SIMILARITY = 0.7  # of two grids of cells. Two photos of one object reach about 0.65.
 _ONLY_BY_APPEARANCE: dict[bool, Fault] = {  # by whether the networks are in use
     True: ("fair", "It is found only by its appearance: add views from other sides, or one with print."),
     False: ("poor", "It has too little detail to be found without the networks: use them, or replace it."),
@@ -47,10 +49,12 @@ _ONLY_BY_APPEARANCE: dict[bool, Fault] = {  # by whether the networks are in use
 def grade(store: ReferenceStore, view: int, reference: Reference | None = None) -> Grade:
     """Grade a view. Its `reference`, if at hand, saves describing it again."""
     reference = reference or store.reference(view)
+    twin: list[Fault] = []
     if view in store.textureless_views:
-        from whatwhere.recognition.outline_quality import shape_faults  # Other catalogs never load it.
+        from whatwhere.recognition import outline_quality  # Other catalogs never load it.
 
-        faults = list(shape_faults(store, view, reference))
+        faults = list(outline_quality.shape_faults(reference))
+        twin += outline_quality.twin_by_outline(store, view, reference)
     elif obstacle_to_keypoints(reference.features):
         faults = [*_darkness(*_thumbnail(reference)), _ONLY_BY_APPEARANCE[store.is_neural]]
     else:
@@ -62,8 +66,9 @@ def grade(store: ReferenceStore, view: int, reference: Reference | None = None) 
             *_lack_of_detail(reference),
             *_bunching(reference),
             *_repetition(reference, sample),
-            *_twin(store, store.label(view), reference, sample),
         ]
+        twin += _twin(store, store.label(view), reference, sample)
+    faults += twin or _twin_by_appearance(store, view)
     faults.sort(key=lambda fault: fault[0] != "poor")
     return Grade(faults[0][0] if faults else "good", tuple(reason for _, reason in faults))
 
@@ -153,5 +158,25 @@ def _twin(store: ReferenceStore, label: str, reference: Reference, sample: Featu
                 comparison.agreement > _MIN_TWIN_AGREEMENT
                 and min(shared, comparison.visible) > _MIN_TWIN_OVERLAP
             ):
-                yield "fair", f"It is a near twin of {other!r}: merge the two, or show where they differ."
+                yield _near_twin(other)
                 return
+
+
+def _twin_by_appearance(store: ReferenceStore, view: int) -> Iterator[Fault]:
+    """The other object that the networks would take for this one. The stored embeddings tell."""
+    if not store.is_neural:
+        return
+    from whatwhere.recognition.appearance_ranking import grid_similarities, vector_similarities
+
+    own, of_label = store.embedding(view), store.views_of(store.label(view))
+    nearest = store.vectors[0][
+        np.argsort(-vector_similarities(store, own.vector / VECTOR_SCALE), kind="stable")
+    ]
+    others = nearest[~np.isin(nearest, of_label)][:_MAX_TWIN_CANDIDATES].tolist()
+    similarities = grid_similarities(store, appearance_of(own.details).grid, others)
+    if similarities.max(initial=0) >= _MIN_TWIN_SIMILARITY:
+        yield _near_twin(store.label(others[similarities.argmax()]))
+
+
+def _near_twin(other: str) -> Fault:
+    return "fair", f"It is a near twin of {other!r}: merge the two, or show where they differ."

@@ -5,6 +5,8 @@
    Only a view with few such matches is decoded, to verify it by its edges.
 3. Query expansion: if several views are verified, their features within the query's region make a second
    query, which reaches views that are too unlike the first [2]_.
+4. In a neural catalog, the places that verified views leave go by the networks' similarity, fused with the
+   matches.
 
 References
 ----------
@@ -45,6 +47,8 @@ _UNVERIFIED = 0.99 * _VERIFIED  # the most support without a pose
 _PATIENCE = 3  # After so many views have failed, those with still fewer matches are not compared.
 _EXPANSION_RANKS = slice(1, 4)  # The very best view is too like the query to add much.
 _MAX_EXPANSION_FEATURES = 500
+_MATCHES_SHARE = 0.05  # of a fused ranking. A few matches that give no pose are mostly chance.
+_MAX_FUSED_BY_MATCHES = 8  # views that the networks compare for their matches alone
 
 
 class _Ranked(NamedTuple):
@@ -62,6 +66,7 @@ def search(
     image: ImageLike,
     top: int,
     region: Sequence[float] | None,
+    min_score: float = 0,
     wanted: WantedViews | None = None,
 ) -> list[Hit]:
     if not isinstance(top, Integral) or top < 1:
@@ -76,11 +81,37 @@ def search(
         }
         ranked = sorted(views.items(), key=lambda entry: -entry[1].support)
         if len(hits := _hits(store, ranked, top, photo.size)) == top:
-            return hits
+            break
         if len(ranked) < depth:  # No other view shares a word with the query.
             others = store.each_view() if wanted is None else wanted.ids.tolist()
-            return _hits(store, chain(ranked, ((view, _NONE) for view in others)), top, photo.size)
+            hits = _hits(store, chain(ranked, ((view, _NONE) for view in others)), top, photo.size)
+            break
         depth *= 4  # A few labels took every place with their views.
+    if store.is_neural and min_score < SCORE_THRESHOLD and not all(hit.verified for hit in hits):
+        hits = _hits(store, _fused(store, photo, ranked, top, wanted), top, photo.size)
+    return [hit for hit in hits if hit.score >= min_score]
+
+
+def _fused(
+    store: ReferenceStore,
+    photo: QueryImage,
+    ranked: list[tuple[int, _Ranked]],
+    top: int,
+    wanted: WantedViews | None,
+) -> list[tuple[int, _Ranked]]:
+    """The verified views as they were, and then the others by their appearance and their matches."""
+    from whatwhere.recognition.appearance_ranking import ranked_by_appearance  # Other searches never load it.
+
+    supports = {view: own.support for view, own in ranked if own.pose is None}
+    similarities = ranked_by_appearance(store, photo, top, wanted, list(supports)[:_MAX_FUSED_BY_MATCHES])
+    fused = {
+        view: _Ranked(
+            (1 - _MATCHES_SHARE) * _UNVERIFIED * similarity + _MATCHES_SHARE * supports.get(view, 0)
+        )
+        for view, similarity in similarities.items()
+    }
+    fused |= {view: own for view, own in ranked if own.pose is not None}
+    return sorted(fused.items(), key=lambda entry: -entry[1].support)
 
 
 def _hits(
