@@ -6,7 +6,16 @@ from dataclasses import replace
 from whatwhere.geometry import transform_points
 from whatwhere.keypoints.view_synthesis import LazyQueryView, QueryView
 from whatwhere.recognition.hypothesis import Hypothesis
-from whatwhere.recognition.pipeline import AFFINE, COARSE, FINE, FINE_OUTLINES, OUTLINES, RECTIFIED, TILES
+from whatwhere.recognition.pipeline import (
+    AFFINE,
+    APPEARANCE,
+    COARSE,
+    FINE,
+    FINE_OUTLINES,
+    OUTLINES,
+    RECTIFIED,
+    TILES,
+)
 from whatwhere.recognition.protocols import Query, Stage
 from whatwhere.recognition.sources.keypoints import KeypointSource, explained
 
@@ -29,6 +38,11 @@ def fine_stages(turn: int) -> list[Stage]:
     stages, nth = ([AFFINE], 2 * cycle + place) if place < 2 else ([TILES, FINE_OUTLINES], cycle)
     one = _with_views(stages[0], lambda views: [views[nth % len(views)]] if views else [])
     return [OUTLINES, COARSE, RECTIFIED, FINE, RECTIFIED, one, RECTIFIED, *stages[1:]]
+
+
+def appearance_stage(has_boxes_to_confirm: bool) -> Stage:
+    """As in a photo, one large verified object spares the networks, unless a track needs them."""
+    return replace(APPEARANCE, is_needed=lambda _: True) if has_boxes_to_confirm else APPEARANCE
 
 
 def _with_views(stage: Stage, change: Callable[[_Views], _Views]) -> Stage:

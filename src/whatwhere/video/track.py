@@ -1,8 +1,10 @@
 """Tracking one object from frame to frame, with a constant-velocity prediction.
 
 Each frame is compared with the object's reference, never with the frame before, so the track cannot drift.
+An object that was found by its appearance is the exception: it has no plane, so searches must confirm it.
 """
 
+import copy
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,12 +17,14 @@ from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.image import ImageLike, Picture, load
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.lazy import cached_property
+from whatwhere.metrics.iou import Over, box_iou
 from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.sources.outlines import OutlineHypothesis
 from whatwhere.verification.comparison import Comparison, compare
 from whatwhere.verification.refine import SubpixelRefiner, verify
 from whatwhere.verification.score import SCORE_THRESHOLD
 from whatwhere.video.outline_tracking import placement_near
+from whatwhere.video.patch_tracking import PatchTracker
 
 _CONFIDENT_AGREEMENT = 0.6  # With this fraction of its detail agreeing, the object is in clear view.
 _MIN_AGREEMENT = 0.33  # With less, it is lost. In between, it is partly occluded.
@@ -31,6 +35,8 @@ _STEADY_RATIO = 0.9  # An agreement of this ratio to another counts as no worse.
 _VELOCITY_SMOOTHING = 0.7  # the weight of the latest step in the velocity
 _MAX_CORNER_DISTANCE = 0.15  # of the object's side, between two outlines at the same place
 _INLIER_THRESHOLD = 0.015  # of the object's side
+_MIN_BOX_OVERLAP = 0.6  # of the smaller box, for a box without a plane to be at the same place as another
+_STEADY_IOU = 0.7  # A followed box that fits a detection so well is kept.
 
 
 class FramePixels:
@@ -48,35 +54,72 @@ class FramePixels:
 class ObjectTrack:
     """One tracked instance: its latest `hypothesis`, verified at the time `seen_at`, and its velocity."""
 
-    def __init__(self, identity: int, hypothesis: Hypothesis, time: float) -> None:
+    def __init__(self, identity: int, hypothesis: Hypothesis, frame: FramePixels, time: float) -> None:
         self.id, self.hypothesis, self.seen_at, self.is_visible = identity, hypothesis, time, True
         self._confident_at = time
         self._velocity = np.zeros(2)
         self._refiner: SubpixelRefiner | None = None
+        self._patch: PatchTracker | None = None
+        self._note_confirmation(frame)
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether its reference is verified in each frame, as that of a track by appearance is not."""
+        return self.hypothesis.basis != "appearance"
+
+    def backwards(self) -> "ObjectTrack":
+        """A copy at rest, to follow through earlier frames with their times negated."""
+        twin = copy.copy(self)
+        twin.seen_at = twin._confident_at = -self.seen_at
+        twin._velocity, twin._patch = np.zeros(2), copy.copy(self._patch)
+        return twin
 
     def follow(self, frame: FramePixels, time: float, others: Iterable["ObjectTrack"] = ()) -> None:
         """Find the object in the next frame, at a place that none of the `others` holds."""
-        seek = self._on_edges if self.hypothesis.basis == "outline" else self._on_greys
+        seek = {"outline": self._on_edges, "appearance": self._on_patch}.get(
+            self.hypothesis.basis, self._on_greys
+        )
         hypothesis = seek(frame, time, self._velocity * (time - self.seen_at))
         self.is_visible = False
         if hypothesis is not None and not any(other.is_at(hypothesis) for other in others):
             self._move(hypothesis, time)
 
-    def confirm(self, hypothesis: Hypothesis, time: float) -> None:
+    def confirm(self, hypothesis: Hypothesis, frame: FramePixels, time: float) -> None:
         """Update the track from a detection. A well-tracked position is kept, as it jitters less."""
-        is_steady = self.is_visible and self.hypothesis.agreement > _STEADY_RATIO * hypothesis.agreement
+        if hypothesis.basis == "appearance":
+            is_steady = box_iou([self.hypothesis.box], [hypothesis.box])[0, 0] > _STEADY_IOU
+        else:
+            is_steady = self.is_verified and self.hypothesis.agreement > _STEADY_RATIO * hypothesis.agreement
         self._move(
             replace(self.hypothesis, score=hypothesis.score, pose_score=hypothesis.pose_score)
-            if is_steady
+            if is_steady and self.is_visible
             else self._with_last_shape(hypothesis),
             time,
         )
         self._confident_at = time
+        self._note_confirmation(frame)
+
+    def is_ended_by(self, other: Hypothesis | None) -> bool:
+        """Count a search that did not confirm it, and found an `other` label there or nothing.
+
+        Blur makes a search confuse look-alikes, and lowers their agreement too. So it takes a second search,
+        unless the other agrees as well as this one did when it was last confirmed.
+        """
+        self._doubts += 1
+        is_clear = (
+            other is not None
+            and other.basis != "appearance"
+            and (not self.is_verified or other.agreement > _STEADY_RATIO * self._confirmed_agreement)
+        )
+        return is_clear or self._doubts > 1
 
     def is_at(self, hypothesis: Hypothesis) -> bool:
         """Whether `hypothesis` has nearly this track's outline, or its label and most of its pixels."""
         if not (self.is_visible and self.hypothesis.touches(hypothesis.box)):
             return False
+        if not self.is_verified or hypothesis.basis == "appearance":
+            over: Over = "smaller" if hypothesis.label == self.hypothesis.label else "union"
+            return bool(box_iou([self.hypothesis.box], [hypothesis.box], over)[0, 0] > _MIN_BOX_OVERLAP)
         gaps = np.linalg.norm(self.hypothesis.corners[:, None] - hypothesis.corners, axis=2).min(axis=1)
         shared = self.hypothesis.comparison.explains(hypothesis.comparison.agreeing_points())
         return bool(
@@ -96,11 +139,16 @@ class ObjectTrack:
         is_leaving = ((centre < 0) & (self._velocity < 0)) | ((centre > size) & (self._velocity > 0))
         return not self.is_visible and bool(is_leaving.any())
 
+    def _note_confirmation(self, frame: FramePixels) -> None:
+        self._doubts, self._confirmed_agreement = 0, self.hypothesis.agreement
+        self._patch = None if self.is_verified else PatchTracker(frame.greys, self.hypothesis.corners)
+
     def _with_last_shape(self, hypothesis: Hypothesis) -> Hypothesis:
         """Keep the last seen shape if it still fits, as a detection only extrapolates an occluded part."""
         if (
             hypothesis.agreement >= _CONFIDENT_AGREEMENT
-            or hypothesis.basis == "outline"
+            or hypothesis.basis != "keypoints"
+            or not self.is_verified
             or hypothesis.view != self.hypothesis.view
         ):
             return hypothesis
@@ -124,8 +172,14 @@ class ObjectTrack:
             return None
         return replace(self.hypothesis, comparison=replace(comparison, matrix=self._refine(comparison)))
 
-    def _on_edges(self, frame: FramePixels, time: float, shift: NDArray[np.float64]) -> Hypothesis | None:
+    def _on_patch(self, frame: FramePixels, _: float, shift: NDArray[np.float64]) -> Hypothesis | None:
+        assert self._patch is not None
+        if (motion := self._patch.follow(frame.greys, self.hypothesis.corners, shift)) is None:
+            return None
+        comparison = self.hypothesis.comparison
+        return replace(self.hypothesis, comparison=replace(comparison, matrix=motion @ comparison.matrix))
 
+    def _on_edges(self, frame: FramePixels, time: float, shift: NDArray[np.float64]) -> Hypothesis | None:
         hypothesis = cast("OutlineHypothesis", self.hypothesis)
         placement = placement_near(hypothesis, frame.colours, shift)
         if placement is None:

@@ -17,17 +17,20 @@ from whatwhere.keypoints.view_synthesis import QueryImage
 from whatwhere.recognition.conflicts import resolve_conflicts
 from whatwhere.recognition.detections import detection
 from whatwhere.recognition.hypothesis import Hypothesis
+from whatwhere.recognition.options import DEFAULTS
 from whatwhere.recognition.pipeline import STAGES, run_stages
 from whatwhere.recognition.pose import PoseEstimator
 from whatwhere.recognition.protocols import Query, Stage
+from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Track
-from whatwhere.video.schedule import coarse_stages, fine_stages
+from whatwhere.video.schedule import appearance_stage, coarse_stages, fine_stages
 from whatwhere.video.track import FramePixels, ObjectTrack
 
 # In seconds of the video, never of the clock, so that a busy machine gives the same answers.
 _USUAL_FRAME_TIME = 1 / 30
 _COARSE_SEARCH_PERIOD = 0.24
 FINE_SEARCH_PERIOD = 1.49
+_APPEARANCE_PERIOD_BESIDE_PRINTS = 4 * FINE_SEARCH_PERIOD  # while all that is tracked is verified
 _MAX_OCCLUDED_SECONDS = 2.0
 
 _MAX_RETURN_DISTANCE = 1.5  # object sides: an occluded object that returns this near its path keeps its id
@@ -72,7 +75,7 @@ class Tracker:
         self._tracks: list[ObjectTrack] = []
         self._ids, self._turns = count(1), count()
         self._time: float | None = None
-        self._searched_at = self._fine_search_at = -math.inf
+        self._searched_at = self._fine_search_at = self._appearance_search_at = -math.inf
 
     def update(self, frame: ImageLike, time: float | None = None) -> list[Track]:
         """The objects that show in the next frame, in the order of their ids.
@@ -83,7 +86,8 @@ class Tracker:
         self._time = time = self._next_time(time)
         has_lost_one = self._follow(loaded, time)
         if has_lost_one or time - self._searched_at >= _COARSE_SEARCH_PERIOD:
-            self._search(frame, time, fine=has_lost_one or time - self._fine_search_at >= FINE_SEARCH_PERIOD)
+            fine = has_lost_one or time - self._fine_search_at >= FINE_SEARCH_PERIOD
+            self._search(frame, loaded.frame, time, fine)
         return [self._track(tracked, loaded) for tracked in self._visible()]
 
     def trace_back(self, track: Track, earlier: Iterable[tuple[ImageLike, float]]) -> Iterator[Track]:
@@ -92,7 +96,7 @@ class Tracker:
         A search may come some frames after an object does. This ends where the object began to show.
         """
         (origin,) = (tracked for tracked in self._tracks if tracked.id == track.id)
-        tracked = ObjectTrack(track.id, origin.hypothesis, -origin.seen_at)
+        tracked = origin.backwards()
         for frame, time in earlier:
             loaded = self._load(frame)
             tracked.follow(loaded.frame, -time)
@@ -124,8 +128,8 @@ class Tracker:
         return time
 
     def _follow(self, loaded: _FrameWithCamera, time: float) -> bool:
-        """Advance every track, and say whether one has just been lost inside the frame."""
-        were_visible = self._visible()
+        """Advance every track, and say whether a verified one has just been lost inside the frame."""
+        were_visible = [tracked for tracked in self._visible() if tracked.is_verified]
         placed: list[ObjectTrack] = []
         # Those seen last go first, or a hidden one could take over a twin that passes by.
         for tracked in sorted(self._tracks, key=lambda tracked: -tracked.seen_at):
@@ -137,33 +141,54 @@ class Tracker:
         ]
         return any(tracked in were_visible and not tracked.is_visible for tracked in self._tracks)
 
-    def _search(self, frame: ImageLike, time: float, fine: bool) -> None:
+    def _search(self, image: ImageLike, frame: FramePixels, time: float, fine: bool) -> None:
         is_first = self._searched_at == -math.inf
-        stages: Sequence[Stage] = STAGES
+        unverified = [tracked for tracked in self._tracks if not tracked.is_verified]
+        by_appearance = fine and self._is_appearance_due(frame, time)
+        stages: Sequence[Stage] = []
+        last_stages: Sequence[Stage] = STAGES
         if not is_first:
-            known = [tracked.hypothesis for tracked in self._visible()]
+            known = [tracked.hypothesis for tracked in self._visible() if tracked.is_verified]
             stages = fine_stages(next(self._turns)) if fine else coarse_stages(known)
-        photo = QueryImage(frame, self._mask)
-        hypotheses = self._catalog._ask(
-            lambda store: resolve_conflicts(run_stages(Query(store, photo), stages, thorough=not is_first))
-        )
-        hypotheses = [each for each in hypotheses if each.is_exact]
+            last_stages = [appearance_stage(bool(unverified))] if by_appearance else []
+        photo = QueryImage(image, self._mask)
+
+        def search(store: ReferenceStore) -> list[Hypothesis]:
+            query = run_stages(Query(store, photo), stages, thorough=True)
+            return resolve_conflicts(run_stages(query, last_stages))
+
+        hypotheses = [each for each in self._catalog._ask(search) if each.is_exact]
         self._searched_at, self._fine_search_at = time, time if fine else self._fine_search_at
+        self._appearance_search_at = time if by_appearance else self._appearance_search_at
         self._tracks = [tracked for tracked in self._tracks if tracked.hypothesis.label in self._catalog]
 
-        unmatched = []
+        unmatched, unconfirmed = [], {each for each in unverified if by_appearance and each.is_visible}
         for hypothesis in hypotheses:
             tracked = next((tracked for tracked in self._tracks if tracked.is_at(hypothesis)), None)
             if tracked is None:
                 unmatched.append(hypothesis)
-            elif tracked.hypothesis.label == hypothesis.label:
-                tracked.confirm(hypothesis, time)
-            elif fine:  # A coarse search cannot tell look-alikes apart.
+                continue
+            unconfirmed.discard(tracked)
+            if tracked.is_verified and hypothesis.basis == "appearance":
+                continue  # The track knows better.
+            if tracked.hypothesis.label == hypothesis.label:
+                tracked.confirm(hypothesis, frame, time)
+            elif fine and tracked.is_ended_by(hypothesis):  # A coarse search cannot tell look-alikes apart.
                 self._tracks.remove(tracked)
                 unmatched.append(hypothesis)
-        self._associate(unmatched, time)
+        self._tracks = [each for each in self._tracks if not (each in unconfirmed and each.is_ended_by(None))]
+        self._associate(unmatched, frame, time)
 
-    def _associate(self, unmatched: list[Hypothesis], time: float) -> None:
+    def _is_appearance_due(self, frame: FramePixels, time: float) -> bool:
+        """The networks look seldom beside verified tracks, and never if one of them explains the frame."""
+        waited = time - self._appearance_search_at
+        if not self._tracks or not all(tracked.is_verified for tracked in self._tracks):
+            return waited >= FINE_SEARCH_PERIOD
+        largest = max(tracked.hypothesis.area for tracked in self._tracks)
+        is_explained = largest >= DEFAULTS.schedule.early_stop_area * math.prod(frame.size)
+        return not is_explained and waited >= _APPEARANCE_PERIOD_BESIDE_PRINTS
+
+    def _associate(self, unmatched: list[Hypothesis], frame: FramePixels, time: float) -> None:
         """Give each detection the id of the nearest occluded track of its label, or else a new id."""
         hidden = [tracked for tracked in self._tracks if not tracked.is_visible]
         returns = [
@@ -173,6 +198,6 @@ class Tracker:
         ]
         for distance, tracked, hypothesis in sorted(returns, key=lambda entry: entry[0]):
             if distance <= _MAX_RETURN_DISTANCE and not tracked.is_visible and hypothesis in unmatched:
-                tracked.confirm(hypothesis, time)
+                tracked.confirm(hypothesis, frame, time)
                 unmatched.remove(hypothesis)
-        self._tracks += [ObjectTrack(next(self._ids), hypothesis, time) for hypothesis in unmatched]
+        self._tracks += [ObjectTrack(next(self._ids), hypothesis, frame, time) for hypothesis in unmatched]
