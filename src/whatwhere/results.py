@@ -99,16 +99,17 @@ class Detection:
         Of the box around the object in its reference, as ``(x, y)``, clockwise from that box's top-left. A
         plain or transparent margin is left out. They may leave the picture.
     transform : (3, 3) ndarray
-        Maps pixels of the reference, at its original size, to pixels of the picture.
+        Maps pixels of the reference, at its original size, to pixels of the picture. By appearance it is
+        approximate: it only lays the reference's box onto the region that was found.
     mirrored : bool
         Whether this is a mirror image of the object. Its corners then run anticlockwise.
     pose : Pose or None
-        Its rotation and translation before the camera, if they were asked for.
+        Its rotation and translation before the camera, if they were asked for. By appearance there is none.
     view : int
         Which of the object's pictures is the reference, as `Catalog.picture` counts them.
     matches : Matches or None
-        What it was found by. A `Track` has none.
-    basis : "keypoints", "outline" or None
+        What it was found by. A `Track` has none, and by appearance they are empty.
+    basis : "keypoints", "outline", "appearance" or None
         The evidence that a catalog found it by. Detectors and templates leave it None.
     exact : bool
         False for a look-alike: something that shares much with the object, and differs from it in a part.

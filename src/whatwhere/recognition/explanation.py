@@ -10,11 +10,12 @@ from PIL import Image, ImageDraw
 from whatwhere.image import ImageLike, Picture
 from whatwhere.image.draw.notebook import SelfShown
 from whatwhere.image.drawing import contact_sheet, draw_matches, from_original
+from whatwhere.metrics.iou import box_iou
 from whatwhere.recognition.conflicts import resolve_conflicts, same_region
 from whatwhere.recognition.detections import detections_of
 from whatwhere.recognition.filters import WantedViews
 from whatwhere.recognition.hypothesis import Hypothesis
-from whatwhere.recognition.pipeline import queries_of
+from whatwhere.recognition.pipeline import APPEARANCE, OUTLINES, queries_of
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.selection import select
 from whatwhere.recognition.store import ReferenceStore
@@ -89,7 +90,8 @@ def explain(
     answers, lines, panels = list(map(resolve_conflicts, queries)), [], []
     for query, found in zip(queries, answers, strict=True):
         verdicts, shown = _verdicts(query, found), query.photo.picture(2 * _PANEL_SIDE)
-        lines += [_summary(query), *(f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts)]
+        lines += [_summary(query), *_appearance_summary(query)]
+        lines += [f"  {each.label}: {each.outcome}; {each.reason}" for each in verdicts]
         panels += [(verdict, shown) for verdict in verdicts[:_MAX_PANELS]]
     return Explanation(
         detections_of(queries[0].photo.size, *map(select, queries, answers), similar=similar), lines, panels
@@ -101,7 +103,8 @@ def _summary(query: Query) -> str:
     if query.store.textureless_views:
         title = "Mirrored outlines" if is_mirrored else "Outlines"
         outlines = f"{title}: {len(query.of_basis('outline'))} poses of plain objects came near to fitting."
-    if not (results := [(name, proposals) for name, proposals in query.results if name != "outlines"]):
+    results = [(name, each) for name, each in query.results if name not in (OUTLINES.name, APPEARANCE.name)]
+    if not results:
         return outlines or "The catalog is empty."
     names = ", ".join(dict.fromkeys(name for name, _ in results))
     keypoints = max(proposals.keypoints for _, proposals in results)
@@ -111,6 +114,17 @@ def _summary(query: Query) -> str:
         f"{'Mirrored looks' if is_mirrored else 'Looks'}: {names}, with up to {keypoints} keypoints. "
         f"{len(shortlisted)} pictures were shortlisted, and {tried} poses tried. {outlines}"
     ).rstrip()
+
+
+def _appearance_summary(query: Query) -> list[str]:
+    """A line, if the networks looked."""
+    if all(name != APPEARANCE.name for name, _ in query.results):
+        return []
+    title, count = (
+        "Mirrored appearance" if query.photo.is_mirrored else "Appearance",
+        len(query.of_basis("appearance")),
+    )
+    return [f"{title}: {count} {'region was' if count == 1 else 'regions were'} compared by the networks."]
 
 
 def _verdicts(query: Query, found: list[Hypothesis]) -> list[Verdict]:
@@ -127,7 +141,7 @@ def _verdicts(query: Query, found: list[Hypothesis]) -> list[Verdict]:
     for each in found:
         failures.pop(each.label, None)
     successes = [
-        _verdict(each, f"found, score {each.score:.2f}", each.measures)
+        _verdict(each, f"found{_by(each)}, score {each.score:.2f}", each.measures)
         if each.is_exact
         else _look_alike(each)
         for each in found
@@ -137,6 +151,10 @@ def _verdicts(query: Query, found: list[Hypothesis]) -> list[Verdict]:
 
 def _verdict(hypothesis: Hypothesis, outcome: str, reason: str) -> Verdict:
     return Verdict(hypothesis.label, outcome, reason, hypothesis.reference.stored.jpeg, hypothesis)
+
+
+def _by(hypothesis: Hypothesis) -> str:
+    return " by appearance" if hypothesis.basis == "appearance" else ""
 
 
 def _look_alike(hypothesis: Hypothesis) -> Verdict:
@@ -152,6 +170,10 @@ def _differences(hypothesis: Hypothesis | None) -> NDArray[np.float64]:
     return hypothesis.contradiction.cells
 
 
+def _has_beaten(found: Hypothesis, other: Hypothesis) -> bool:
+    return found.touches(other.box) if found.basis == "appearance" else same_region(found, other)
+
+
 def _failure(hypothesis: Hypothesis, found: list[Hypothesis]) -> tuple[str, str]:
     if hypothesis.rejection == "ambiguous":
         return hypothesis.rejection, "its pattern repeats, and fits as well one tile further"
@@ -160,7 +182,10 @@ def _failure(hypothesis: Hypothesis, found: list[Hypothesis]) -> tuple[str, str]
             "agrees in a small part only",
             f"{hypothesis.inliers} matches, in a part as small as a logo or a frame",
         )
+    if hypothesis.pose_score >= SCORE_THRESHOLD and found and hypothesis.basis == "appearance":
+        holder = found[box_iou([hypothesis.box], [each.box for each in found], over="smaller").argmax()]
+        return f"lost to {holder.label}", f"{hypothesis.measures}, but the evidence for that is stronger"
     if hypothesis.pose_score >= SCORE_THRESHOLD:
-        winner = next((each.label for each in found if same_region(each, hypothesis)), "a look-alike")
+        winner = next((each.label for each in found if _has_beaten(each, hypothesis)), "a look-alike")
         return f"lost to {winner}", "that fits better where the two differ"
     return f"{hypothesis.evidence.weakest}, score {hypothesis.pose_score:.2f}", hypothesis.measures

@@ -54,8 +54,10 @@ class PoseEstimator:
         ]
 
     def pose(self, found: Detection, reference: Reference, greys: Mipmap, camera: NDArray) -> Pose | None:
-        """None for a mirror image, which no rotation gives, and for an object of unknown size."""
-        if found.mirrored or (width := self._width or self._stored_width(found.label)) is None:
+        """None for a mirror image, for a box by appearance, and for an object of unknown size."""
+        if found.mirrored or found.basis == "appearance":
+            return None
+        if (width := self._width or self._stored_width(found.label)) is None:
             return None
 
         pattern, matrix = reference.template, found.transform @ np.linalg.inv(reference.from_original)

@@ -34,7 +34,9 @@ class Located(BaseModel):
 class DetectionSchema(Located, _LibrarySchema):
     """One instance of a catalog's object."""
 
-    basis: Literal["keypoints", "outline"] = Field(description="The evidence that it was found by.")
+    basis: Literal["keypoints", "outline", "appearance"] = Field(
+        description="The evidence that it was found by. By appearance, its place is approximate."
+    )
     outline: list[Point] = Field(description="The object's own edge.")
     exact: bool = Field(True, description="False for a look-alike, which only `similar` returns.")
     mirrored: bool = False
