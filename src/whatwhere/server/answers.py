@@ -33,6 +33,14 @@ class Csv(Response):
         return csv_text(content).encode("utf-8-sig", "backslashreplace")
 
 
+SIZE_HEADERS = "X-Original-Width", "X-Original-Height"
+
+
+def original_size(size: tuple[int, int]) -> dict[str, str]:
+    """The headers of a reduced picture, which give the size that boxes refer to."""
+    return dict(zip(SIZE_HEADERS, map(str, size), strict=True))
+
+
 class Jpeg(Response):
     """A JPEG's bytes, or a picture to encode as one."""
 

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from whatwhere.server import schemas
-from whatwhere.server.answers import HANDLERS, Answer
+from whatwhere.server.answers import HANDLERS, SIZE_HEADERS, Answer
 from whatwhere.server.guard import Guard
 from whatwhere.server.metrics import Meter
 from whatwhere.server.parameters import check_parameters
@@ -77,7 +77,7 @@ def create_app(served: "Servable | Mapping[str, Servable]", settings: Settings |
             allow_origins=settings.allow_origins,
             allow_methods=["*"],
             allow_headers=["Authorization"],
-            expose_headers=["Retry-After", "Content-Disposition", *pictures.SIZE_HEADERS],
+            expose_headers=["Retry-After", "Content-Disposition", *SIZE_HEADERS],
         )
     app.add_middleware(Meter, service)
     return app

@@ -14,7 +14,7 @@ from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.duplicates import find_duplicates
 from whatwhere.image.io.files import files_below
 from whatwhere.server import schemas
-from whatwhere.server.answers import Answer, Csv, Jpeg, answering, attachment
+from whatwhere.server.answers import Answer, Csv, Jpeg, answering, attachment, original_size
 from whatwhere.server.memory import DUPLICATES_BYTES, estimate_memory
 from whatwhere.server.routes.inputs import OR_CSV, Format, Label, Readable, Served, View, about
 from whatwhere.simd.threads import thread_count
@@ -95,7 +95,8 @@ async def get_object(service: Served, catalog: Readable, label: Label) -> Answer
 def thumbnail(catalog: Readable, label: Label, view: View = 0) -> Response:
     """The picture that the catalog keeps of a view, at most 640 pixels long."""
     with about(catalog, label):
-        return Jpeg(catalog.picture(label, view).jpeg)
+        picture = catalog.picture(label, view)
+    return Jpeg(picture.jpeg, headers=original_size(picture.size))
 
 
 @router.get("/duplicates", response_model=schemas.Groups, responses=OR_CSV)

@@ -6,11 +6,10 @@ from fastapi import APIRouter, Query
 from PIL import Image
 
 from whatwhere.image import load
-from whatwhere.server.answers import Jpeg, answering
+from whatwhere.server.answers import Jpeg, answering, original_size
 from whatwhere.server.routes.inputs import Photo, Served
 
 MAX_SIDE = 4096
-SIZE_HEADERS = "X-Original-Width", "X-Original-Height"
 
 router = APIRouter(tags=["Photos"])
 
@@ -26,7 +25,6 @@ async def preview(
     def job() -> Jpeg:
         with service.picture(image, "search") as photo:
             picture = load(photo, colour=True, max_side=size)
-            headers = dict(zip(SIZE_HEADERS, map(str, picture.size), strict=True))
-            return Jpeg(Image.fromarray(picture.pixels), headers=headers)
+            return Jpeg(Image.fromarray(picture.pixels), headers=original_size(picture.size))
 
     return await service.workers.run(job)
