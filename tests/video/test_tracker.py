@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from clips import COVERS, corners_at, frame_with, two_covers
+from scipy import ndimage
 
 import whatwhere as ww
+from whatwhere.recognition.conflicts import resolve_conflicts
 
 
 def tracked(frames, **options):
@@ -84,3 +88,16 @@ def test_threads_change_nothing():
 def test_tracks_have_poses():
     _, (track,) = tracked((frame_with(("a", x, 179.5)) for x in (316, 319.5)), camera=500, width=16)
     np.testing.assert_allclose(track.pose.translation, (0, 0, 50), atol=0.3)
+
+
+@pytest.mark.parametrize(("mistake", "at_last"), [({"label": "b"}, (2, "b")), ({"score": 0.1}, (1, "a"))])
+def test_one_search_that_sees_a_look_alike_in_a_blurred_frame_ends_no_track(monkeypatch, mistake, at_last):
+    tracker, sharp = ww.Tracker(two_covers()), frame_with(("a", 300, 180))
+    blurred = ndimage.uniform_filter1d(sharp, 11, axis=1)
+    tracker.update(sharp, 0)
+    monkeypatch.setattr(
+        "whatwhere.video.tracker.resolve_conflicts",
+        lambda query: [replace(each, **mistake) for each in resolve_conflicts(query)],
+    )
+    steps = (blurred, 1.5), (sharp, 1.55), (sharp, 1.8)
+    assert [names(tracker.update(*step)) for step in steps] == [[(1, "a")], [(1, "a")], [at_last]]

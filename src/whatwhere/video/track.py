@@ -102,16 +102,11 @@ class ObjectTrack:
     def is_ended_by(self, other: Hypothesis | None) -> bool:
         """Count a search that did not confirm it, and found an `other` label there or nothing.
 
-        Blur makes a search confuse look-alikes, and lowers their agreement too. So it takes a second search,
-        unless the other agrees as well as this one did when it was last confirmed.
+        One blurred frame can fool a search, so it takes two in a row, unless a verified pose takes the place
+        of a box.
         """
-        self._doubts += 1
-        is_clear = (
-            other is not None
-            and other.basis != "appearance"
-            and (not self.is_verified or other.agreement > _STEADY_RATIO * self._confirmed_agreement)
-        )
-        return is_clear or self._doubts > 1
+        self.doubts += 1
+        return self.doubts > 1 or (not self.is_verified and other is not None and other.basis != "appearance")
 
     def is_at(self, hypothesis: Hypothesis) -> bool:
         """Whether `hypothesis` has nearly this track's outline, or its label and most of its pixels."""
@@ -140,7 +135,7 @@ class ObjectTrack:
         return not self.is_visible and bool(is_leaving.any())
 
     def _note_confirmation(self, frame: FramePixels) -> None:
-        self._doubts, self._confirmed_agreement = 0, self.hypothesis.agreement
+        self.doubts = 0  # the searches since then that spoke against it
         self._patch = None if self.is_verified else PatchTracker(frame.greys, self.hypothesis.corners)
 
     def _with_last_shape(self, hypothesis: Hypothesis) -> Hypothesis:

@@ -86,7 +86,8 @@ class Tracker:
         self._time = time = self._next_time(time)
         has_lost_one = self._follow(loaded, time)
         if has_lost_one or time - self._searched_at >= _COARSE_SEARCH_PERIOD:
-            fine = has_lost_one or time - self._fine_search_at >= FINE_SEARCH_PERIOD
+            is_in_doubt = any(tracked.is_verified and tracked.doubts for tracked in self._visible())
+            fine = has_lost_one or is_in_doubt or time - self._fine_search_at >= FINE_SEARCH_PERIOD
             self._search(frame, loaded.frame, time, fine)
         return [self._track(tracked, loaded) for tracked in self._visible()]
 
@@ -162,6 +163,7 @@ class Tracker:
         self._appearance_search_at = time if by_appearance else self._appearance_search_at
         self._tracks = [tracked for tracked in self._tracks if tracked.hypothesis.label in self._catalog]
 
+        doubts = {tracked: tracked.doubts for tracked in self._tracks if tracked.is_verified and fine}
         unmatched, unconfirmed = [], {each for each in unverified if by_appearance and each.is_visible}
         for hypothesis in hypotheses:
             tracked = next((tracked for tracked in self._tracks if tracked.is_at(hypothesis)), None)
@@ -177,6 +179,8 @@ class Tracker:
                 self._tracks.remove(tracked)
                 unmatched.append(hypothesis)
         self._tracks = [each for each in self._tracks if not (each in unconfirmed and each.is_ended_by(None))]
+        for tracked in (each for each, before in doubts.items() if each.doubts == before):
+            tracked.doubts = 0  # The second search did not bear the first out.
         self._associate(unmatched, frame, time)
 
     def _is_appearance_due(self, frame: FramePixels, time: float) -> bool:
