@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from altered_catalogs import execute
 from catalogs import catalog_of, contents, cover, exit_code, forked, found, needs_fork, smooth, write_covers
+from pictures import encoded
 
 import whatwhere as ww
 from whatwhere.catalog.catalog import Catalog, OneOffCatalog
@@ -23,8 +24,8 @@ from whatwhere.catalog.ingest import add, embedding_index
 from whatwhere.catalog.snapshot import ViewErased
 from whatwhere.catalog.store import compaction, embeddings
 from whatwhere.catalog.store.backends import FolderStore
-from whatwhere.recognition.embedding import EMBEDDING_VERSION, VECTOR_SIZE, embed
-from whatwhere.recognition.reference import Reference
+from whatwhere.recognition.embedding import EMBEDDING_VERSION, VECTOR_SCALE, VECTOR_SIZE, appearance_of, embed
+from whatwhere.recognition.reference import Reference, StoredPicture
 
 pytestmark = pytest.mark.usefixtures("weights")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -126,6 +127,23 @@ def test_they_are_small_and_leave_the_disk_with_their_object(path):
     catalog.compact()
     assert vector not in b"".join(contents(path).values())
     assert len(list(path.glob("*.embeddings"))) == 1
+
+
+@pytest.mark.parametrize("kind", ["noise", "blank", "masked", "all masked", "a dot unmasked"])
+@pytest.mark.parametrize("size", [(1, 1), (5, 4), (640, 2), (3, 640), (247, 100)])
+def test_any_picture_has_a_small_and_finite_one(size, kind):
+    pixels = np.random.default_rng(0).integers(0, 1 if kind == "blank" else 256, (*size[::-1], 3), np.uint8)
+    mask = np.zeros(size[::-1], bool)
+    mask[: size[1] // 2 + 1 if kind == "masked" else 0] = True
+    mask[0, 0] |= kind == "a dot unmasked"
+    png = encoded(mask) if "masked" in kind else None
+    vector, details = embed(Reference(StoredPicture(encoded(pixels, "JPEG"), png, size)))
+    view = appearance_of(details)
+    assert len(details) + vector.nbytes < 29_000
+    assert np.linalg.norm(vector / VECTOR_SCALE) == pytest.approx(1, abs=0.05)
+    assert np.isfinite([*view.box, view.blankness]).all() and np.isfinite(view.grid.hues).all()
+    assert view.box[0] < view.box[2] and view.box[1] < view.box[3]
+    assert all(template.weights.sum() > 0 for template in view.templates)
 
 
 def test_only_what_is_asked_for_and_new_is_read(path, monkeypatch):

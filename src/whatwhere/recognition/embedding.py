@@ -55,6 +55,8 @@ def embed(reference: Reference) -> Embedding:
     mask = Image.new("L", picture.size)
     ImageDraw.Draw(mask).polygon((reference.outline + 0.5).ravel().tolist(), 255)
     box = box_of((reference.outline + 0.5).clip(0, picture.size))
+    if box[0] == box[2] or box[1] == box[3]:  # A mask of one thin line has no outline with an area.
+        box = 0, 0, *picture.size
 
     def cut(cells: int) -> tuple[Image.Image, Image.Image]:
         size = cell_grids.size_for((box[2] - box[0]) / (box[3] - box[1]), cells)
