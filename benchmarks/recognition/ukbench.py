@@ -68,9 +68,7 @@ def _fused(
     for half, is_chosen_on in ("the half tuned on", True), ("the other half", False):
         figures = (right(run, is_chosen_on) for run in runs)
         yield Row(f"`{name}`: right in the first {top}, {half}", *figures, "`neural=False`", target=target)
-    yield Row(
-        f"`{name}`: a search for the first {top}", *(1000 * run.mean for run in runs), "`neural=False`", "ms"
-    )
+    yield Row(f"`{name}`: a search for the first {top}", *(run.mean for run in runs), "`neural=False`", "ms")
 
 
 def pictures(setup: Setup) -> list[Path]:

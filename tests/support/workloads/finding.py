@@ -3,6 +3,7 @@ from draws import costly
 from pictures import corners_of, place, project, textured
 
 import whatwhere as ww
+from whatwhere.recognition.template_correlation import _sum_best_shifts
 from whatwhere.words import InvertedFile, Segment, Vocabulary
 
 
@@ -59,3 +60,16 @@ def index(draw):
         "ranked": [each.document for each in index.rank(query, 1)],
         "of few": len(index.rank(query[: draw.count(3)], 1)),
     }
+
+
+def template_shifts(draw):
+    (rows, columns), (down, across) = (
+        (draw.whole(1, 6), draw.whole(1, 6)),
+        (draw.count(9, 1), draw.count(70, 1)),
+    )
+    width = across + columns + 1
+    products = draw.bytes(rows * columns, (down + rows + 1) * width).astype(np.float32, order="C")
+    weights = np.array(draw.floats(rows, columns), order="C")
+    scores, is_peak = np.zeros((down, across), np.float32), np.zeros((down, across), np.uint8)
+    _sum_best_shifts(products, weights, width, scores, is_peak)
+    return {"scores": scores, "highest peak": scores[is_peak > 0].max()}
