@@ -100,7 +100,7 @@ class Detection:
         plain or transparent margin is left out. They may leave the picture.
     transform : (3, 3) ndarray
         Maps pixels of the reference, at its original size, to pixels of the picture. By appearance it is
-        approximate: it only lays the reference's box onto the region that was found.
+        approximate, and mostly just lays the reference's box onto the region that was found.
     mirrored : bool
         Whether this is a mirror image of the object. Its corners then run anticlockwise.
     pose : Pose or None

@@ -51,7 +51,7 @@ class Explanation(SelfShown):
         panels, captions = [], []
         for verdict, photo in self._panels:
             hypothesis, nothing = verdict.hypothesis, np.empty((0, 2))
-            drawn = (
+            drawn: tuple[NDArray, NDArray, NDArray | None] = (
                 (hypothesis.reference_points, hypothesis.photo_points, hypothesis.corners)
                 if hypothesis
                 else (nothing, nothing, None)

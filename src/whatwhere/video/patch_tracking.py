@@ -38,7 +38,7 @@ class PatchTracker:
         for start in _moved(*shift) @ last, last:
             windows = sliding_window_view(_window(greys, start, _REACH), (_SIDE, _SIDE))
             correlations = self._correlations(windows.reshape(*windows.shape[:2], -1))
-            y, x = np.unravel_index(correlations.argmax(), correlations.shape)
+            y, x = divmod(int(correlations.argmax()), correlations.shape[1])
             best, correlation = self._refined(greys, start @ _moved(x - _REACH, y - _REACH))
             if correlation >= _MIN_CORRELATION:
                 if correlation < _FRESH_CORRELATION:
