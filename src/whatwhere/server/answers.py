@@ -54,7 +54,7 @@ class Jpeg(Response):
 
 
 def answering(media_type: str) -> dict[str, Any]:
-    """The options of a route whose answer is no JSON. A `response_class` would give its errors that type too."""
+    """The options of a route that answers no JSON. A `response_class` would give its errors that type too."""
     return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
