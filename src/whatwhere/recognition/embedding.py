@@ -44,7 +44,7 @@ class ViewAppearance(NamedTuple):
     box: tuple[float, float, float, float]  # around the object, in the stored picture
     keypoints: int
     blankness: float
-    is_cut_out: bool  # whether the picture has a plain or transparent background
+    is_cut_out: bool  # whether it has a shape of its own on a plain or transparent background
 
 
 def embed(reference: Reference) -> Embedding:
@@ -55,6 +55,8 @@ def embed(reference: Reference) -> Embedding:
     mask = Image.new("L", picture.size)
     ImageDraw.Draw(mask).polygon((reference.outline + 0.5).ravel().tolist(), 255)
     box = box_of((reference.outline + 0.5).clip(0, picture.size))
+    if box[0] == box[2] or box[1] == box[3]:  # A mask of one thin line has no outline with an area.
+        box = 0, 0, *picture.size
 
     def cut(cells: int) -> tuple[Image.Image, Image.Image]:
         size = cell_grids.size_for((box[2] - box[0]) / (box[3] - box[1]), cells)
@@ -68,7 +70,7 @@ def embed(reference: Reference) -> Embedding:
         *np.subtract(box, 0.5),
         len(reference.features),
         blankness,
-        reference.template.silhouette is not None,
+        not reference.template.is_rectangular,
     )
     arrays: dict[str, NDArray] = {"dino": _quantised(grid.dino), "hues": grid.hues.astype(np.float16)}
     arrays["facts"] = np.array(facts, np.float32)

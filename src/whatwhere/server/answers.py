@@ -33,6 +33,14 @@ class Csv(Response):
         return csv_text(content).encode("utf-8-sig", "backslashreplace")
 
 
+SIZE_HEADERS = "X-Original-Width", "X-Original-Height"
+
+
+def original_size(size: tuple[int, int]) -> dict[str, str]:
+    """The headers of a reduced picture, which give the size that boxes refer to."""
+    return dict(zip(SIZE_HEADERS, map(str, size), strict=True))
+
+
 class Jpeg(Response):
     """A JPEG's bytes, or a picture to encode as one."""
 
@@ -46,7 +54,7 @@ class Jpeg(Response):
 
 
 def answering(media_type: str) -> dict[str, Any]:
-    """The options of a route whose answer is no JSON. A `response_class` would give its errors that type too."""
+    """The options of a route that answers no JSON. A `response_class` would give its errors that type too."""
     return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 

@@ -41,6 +41,7 @@ _SAME_PEAK = 0.45  # the IoU with a region from which a peak may give its box
 _MIN_MIRROR_AREA = 0.04  # of the photo, for the coarse view to hold enough of an object's keypoints
 _MIN_MIRROR_INLIERS = 12
 _USUAL_BLANKNESS = 0.15
+_USUAL_CROWDING = 0.23
 _USUAL_COMPANY = 3  # So many regions are plausible in many a photo.
 
 
@@ -54,6 +55,9 @@ class AppearanceEvidence(NamedTuple):
     blankness: float  # the share of the reference that is one even tone, beyond what any picture has
     texture: float  # the log of the reference's keypoints, from 0 at 200. A rich one resembles little.
     is_cut_out: float  # 1 if the reference has no background. Its cells then differ from those in any photo.
+    kinship: (
+        float  # the crowding of a rectangular picture. Among paintings or facades, one always looks alike.
+    )
     has_keypoints: float  # 1 if the likeliest keypoint pose in the photo, though too weak, has this label too
     company: float = 0  # the log of how many other regions are plausible, as on a shelf of known things
 
@@ -76,7 +80,7 @@ class AppearanceEvidence(NamedTuple):
 
 #: Set by hand on half of the objects of each real set. ``docs/benchmarks.md`` shows the calibration on the
 #: others.
-BIAS, WEIGHTS = -13.4, AppearanceEvidence(30, 25, -6, -9, -7, 0.5, 2.2, 1.5, 1.6)
+BIAS, WEIGHTS = -13.4, AppearanceEvidence(30, 25, -6, -9, -7, 0.5, 2.2, -18, 1.5, 1.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,14 +194,16 @@ class AppearanceVerifier:
         }
         others = [value for other, value in of_labels.items() if other != label]
         others = sorted(others + [_SAME_KIND] * (_MIN_OTHER_LABELS - len(others)), reverse=True)
+        crowding = float(np.mean(others[:5]))
         return AppearanceEvidence(
             similarity,
             margin=min(similarity - others[0], _MAX_MARGIN),
-            crowding=float(np.mean(others[:5])),
+            crowding=crowding,
             uniformity=uniformity(view.grid),
             blankness=max(view.blankness - _USUAL_BLANKNESS, 0),
             texture=math.log(max(view.keypoints + 50, 250) / 250),
             is_cut_out=view.is_cut_out,
+            kinship=0 if view.is_cut_out else max(crowding - _USUAL_CROWDING, 0),
             has_keypoints=label == self._keypoint_label,
         )
 
