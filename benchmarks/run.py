@@ -32,6 +32,7 @@ def main() -> int:
     # Numerical libraries read these when they are first imported.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     os.environ.update(MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    os.environ.setdefault("WHATWHERE_NEURAL", "0")  # A benchmark of the networks asks for them itself.
 
     print(table.heading(setup.quick), flush=True)
     notes, head, has_failed = [], "", False

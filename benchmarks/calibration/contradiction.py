@@ -6,7 +6,6 @@ cells in which the two photos differ are the contradictions. Every second photo 
 and takes about a quarter of an hour.
 """
 
-import os
 import sys
 from collections import defaultdict
 from dataclasses import replace
@@ -92,7 +91,7 @@ def real_examples(folder):
 
     @cache
     def store_without(label):
-        catalog = ww.Catalog()
+        catalog = ww.Catalog(neural=False)
         catalog.add([file for file in sorted(dataset.objects.iterdir()) if file.stem != label])
         return catalog.snapshot()
 
@@ -226,7 +225,6 @@ def trained(examples, epochs=EPOCHS, rate=5e-3):
 
 
 if __name__ == "__main__":
-    os.environ["WHATWHERE_NEURAL"] = "0"
     PHOTOS.extend(natural_photos(Path(sys.argv[1])))
     made_up = [example for seed in range(PRINTS) for example in examples_of(seed)]
     real = [example for name in ("grocery", "cards") for example in real_examples(Path(sys.argv[1], name))]

@@ -17,6 +17,7 @@ import whatwhere as ww
 from calibration.scenes import BACKGROUND_PHOTOS, camera_view, design, exposed, paste, trademark, worn
 from whatwhere.geometry import transform_points
 from whatwhere.keypoints.view_synthesis import QueryImage
+from whatwhere.recognition.options import Options, VerificationOptions
 from whatwhere.recognition.pipeline import run_stages
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.verifiers.planar import with_colours
@@ -25,6 +26,7 @@ from whatwhere.verification.score import MIN_LOGIT_FOR_COLOUR
 
 SIZES = (640, 480), (450, 640), (400, 400), (150, 300), (240, 200)
 PHOTO_SIZE = 720, 540
+POSES_ONLY = Options(verification=VerificationOptions(checks_contradictions=False))
 
 
 def make_objects(random, count):
@@ -56,7 +58,7 @@ def photograph(random, canvas):
 def tested_poses(seed, objects, photos):
     """The evidence of each tested pose from edges and with colours, and whether the pose is right."""
     random = np.random.default_rng(seed)
-    pairs, catalog = list(make_objects(random, objects)), ww.Catalog()
+    pairs, catalog = list(make_objects(random, objects)), ww.Catalog(neural=False)
     for number, (canvas, _) in enumerate(pairs):
         with suppress(ww.ImageError):  # too plain
             catalog.add(canvas, label=str(number))
@@ -65,7 +67,7 @@ def tested_poses(seed, objects, photos):
         random = np.random.default_rng([seed, photo])
         number, is_sibling = random.integers(objects), int(random.random() < 0.4)
         pixels, truth = photograph(random, pairs[number][is_sibling])
-        query, poses = run_stages(Query(catalog.snapshot(), QueryImage(pixels))), []
+        query, poses = run_stages(Query(catalog.snapshot(), QueryImage(pixels), POSES_ONLY)), []
         for hypothesis in query.hypotheses:
             is_right = not is_sibling and hypothesis.label == str(number)
             errors = np.hypot(

@@ -23,7 +23,12 @@ class Runs(NamedTuple):
         return median(self.times)
 
 
-def in_turns(functions: Sequence[Callable], items: Sequence, warm_up: Iterable | None = None) -> list[Runs]:
+def in_turns(
+    functions: Sequence[Callable],
+    items: Sequence,
+    warm_up: Iterable | None = None,
+    clock: Callable = time.perf_counter,
+) -> list[Runs]:
     """Call each function on each item, taking turns to go first. The first item also serves to `warm_up`."""
     for item in items[:1] if warm_up is None else warm_up:
         for function in functions:
@@ -32,9 +37,9 @@ def in_turns(functions: Sequence[Callable], items: Sequence, warm_up: Iterable |
     for number, item in enumerate(items):
         first = number % len(contestants)
         for function, runs in contestants[first:] + contestants[:first]:
-            start = time.perf_counter()
+            start = clock()
             runs.answers.append(function(item))
-            runs.times.append(1000 * (time.perf_counter() - start))
+            runs.times.append(1000 * (clock() - start))
     return [runs for _, runs in contestants]
 
 

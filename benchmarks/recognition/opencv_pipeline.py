@@ -57,8 +57,8 @@ def ratio_test(nearest: NDArray, squared_distances: NDArray) -> NDArray:
 class Pipeline:
     """Finds each object at most once, scored by its inliers."""
 
-    def __init__(self, pictures: Sequence[Path]) -> None:
-        self._labels = [picture.stem for picture in pictures]
+    def __init__(self, pictures: Sequence[Path], labels: Sequence[str] | None = None) -> None:
+        self._labels = labels or [picture.stem for picture in pictures]
         greys = [_read(picture)[0] for picture in pictures]
         self._sizes = [grey.shape[::-1] for grey in greys]
         self._points, self._rows = zip(*(root_sift(grey, REFERENCE_KEYPOINTS) for grey in greys), strict=True)

@@ -1,5 +1,6 @@
 """Photos that show no object of the catalog: how many are accepted, and how long it takes to say no."""
 
+import os
 from collections.abc import Iterator
 from itertools import groupby, permutations
 from pathlib import Path
@@ -11,6 +12,7 @@ import whatwhere as ww
 from recognition.object_sets import PEER, ObjectSet, object_set
 
 COVER_SETS = "dvds", "books", "paintings", "museum"
+STEP = int(os.environ.get("STEP", 1))  # through the photos
 
 Answers = list[tuple[Path, str, list[ww.Detection]]]  # a photo, the catalog's name, and what was found
 
@@ -26,7 +28,7 @@ def rows(setup: Setup) -> Iterator[Row | Note]:
     yield from skippable("landmarks", _buildings(setup))
 
     dvds, *others = sets
-    ours, peer = both = dvds.race([photo for data in others for photo in data.queries[::4]])
+    ours, peer = both = dvds.race([photo for data in others for photo in data.queries[:: 4 * STEP]])
     accepted = (Share(sum(map(bool, runs.answers)), len(runs.answers)) for runs in both)
     yield Row("No object shows, `dvds` catalog: accepted", *accepted, PEER)
     yield Row("No object shows, `dvds` catalog: time a photo", ours.mean, peer.mean, PEER, "ms")
@@ -39,13 +41,13 @@ def _buildings(setup: Setup) -> Iterator[Row | Note]:
 
 
 def _in_another_set(data: ObjectSet, other: ObjectSet) -> Answers:
-    return _ask(other.catalog, f"`{other.name}`", data.queries)
+    return _ask(other.catalog, f"`{other.name}`", data.queries[::STEP])
 
 
 def _among_other_objects(data: ObjectSet) -> Answers:
     """Each photo against its own set without the objects that it shows."""
     catalog, answers = data.new_catalog(), []
-    for shown, photos in groupby(data.queries, lambda photo: sorted(set(data.truth[photo.name]))):
+    for shown, photos in groupby(data.queries[::STEP], lambda photo: sorted(set(data.truth[photo.name]))):
         for label in shown:
             catalog.remove(label)
         answers += _ask(catalog, f"the rest of `{data.name}`", list(photos))
