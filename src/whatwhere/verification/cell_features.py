@@ -19,9 +19,9 @@ from whatwhere.verification.reference_template import ScaledTemplate
 
 CELL_SIDE = 8  # pixels
 FEATURE_COUNT = 39
-#: Where some of the features stand: the share of a cell that is seen, and the reference's detail and chroma
-#: there.
-SEEN, DETAIL, CHROMA = 0, 1, 18
+#: Where some of the features stand: the share of a cell that is seen, the reference's detail, the edges'
+#: similarity, and the reference's chroma there.
+SEEN, DETAIL, SIMILARITY, CHROMA = 0, 1, 4, 18
 
 _BLOCK_SIDE = CELL_SIDE // 2
 _VEIL_PRIOR = 0.15  # how firmly the veil of glare is taken to be grey

@@ -19,7 +19,15 @@ from whatwhere.geometry.points import transform_points
 from whatwhere.geometry.quadrilateral import area_of
 from whatwhere.image.resample.mipmap import Mipmap
 from whatwhere.learning.matmul import Affine
-from whatwhere.verification.cell_features import CELL_SIDE, CHROMA, DETAIL, SEEN, Channels, cell_features
+from whatwhere.verification.cell_features import (
+    CELL_SIDE,
+    CHROMA,
+    DETAIL,
+    SEEN,
+    SIMILARITY,
+    Channels,
+    cell_features,
+)
 from whatwhere.verification.edge_cells import MARGIN
 from whatwhere.verification.reference_template import ReferenceTemplate
 from whatwhere.verification.refine import refine_at
@@ -39,6 +47,9 @@ _MAX_ENLARGEMENT = 1.25
 _PRIOR = -0.4
 _PRIOR_OF_CODES = 1.2
 _PRIOR_OF_PICTURES = -3.2
+_PRIOR_OF_AGREEMENT = -1.3  # If all its edges agree, other colours are more likely those of a flash.
+_AGREEING_SIMILARITY = 0.45
+_MIN_AGREEMENT = 0.88
 _RICH_CELLS = 140, 180  # of detail, between which a print becomes such a picture
 _MIN_CODE_CELLS = 100
 _MAX_CODE_CHROMA = 0.05
@@ -81,16 +92,15 @@ def contradiction_of(
 
 def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
     """How much likelier look-alikes are for this kind of reference than in training, where they were half."""
-    seen, detail, chroma = (features[..., index] for index in (SEEN, DETAIL, CHROMA))
+    seen, detail, chroma, similarity = (features[..., index] for index in (SEEN, DETAIL, CHROMA, SIMILARITY))
     cells = float(np.vdot(seen, detail))
-    if template.is_fine_print or (
-        cells > _MIN_CODE_CELLS
-        and np.vdot(seen, chroma) < _MAX_CODE_CHROMA * seen.sum()
-        and template.is_two_tone
-    ):
+    agrees_throughout = np.vdot(seen * detail, similarity > _AGREEING_SIMILARITY) > _MIN_AGREEMENT * cells
+    is_grey = np.vdot(seen, chroma) < _MAX_CODE_CHROMA * seen.sum()
+    is_code = cells > _MIN_CODE_CELLS and is_grey and template.is_two_tone
+    if is_code or (template.is_fine_print and agrees_throughout):
         return _PRIOR_OF_CODES
     richness = float(np.interp(cells, _RICH_CELLS, (0, 1))) * template.is_rectangular
-    return _PRIOR + richness * (_PRIOR_OF_PICTURES - _PRIOR)
+    return _PRIOR + richness * (_PRIOR_OF_PICTURES - _PRIOR + _PRIOR_OF_AGREEMENT * bool(agrees_throughout))
 
 
 def run_network(features: NDArray[np.float32]) -> tuple[float, NDArray[np.float32]]:
