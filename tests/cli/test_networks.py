@@ -76,7 +76,8 @@ def test_ranking_and_grouping_use_stored_vectors_and_no_pytorch(command, monkeyp
     command("add shop.ww covers")
     lines = "search {} covers/02.png --by pretrained --json", "cluster {} --groups 2 --json"
     ranked, grouped = (command(line.format("covers")).records for line in lines)
-    assert ranked[0]["hits"][0] == {"label": "02", "score": pytest.approx(1, abs=1e-3)}
+    best = ranked[0]["hits"][0]
+    assert (best["label"], best["score"]) == ("02", pytest.approx(1, abs=1e-3))
     assert [sorted(group["labels"]) for group in grouped] == [["01", "02", "03"], ["sky0", "sky1", "sky2"]]
 
     pictures, embed = [], embedded.embed

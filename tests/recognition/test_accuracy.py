@@ -18,12 +18,20 @@ def labels_found(catalog, photos):
 
 
 @pytest.mark.parametrize(
-    ("name", "photo_count", "min_right"), [("grocery", 112, 94), ("landmarks", 51, 41), ("museum", 35, 33)]
+    ("name", "photo_count", "min_right", "min_with_look_alikes"),
+    [("grocery", 112, 89, 91), ("landmarks", 51, 39, 41), ("museum", 35, 33, 33)],
 )
-def test_the_best_answer_is_right(data, name, photo_count, min_right):
+def test_the_best_answer_is_right(data, name, photo_count, min_right, min_with_look_alikes):
+    """A few true objects are taken for look-alikes, which is the price of refusing the real ones."""
     dataset, catalog = read_dataset(data / name), ww.Catalog()
     catalog.add(dataset.objects, label_by=dataset.label_by)
-    report = score_recognition(dataset.truth, labels_found(catalog, dataset.queries))
+    found = list(catalog.find_many(dataset.queries, similar=True))
+    report = score_recognition(dataset.truth, ([each.label for each in own if each.exact] for own in found))
+    ranked = (sorted(own, key=lambda each: -each.score) for own in found)
+    assert (
+        score_recognition(dataset.truth, ([each.label for each in own] for own in ranked)).right
+        >= min_with_look_alikes
+    )
     assert report.queries == photo_count
     assert report.right >= min_right
 

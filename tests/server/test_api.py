@@ -45,7 +45,9 @@ def test_a_plain_shape_is_added_and_found(client):
     assert upload(client, "/objects", encoded(shape), "a.png", label="blob").status_code == 201
     (found,) = upload(client, "/find?matches=true", encoded(scene)).json()["detections"]
     assert found["label"] == "blob" and found["matches"]["in_photo"]
-    np.testing.assert_allclose(found["box"], [99.5, 49.5, 300.5, 250.5], atol=2)
+    rows, columns = np.nonzero(np.rot90(shape) > 127)
+    around = 100 + columns.min(), 50 + rows.min(), 100 + columns.max(), 50 + rows.max()
+    np.testing.assert_allclose(found["box"], around, atol=2)
 
 
 def test_search_takes_top_and_a_region(client):

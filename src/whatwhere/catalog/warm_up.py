@@ -29,6 +29,7 @@ def warm_up(plain: bool = False, neural: bool | None = None) -> None:
         if number in (0, _INDEXED_VIEWS - 1):  # first matched exactly, then through the index
             catalog.find(photo, thorough=True)
             catalog.search(photo)
+    catalog.find(photo[..., [1, 2, 0]])  # Other colours take the test for look-alikes.
     if neural:
         light_features(photo[None])
         catalog.find(_texture(random))  # Only a photo that keypoints leave unexplained reaches the networks.

@@ -51,6 +51,7 @@ _PRIOR_OF_AGREEMENT = -1.3  # If all its edges agree, other colours are more lik
 _AGREEING_SIMILARITY = 0.45
 _MIN_AGREEMENT = 0.88
 _RICH_CELLS = 140, 180  # of detail, between which a print becomes such a picture
+_RICH_INLIERS = 100, 160  # likewise, for a picture of soft texture
 _MIN_CODE_CELLS = 100
 _MAX_CODE_CHROMA = 0.05
 
@@ -78,19 +79,19 @@ def features_at(
 
 
 def contradiction_of(
-    template: ReferenceTemplate, features: NDArray[np.float32], to_photo: NDArray[np.float64]
+    template: ReferenceTemplate, features: NDArray[np.float32], to_photo: NDArray[np.float64], inliers: int
 ) -> Contradiction:
-    """Judge what `features_at` gives."""
+    """Judge what `features_at` gives, for a pose on which so many keypoints agree."""
     log_odds, cell_log_odds = run_network(features)
     first_corners = np.argwhere(cell_log_odds > 0)[:, ::-1] * CELL_SIDE + (MARGIN - 0.5)
     corners = first_corners[:, None] + CELL_SIDE * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     return Contradiction(
-        log_odds + _prior(template, features),
+        log_odds + _prior(template, features, inliers),
         transform_points(to_photo, corners.reshape(-1, 2)).reshape(-1, 4, 2),
     )
 
 
-def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
+def _prior(template: ReferenceTemplate, features: NDArray[np.float32], inliers: int) -> float:
     """How much likelier look-alikes are for this kind of reference than in training, where they were half."""
     seen, detail, chroma, similarity = (features[..., index] for index in (SEEN, DETAIL, CHROMA, SIMILARITY))
     cells = float(np.vdot(seen, detail))
@@ -99,7 +100,8 @@ def _prior(template: ReferenceTemplate, features: NDArray[np.float32]) -> float:
     is_code = cells > _MIN_CODE_CELLS and is_grey and template.is_two_tone
     if is_code or (template.is_fine_print and agrees_throughout):
         return _PRIOR_OF_CODES
-    richness = float(np.interp(cells, _RICH_CELLS, (0, 1))) * template.is_rectangular
+    richness = float(max(np.interp(cells, _RICH_CELLS, (0, 1)), np.interp(inliers, _RICH_INLIERS, (0, 1))))
+    richness *= template.is_rectangular
     return _PRIOR + richness * (_PRIOR_OF_PICTURES - _PRIOR + _PRIOR_OF_AGREEMENT * bool(agrees_throughout))
 
 

@@ -80,7 +80,7 @@ class AppearanceEvidence(NamedTuple):
 
 #: Set by hand on half of the objects of each real set. ``docs/benchmarks.md`` shows the calibration on the
 #: others.
-BIAS, WEIGHTS = -13.4, AppearanceEvidence(30, 25, -6, -9, -7, 0.5, 2.2, -18, 1.5, 1.6)
+BIAS, WEIGHTS = -13.4, AppearanceEvidence(30, 25, -6, -9, -7, 0.5, 2.2, -18, 1.5, 1.3)
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,4 +84,6 @@ def _contradiction(query: Query, hypothesis: Hypothesis) -> Contradiction:
     features = features_at(
         template, reference.colours, Channels(greys, colours), hypothesis.comparison.matrix, max_side
     )
-    return contradiction_of(reference.template, *features)
+    return contradiction_of(
+        reference.template, *features, hypothesis.inliers * (hypothesis.basis == "keypoints")
+    )
