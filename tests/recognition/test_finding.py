@@ -1,5 +1,7 @@
 """`Catalog.find` on scenes whose truth is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from pictures import corners_of, encoded, place, project, textured
@@ -323,11 +325,10 @@ def test_explaining_names_each_candidates_fate():
 
 @pytest.mark.parametrize("name", ["dvds", "books", "paintings"])
 def test_real_covers(data, name):
-    """One photo in `books` shows another edition, with other lettering (model-labelled). That is a
-    look-alike.
-    """
+    """One photo in `books` shows another edition, with other lettering (model-labelled)."""
     failures = evaluate_folder(data / name).failures
-    assert len({each.query for each in failures if not each.is_best_right} - {"book097_photo.jpg"}) <= 1
+    missed = {Path(each.query).name for each in failures if not each.is_best_right}
+    assert len(missed - {"book097_photo.jpg"}) <= 1
 
 
 def test_real_shelves(data):
