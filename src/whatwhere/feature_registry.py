@@ -32,6 +32,8 @@ class FeatureSpec(NamedTuple):
         Its values have different units, so each is scaled to unit variance.
     rotation_invariant
         Rotating the picture changes its vector little.
+    needs_weights
+        It runs a network of `whatwhere.neural`.
     matchable
         It detects and describes keypoints, so `align` and the encodings take it.
     dense
@@ -50,6 +52,7 @@ class FeatureSpec(NamedTuple):
     refit_per_fold: bool = False
     standardised: bool = False
     rotation_invariant: bool = False
+    needs_weights: bool = False
     matchable: bool = False
     dense: str = ""
     mirror_invariant: bool = False
@@ -163,6 +166,8 @@ FEATURES = {
     "lbp_grid": FeatureSpec(metric="chi2", vector="gridded_lbp"),
     "blemishes": FeatureSpec(metric="l2", vector="defect_ratios", standardised=True, rotation_invariant=True),
     "pixels": FeatureSpec(metric="l2", vector="thumbnail"),
+    # With its hyphen, this name cannot be one that a stored model has from `register_look`.
+    "dinov2-small": FeatureSpec(metric="l2", vector="pooled_dino", needs_weights=True),
     "bag": FeatureSpec(metric="chi2", fit="bag", takes_argument=True),
     "vlad": FeatureSpec(metric="cosine", fit="vlad", takes_argument=True),
     "fisher": FeatureSpec(metric="cosine", fit="fisher", takes_argument=True),

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import whatwhere as ww
 from whatwhere.categories.training import dataset
+from whatwhere.evaluate import evaluate_model
 from whatwhere.feature_registry import FEATURES
 
 PICTURES, LABELS = by_angle(6)
@@ -265,3 +266,30 @@ def test_real_textures_at_unseen_angles(data):
     model = ww.Classifier.train(data / "brodatz_rotated/train")
     files = sorted((data / "brodatz_rotated/test").rglob("*.png"))
     assert accuracy(model, files, [file.parent.name for file in files]) >= 0.97
+
+
+@pytest.mark.parametrize("sample", [2000, 100])
+def test_groups_keep_near_copies_from_flattering_the_validation(sample, monkeypatch):
+    monkeypatch.setattr(dataset, "SAMPLE", sample)
+    originals, labels = noise(40, 2)
+    pictures = [picture ^ np.uint8(bits) for bits in range(4) for picture in originals]
+    options = {"labels": labels * 4, "features": "pixels"}
+    assert ww.Classifier.train(pictures, **options).report.accuracy > 0.9
+    assert ww.Classifier.train(pictures, **options, groups=[*range(40)] * 4).report.accuracy < 0.7
+
+
+def test_a_class_in_one_group_has_no_accuracy():
+    model = ww.Classifier.train(PICTURES, LABELS, features="hog", groups=LABELS)
+    assert model.report.accuracy is None and accuracy(model, *UNSEEN) == 1
+    with pytest.raises(ww.ArgumentError, match="groups"):
+        ww.Classifier.train(PICTURES, LABELS, groups=[1, 2])
+
+
+def test_evaluating_counts_the_training_pictures(model, tmp_path, caplog):
+    model.save(tmp_path / "model")
+    new = write_classes(tmp_path / "new", UNSEEN[0][::6], UNSEEN[1][::6])
+    assert evaluate_model(model, new).training_pictures == 0 and "trained on" not in caplog.text
+    mixed = write_classes(tmp_path / "mixed", PICTURES[::8] + UNSEEN[0][::6], LABELS[::8] + UNSEEN[1][::6])
+    assert evaluate_model(ww.load(tmp_path / "model"), mixed).to_json()["training_pictures"] == 3
+    assert "trained on 3 of these 7 pictures" in caplog.text
+    assert evaluate_model(replace(model, fingerprints=None), mixed).training_pictures is None

@@ -13,7 +13,8 @@ from whatwhere.errors import ArgumentError, ImageError
 from whatwhere.feature_registry import FEATURES
 from whatwhere.metrics.distances import distances
 
-CLASSICAL = [name for name in vector_features() if name not in ("autoencoder", "gan", "cnn", "pretrained")]
+NETWORKS = "dinov2-small", "autoencoder", "gan", "cnn", "pretrained"
+CLASSICAL = [name for name in vector_features() if name not in NETWORKS]
 PHOTOS = [textured(seed, 96, 80) for seed in range(4)]
 ODD = [np.zeros(shape, np.uint8) for shape in [(1, 1), (1, 64), (5000, 3), (40, 40, 4)]]
 

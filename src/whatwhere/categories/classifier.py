@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
 from typing import Self
@@ -14,17 +14,21 @@ from PIL import Image
 
 from whatwhere.categories.features.lookup import Feature, listed, spec_of
 from whatwhere.categories.features.subspaces import Subspace
-from whatwhere.categories.looks import matrices, vectors_of
+from whatwhere.categories.looks import Look, matrices, vectors_of
 from whatwhere.categories.models.fit import model_spec
 from whatwhere.categories.training import train
-from whatwhere.categories.training.dataset import ClassPictures, LabelledImages, labelled
+from whatwhere.categories.training.dataset import ClassPictures, LabelledImages, group_names, labelled
 from whatwhere.categories.training.ensemble import EnsembleTrainer, Member
 from whatwhere.categories.training.late_fusion import log_softmax
+from whatwhere.categories.training.novelty import NoveltyDetector
 from whatwhere.categories.training.report import TrainingReport
+from whatwhere.datasets.fingerprints import Fingerprints, expect_fingerprints
 from whatwhere.errors import ArgumentError, ImageError, ModelError
 from whatwhere.image import ImageLike, list_images
 from whatwhere.image.answers import Batch
 from whatwhere.image.batch import answer_each
+from whatwhere.neural import ensure_weights
+from whatwhere.neural.choice import check_choice, choose_networks
 from whatwhere.progress import ProgressTracker
 from whatwhere.results import Prediction, Progress
 from whatwhere.simd import stream_in_parallel
@@ -55,6 +59,8 @@ class Classifier(Saveable):
     bias: NDArray[np.float32] = field(repr=False)
     familiarities: NDArray[np.float32] = field(repr=False)  # quantiles of held-out pictures' best margins
     report: TrainingReport
+    novelty: NoveltyDetector | None = field(default=None, repr=False)
+    fingerprints: Fingerprints = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         expect(all(isinstance(label, str) for label in self.labels), "labels are text")
@@ -68,6 +74,8 @@ class Classifier(Saveable):
                 "each class has a margin",
             )
         expect(isinstance(self.report, TrainingReport), "there is a report")
+        expect(isinstance(self.novelty, NoveltyDetector | None), "novelty has a detector")
+        expect_fingerprints(self.fingerprints)
 
     @classmethod
     def train(
@@ -78,6 +86,8 @@ class Classifier(Saveable):
         features: Feature | Sequence[Feature] | None = None,
         classifier: str | None = None,
         priors: train.Priors = "equal",
+        groups: Iterable[object] | None = None,
+        neural: bool | None = None,
         executor: Executor | None = None,
         progress: Progress | None = None,
         seed: int = 0,
@@ -97,6 +107,12 @@ class Classifier(Saveable):
             Such as ``"nearest"``, ``"svm:rbf"`` or ``"gaussian"``. The default is ``"ridge"``.
         priors : "equal", "counted" or dict
             How common each class will be: all alike, as among the pictures, or as given.
+        groups : list, optional
+            The source of each image in a list, such as its video. Validation holds out whole groups.
+            If a class lies in only one, the report has no accuracy.
+        neural : bool, optional
+            Whether the default features include a pretrained network's. By default they do, unless its
+            weights cannot be had or ``WHATWHERE_NEURAL=0``.
         executor : concurrent.futures.Executor, optional
             Where pictures are described, if not on whatwhere's threads.
         progress : callable, optional
@@ -108,12 +124,26 @@ class Classifier(Saveable):
         model_spec(classifier, "l2", seed)  # refuses an unknown name before any work
         images, names = labelled(pictures, labels)
         log_priors = train.log_priors(priors, names)
-        steps = ProgressTracker(progress, train.max_steps(len(images), given, classifier))
-        read = LabelledImages.read(images, names, seed, executor, steps.advance)
-        trained = train.train(EnsembleTrainer(read, seed, executor, steps.advance), given, classifier)
+        sources = group_names(groups, pictures, len(images))
+        is_neural = _uses_network(check_choice(neural), given)
+        most = train.max_steps(len(images), given, classifier, is_neural, sources is not None)
+        steps = ProgressTracker(progress, most)
+        read = LabelledImages.read(images, names, sources, seed, executor, steps.advance)
+        trained = train.train(
+            EnsembleTrainer(read, seed, executor, steps.advance), given, classifier, is_neural
+        )
         steps.finish()
+        report = trained.report
+        if sources is not None and read.groups is None:  # Figures from within a group would be too high.
+            report = replace(report, accuracy=None, candidates={}, classes={}, validated=0)
         return cls(
-            read.classes, trained.members, trained.bias + log_priors, trained.familiarities, trained.report
+            read.classes,
+            trained.members,
+            trained.bias + log_priors,
+            trained.familiarities,
+            report,
+            trained.novelty,
+            read.fingerprints,
         )
 
     def classify(self, image: ImageLike, *, reject: float = 0) -> Prediction:
@@ -122,31 +152,29 @@ class Classifier(Saveable):
         With `reject` above 0, a picture that resembles no class gets the label ``"(stranger)"`` and the
         score 0. `reject` is the share of pictures of the known classes that may meet this fate, such as 0.05.
         """
-        threshold = self._rejection_threshold(reject)
-        return self._predict(threshold, vectors_of([member.look for member in self.members], image))
+        limits = self._rejection_limits(reject)
+        return self._predict(limits, vectors_of(self._looks(), image))
 
     def classify_many(
         self, images: ClassPictures, *, reject: float = 0, executor: Executor | None = None
     ) -> Batch[Prediction]:
         """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
-        threshold = self._rejection_threshold(reject)
+        limits = self._rejection_limits(reject)
         if isinstance(images, str | os.PathLike):
             images = [found.path for found in list_images(images)]
         # Only the looks travel to an executor's workers, since they are far smaller than the predictors.
-        described = answer_each(
-            partial(vectors_of, [each.look for each in self.members]), list(images), executor
-        )
+        described = answer_each(partial(vectors_of, self._looks()), list(images), executor)
         predictions = stream_in_parallel(
-            lambda each: each if isinstance(each, ImageError) else self._predict(threshold, each), described
+            lambda each: each if isinstance(each, ImageError) else self._predict(limits, each), described
         )
         return Batch(described.images, predictions)
 
     def probabilities(self, images: Sequence[ImageLike]) -> NDArray[np.float64]:
         """A row for each image, and a column for each of the `labels`. One that cannot be read raises."""
-        looks, margins = [member.look for member in self.members], np.empty((len(images), len(self.labels)))
+        looks, chances = self._looks(), np.empty((len(images), len(self.labels)))
         for start in range(0, len(images), _BATCH):
-            margins[start : start + _BATCH] = self._margins(matrices(looks, images[start : start + _BATCH]))
-        return np.exp(log_softmax(margins + self.bias))
+            chances[start : start + _BATCH] = self._score(matrices(looks, images[start : start + _BATCH]))[0]
+        return chances
 
     def draw_bases(self) -> dict[str, Image.Image]:
         """A sheet of the basis pictures of each subspace in the model: eigenfaces or Fisherfaces."""
@@ -163,24 +191,55 @@ class Classifier(Saveable):
                 )
         super().save(path)
 
-    def _margins(self, vectors: list[NDArray[np.float32]]) -> NDArray[np.float64]:
-        """(N, classes), from a matrix for each member."""
-        pairs = zip(self.members, vectors, strict=True)
-        return np.sum([member.margins(rows) for member, rows in pairs], axis=0, dtype=float)
+    def _looks(self) -> list[Look]:
+        """Those of the members, and then that of the novelty detector unless a member has it too."""
+        looks = [member.look for member in self.members]
+        if self.novelty:
+            ensure_weights()  # so that their absence is reported before any picture is read
+            if not any(look.needs_weights for look in looks):
+                looks.append(self.novelty.look)
+        return looks
 
-    def _predict(self, threshold: float, vectors: list[NDArray[np.float32]]) -> Prediction:
-        (margins,) = self._margins([vector[None] for vector in vectors])
-        chances = np.exp(log_softmax(margins + self.bias))
+    def _score(self, vectors: list[NDArray[np.float32]]) -> tuple[NDArray, NDArray, NDArray]:
+        """From a matrix for each look: the probabilities, the best margins, and the novelty distances."""
+        pairs = zip(self.members, vectors, strict=False)
+        margins = np.sum([member.margins(rows) for member, rows in pairs], axis=0, dtype=float)
+        chances, nearest = np.exp(log_softmax(margins + self.bias)), np.zeros(len(margins), np.float32)
+        if self.novelty:
+            at = next((at for at, member in enumerate(self.members) if member.look.needs_weights), -1)
+            nearest = self.novelty(vectors[at])
+            trust = self.novelty.trust(nearest)[:, None]
+            chances = trust * chances + (1 - trust) / len(self.labels)
+        return chances, margins.max(axis=1), nearest
+
+    def _predict(self, limits: tuple[float, float], vectors: list[NDArray[np.float32]]) -> Prediction:
+        (chances,), (margin,), (nearest,) = self._score([vector[None] for vector in vectors])
         scores = {self.labels[at]: float(chances[at]) for at in np.argsort(-chances, kind="stable")}
-        label, score = next(iter(scores.items())) if margins.max() >= threshold else (STRANGER, 0.0)
+        is_known = margin >= limits[0] and nearest <= limits[1]
+        label, score = next(iter(scores.items())) if is_known else (STRANGER, 0.0)
         return Prediction(label, score, scores)
 
-    def _rejection_threshold(self, reject: float) -> float:
+    def _rejection_limits(self, reject: float) -> tuple[float, float]:
+        """The least margin and the greatest distance of a known picture. Two tests share `reject` equally."""
         if not (isinstance(reject, Real) and 0 <= reject < 1):
             raise ArgumentError(f"reject must be a share from 0 to below 1, got {reject!r}")
-        if reject and not len(self.familiarities):
+        if not reject:
+            return -np.inf, np.inf
+        if not len(self.familiarities):
             raise ModelError("rejecting strangers needs a model trained on two pictures a class or more")
-        return float(np.quantile(self.familiarities, reject)) if reject else -np.inf
+        if self.novelty is None:
+            return float(np.quantile(self.familiarities, reject)), np.inf
+        return float(np.quantile(self.familiarities, reject / 2)), self.novelty.limit(reject / 2)
+
+
+def _uses_network(choice: bool | None, features: list[Feature] | None) -> bool:
+    """If this is True, the weights are there."""
+    if features is None:
+        return choose_networks(choice, "the classical features")
+    named = [feature for feature in features if spec_of(feature).needs_weights]
+    if named and choice is False:
+        raise ArgumentError(f"{named[0]} is a network, and networks are turned off: choose other features")
+    return bool(named) and choose_networks(True, "")
 
 
 def _feature_list(features: Feature | Sequence[Feature] | None) -> list[Feature] | None:

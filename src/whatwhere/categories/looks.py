@@ -101,7 +101,12 @@ class Look:
     @property
     def is_self_contained(self) -> bool:
         """Whether it works without a caller's function and without a download."""
-        return not isinstance(self._describe, CustomFeature | PretrainedNetwork)
+        return not (self.needs_weights or isinstance(self._describe, CustomFeature | PretrainedNetwork))
+
+    @property
+    def needs_weights(self) -> bool:
+        """Whether it runs one of whatwhere's own networks."""
+        return self.learned is None and FEATURES[self.name].needs_weights
 
     def matrix(self, images: Sequence[ImageLike], executor: Executor | None = None) -> NDArray[np.float32]:
         """A row for each picture. One that cannot be read raises `ImageError`."""

@@ -64,6 +64,8 @@ class ClassificationReport(SelfShown):
         The set's classes that the classifier lacks.
     mistakes : list of ClassMistake
         The surest first.
+    training_pictures : int or None
+        How many of the pictures the model was trained on. None if it keeps no record of them.
     """
 
     pictures: int
@@ -79,6 +81,7 @@ class ClassificationReport(SelfShown):
     mistakes: list[ClassMistake] = field(repr=False)
     #: For each class: which pictures show it, and the score that each picture got for it.
     rankings: dict[str, tuple[NDArray[np.bool_], NDArray[np.float64]]] = field(repr=False)
+    training_pictures: int | None = field(default=None, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""

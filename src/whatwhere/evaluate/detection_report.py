@@ -58,6 +58,8 @@ class DetectionReport(SelfShown):
         At a score of 0.5, the worst first.
     detections : list
         Those of each picture, under the set's name for their class.
+    training_pictures : int or None
+        How many of the pictures the model was trained on. None if it keeps no record of them.
     """
 
     overlap: float
@@ -71,6 +73,7 @@ class DetectionReport(SelfShown):
     curves: dict[str, Curve] = field(repr=False)
     box_set: BoxSet = field(repr=False)
     detections: list[list[Detection]] = field(repr=False)
+    training_pictures: int | None = field(default=None, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         """The form that ``--json`` prints."""
@@ -78,6 +81,7 @@ class DetectionReport(SelfShown):
             {
                 "task": "detection",
                 "pictures": len(self.box_set.pictures),
+                "training_pictures": self.training_pictures,
                 "overlap": self.overlap,
                 "mean_average_precision": self.mean_average_precision,
                 "coco_average_precision": self.coco_average_precision,

@@ -3,11 +3,13 @@
 import logging
 import os
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from whatwhere.datasets import DatasetError, read_boxes, read_classes
+from whatwhere.datasets.fingerprints import count_known
 from whatwhere.datasets.frames import previous_frames
 from whatwhere.datasets.splits import Split
 from whatwhere.errors import ArgumentError
@@ -54,7 +56,8 @@ def evaluate_model(
 ) -> ClassificationReport | DetectionReport:
     """Score a classifier on a folder a class, or a detector on pictures with boxes.
 
-    A picture that cannot be decoded is warned about, and counts as a failure.
+    A picture that cannot be decoded is warned about, and counts as a failure. Pictures that the model was
+    trained on are scored too, with a warning, and the report counts them.
 
     Parameters
     ----------
@@ -81,13 +84,15 @@ def evaluate_model(
         found = collect_answers(
             answer_each(_detect_function(model, paths), [*paths], None), len(paths), progress
         )
-        return score_detection(box_set, found, overlap, model.labels)
+        report = score_detection(box_set, found, overlap, model.labels)
+        return replace(report, training_pictures=_training_pictures(model, paths, folder))
     if isinstance(model, Classifies):
         pictures = read_classes(folder, split)
         _compare_classes(pictures, model.labels, folder)
         truth = {path: label for label, paths in pictures.items() for path in paths}
         predictions = collect_answers(answer_each(model.classify, [*truth], None), len(truth), progress)
-        return score_classification(truth, predictions, model.labels)
+        scored = score_classification(truth, predictions, model.labels)
+        return replace(scored, training_pictures=_training_pictures(model, [*truth], folder))
     raise ArgumentError(
         f"only a classifier of whole pictures or a detector is scored, not a {type(model).__name__}"
     )
@@ -105,6 +110,13 @@ def _detect_function(model: Detects, paths: list[Path]) -> Callable[[Any], list[
         return detect(frame, previous=previous if previous.size == frame.size else None)
 
     return in_pair
+
+
+def _training_pictures(model: object, paths: list[Path], folder: str | os.PathLike) -> int | None:
+    if known := count_known(getattr(model, "fingerprints", None), paths):
+        message = "%s: the model was trained on %d of these %d pictures, so expect less on new ones"
+        logging.getLogger("whatwhere").warning(message, folder, known, len(paths))
+    return known
 
 
 def _compare_classes(classes: Collection[str], known: Sequence[str], folder: str | os.PathLike) -> None:

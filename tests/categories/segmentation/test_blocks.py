@@ -56,7 +56,7 @@ def test_odd_pictures_get_a_grid(model, shape, grid):
 
 def test_the_blocks_are_bounded_and_spread_over_the_pictures(tmp_path):
     files = {f"{kind}/{tone}": np.full((200, 200), tone, np.uint8) for kind in "ab" for tone in range(4)}
-    blocks, _ = block_cutting.training_blocks(block_cutting.read_concepts(write(tmp_path, files)), 8, 0)
+    blocks, *_ = block_cutting.training_blocks(block_cutting.read_concepts(write(tmp_path, files)), 8, 0)
     assert np.bincount([block[0, 0, 0] for block in blocks]).tolist() == [80] * 4
 
 
@@ -67,3 +67,11 @@ def test_progress_rises_through_cutting_and_learning(tmp_path):
     )
     ww.BlockClassifier.train(write(tmp_path, patches), progress=lambda done, total: told.append(done / total))
     assert told == sorted(told) and told[-1] == 1 and np.diff([0, *told]).max() < 0.1
+
+
+def test_validation_holds_out_whole_pictures(tmp_path):
+    """Each picture has a tone of its own, and the tones of the concepts alternate."""
+    noise = np.random.default_rng(0).integers(0, 3, (10, 32, 64), np.uint8)
+    files = {f"{'ab'[at % 2]}/{at}": noise[at] + np.uint8(25 * at) for at in range(10)}
+    model = ww.BlockClassifier.train(write(tmp_path, files), block=16, features="colour_histogram")
+    assert model.classifier.report.validated == 80 and model.classifier.report.accuracy < 0.7

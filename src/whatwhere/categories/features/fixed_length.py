@@ -11,11 +11,14 @@ from whatwhere.appearance.texture.haralick import haralick
 from whatwhere.appearance.texture.lbp import lbp
 from whatwhere.image import Picture, load
 from whatwhere.image.resample.resize import resize, resized
+from whatwhere.neural.backbones import dino_features
+from whatwhere.neural.cells import unit_length
 
 _HOG_SQUARE = 96, 96
 _HOG_CELL = 16
 _THUMBNAIL = 16, 16
 _LBP_SQUARE = 80, 80
+_DINO_SQUARE = 140, 140  # Larger is a little more accurate, but more than doubles the time of training.
 
 
 def completed_lbp(picture: Picture) -> NDArray:
@@ -49,6 +52,13 @@ def square_felzenszwalb_hog(picture: Picture) -> NDArray:
 
 def thumbnail(picture: Picture) -> NDArray:
     return resize(picture.pixels, _THUMBNAIL) / np.float32(255)
+
+
+def pooled_dino(picture: Picture) -> NDArray:
+    """DINOv2's class token and mean cell after layers 9 and 12, with equal weights, as a unit vector."""
+    layers = dino_features(resize(picture.pixels, _DINO_SQUARE)[None], (9, 12))
+    parts = np.array([(tokens[0], tokens[1:].mean(axis=0)) for (tokens,) in layers])
+    return unit_length(unit_length(parts).ravel())
 
 
 def hu_roots(picture: Picture) -> NDArray:

@@ -145,10 +145,14 @@ class BlockClassifier(Saveable):
         check_whole("block", block, _MIN_BLOCK, _MAX_SIDE)
         tracker = ProgressTracker(progress, steps=999)
         cut, learned = (half.update for half in tracker.split(1, 1))
-        blocks, concepts = training_blocks(marked, block, seed, ProgressTracker(cut, len(marked)).advance)
+        blocks, concepts, sources = training_blocks(
+            marked, block, seed, ProgressTracker(cut, len(marked)).advance
+        )
         fused = DEFAULT_FEATURES if features is None else features
         with _threads_for(block):
-            classifier = Classifier.train(blocks, concepts, features=fused, seed=seed, progress=learned)
+            classifier = Classifier.train(
+                blocks, concepts, features=fused, groups=sources, seed=seed, progress=learned
+            )
         tracker.finish()
         return cls(classifier, block)
 
@@ -170,8 +174,10 @@ def read_concepts(folder: str | os.PathLike) -> _ConceptMasks:
 
 def training_blocks(
     marked: _ConceptMasks, block: int, seed: int, advance: Callable[[], object] = no_progress
-) -> tuple[list[NDArray[np.uint8]], list[str]]:
-    """A bounded number of each concept's blocks, from as many pictures as possible, and their concepts."""
+) -> tuple[list[NDArray[np.uint8]], list[str], list[Path]]:
+    """A bounded number of each concept's blocks, from as many pictures as possible, with the concept and the
+    picture of each.
+    """
     pictures = Counter(concept for concepts in marked.values() for concept in concepts)
     seen, read = Counter[str](), []
     for path, concepts in marked.items():
@@ -189,12 +195,12 @@ def training_blocks(
         ]
 
     answers = advancing(attempt_each(blocks_of, read), advance)
-    found = [each for _, own in usable(read, answers) for each in own]
-    if missing := sorted(set(pictures) - {concept for _, concept in found}):
+    found = [(*each, path) for path, own in usable(read, answers) for each in own]
+    if missing := sorted(set(pictures) - {concept for _, concept, _ in found}):
         raise ImageError(
             f"{missing[0]}: no picture gives a block of {block} pixels of it: try a smaller block"
         )
-    return [pixels for pixels, _ in found], [concept for _, concept in found]
+    return [each[0] for each in found], [each[1] for each in found], [each[2] for each in found]
 
 
 def _threads_for(block: int) -> AbstractContextManager[None]:

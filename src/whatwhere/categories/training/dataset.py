@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from whatwhere.categories.features.inputs import prepared
 from whatwhere.datasets.classes import read_classes
+from whatwhere.datasets.fingerprints import fingerprint, reduced
 from whatwhere.errors import ArgumentError, ImageError, WhatwhereWarning
 from whatwhere.image import ImageLike, Picture, name_of
 from whatwhere.image.batch import answer_each, usable
@@ -51,6 +52,17 @@ def labelled(pictures: ClassPictures, labels: Iterable[object] | None) -> tuple[
     return images, names
 
 
+def group_names(groups: Iterable[object] | None, pictures: ClassPictures, count: int) -> list[str] | None:
+    """The group of each of `count` pictures, as text."""
+    if groups is None:
+        return None
+    is_listed = isinstance(groups, Iterable) and not isinstance(groups, str | bytes)
+    names = [str(group) for group in groups] if is_listed else []
+    if len(names) != count or isinstance(pictures, str | os.PathLike):
+        raise ArgumentError("groups must be a list with an entry for each of a list of pictures")
+    return names
+
+
 @dataclass(frozen=True)
 class LabelledImages:
     """Pictures in order of class.
@@ -63,11 +75,15 @@ class LabelledImages:
         The pictures that features are chosen on, with their classes as numbers. Large classes are subsampled.
     folds : (N,) ndarray
         Of the `sample`. A picture that is alone in its class is never held out, and has -1.
+    groups : (N,) ndarray or None
+        Of the `sample`, if the folds hold whole groups.
     rest, rest_labels
         The other pictures.
     duplicates, unreadable : int
         How many were left out.
     has_colour : bool
+    fingerprints : ndarray
+        Of all the pictures.
     """
 
     classes: tuple[str, ...]
@@ -75,29 +91,36 @@ class LabelledImages:
     sample: list[ImageLike]
     labels: NDArray[np.intp]
     folds: NDArray[np.intp]
+    groups: NDArray[np.intp] | None
     rest: list[ImageLike]
     rest_labels: NDArray[np.intp]
     duplicates: int
     unreadable: int
     has_colour: bool
+    fingerprints: NDArray[np.uint64]
 
     @classmethod
     def read(
         cls,
         images: list[ImageLike],
         names: list[str],
+        groups: list[str] | None,
         seed: int,
         executor: Executor | None,
         advance: Callable[[], object],
     ) -> Self:
         """Decode every picture once, and warn of those that fail and of classes of one picture."""
         distinct: dict[tuple[str, bytes], ImageLike] = {}
-        unreadable, colourful = len(images), 0
+        group_of: dict[tuple[str, bytes], str] = {}
+        unreadable, colourful, fingerprints = len(images), 0, set()
         answers = chain(
             answer_each(partial(_inspect, seed, True), images[:_MAX_KEPT_DECODED], executor),
             answer_each(partial(_inspect, seed, False), images[_MAX_KEPT_DECODED:], executor),
         )
-        for (image, name), inspection in usable(zip(images, names, strict=True), advancing(answers, advance)):
+        given = zip(images, names, groups or [""] * len(names), strict=True)
+        for (image, name, group), inspection in usable(given, advancing(answers, advance)):
+            group_of[name, inspection.digest] = group
+            fingerprints.add(inspection.fingerprint)
             distinct[name, inspection.digest] = inspection.picture or image
             unreadable, colourful = unreadable - 1, colourful + inspection.is_colourful
 
@@ -109,6 +132,12 @@ class LabelledImages:
             [distinct[order[at]] for at in np.flatnonzero(each)] for each in (is_sampled, ~is_sampled)
         )
         folds = np.where(counts[labels[is_sampled]] > 1, np.arange(len(sample)) % FOLDS, -1)
+        numbers = None
+        if groups is not None:
+            first_seen: dict[str, int] = {}
+            numbers = np.array([first_seen.setdefault(group_of[key], len(first_seen)) for key in order])
+            grouped = _group_folds(numbers[is_sampled], labels[is_sampled])
+            folds, numbers = (folds, None) if grouped is None else (grouped, numbers[is_sampled])
         duplicates = len(images) - unreadable - len(order)
         return cls(
             classes,
@@ -116,11 +145,13 @@ class LabelledImages:
             sample,
             labels[is_sampled],
             folds,
+            numbers,
             rest,
             labels[~is_sampled],
             duplicates,
             unreadable,
             colourful > 0,
+            np.array(sorted(fingerprints), np.uint64),
         )
 
     def held_out_folds(self) -> list[NDArray[np.bool_]]:
@@ -130,15 +161,29 @@ class LabelledImages:
 
 class _Inspection(NamedTuple):
     digest: bytes
+    fingerprint: int
     is_colourful: bool
     picture: Picture | None
 
 
 def _inspect(seed: int, keep: bool, image: ImageLike) -> _Inspection:
-    picture = prepared(image)
+    decoded = reduced(image)
+    picture = prepared(decoded)
     digest = hashlib.sha256(f"{seed} {picture.size}".encode() + picture.pixels.tobytes()).digest()
     chroma = abs(np.diff(picture.pixels[::4, ::4].astype(np.int16))).mean()
-    return _Inspection(digest, bool(chroma > _MIN_CHROMA), picture if keep else None)
+    return _Inspection(digest, fingerprint(decoded), bool(chroma > _MIN_CHROMA), picture if keep else None)
+
+
+def _group_folds(groups: NDArray[np.intp], labels: NDArray[np.intp]) -> NDArray[np.intp] | None:
+    """Stratified folds of whole groups, or None if they would leave a class with nothing to learn from."""
+    shows = np.zeros((groups.max() + 1, labels.max() + 1))
+    shows[groups, labels] = 1
+    shares = shows / shows.sum(axis=0)
+    filled, fold_of = np.zeros((FOLDS, shows.shape[1])), np.zeros(len(shows), np.intp)
+    for group in np.argsort(-shares.max(axis=1), kind="stable"):  # The rarest classes choose first.
+        fold_of[group] = np.lexsort((filled.sum(axis=1), filled @ shares[group]))[0]
+        filled[fold_of[group]] += shares[group]
+    return fold_of[groups] if (np.count_nonzero(filled, axis=0) > 1).all() else None
 
 
 def _checked_counts(classes: tuple[str, ...], counts: Counter[str]) -> NDArray[np.intp]:

@@ -16,6 +16,7 @@ from whatwhere.categories.models.fit import ModelSpec
 from whatwhere.categories.models.kernel_ridge import StreamedRidge, fit_ridge
 from whatwhere.categories.models.predictors import Kernel, Predictor
 from whatwhere.categories.training.dataset import LabelledImages
+from whatwhere.categories.training.novelty import NoveltyDetector
 from whatwhere.errors import ArgumentError, ModelError
 from whatwhere.metrics.distances import FOR_HISTOGRAMS
 from whatwhere.progress import advancing
@@ -62,6 +63,7 @@ class FittedMember(NamedTuple):
     member: Member
     rows: NDArray[np.float32]
     held_out: NDArray[np.float32]
+    novelty: NoveltyDetector | None = None
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class EnsembleTrainer:
             add(slice(start, start + _BATCH))
         finished = advancing(map(StreamedRidge.finish, sums), self.advance)
         return [
-            FittedMember(replace(each.member, machine=machine), each.rows, held_out)
+            each._replace(member=replace(each.member, machine=machine), held_out=held_out)
             for each, (machine, held_out) in zip(candidates, finished, strict=True)
         ]
 
@@ -117,12 +119,15 @@ class EnsembleTrainer:
             machine, held_out = fit_ridge(Kernel.fit(model.ridge_kernel, rows), rows, labels)
         else:
             machine = model.fit(rows, labels)
-        folds = self.pictures.held_out_folds()
+        folds, groups = self.pictures.held_out_folds(), self.pictures.groups
         if spec_of(feature).refit_per_fold:
             held_out = self._joined(self._refitted_margins(feature, model, out) for out in folds)
-        elif not model.ridge_kernel:
+        elif not model.ridge_kernel or groups is not None:
             held_out = self._joined(stream_in_parallel(partial(_held_out, model, rows, labels), folds))
-        return FittedMember(Member(look, scaling, machine), rows, held_out)
+        novelty = None
+        if look.needs_weights and folds:
+            novelty = NoveltyDetector.fit(look, vectors, np.arange(len(rows)) if groups is None else groups)
+        return FittedMember(Member(look, scaling, machine), rows, held_out, novelty)
 
     def _refitted_margins(self, feature: Feature, model: ModelSpec, out: NDArray[np.bool_]) -> NDArray:
         """A fold's margins, from a feature that was fitted without that fold's pictures."""

@@ -15,6 +15,7 @@ from whatwhere.categories.training import dataset
 from whatwhere.categories.training.dataset import FOLDS, LabelledImages
 from whatwhere.categories.training.ensemble import EnsembleTrainer, FittedMember, Member
 from whatwhere.categories.training.late_fusion import Fusion, HeldOutMargins
+from whatwhere.categories.training.novelty import NoveltyDetector
 from whatwhere.categories.training.report import TrainingReport
 from whatwhere.errors import ArgumentError
 from whatwhere.learning.blas import serial_blas
@@ -23,6 +24,7 @@ from whatwhere.metrics.distances import FOR_HISTOGRAMS
 Priors: TypeAlias = Literal["equal", "counted"] | Mapping[str, float]
 
 DEFAULT_FEATURES = (
+    "dinov2-small",
     "fisher",
     "fisher:colour",
     "gist",
@@ -45,12 +47,15 @@ class Trained(NamedTuple):
     bias: NDArray[np.float32]
     familiarities: NDArray[np.float32]
     report: TrainingReport
+    novelty: NoveltyDetector | None
 
 
-def train(trainer: EnsembleTrainer, features: Sequence[Feature] | None, classifier: str) -> Trained:
+def train(
+    trainer: EnsembleTrainer, features: Sequence[Feature] | None, classifier: str, is_neural: bool
+) -> Trained:
     """Fuse all the `features`, or with None choose among the default ones."""
     pictures = trainer.pictures
-    tried = features or _default_features(classifier, pictures.has_colour)
+    tried = features or _default_features(classifier, pictures.has_colour, is_neural)
     specs = [spec_of(feature) for feature in tried]
     models = [model_spec(classifier, spec.metric, trainer.seed) for spec in specs]
     rotation_invariant = np.array([spec.rotation_invariant for spec in specs])
@@ -70,7 +75,8 @@ def train(trainer: EnsembleTrainer, features: Sequence[Feature] | None, classifi
             kernels = [models[at].ridge_kernel or "" for at in np.flatnonzero(chosen)]
             better = trainer.on_all_pictures([candidates[at] for at in np.flatnonzero(chosen)], kernels)
             for at, candidate in zip(np.flatnonzero(chosen), better, strict=True):
-                held_out = (candidates[at] if specs[at].refit_per_fold else candidate).held_out
+                needs_folds = specs[at].refit_per_fold or pictures.groups is not None
+                held_out = (candidates[at] if needs_folds else candidate).held_out
                 candidates[at] = candidate._replace(held_out=held_out)
             validation, units = _held_out_margins(candidates, pictures, classifier)
             fusion, learned_from = validation.fuse(chosen), learned_from + len(pictures.rest)
@@ -101,16 +107,20 @@ def train(trainer: EnsembleTrainer, features: Sequence[Feature] | None, classifi
     )
     best_margins = (fusion(validation.margins) - fusion.bias).max(axis=1)
     familiarities = np.quantile(best_margins, _QUANTILES) if len(logits) else np.empty(0)
-    return Trained(members, fusion.bias.astype(np.float32), familiarities.astype(np.float32), report)
+    # The network tells strangers even where other features tell the classes apart better.
+    novelty = next((each.novelty for each in candidates if each.novelty), None)
+    return Trained(members, fusion.bias.astype(np.float32), familiarities.astype(np.float32), report, novelty)
 
 
-def max_steps(pictures: int, features: Sequence[Feature] | None, classifier: str) -> int:
+def max_steps(
+    pictures: int, features: Sequence[Feature] | None, classifier: str, is_neural: bool, is_grouped: bool
+) -> int:
     """The steps of progress in reading so many pictures and in `train`, if nothing is left out."""
     sample, is_ridge = min(pictures, dataset.SAMPLE), classifier == "ridge"
     steps = pictures + (pictures if is_ridge else sample) + FOLDS
-    for feature in features or DEFAULT_FEATURES:
+    for feature in features or _default_features(classifier, True, is_neural):
         fitting = fitting_steps(feature, sample)
-        a_fold = fitting + sample + 1 if spec_of(feature).refit_per_fold else int(not is_ridge)
+        a_fold = fitting + sample + 1 if spec_of(feature).refit_per_fold else int(is_grouped or not is_ridge)
         steps += fitting + 1 + FOLDS * a_fold + (is_ridge and pictures > sample)
     return steps
 
@@ -130,8 +140,10 @@ def log_priors(priors: Priors, names: Sequence[str]) -> NDArray[np.float32]:
     return np.log(shares / shares.mean()).astype(np.float32)
 
 
-def _default_features(classifier: str, has_colour: bool) -> list[Feature]:
+def _default_features(classifier: str, has_colour: bool, is_neural: bool) -> list[Feature]:
     def suits(name: str) -> bool:
+        if spec_of(name).needs_weights and not is_neural:
+            return False
         metric = spec_of(name).metric
         return metric in FOR_HISTOGRAMS or not model_spec(classifier, metric, 0).needs_histograms
 

@@ -13,6 +13,7 @@ from whatwhere.cli.options import (
     AsJson,
     Draw,
     ModelOutput,
+    Neural,
     Photos,
     Scheduler,
     Seed,
@@ -56,6 +57,7 @@ def train_classifier(
     priors: Annotated[
         Literal["equal", "counted"], Option(help="Expect each class as often, or as often as in FOLDER.")
     ] = "equal",
+    neural: Neural = None,
     seed: Seed = 0,
     draw: Draw = None,
     scheduler: Scheduler = None,
@@ -75,6 +77,7 @@ def train_classifier(
             features=features,
             classifier=classifier,
             priors=priors,
+            neural=neural,
             executor=executor,
             progress=progress,
             seed=seed,

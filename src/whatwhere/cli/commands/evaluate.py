@@ -195,6 +195,7 @@ def _print_report(report: "ClassificationReport | DetectionReport", form: Form) 
     from whatwhere.evaluate import DetectionReport
 
     classes, figures = _detection(report) if isinstance(report, DetectionReport) else _classification(report)
+    figures = {**figures, "Pictures also in training": report.training_pictures or 0}
     _print_tables(classes, {name: value for name, value in figures.items() if value}, form)
 
 

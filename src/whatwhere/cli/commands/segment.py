@@ -61,7 +61,9 @@ def train_blocks(
     figures = {
         "Concepts": ", ".join(concepts),
         "Learned from": f"{report.pictures:,} blocks of {model.block} pixels",
-        "Accuracy within these pictures": "unknown" if report.accuracy is None else f"{report.accuracy:.1%}",
+        "Accuracy on held-out pictures": "unknown: a concept has too few pictures"
+        if report.accuracy is None
+        else f"{report.accuracy:.1%}",
     }
     record = {"output": str(output), "labels": concepts, "block": model.block} | report.to_json()
     conclude(record, lambda: print_figures(figures), as_json)

@@ -1,0 +1,60 @@
+"""How unlike the training pictures a picture is: its distance to the nearest, in a network's features.
+
+Y. Sun et al., "Out-of-distribution detection with deep nearest neighbors", ICML 2022. Margins cannot tell
+this, since a picture of no class may still be far more like one class than the others.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from whatwhere.categories.looks import Look
+from whatwhere.lazy import cached_property
+from whatwhere.metrics.distances import distances
+from whatwhere.storage.models import expect, expect_array, storable
+
+_MIN_DEVIATION = 0.05  # between unit vectors, so that a very uniform training set allows some change
+_HALFWAY = 2.5  # deviations above the mean distance, where a picture is as likely a stranger as not
+_STEEPNESS = 3.0
+_MAX_LOG_ODDS = 7.0  # The classes of a stranger keep their order.
+
+
+@storable("novelty detector")
+@dataclass(frozen=True, eq=False)
+class NoveltyDetector:
+    """A `look`'s vectors of the training pictures, and the distance from each to the nearest other one."""
+
+    look: Look
+    examples: NDArray[np.float16]
+    held_out: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        expect_array(self.held_out, np.float32, None)
+        expect_array(self.examples, np.float16, len(self.held_out), None)
+        expect(isinstance(self.look, Look) and self.look.needs_weights, "novelty is judged by a network")
+        expect(len(self.held_out), "there are examples")
+
+    @classmethod
+    def fit(cls, look: Look, vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> Self:
+        """Pictures of one of the `groups` are not each other's neighbours."""
+        between = np.where(np.equal.outer(groups, groups), np.inf, distances(vectors, vectors))
+        return cls(look, vectors.astype(np.float16), between.min(axis=1).astype(np.float32))
+
+    def __call__(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Each row's distance to the nearest example."""
+        return distances(vectors, self._examples).min(axis=1)
+
+    def limit(self, share: float) -> float:
+        """The distance that this share of new pictures of the known classes exceeds."""
+        return float(np.quantile(self.held_out, 1 - share, method="weibull"))
+
+    def trust(self, nearest: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Near 1 at the distances that known pictures have, and falling to 0 beyond them."""
+        deviations = (nearest - self.held_out.mean()) / max(self.held_out.std(), _MIN_DEVIATION)
+        return 1 / (1 + np.exp(np.minimum(_STEEPNESS * (deviations - _HALFWAY), _MAX_LOG_ODDS), dtype=float))
+
+    @cached_property
+    def _examples(self) -> NDArray[np.float32]:
+        return self.examples.astype(np.float32)
