@@ -36,7 +36,7 @@ NEEDS = {
 }
 CASCADES = "/usr/share/opencv4"
 #: What would download, connect or listen is parsed, and not run.
-OUTSIDE = re.compile(r"pretrained|tcp://|localhost|whatwhere serve")
+OUTSIDE = re.compile(r"pretrained|tcp://|localhost|whatwhere (serve|label)")
 OTHER_PROGRAMS = {"curl", "dask", "export", "flock", "pip", "pytest", "python", "python3"}
 
 

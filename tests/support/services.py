@@ -56,16 +56,16 @@ def photo(seed, is_turned=False):
 
 
 @contextmanager
-def served(path, *options, prelude="", **environment):
+def served(path, *options, prelude="", command="serve", **environment):
     """Yield a ready ``whatwhere serve`` process, with its `url`. It first runs the code in `prelude`."""
     script = f"{prelude}\nfrom whatwhere.cli import main\nmain()"
-    command = [sys.executable, "-c", script, "serve", path, "--port=0", "--json", *options]
+    line = [sys.executable, "-c", script, command, path, "--port=0", "--json", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=os.environ | environment, text=True, **pipes) as process:
+    with subprocess.Popen(line, env=os.environ | environment, text=True, **pipes) as process:
         try:
-            line = process.stdout.readline()
-            assert line, process.stderr.read()
-            process.url = json.loads(line)["url"]
+            first = process.stdout.readline()
+            assert first, process.stderr.read()
+            process.url = json.loads(first)["url"]
             yield process
         finally:
             process.kill()

@@ -18,6 +18,7 @@ from whatwhere.cli.commands import (
     edit,
     evaluate,
     find,
+    label,
     mesh,
     search,
     segment,
@@ -56,6 +57,7 @@ app.command()(edit.export)
 app.command()(catalog.check)
 app.command()(catalog.compact)
 app.command()(catalog.reindex)
+app.command()(label.label)
 train = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train a classifier or a detector.")
 app.add_typer(train, name="train")
 train.command("classifier")(classify.train_classifier)

@@ -27,6 +27,13 @@ MAX_SHUTDOWN_SECONDS = 30  # A slow client must not keep the process alive.
 def serve(served: Mapping[str, Servable], settings: Settings, announce: Callable[[str], None]) -> None:
     """Serve from the main thread until SIGTERM or Ctrl+C. `announce` gets the URL once all is ready."""
     app = create_app(served, settings)
+    return_freed_pixels()
+    _warm_up(app.state.service)
+    run(app, settings, announce)
+
+
+def run(app: ASGIApp, settings: Settings, announce: Callable[[str], None]) -> None:
+    """As `serve`, for an application that is ready."""
     config = uvicorn.Config(
         _with_quiet_cancellation(app),
         http=_IdleTimeoutProtocol,
@@ -37,8 +44,6 @@ def serve(served: Mapping[str, Servable], settings: Settings, announce: Callable
         server_header=False,
         timeout_graceful_shutdown=MAX_SHUTDOWN_SECONDS,
     )
-    return_freed_pixels()
-    _warm_up(app.state.service)
     server = uvicorn.Server(config)
     # After its shutdown uvicorn raises the signal again, and the default handler would kill the process.
     signal.signal(signal.SIGTERM, server.handle_exit)

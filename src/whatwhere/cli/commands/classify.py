@@ -68,9 +68,14 @@ def train_classifier(
 
     --draw saves a plot of that choice, and any eigenfaces.
     """
+    from whatwhere.categories.classifier import CLASSICAL
+    from whatwhere.neural.choice import choose_networks
+
     ww.set_threads(threads)
     prepare_output(output, "model", [folder])
     drawings = Drawings(draw, [folder])
+    if features is None and folder.is_dir():  # A download has a progress bar of its own.
+        neural = choose_networks(neural, CLASSICAL)
     with open_cluster(scheduler) as executor, progress_bar("Training") as progress:
         model = ww.Classifier.train(
             folder,
@@ -85,7 +90,7 @@ def train_classifier(
     model.save(output)
     drawn = drawings.save_all(lambda: {"features": model.report.draw()} | model.draw_bases())
     record = {"output": str(output), "labels": model.labels} | model.report.to_json() | drawn
-    conclude(record, lambda: _print_report(model.report, len(model.labels)), as_json)
+    conclude(record, lambda: print_report(model.report, len(model.labels)), as_json)
 
 
 def classify(
@@ -144,7 +149,7 @@ def _rows_of_answer(record: Record) -> list[Row]:
     )
 
 
-def _print_report(report: "TrainingReport", class_count: int) -> None:
+def print_report(report: "TrainingReport", class_count: int) -> None:
     print_table(
         [
             {

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from PIL import Image
 
-from whatwhere.image import load
+from whatwhere.image import ImageLike, load
 from whatwhere.server.answers import Jpeg, answering
 from whatwhere.server.routes.inputs import Photo, Served
 
@@ -25,8 +25,12 @@ async def preview(
 
     def job() -> Jpeg:
         with service.picture(image, "search") as photo:
-            picture = load(photo, colour=True, max_side=size)
-            headers = dict(zip(SIZE_HEADERS, map(str, picture.size), strict=True))
-            return Jpeg(Image.fromarray(picture.pixels), headers=headers)
+            return preview_of(photo, size)
 
     return await service.workers.run(job)
+
+
+def preview_of(image: ImageLike, size: int) -> Jpeg:
+    picture = load(image, colour=True, max_side=size)
+    headers = dict(zip(SIZE_HEADERS, map(str, picture.size), strict=True))
+    return Jpeg(Image.fromarray(picture.pixels), headers=headers)

@@ -23,7 +23,7 @@ export const totalOf = (groups, exact = true) =>
 
 export const nameOf = ({ label, exact }) => (exact ? label : `Like ${label}`);
 
-function colourOf(label) {
+export function colourOf(label) {
   if (!colours.has(label)) colours.set(label, COLOURS[colours.size % COLOURS.length]);
   return colours.get(label);
 }

@@ -48,7 +48,7 @@ export const preview = (image, signal) =>
 export const thumbnail = async (label, view) => picture("GET", "thumbnail", { query: await scoped({ label, view }) });
 
 /** A `jpeg`, and the `size` of its original, which the service's answers refer to. */
-async function picture(...parts) {
+export async function picture(...parts) {
   const response = await request(...parts);
   const size = ["Width", "Height"].map((side) => Number(response.headers.get(`X-Original-${side}`)));
   return { jpeg: await response.blob(), size };

@@ -1,0 +1,1 @@
+"""The page of ``whatwhere label``. See ``docs/training/labelling.md``."""
