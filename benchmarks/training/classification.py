@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 import whatwhere as ww
 
 TARGETS = {
-    "scene15": "84%",
+    "scene15": "95%",
     "kth_tips": "92%",
-    "corel1000": "89%",
+    "corel1000": "96%",
     "orl_faces": "96%",
     "brodatz_rotated": "97%",
     "mpeg7_shapes": "",

@@ -54,9 +54,9 @@ def subspaces(setup: Setup) -> Iterator[Row | Note]:
         name, options = f"orl_faces, {feature or 'the defaults'}", {}
         if feature:
             options = {"features": feature, "classifier": "nearest"}
-            model = ww.Classifier.train(train, labels_of(train), **options)
+            model = ww.Classifier.train(train, labels_of(train), neural=False, **options)
             yield Row(f"{name}: right", _answered(model, test, labels_of(test), 0))
-        model = ww.Classifier.train(enrolled, labels_of(enrolled), **options)
+        model = ww.Classifier.train(enrolled, labels_of(enrolled), neural=False, **options)
         yield Row(f"{name}: known, accepted and right", _answered(model, known, labels_of(known), REJECT))
         yield Row(f"{name}: strangers rejected", _answered(model, strangers, "(stranger)", REJECT))
     yield Note(f"Strangers are every fourth person, left out of training, with reject={REJECT}.")

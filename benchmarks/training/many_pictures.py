@@ -36,5 +36,5 @@ def _write_thumbnails(folder: Path, count: int) -> None:
 
 
 def _peak_of_training(folder: str) -> tuple[float, float]:
-    ww.Classifier.train(folder)
+    ww.Classifier.train(folder, neural=False)
     return megabytes("VmHWM"), time.process_time()

@@ -42,9 +42,9 @@ def test_strangers_are_rejected_and_get_no_high_score(model):
     assert all(answer.score < 0.6 and answer.label != STRANGER for answer in model.classify_many(strangers))
 
 
-def test_textures_keep_their_invariant_features(networks_by_default):
+def test_textures_are_known_at_angles_that_training_never_showed(networks_by_default):
     model = ww.Classifier.train(*by_period(4))
-    assert NETWORK in model.report.candidates and NETWORK not in model.report.features
+    assert NETWORK in model.report.candidates
     assert accuracy(model, *by_period(2, angle=1.0, seed=1)) == 1
     assert model.classify(crops("cat", 1, 0)[0], reject=0.05).label == STRANGER
 

@@ -55,3 +55,16 @@ def test_mistakes_get_one_line(command, line, status, message):
     result = command(line)
     assert (result.status, len(result.errors)) == (status, 1)
     assert message in result.errors[0]
+
+
+def test_evaluate_says_that_these_are_the_training_pictures(command):
+    command("train classifier faces -o model --features pixels")
+    result = command("evaluate model faces")
+    assert result.status == 0 and "trained on 12 of these 12 pictures" in result.errors[-1]
+    assert ["Pictures", "also", "in", "training", "12"] in result.table
+
+
+def test_the_network_can_be_left_out(command, networks_by_default):
+    for option, is_tried in ("", True), ("--no-neural", False):
+        [record] = command(f"train classifier faces -o model --method nearest --json {option}").records
+        assert ("dinov2-small" in record["candidates"]) == is_tried

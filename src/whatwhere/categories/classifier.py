@@ -37,6 +37,8 @@ from whatwhere.validation import check_seed
 
 #: The label of a rejected picture.
 STRANGER = "(stranger)"
+#: What training says that it goes on with, when the weights are missing.
+CLASSICAL = "the classical features"
 
 _BATCH = 256  # pictures whose vectors are held at a time
 
@@ -235,7 +237,7 @@ class Classifier(Saveable):
 def _uses_network(choice: bool | None, features: list[Feature] | None) -> bool:
     """If this is True, the weights are there."""
     if features is None:
-        return choose_networks(choice, "the classical features")
+        return choose_networks(choice, CLASSICAL)
     named = [feature for feature in features if spec_of(feature).needs_weights]
     if named and choice is False:
         raise ArgumentError(f"{named[0]} is a network, and networks are turned off: choose other features")

@@ -20,10 +20,14 @@ _LOSS_TOLERANCE = 0.04  # in mean log-likelihood
 
 
 class Fusion(NamedTuple):
-    """The weight of each feature, which is 0 if it is left out, and each class's bias."""
+    """The weight of each feature, which is 0 if it is left out, and each class's bias.
+
+    It `expects_rotation` if its features were chosen for their invariance.
+    """
 
     weights: NDArray[np.float64]
     bias: NDArray[np.float64]
+    expects_rotation: bool = False
 
     def __call__(self, margins: NDArray) -> NDArray[np.float64]:
         """(N, classes) logits from (looks, N, classes) margins."""
@@ -70,10 +74,11 @@ class HeldOutMargins:
         weights[looks] = values[1:]
         return Fusion(weights, values[0] * rarity)
 
-    def choose(self, rotation_invariant: NDArray[np.bool_]) -> Fusion:
+    def choose(self, rotation_invariant: NDArray[np.bool_], pretrained: NDArray[np.bool_]) -> Fusion:
         """Fuse the features that help, or only the `rotation_invariant` ones if they do as well.
 
         Validation cannot show their advantage on rotations that the training set lacks, so they win a tie.
+        The `pretrained` ones then join them, since on a few photos such a tie is often luck.
         """
         everything = self._fuse_helpful(np.ones_like(rotation_invariant))
         if not (rotation_invariant.any() and len(self.labels)):
@@ -86,7 +91,11 @@ class HeldOutMargins:
         is_aligned = (
             everything.weights[rotation_invariant].sum() < _MIN_INVARIANT_SHARE * everything.weights.sum()
         )
-        return invariant if is_perfect or (is_close and not is_aligned) else everything
+        if not (is_perfect or (is_close and not is_aligned)):
+            return everything
+        if pretrained.any():
+            invariant = self._fuse_helpful(rotation_invariant | pretrained)
+        return invariant._replace(expects_rotation=True)
 
     def _fuse_helpful(self, looks: NDArray[np.bool_]) -> Fusion:
         weights = self.fuse(looks).weights

@@ -4,13 +4,16 @@ Y. Sun et al., "Out-of-distribution detection with deep nearest neighbors", ICML
 this, since a picture of no class may still be far more like one class than the others.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from whatwhere.categories.features.inputs import prepared
 from whatwhere.categories.looks import Look
+from whatwhere.image import ImageLike
 from whatwhere.lazy import cached_property
 from whatwhere.metrics.distances import distances
 from whatwhere.storage.models import expect, expect_array, storable
@@ -18,13 +21,14 @@ from whatwhere.storage.models import expect, expect_array, storable
 _MIN_DEVIATION = 0.05  # between unit vectors, so that a very uniform training set allows some change
 _HALFWAY = 2.5  # deviations above the mean distance, where a picture is as likely a stranger as not
 _STEEPNESS = 3.0
+_MAX_ROTATED = 30  # pictures
 _MAX_LOG_ODDS = 7.0  # The classes of a stranger keep their order.
 
 
 @storable("novelty detector")
 @dataclass(frozen=True, eq=False)
 class NoveltyDetector:
-    """A `look`'s vectors of the training pictures, and the distance from each to the nearest other one."""
+    """A `look`'s vectors of the training pictures, and distances from them to the nearest other one."""
 
     look: Look
     examples: NDArray[np.float16]
@@ -32,15 +36,23 @@ class NoveltyDetector:
 
     def __post_init__(self) -> None:
         expect_array(self.held_out, np.float32, None)
-        expect_array(self.examples, np.float16, len(self.held_out), None)
+        expect_array(self.examples, np.float16, None, None)
         expect(isinstance(self.look, Look) and self.look.needs_weights, "novelty is judged by a network")
-        expect(len(self.held_out), "there are examples")
+        expect(len(self.held_out) and len(self.examples), "there are examples")
 
     @classmethod
     def fit(cls, look: Look, vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> Self:
         """Pictures of one of the `groups` are not each other's neighbours."""
         between = np.where(np.equal.outer(groups, groups), np.inf, distances(vectors, vectors))
         return cls(look, vectors.astype(np.float16), between.min(axis=1).astype(np.float32))
+
+    def allowing_rotation(self, images: Sequence[ImageLike]) -> Self:
+        """With the distances that the examples' `images` have after a quarter turn."""
+        some = np.arange(0, len(images), -(-len(images) // _MAX_ROTATED))
+        turned = self.look.matrix([np.rot90(prepared(images[at]).pixels) for at in some])
+        between = distances(turned, self._examples)
+        between[np.arange(len(some)), some] = np.inf
+        return replace(self, held_out=between.min(axis=1))
 
     def __call__(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each row's distance to the nearest example."""

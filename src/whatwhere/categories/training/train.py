@@ -59,10 +59,13 @@ def train(
     specs = [spec_of(feature) for feature in tried]
     models = [model_spec(classifier, spec.metric, trainer.seed) for spec in specs]
     rotation_invariant = np.array([spec.rotation_invariant for spec in specs])
+    pretrained = np.array([spec.needs_weights for spec in specs])
 
     def decide(validation: HeldOutMargins) -> Fusion:
         return (
-            validation.fuse(np.ones(len(tried), bool)) if features else validation.choose(rotation_invariant)
+            validation.fuse(np.ones(len(tried), bool))
+            if features
+            else validation.choose(rotation_invariant, pretrained)
         )
 
     with serial_blas():
@@ -71,6 +74,10 @@ def train(
         alone = [validation.accuracy(margins) for margins in validation.margins if len(margins)]
         fusion, learned_from = decide(validation), len(pictures.sample)
         chosen = fusion.weights > 0
+        # The network tells strangers even where other features tell the classes apart better.
+        novelty = next((each.novelty for each in candidates if each.novelty), None)
+        if novelty and fusion.expects_rotation:
+            novelty = novelty.allowing_rotation(pictures.sample)
         if pictures.rest and classifier == "ridge":
             kernels = [models[at].ridge_kernel or "" for at in np.flatnonzero(chosen)]
             better = trainer.on_all_pictures([candidates[at] for at in np.flatnonzero(chosen)], kernels)
@@ -107,8 +114,6 @@ def train(
     )
     best_margins = (fusion(validation.margins) - fusion.bias).max(axis=1)
     familiarities = np.quantile(best_margins, _QUANTILES) if len(logits) else np.empty(0)
-    # The network tells strangers even where other features tell the classes apart better.
-    novelty = next((each.novelty for each in candidates if each.novelty), None)
     return Trained(members, fusion.bias.astype(np.float32), familiarities.astype(np.float32), report, novelty)
 
 
