@@ -49,7 +49,7 @@ class NoveltyDetector:
     def allowing_rotation(self, images: Sequence[ImageLike]) -> Self:
         """With the distances that the examples' `images` have after a quarter turn."""
         some = np.arange(0, len(images), -(-len(images) // _MAX_ROTATED))
-        turned = self.look.matrix([np.rot90(prepared(images[at]).pixels) for at in some])
+        turned = self.look.matrix([np.rot90(prepared(images[at]).pixels) for at in some.tolist()])
         between = distances(turned, self._examples)
         between[np.arange(len(some)), some] = np.inf
         return replace(self, held_out=between.min(axis=1))
