@@ -12,6 +12,7 @@ import whatwhere as ww
 from whatwhere.detectors.methods import METHODS
 
 STORED = json.loads(ANSWERS.read_text())
+CLASSICAL = [name for name, method in METHODS.items() if not method.needs_networks]
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
 
 
@@ -24,7 +25,7 @@ def stored(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("name", dict.fromkeys([*METHODS, *STORED]))
+@pytest.mark.parametrize("name", dict.fromkeys([*CLASSICAL, *STORED]))
 def test_a_stored_detector_gives_its_stored_answers(name, stored):
     assert STORED[name]
     found, expected = np.array(answers_of(stored(name))), np.array(STORED[name])

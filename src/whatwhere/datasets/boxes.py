@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from whatwhere.datasets.annotations import ImageAnnotation, class_name
 from whatwhere.datasets.box_sets import UNNAMED, BoxSet
-from whatwhere.datasets.formats.coco import read_coco
+from whatwhere.datasets.formats.coco import read_coco, read_coco_results
 from whatwhere.datasets.formats.csv_boxes import CSV_SUFFIXES, read_csv_boxes
 from whatwhere.datasets.formats.labelme import is_labelme, read_labelme
 from whatwhere.datasets.formats.voc_imglab import read_xml
@@ -86,6 +86,9 @@ def _annotated(scope: Scope) -> list[_Sample]:
         logging.getLogger("whatwhere").warning(message, tables[0], scope.path)
     else:
         entries += [entry for table in tables for entry in read_csv_boxes(table)]
+    if not entries:  # Beside annotations, such a file holds predictions.
+        results = (file for file, suffix in files if suffix == ".json")
+        entries = [entry for file in results for entry in read_coco_results(file, read_json(file))]
     samples = []
     for entry in entries:
         found = next(

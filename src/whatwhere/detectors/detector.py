@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
+from whatwhere.datasets.fingerprints import Fingerprints, expect_fingerprints, fingerprints_of
 from whatwhere.detectors.class_model import ClassModel
 from whatwhere.detectors.inference import DEFAULT_MIN_SCORE, DetectOptions, detect_in
 from whatwhere.detectors.methods import METHODS
@@ -51,11 +52,13 @@ class Detector(Saveable):
     kinds: tuple[ClassModel, ...] = field(repr=False)
     colour: bool = field(repr=False)
     validation: Validation
+    fingerprints: Fingerprints = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         expect(self.kinds and is_tuple_of(self.kinds, ClassModel), "a detector has classes")
         expect(self.validation.method in METHODS, "its method is known")
         expect(isinstance(self.colour, bool), "it is for colour, or for grey")
+        expect_fingerprints(self.fingerprints)
         model = METHODS[self.validation.method].model
         expect(self.finder.is_compatible(model, len(self.kinds), self.colour), "its parts belong together")
 
@@ -65,6 +68,7 @@ class Detector(Saveable):
         dataset: "str | os.PathLike | BoxSet",
         method: str = "auto",
         *,
+        neural: bool | None = None,
         progress: Progress | None = None,
         seed: int = 0,
     ) -> Self:
@@ -76,6 +80,8 @@ class Detector(Saveable):
             COCO, Pascal VOC, YOLO, LabelMe, CVAT, dlib's imglab, CSV, or ``positives/`` and ``negatives/``.
         method : str
             One of those in ``docs/training/detectors.md``, or "auto" to choose by validation.
+        neural : bool, optional
+            Whether "auto" tries the pretrained networks. By default it does, if they can be had.
         progress : callable, optional
             Is told ``(done, total)``. What it raises stops the training.
 
@@ -91,17 +97,18 @@ class Detector(Saveable):
         if method != "auto" and method not in METHODS:
             raise ArgumentError(f"method must be one of {', '.join(['auto', *METHODS])}, got {method!r}")
         check_seed(seed)
-        names = (
-            [name for name, each in METHODS.items() if each.is_candidate] if method == "auto" else [method]
-        )
+        box_set = dataset if isinstance(dataset, BoxSet) else read_boxes(dataset)
+        names = _methods_to_try(method, neural, box_set)
         tracker = ProgressTracker(progress)
         reading, training = tracker.split(1, 19)
         reading.update(0)
-        box_set = dataset if isinstance(dataset, BoxSet) else read_boxes(dataset)
         loaded = load_dataset(box_set, METHODS[names[0]].is_paired, seed, reading)
+        if method == "auto":
+            names = [name for name in names if METHODS[name].suits(loaded)]
         finder, class_models, validation = train(loaded, names, training)
         tracker.finish()
-        return cls(finder, tuple(class_models), loaded.colour, validation)
+        paths = [each.path for each in box_set.pictures]
+        return cls(finder, tuple(class_models), loaded.colour, validation, fingerprints_of(paths))
 
     @property
     def labels(self) -> list[str]:
@@ -210,3 +217,17 @@ class Detector(Saveable):
             max(size) * min(1, WORKING_OBJECT_SIZE / smallest, math.sqrt(_MAX_PIXELS / math.prod(size)))
         )
         return load(image, colour=self.colour, max_side=side * 4 // 3, min_side=side, share=True)
+
+
+def _methods_to_try(method: str, neural: bool | None, box_set: "BoxSet") -> list[str]:
+    """Those that need the networks' weights are listed only once the weights are there."""
+    from whatwhere.neural.choice import check_choice, choose_networks
+
+    neural, fallback = check_choice(neural), "the methods that need no network"
+    if method == "auto":
+        has_networks = not box_set.crops and choose_networks(neural, fallback)
+        usable = (name for name, each in METHODS.items() if has_networks or not each.needs_networks)
+        return [name for name in usable if METHODS[name].is_candidate]
+    if METHODS[method].needs_networks and not choose_networks(neural is not False, fallback):
+        raise ArgumentError(f"the method {method!r} needs the networks, which were turned off")
+    return [method]

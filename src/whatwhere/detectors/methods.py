@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from whatwhere.detectors.boosted.acf import ChannelModel
 from whatwhere.detectors.boosted.viola_jones import HaarModel, SpaceTimeModel
+from whatwhere.detectors.centres.head import Head
+from whatwhere.detectors.centres.trainer import CentreTrainer, is_suitable
 from whatwhere.detectors.parts.constellation import Constellation
 from whatwhere.detectors.parts.implicit_shape import ImplicitShape
 from whatwhere.detectors.parts.trainer import PartTrainer
@@ -29,6 +31,10 @@ class Method(NamedTuple):
         Whether it needs the previous frame.
     max_folds : int
         The most folds of cross-validation, up to four. Each costs a training.
+    needs_networks : bool
+        Whether it needs the pretrained weights.
+    suits : callable
+        Whether "auto" should try it on a data set.
     """
 
     trainer: Callable[[Any, DetectionDataset, ProgressTracker], MethodTrainer]
@@ -36,11 +42,14 @@ class Method(NamedTuple):
     is_candidate: bool = False
     is_paired: bool = False
     max_folds: int = 4
+    needs_networks: bool = False
+    suits: Callable[[DetectionDataset], bool] = lambda _: True
 
 
 METHODS = {
     "hog": Method(WindowTrainer, HogModel, is_candidate=True),
     "channels": Method(WindowTrainer, ChannelModel, is_candidate=True),
+    "neural": Method(CentreTrainer, Head, is_candidate=True, needs_networks=True, suits=is_suitable),
     "viola-jones": Method(WindowTrainer, HaarModel, max_folds=2),
     "space-time": Method(WindowTrainer, SpaceTimeModel, is_paired=True, max_folds=2),
     "wavelets": Method(WindowTrainer, WaveletModel),

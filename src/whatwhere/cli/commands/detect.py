@@ -19,6 +19,7 @@ from whatwhere.cli.options import (
     Mask,
     MinScore,
     ModelOutput,
+    Neural,
     Photos,
     Seed,
     Threads,
@@ -49,6 +50,7 @@ def train_detector(
     method: Annotated[
         str, Option(metavar="NAME", help="Such as hog. By default, validation chooses.", show_default=False)
     ] = "auto",
+    neural: Neural = None,
     seed: Seed = 0,
     draw: Draw = None,
     threads: Threads = None,
@@ -64,11 +66,11 @@ def train_detector(
         box_set = ww.datasets.read_boxes(dataset)
         crops = (path for paths in box_set.crops.values() for path in paths)
         drawings = Drawings(draw, [*(each.path for each in box_set.pictures), *crops])
-        detector = ww.Detector.train(box_set, method, progress=progress, seed=seed)
+        detector = ww.Detector.train(box_set, method, neural=neural, progress=progress, seed=seed)
     detector.save(output)
     record = {"output": str(output), "labels": detector.labels, "validation": detector.validation.to_json()}
     record |= drawings.save_as(output.stem, detector.draw)
-    conclude(record, lambda: _print_validation(detector.labels, detector.validation), as_json)
+    conclude(record, lambda: print_validation(detector.labels, detector.validation), as_json)
 
 
 def detect(
@@ -129,7 +131,7 @@ def _with_segmentation(detector: Any, photo: Path, detections: "list[ww.Detectio
     return tinted(photo, detector.segment(photo, detections), detections)
 
 
-def _print_validation(labels: list[str], validation: "Validation") -> None:
+def print_validation(labels: list[str], validation: "Validation") -> None:
     rows = [
         {
             "class": label,
@@ -143,6 +145,12 @@ def _print_validation(labels: list[str], validation: "Validation") -> None:
         f"{name} {figure:.3f}" for name, figure in validation.by_method.items() if name != validation.method
     ]
     print(f"\nMethod: {validation.method}" + (f" (also tried: {', '.join(others)})" if others else ""))
+    if validation.empty_pictures:
+        print(
+            f"Alarms: on {validation.alarms} of {validation.empty_pictures} held-out photos without objects"
+        )
+    else:
+        print("Not measured: false alarms on photos without objects. Add some to the set, in negatives/")
     if validation.average_precision is None:
         print("Validation: none, as there are too few pictures to hold any out")
     else:

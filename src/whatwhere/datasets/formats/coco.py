@@ -10,6 +10,7 @@ from whatwhere.datasets.annotations import (
     BoxEdges,
     ImageAnnotation,
     bounding_edges,
+    class_name,
     class_names,
     id_text,
     is_set,
@@ -32,6 +33,32 @@ def read_coco(path: Path, content: object) -> list[ImageAnnotation]:
         raise DatasetError(f"{path}: an image, category or annotation has no {error}") from error
     except (AttributeError, TypeError) as error:
         raise DatasetError(f"{path}: images, categories and annotations must be lists of objects") from error
+
+
+def read_coco_results(path: Path, content: object) -> list[ImageAnnotation]:
+    """An entry for each picture in the list that ``detect --coco`` saves, or none if it is no such list.
+
+    Only ``file_name``, ``label`` and ``bbox`` count, so a corrected box needs no more.
+    """
+    if not (isinstance(content, list) and any(map(_is_named_result, content))):
+        return []
+    entries: dict[str, ImageAnnotation] = {}
+    for count, result in enumerate(content, 1):
+        place = f"{path}, result {count}:"
+        if not _is_named_result(result):
+            raise DatasetError(f"{place} it needs a file_name and a label in text, and a bbox")
+        # The name is as the command was given it, so it may start from the working directory.
+        name = result["file_name"]
+        entry = entries.setdefault(name, ImageAnnotation(path, [name, str(Path(name).absolute())]))
+        entry.boxes.append(AnnotatedBox(class_name(result["label"]), _edges(result, place), False, False))
+    return list(entries.values())
+
+
+def _is_named_result(result: object) -> bool:
+    match result:
+        case {"file_name": str(), "label": str(), "bbox": _}:
+            return True
+    return False
 
 
 def _entries(path: Path, content: dict[str, Any]) -> list[ImageAnnotation]:

@@ -33,6 +33,11 @@ _MIN_TAIL_THRESHOLD = -0.6  # margin
 _PIXELS_PER_FALSE_POSITIVE = 300_000  # the rate that is aimed at after training on crops
 _CLEARANCE = 0.3  # margin, which is added to the threshold for that rate
 
+_ALARM_RATE = 0.03  # the share of photos of other things that may raise an alarm
+_STRANGER_CLEARANCE = 0.15  # the most margin that is kept above the highest of those photos
+_MAX_STRANGERS_WITH_OBJECTS = 2
+_MAX_LOST_HITS = 0.2  # the share of the held-out objects found that may be given up for that rate
+
 
 @storable("detector validation")
 @dataclass(frozen=True)
@@ -53,6 +58,9 @@ class Validation:
         How many were held out.
     mirrored : tuple of str
         The labels whose mirror images were learned too.
+    empty_pictures, alarms : int or None
+        How many held-out photos showed no object, and on how many of those it found one at the default score.
+        With none, false alarms on such photos were not measured. None in models that did not count them.
     """
 
     method: str
@@ -61,10 +69,13 @@ class Validation:
     by_method: dict[str, float]
     objects: int
     mirrored: tuple[str, ...]
+    empty_pictures: int | None = None
+    alarms: int | None = None
 
     def __post_init__(self) -> None:
         figures = [*self.by_class.values(), *self.by_method.values()]
         figures += [] if self.average_precision is None else [self.average_precision]
+        figures += [each for each in (self.empty_pictures, self.alarms) if each is not None]
         expect(all(map(is_number, figures)) and is_number(self.objects, 0, math.inf), "figures are numbers")
         expect(isinstance(self.method, str) and is_tuple_of(self.mirrored, str), "names are text")
 
@@ -154,6 +165,23 @@ def calibrated(class_model: ClassModel, curve: Curve, predictions: Sequence[Fold
     )
     middle = float(weight * np.clip(fitted.middle, *_THRESHOLD_RANGE) + (1 - weight) * prior)
     return replace(class_model, sigmoid=Sigmoid(min(max(fitted.slope, _MIN_SLOPE), _MAX_SLOPE), middle))
+
+
+def raised_above_strangers(
+    class_model: ClassModel, curve: Curve, strangers: Sequence[FoldPredictions]
+) -> ClassModel:
+    """Raise the sigmoid's middle until few photos of other things would reach it, as far as the objects
+    allow.
+
+    A photo that outscores most held-out objects may show one, so a few such photos are passed over.
+    """
+    if not len(hits := curve.scores[curve.hits]):
+        return class_model
+    highest = np.sort([each.margins.max(initial=MIN_MARGIN) for each in strangers])[::-1]
+    highest = highest[min(int(np.sum(highest > np.median(hits))), _MAX_STRANGERS_WITH_OBJECTS) :]
+    wanted = min(_tail_threshold(highest, _ALARM_RATE * len(highest)), highest[0] + _STRANGER_CLEARANCE)
+    middle = max(class_model.sigmoid.middle, min(wanted, float(np.quantile(hits, _MAX_LOST_HITS))))
+    return replace(class_model, sigmoid=Sigmoid(class_model.sigmoid.slope, float(middle)))
 
 
 def _tail_threshold(margins: NDArray, count: float) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from whatwhere.detectors.box_regression import BoxRegression, BoxRegressionTrainer, apply_deltas
 from whatwhere.detectors.box_voting import overlap_limits
 from whatwhere.detectors.class_model import ClassModel
+from whatwhere.detectors.inference import DEFAULT_MIN_SCORE
 from whatwhere.detectors.methods import METHODS
 from whatwhere.detectors.protocols import Finder, MethodTrainer
 from whatwhere.detectors.training.cross_validation import (
@@ -19,9 +20,11 @@ from whatwhere.detectors.training.cross_validation import (
     curve_of,
     folds,
     predict_fold,
+    raised_above_strangers,
 )
 from whatwhere.detectors.training.dataset import DetectionDataset
 from whatwhere.detectors.training.images import TrainingImage
+from whatwhere.detectors.training.stock_photos import stock_photos
 from whatwhere.geometry.boxes import sides_of
 from whatwhere.metrics.detection import Curve
 from whatwhere.metrics.iou import box_iou
@@ -29,6 +32,7 @@ from whatwhere.progress import ProgressTracker
 
 _STRENGTHS = 0.0, 0.5, 1.0  # of box regression
 _MIN_GAIN = 0.01  # A later candidate must win by this much average precision, and by one object.
+_MIN_EMPTY_PICTURES = 10  # With fewer held-out photos that lack a class, stock photos stand in for them.
 _PREPARATION, _FIRST_TRAINING, _LATER_TRAINING, _PREDICTION = 2, 6, 2, 1  # their relative durations
 
 
@@ -67,6 +71,17 @@ def train(
     best = results[0]
     trying.update(1)
     finder = best.trainer.learn(dataset.images, finishing)
+    class_models = [validator.finished(best, number) for number in range(len(dataset.labels))]
+    if not METHODS[best.name].needs_networks:  # Such a method has learned from the stock photos.
+        class_models = _against_stock_photos(finder, dataset, best, class_models)
+    alarms = [
+        any(
+            model.scores(own.margins).max(initial=0) >= DEFAULT_MIN_SCORE
+            for model, own in zip(class_models, by_class, strict=True)
+        )
+        for by_class in zip(*best.predictions, strict=True)
+        if not (len(by_class[0].image.boxes) or len(by_class[0].image.ignored) or by_class[0].image.is_mosaic)
+    ]
     judged = [
         (label, curve) for label, curve in zip(dataset.labels, best.curves, strict=True) if curve.objects
     ]
@@ -77,8 +92,29 @@ def train(
         {each.name: each.average_precision for each in results if each.average_precision is not None},
         sum(curve.objects for curve in best.curves),
         tuple(label for label, mirrored in zip(dataset.labels, dataset.mirrored, strict=True) if mirrored),
+        len(alarms),
+        sum(alarms),
     )
-    return finder, [validator.finished(best, number) for number in range(len(dataset.labels))], validation
+    return finder, class_models, validation
+
+
+def _against_stock_photos(
+    finder: Finder, dataset: DetectionDataset, result: _MethodResult, class_models: list[ClassModel]
+) -> list[ClassModel]:
+    """Calibrate on photos of other things each class whose own photos nearly all show it."""
+    lacking = [
+        not from_crops and sum(number not in each.image.classes for each in own) < _MIN_EMPTY_PICTURES
+        for number, (own, from_crops) in enumerate(zip(result.predictions, dataset.from_crops, strict=True))
+    ]
+    if not any(lacking) or METHODS[result.name].is_paired:
+        return class_models
+    seen = [predict_fold(finder, dataset, class_models, 0, each) for each in stock_photos(dataset.colour)]
+    return [
+        raised_above_strangers(model, curve, strangers) if lacks else model
+        for model, curve, strangers, lacks in zip(
+            class_models, result.curves, zip(*seen, strict=True), lacking, strict=True
+        )
+    ]
 
 
 class _CrossValidator:
