@@ -77,6 +77,23 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
         [_scanner(setup, (10, 10), name == "colour"), lambda each: faces(each, 0)], pictures
     )
     yield Row(f"Scanning, {name}, 80 x 80", ours.median, peer.median, "dlib's HOG", "ms", "3x")
+    if name == "colour":
+        yield from _at_the_same_smallest_size(setup, faces)
+
+
+def _at_the_same_smallest_size(setup: Setup, faces) -> Iterator[Row]:
+    """The detector as the defaults train it. dlib finds objects of half its window by doubling the picture."""
+    folder = setup.folder("dlib_faces")
+    detector = ww.Detector.train(folder / "train", neural=False)
+    files = sorted((folder / "test").rglob("*.jpg"))
+    photos = [np.array(Image.open(file).convert("RGB").resize((640, 480))) for file in files]
+    for size, doublings in (80, 0), (40, 1):
+        runs = (
+            partial(detector.detect, min_size=size, max_size=480),
+            partial(faces, upsample_num_times=doublings),
+        )
+        ours, peer = in_turns(runs, photos)
+        yield Row(f"Detecting faces from {size} px", ours.median, peer.median, "dlib's HOG", "ms", "3x")
 
 
 def _scanner(setup: Setup, shape: tuple[int, int], colour: bool):

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL.Image import Image
 
-from whatwhere.datasets.fingerprints import Fingerprints, expect_fingerprints, fingerprints_of
 from whatwhere.detectors.class_model import ClassModel
 from whatwhere.detectors.inference import DEFAULT_MIN_SCORE, DetectOptions, detect_in
 from whatwhere.detectors.methods import METHODS
@@ -28,7 +27,7 @@ from whatwhere.image.draw.notebook import Detections
 from whatwhere.image.io.decoding import stored_size
 from whatwhere.progress import ProgressTracker
 from whatwhere.results import Detection, Progress
-from whatwhere.storage.models import Saveable, expect, is_tuple_of, storable
+from whatwhere.storage.models import Saveable, expect, expect_array, is_tuple_of, storable
 from whatwhere.validation import check_seed
 
 if TYPE_CHECKING:
@@ -52,13 +51,14 @@ class Detector(Saveable):
     kinds: tuple[ClassModel, ...] = field(repr=False)
     colour: bool = field(repr=False)
     validation: Validation
-    fingerprints: Fingerprints = field(default=None, repr=False)
+    fingerprints: NDArray[np.uint64] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         expect(self.kinds and is_tuple_of(self.kinds, ClassModel), "a detector has classes")
         expect(self.validation.method in METHODS, "its method is known")
         expect(isinstance(self.colour, bool), "it is for colour, or for grey")
-        expect_fingerprints(self.fingerprints)
+        if self.fingerprints is not None:
+            expect_array(self.fingerprints, np.uint64, None)
         model = METHODS[self.validation.method].model
         expect(self.finder.is_compatible(model, len(self.kinds), self.colour), "its parts belong together")
 
@@ -91,6 +91,7 @@ class Detector(Saveable):
             If there is nothing to learn from. Single unreadable pictures are skipped with a warning.
         """
         from whatwhere.datasets import BoxSet, read_boxes  # Detecting needs none of these.
+        from whatwhere.datasets.fingerprints import fingerprints_of
         from whatwhere.detectors.training.loading import load_dataset
         from whatwhere.detectors.training.train import train
 

@@ -62,8 +62,9 @@ class Example(NamedTuple):
             reach = np.hstack([places[own] - box[:2], box[2:] - places[own]])
             sides[own] = np.log(np.maximum(reach + _SIDE_OFFSET, 0.2))
             nearest[own], weights[own, 0] = bump[own], bump[own] / bump.sum()
-        inside = ((places[:, None] >= ignored[:, :2]) & (places[:, None] <= ignored[:, 2:])).all(axis=2)
-        return cls(features, centres, ~inside.any(axis=1, keepdims=True) | (centres > 0.05), sides, weights)
+        inside = (places[:, None] >= ignored[:, :2]) & (places[:, None] <= ignored[:, 2:])
+        is_ignored = (inside[..., 0] & inside[..., 1]).any(axis=1, keepdims=True)
+        return cls(features, centres, ~is_ignored | (centres > 0.05), sides, weights)
 
 
 @storable("centre head")
@@ -96,7 +97,7 @@ class Head:
 
 def cell_centres(rows: int, columns: int) -> NDArray[np.float64]:
     """The x and y of each cell, row by row."""
-    return np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5
+    return np.indices((rows, columns))[::-1].reshape(2, -1).T.astype(float) + 0.5
 
 
 def fit(examples: Sequence[Example], steps: int, seed: int, tracker: ProgressTracker) -> Head:
@@ -114,7 +115,7 @@ def fit(examples: Sequence[Example], steps: int, seed: int, tracker: ProgressTra
     parameters[-1][4:] = _PRIOR_LOGIT
     order = np.concatenate([random.permutation(len(examples)) for _ in range(steps // len(examples) + 1)])
     for step, at in enumerate(order[:steps], 1):
-        kept = (random.random((channels, 1)) > _DROPOUT) / np.float32(1 - _DROPOUT)
+        kept = ((random.random((channels, 1)) > _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
         parts = gradients([parameters[0] * kept, *parameters[1:]], examples[at])
         parts[0] *= kept
         gradient = np.concatenate([each.ravel() for each in parts])

@@ -24,7 +24,7 @@ _MIN_CELLS = 300
 _OBJECT_CELLS = 2.5  # Pictures get enough cells for their smaller objects to have this size.
 _MIN_OBJECT_CELLS = 1.2  # With smaller objects the method is not worth trying.
 _AUGMENTED_CELLS = 26_000  # Augmented views are added until all views have this many cells.
-_MAX_TOTAL_CELLS = 120_000  # Further pictures are left out, since each cell takes 3 kB.
+_MAX_TOTAL_CELLS = 60_000  # Further pictures are left out, since each cell takes 3 kB and 0.4 ms.
 _MAX_VIEWS = 6  # of one picture
 _STOCK_CELLS = 150
 _ZOOMS = 0.75, 1.5
@@ -179,4 +179,4 @@ def _thumbnail(images: Sequence[TrainingImage], number: int) -> NDArray[np.uint8
     for tile, (image, box) in zip(tiles, instances(images, number), strict=False):
         square = boxes_around(centres_of(box[None]), np.full((1, 2), sides_of(box[None]).max()))[0]
         tile[:] = np.atleast_3d(cut(image.frames[0], square, (_THUMBNAIL, _THUMBNAIL)))
-    return np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])
+    return np.vstack([np.hstack([*tiles[:2]]), np.hstack([*tiles[2:]])])
