@@ -114,6 +114,7 @@ Neural: TypeAlias = Annotated[
 Region: TypeAlias = Annotated[
     str | None, Option(metavar="X0,Y0,X1,Y1", help="Use only this part of each picture, in pixels.")
 ]
+Port: TypeAlias = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
 Scheduler: TypeAlias = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]
@@ -123,6 +124,9 @@ Show: TypeAlias = Annotated[
 ]
 Threads: TypeAlias = Annotated[
     int | None, Option(metavar="N", min=1, help="Use at most N threads, rather than every core.")
+]
+Token: TypeAlias = Annotated[
+    str | None, Option(metavar="TEXT", envvar="WHATWHERE_TOKEN", help="The secret that clients must send.")
 ]
 Top: TypeAlias = Annotated[int, Option(metavar="K", min=1, help="List the K best answers.")]
 Where: TypeAlias = Annotated[

@@ -84,11 +84,15 @@ def test_fields_that_another_tool_added_are_not_dropped(scenes):
 @pytest.mark.parametrize(
     ("options", "content", "cause"),
     [
-        ("--labels mine.json", '{"images": [], "categories": [], "annotations": []}', "will not replace"),
-        ("--labels mine.json", "[1]", "will not replace"),
-        ("--labels mine.json", "notes", "not valid JSON"),
-        ("--classes --labels mine.csv", "file,class,price\n0.jpg,a,3\n", "will not be replaced"),
-        ("--labels mine.txt", "notes", "ends in .json"),
+        (
+            "--annotations mine.json",
+            '{"images": [], "categories": [], "annotations": []}',
+            "will not replace",
+        ),
+        ("--annotations mine.json", "[1]", "will not replace"),
+        ("--annotations mine.json", "notes", "not valid JSON"),
+        ("--classes --annotations mine.csv", "file,class,price\n0.jpg,a,3\n", "will not be replaced"),
+        ("--annotations mine.txt", "notes", "ends in .json"),
         ("-o mine.model", "notes", "no model that whatwhere wrote"),
     ],
 )

@@ -13,7 +13,7 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.commands import classify, detect
-from whatwhere.cli.options import AsJson, Neural, Threads, path_argument
+from whatwhere.cli.options import AsJson, Neural, Port, Threads, Token, path_argument
 from whatwhere.cli.outputs import prepare_folder, prepare_output
 from whatwhere.cli.progress import progress_bar
 from whatwhere.cli.records import conclude, print_json
@@ -27,22 +27,19 @@ def label(
     classes: Annotated[
         bool, Option("--classes", help="Give each whole photo a class, rather than draw boxes.")
     ] = False,
-    labels: Annotated[
+    annotations: Annotated[
         Path | None,
         Option(metavar="FILE", help="By default whatwhere-boxes.json or whatwhere-classes.csv in FOLDER."),
     ] = None,
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="FILE", help="Save the model here, not as a new file by the labels."
+            "-o", "--output", metavar="FILE", help="Save the model here, not as a new file by the labels."
         ),
     ] = None,
     neural: Neural = None,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="By default a free one.")] = 0,
-    token: Annotated[
-        str | None,
-        Option(metavar="TEXT", envvar="WHATWHERE_TOKEN", help="The secret that the page must be given."),
-    ] = None,
+    port: Port = 0,
+    token: Token = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -58,7 +55,7 @@ def label(
 
     ww.set_threads(threads)
     settings = Settings(port=port, token=token)
-    file = labels or folder / ("whatwhere-classes.csv" if classes else "whatwhere-boxes.json")
+    file = annotations or folder / ("whatwhere-classes.csv" if classes else "whatwhere-boxes.json")
     if file.suffix.lower() != (suffix := ".csv" if classes else ".json"):
         raise ww.ArgumentError(f"{file}: these labels need a name that ends in {suffix}")
     store = ClassLabels(folder, file) if classes else BoxLabels(folder, file)

@@ -8,7 +8,7 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import is_model, open_model, open_objects
-from whatwhere.cli.options import AsJson, LabelBy, Neural, Threads, path_argument
+from whatwhere.cli.options import AsJson, LabelBy, Neural, Port, Threads, Token, path_argument
 from whatwhere.cli.records import print_json
 from whatwhere.cli.terminal import say
 from whatwhere.errors import needs_extra
@@ -19,12 +19,9 @@ def serve(
     paths: Annotated[list[Path], path_argument("PATH", "Catalogs, folders of pictures, or trained models.")],
     label_by: LabelBy = "name",
     neural: Neural = None,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = Settings.port,
+    port: Port = Settings.port,
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = Settings.host,
-    token: Annotated[
-        str | None,
-        Option(metavar="TEXT", envvar="WHATWHERE_TOKEN", help="The secret that clients must send."),
-    ] = None,
+    token: Token = None,
     read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
     allow_origin: Annotated[
         list[str] | None,

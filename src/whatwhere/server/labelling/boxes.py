@@ -117,7 +117,7 @@ def _read(path: Path) -> dict[str, PhotoLabels]:
         pass
     raise DatasetError(
         f"{path}: `whatwhere label` did not write all that this holds, and will not replace it: "
-        "choose another file with --labels"
+        "choose another file with --annotations"
     )
 
 

@@ -50,7 +50,7 @@ def _read(path: Path) -> dict[str, str]:
     if header.line != 1 or len(header.names) != len(_COLUMNS):
         raise DatasetError(
             f"{path}: it holds more than the columns file and class, and will not be replaced: "
-            "choose another file with --labels"
+            "choose another file with --annotations"
         )
     labelled: dict[str, str] = {}
     for place, cells in read_rows(path, lines, header, _COLUMNS):
