@@ -4,6 +4,7 @@ The peers are slow, so they and we are compared on ``PEERS`` photos of that half
 photo.
 """
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -42,6 +43,6 @@ def _row(data: ObjectSet, finder: str, photos: list, runs: Runs) -> Cells:
     shares = {name: getattr(report, name) for name in ("named", "boxed", "misnamed")}
     return Cells(
         {"Set": f"`{data.name}`", "Finder": finder, "Best": f"{report.right} of {len(photos)}"}
-        | {name.title(): "" if share is None else f"{share:.1%}" for name, share in shares.items()}
+        | {name.title(): "" if share is None or math.isnan(share) else f"{share:.1%}" for name, share in shares.items()}
         | {"Time a photo": f"{runs.mean:,.0f} ms"}
     )
