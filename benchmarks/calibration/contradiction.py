@@ -85,7 +85,7 @@ def differing_cells(a, b, to_picture, shape):
 
 
 def real_examples(folder):
-    """The poses that a search accepts in every second photo of a set, each in several orders of the colours."""
+    """The poses that a search accepts in every second photo of a set, each in several colour orders."""
     dataset = read_dataset(folder)
     options = replace(DEFAULTS, verification=replace(DEFAULTS.verification, checks_contradictions=False))
 

@@ -34,7 +34,7 @@ def crops(data):
 
 
 def whitening(features, size, power):
-    """The matrix above its offset. A `power` under a half leaves the strongest directions some of their lead."""
+    """The matrix above its offset. A `power` under a half leaves strong directions some of their lead."""
     mean, deviation = features.mean(axis=0), features.std(axis=0)
     variances, directions = np.linalg.eigh(np.cov(((features - mean) / deviation).T))
     matrix = (directions / variances.clip(1e-9) ** power)[:, : -size - 1 : -1] / deviation[:, None]

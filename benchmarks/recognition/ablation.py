@@ -1,4 +1,4 @@
-"""Each special rule of `find` switched off in turn, without the networks, to see whether it earns its place."""
+"""Each special rule of `find` switched off in turn, without the networks, to see what it gains."""
 
 import math
 import time

@@ -43,6 +43,9 @@ def _row(data: ObjectSet, finder: str, photos: list, runs: Runs) -> Cells:
     shares = {name: getattr(report, name) for name in ("named", "boxed", "misnamed")}
     return Cells(
         {"Set": f"`{data.name}`", "Finder": finder, "Best": f"{report.right} of {len(photos)}"}
-        | {name.title(): "" if share is None or math.isnan(share) else f"{share:.1%}" for name, share in shares.items()}
+        | {
+            name.title(): "" if share is None or math.isnan(share) else f"{share:.1%}"
+            for name, share in shares.items()
+        }
         | {"Time a photo": f"{runs.mean:,.0f} ms"}
     )

@@ -82,7 +82,7 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
 
 
 def _at_the_same_smallest_size(setup: Setup, faces) -> Iterator[Row]:
-    """The detector as the defaults train it. dlib finds objects of half its window by doubling the picture."""
+    """The default detector. dlib finds objects of half its window by doubling the picture."""
     folder = setup.folder("dlib_faces")
     detector = ww.Detector.train(folder / "train", neural=False)
     files = sorted((folder / "test").rglob("*.jpg"))

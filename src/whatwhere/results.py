@@ -195,7 +195,7 @@ class Hit:
 
     @property
     def verified(self) -> bool:
-        """Whether the query and the stored picture were shown to have a part in common, and not just ranked."""
+        """Whether the query and the stored picture were shown to share a part, and not just ranked."""
         return self.box is not None
 
     def to_json(self) -> dict[str, Any]:

@@ -96,11 +96,11 @@ class MultimodalHypothesis:
 
     @property
     def is_negative(self) -> bool:
-        """Whether most edges that agree run from dark to light in one picture and the other way in the other."""
+        """Whether most edges that agree run from dark to light in one picture and the reverse in the other."""
         return bool(self.finest.comparison.polarities.mean() < 0)
 
     def refusal(self, score: float) -> Refusal | None:
-        """Another explanation for what agrees, if there is one. `score` is the best of `correlation_peaks`."""
+        """Another explanation for what agrees, if any. `score` is the best of `correlation_peaks`."""
         sizes = self.middle, self.finest
         identical = sum(np.count_nonzero(each.inliers & each.is_identical) for each in sizes)
         inliers = sum(np.count_nonzero(each.inliers) for each in sizes)

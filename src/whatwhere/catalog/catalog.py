@@ -337,7 +337,7 @@ class Catalog:
         return report
 
     def export(self, folder: str | os.PathLike, progress: Progress | None = None) -> Path:
-        """Write the stored pictures into a new folder, with a list that `add` reads. Returns the list's path."""
+        """Write the stored pictures and a list for `add` into a new folder. Returns the list's path."""
         from whatwhere.catalog.export import export  # `find` does not need its imports.
 
         return export(self._manifest, Path(folder), progress)
@@ -496,7 +496,7 @@ class Catalog:
         return lost
 
     def ensure_weights(self) -> bool:
-        """Whether this catalog uses the networks, or will. If so, their weights are fetched now, not later."""
+        """Whether this catalog uses the networks, or will. If so, their weights are fetched now."""
         return networks.embeds_new_views(self._manifest, self._neural)
 
     def add_sources(self, sources: list[Source]) -> AddReport:

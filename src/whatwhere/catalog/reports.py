@@ -27,7 +27,7 @@ class Outcome:
 
     @cached_property
     def grade(self) -> Grade | None:
-        """The grade of a picture that was added. Unless `add` was told to grade, it is worked out when read."""
+        """The added picture's grade. Unless `add` was told to grade, it is worked out when read."""
         return None if self._grader is None else self._grader()
 
     def to_json(self) -> dict[str, Any]:

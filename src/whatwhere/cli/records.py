@@ -1,4 +1,4 @@
-"""What commands print. Each input gives a record, which is shown as JSON, as a table, as CSV, or as an error."""
+"""What commands print. Each input gives a record, which is shown as JSON, a table, CSV or an error."""
 
 import json
 import math
@@ -56,7 +56,7 @@ def print_json(record: Record) -> None:
 
 
 def print_csv(rows: Sequence[Row]) -> None:
-    """In UTF-8, whatever the terminal's encoding. Columns are named as in JSON, where a photo is an `image`."""
+    """In UTF-8, whatever the terminal uses. Columns are named as in JSON, where a photo is an `image`."""
     if not rows:
         return
     from whatwhere.datasets.spreadsheets import csv_text

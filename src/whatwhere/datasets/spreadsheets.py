@@ -1,4 +1,4 @@
-"""Reading the sheets of an XLSX workbook as rows of text, and writing CSV in which no text runs as a formula."""
+"""Reading XLSX sheets as rows of text, and writing CSV in which no text runs as a formula."""
 
 import csv
 import datetime

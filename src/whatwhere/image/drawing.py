@@ -176,7 +176,7 @@ def contact_sheet(
 def draw_hits(
     image: ImageLike, hits: Sequence[Hit], collection: Any, title: str = "Query", show: str | None = None
 ) -> Image.Image:
-    """A contact sheet of a query, and then its hits in a catalog or a gallery, with each one's box outlined."""
+    """A contact sheet of a query and its hits in a catalog or a gallery, with each one's box outlined."""
     captions = [
         f"{rank}. {_shown_name(hit, show)}" + " (verified)" * hit.verified for rank, hit in enumerate(hits, 1)
     ]

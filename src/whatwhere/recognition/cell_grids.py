@@ -31,7 +31,7 @@ _HALF_CHROMA = 0.3  # Saturation differs between cameras, so a strong colour cou
 
 
 class LightTemplate(NamedTuple):
-    """MobileNetV3's (rows, columns, D) `cells` of an object, with the share of each that the object covers."""
+    """MobileNetV3's (rows, columns, D) `cells` of an object, with the share of each that it covers."""
 
     cells: NDArray[np.float32]
     weights: NDArray[np.float32]

@@ -162,7 +162,7 @@ def _decode(store: ReferenceStore, view: int) -> tuple[StoredPicture, Picture]:
 
 
 def _affine_pose(store: ReferenceStore, candidate: CandidateView) -> NDArray[np.float64] | None:
-    """The affine map of a candidate's best pose. None if it has none, or perspective, as another photo has."""
+    """The affine map of a candidate's best pose. None without a pose, or with perspective."""
     if not (poses := poses_of(store, candidate, _MIN_MATCHES)):
         return None
     source, target = (each.points[poses[0].inliers] for each in (candidate.in_reference, candidate.in_query))

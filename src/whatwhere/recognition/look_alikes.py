@@ -50,7 +50,7 @@ def margin(a: Hypothesis, b: Hypothesis, photo: QueryImage, options: ConflictOpt
 
 
 def _support_beyond(a: Hypothesis, b: Hypothesis) -> float:
-    """How far the part of `a` that lies outside `b` agrees, or if negative differs, as a share of its detail."""
+    """How far the part of `a` outside `b` agrees, or if negative differs, as a share of its detail."""
     comparison = a.comparison
     centres = transform_points(
         comparison.matrix @ comparison.template.to_reference, comparison.centres.reshape(-1, 2)

@@ -173,7 +173,7 @@ class Models(BaseModel):
 
 
 class Classified(BaseModel):
-    """A picture has a `label` and a `score`. A model of pixels gives a `share`, and one of blocks `shares`."""
+    """A picture has a `label` and a `score`. Pixel models give a `share`, and block models `shares`."""
 
     image: str
     label: str | None = None

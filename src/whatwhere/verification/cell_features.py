@@ -153,7 +153,7 @@ def _colour_features(known_rgb: NDArray, seen_rgb: NDArray, weights: NDArray) ->
 
 
 def _relit(known: NDArray, seen: NDArray, weights: NDArray) -> tuple[NDArray[np.float32], float]:
-    """`known` under the gain and veil in each channel that best give `seen`, and how coloured that veil is."""
+    """`known` under each channel's gain and veil that best give `seen`, and how coloured that veil is."""
     x, y = known.reshape(3, -1), seen.reshape(3, -1)
     mean_x, mean_y, xx, xy = (each @ weights for each in (x, y, x * x, x * y))
     gain = (xy - mean_x * mean_y).sum() / ((xx - mean_x**2).sum() + 100)

@@ -121,7 +121,7 @@ def _gradient_error(a: NDArray[np.int16], b: NDArray[np.int16]) -> float:
 
 
 def _have_equal_gradients(a: NDArray[np.int16], b: NDArray[np.int16]) -> NDArray[np.bool_]:
-    """Where two planes step alike to all four neighbours. Overlays, which would bend the tone curve, do not."""
+    """Where two planes step alike to all four neighbours. Overlays, which bend the tone curve, do not."""
     result = np.ones(a.shape, bool)
     for own, other, marks in (a, b, result), (a.T, b.T, result.T):
         steps, other_steps = np.diff(own // 2, axis=0), np.diff(other // 2, axis=0)  # Halves cannot overflow.
@@ -132,7 +132,7 @@ def _have_equal_gradients(a: NDArray[np.int16], b: NDArray[np.int16]) -> NDArray
 
 
 def _tone_curve(a: NDArray[np.int16], b: NDArray[np.int16]) -> NDArray[np.int16]:
-    """A look-up table from the greys of a to those of b. It runs through medians, which changes do not move."""
+    """A look-up table from a's greys to b's. It runs through medians, which changes do not move."""
     order = np.argsort(a, kind="stable")
     a, b = a[order], b[order]
     ends = np.searchsorted(a, _GREYS[_TONE_BIN::_TONE_BIN])

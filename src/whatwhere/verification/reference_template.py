@@ -93,7 +93,7 @@ class ReferenceTemplate:
 
     @cached_property
     def is_rectangular(self) -> bool:
-        """Whether the object fills its box, as a picture does and a pack or a logo on its backdrop does not."""
+        """Whether the object fills its box, as a picture does and a pack or logo on a backdrop does not."""
         if self.silhouette is None:
             return True
         mask = self.silhouette[0]

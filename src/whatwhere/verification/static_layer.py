@@ -56,7 +56,7 @@ def _marks(planes: NDArray[np.int16]) -> NDArray[np.bool_]:
 
 
 def _inpainted(weighted: NDArray[np.float32], weights: NDArray[np.float32]) -> NDArray:
-    """Fill in where weights fall short of 1, from a halved copy (pull-push; Gortler et al., SIGGRAPH 1996)."""
+    """Fill in where weights fall short of 1, from a halved copy (pull-push; Gortler et al., 1996)."""
     if max(weights.shape) == 1 or weights.min() > 0.5:
         return weighted / np.maximum(weights, 1e-6)
     sums, counts = (np.asarray(Image.fromarray(each).reduce(2)) for each in (weighted, weights))

@@ -53,7 +53,7 @@ def static_mask(pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.bool_] | No
 
 
 def shared_detail(edge_fields: Iterable[NDArray[np.float32]]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Where two or more (2, H, W) edge fields are the same, and a little around, and where they have detail."""
+    """Where two or more (2, H, W) edge fields agree, and a little around, and where they have detail."""
     total: Any = 0
     energy: Any = 0
     count = 0

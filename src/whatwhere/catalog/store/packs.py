@@ -1,4 +1,4 @@
-"""Packs: files of stored pictures, end to end. A pack is rewritten to erase a view, or to merge small packs."""
+"""Packs: files of stored pictures, end to end. A pack is rewritten to erase a view, or to merge packs."""
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""``whatwhere add``, ``remove``, ``list``, ``check``, ``compact`` and ``reindex``: keeping a stored catalog."""
+"""``whatwhere add``, ``remove``, ``list``, ``check``, ``compact`` and ``reindex``: a catalog's upkeep."""
 
 import json
 import sys

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Option
 
 import whatwhere as ww
-from whatwhere.catalog.conditions import parse_where
 from whatwhere.answer_rows import cell_text, count_rows, counts_of
+from whatwhere.catalog.conditions import parse_where
 from whatwhere.cli.filters import check_filters, parse_labels
 from whatwhere.cli.inputs import Inputs, is_catalog, open_cluster, open_objects
 from whatwhere.cli.options import (

@@ -140,7 +140,7 @@ class CentreTrainer:
 
 
 def _negative(grid: FeatureMap, exemplars: Sequence[Exemplars]) -> Example:
-    """A stock photo is no negative for a class that it may show: one of them has a cat, and two have people."""
+    """A stock photo is no negative for a class that it may show: one has a cat, and two have people."""
     places, nothing = cell_centres(*grid.features.shape[:2]), np.empty((0, 4))
     embeddings = np.concatenate(
         [grid.embeddings(boxes_around(places, np.full_like(places, side))) for side in (3, 6, 12)]

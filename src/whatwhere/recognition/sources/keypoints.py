@@ -95,7 +95,7 @@ class KeypointSource(_PoseSource):
         return list(in_parallel(lambda view: self._search(query, view()), self.views(query)))
 
     def _search(self, query: Query, view: QueryView) -> Proposals:
-        """Search among all stored views, and then among the wanted ones, which others may have crowded out."""
+        """Search all stored views, and then the wanted ones, which others may have crowded out."""
         hypotheses = list[Hypothesis]()
         votes = self._search_among(query, view, None, hypotheses)
         if query.wanted is not None:

@@ -179,7 +179,7 @@ class AppearanceVerifier:
         )
 
     def _box_of(self, best: int, region: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Where the winning reference's own templates place it in a region that another's may have proposed."""
+        """Where the winning reference's own templates place it in a region that another may have proposed."""
         own = np.flatnonzero(self._peaks.references == best)
         near = own[box_iou(self._peaks.boxes[own], region[None])[:, 0] > _SAME_PEAK]
         if not len(near):

@@ -54,7 +54,7 @@ def _is_print(query: Query, hypothesis: Hypothesis) -> bool:
 
 
 def _is_clear(query: Query, hypothesis: Hypothesis) -> bool:
-    """Whether a picture full of detail agrees in all of it, and in hue. That spares most covers the network."""
+    """Whether a detailed picture agrees throughout, and in hue. That spares most covers the network."""
     comparison, reference, options = hypothesis.comparison, hypothesis.reference, query.options.verification
     cells = comparison.cells
     differing = (

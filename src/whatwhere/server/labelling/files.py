@@ -25,7 +25,7 @@ def photos_in(folder: Path, labels: Path) -> dict[str, Path]:
 
 
 class LabelFile:
-    """A file that is replaced whole, unless something else has changed it since it was last read or written."""
+    """A file that is replaced whole, unless something else has changed it since its last use here."""
 
     def __init__(self, path: Path) -> None:
         if os.path.lexists(path) and not path.is_file():

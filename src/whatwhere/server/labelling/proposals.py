@@ -114,6 +114,6 @@ class Proposer:
 
 
 def uncertainty_of(detections: Sequence[Detection]) -> float:
-    """1 for a photo with a score of a half, and 0 where all are 0 or 1. Finding nothing counts as half sure."""
+    """1 where a score is a half, and 0 where all are 0 or 1. Finding nothing counts as half sure."""
     doubt = max((1 - abs(2 * each.score - 1) for each in detections), default=0.0)
     return doubt if any(each.score >= 0.5 for each in detections) else max(doubt, 0.5)

@@ -28,7 +28,7 @@ Choice = TypeVar("Choice")
 
 
 def choose(kind: str, choices: Mapping[str, Choice], name: str | None, parameter: str) -> Choice:
-    """The one with this name. Only a sole one may go unnamed, so that no request reaches another by mistake."""
+    """The one with this name. Only a sole one may go unnamed, so that no request reaches the wrong one."""
     if name is not None and name in choices:
         return choices[name]
     if name is None and len(choices) == 1:
