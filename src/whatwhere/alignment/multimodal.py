@@ -96,7 +96,7 @@ class MultimodalHypothesis:
 
     @property
     def is_negative(self) -> bool:
-        """Whether most edges that agree run from dark to light in one picture and the reverse in the other."""
+        """Whether most agreeing edges run from dark to light in one picture and the reverse in the other."""
         return bool(self.finest.comparison.polarities.mean() < 0)
 
     def refusal(self, score: float) -> Refusal | None:
