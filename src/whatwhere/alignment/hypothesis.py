@@ -23,9 +23,10 @@ from whatwhere.verification.watermarks import MAX_WATERMARK_SHARE, is_upright, m
 
 #: As a share of either picture. A smaller overlap may be nothing but a logo or a caption.
 MIN_OVERLAP = 0.1
+#: As a share of the overlap's side. What agrees and is narrower is one line.
+MIN_BREADTH = 0.04
 
 _MIN_SUPPORT = 12  # cells
-_MIN_BREADTH = 0.04  # of the overlap's side
 _MAX_CHANCE_MATCHES = 60  # that the letters of two different pages give
 _MIN_VARIETY = 0.7
 _MIN_FIXED_SHARE = 0.6  # of what agrees, which larger blocks must confirm in both directions
@@ -106,7 +107,7 @@ class PairHypothesis:
 
     @cached_property
     def _is_substantial(self) -> bool:
-        return self._is_large and self.comparison.breadth >= _MIN_BREADTH
+        return self._is_large and self.comparison.breadth >= MIN_BREADTH
 
 
 def verify_proposal(

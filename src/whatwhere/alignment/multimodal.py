@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.alignment.block_fit import fit_blocks
-from whatwhere.alignment.hypothesis import MIN_OVERLAP
+from whatwhere.alignment.hypothesis import MIN_BREADTH, MIN_OVERLAP
 from whatwhere.alignment.proposals import Proposal
 from whatwhere.alignment.refusals import Refusal
 from whatwhere.geometry import fit, transform_points
@@ -101,6 +101,8 @@ class MultimodalHypothesis:
 
     def refusal(self, score: float) -> Refusal | None:
         """Another explanation for what agrees, if there is one. `score` is the best of `correlation_peaks`."""
+        if self.finest.comparison.breadth(self.finest.inliers) < MIN_BREADTH:
+            return Refusal.LINE
         sizes = self.middle, self.finest
         identical = sum(np.count_nonzero(each.inliers & each.is_identical) for each in sizes)
         inliers = sum(np.count_nonzero(each.inliers) for each in sizes)

@@ -125,6 +125,23 @@ class BlockComparison:
         errors = transform_points(correction, self.centres) - self.centres - self.shifts
         return np.hypot(*errors.T) < INLIER_DISTANCE
 
+    def breadth(self, blocks: NDArray[np.bool_]) -> float:
+        """The standard deviation of some blocks' agreeing detail from the line that fits it, in overlap
+        sides.
+
+        Their centres would not do, as one line may run between two rows of blocks.
+        """
+        _, block, reach = self.sizes
+        chosen = np.zeros_like(self._is_used)
+        chosen[self._is_used] = blocks
+        of_a, of_b = (field[:, reach:-reach, reach:-reach] for field in self._fields)
+        agreement = (of_a * of_b).sum(axis=0) * chosen.repeat(block, axis=0).repeat(block, axis=1)
+        places = np.nonzero(agreement > _MIN_ENERGY)
+        if not len(places[0]):
+            return 0.0
+        covariance = np.cov(places, aweights=agreement[places], bias=True)
+        return math.sqrt(abs(np.linalg.eigvalsh(covariance)[0])) / self.side
+
     def corrected_by(self, correction: NDArray[np.float64]) -> Overlap | None:
         return self.overlap.under(self.overlap.matrix @ self.to_a @ correction @ np.linalg.inv(self.to_a))
 
