@@ -466,8 +466,9 @@ def test_a_region_is_searched_for(page, catalog):
     expect(page.locator("#hits li:has(.badge) .name")).to_have_text(["cover 2"])
     expect(page.locator("#hits rect")).to_be_visible()
     ((x0, _, x1, _),) = boxes(page.locator("#hits rect"))
-    middle, _ = point(page.locator("#hits img").first, 0.5, 0.5)
-    assert abs(x0 - middle) < 6 and x1 - middle > 60  # The right half of the cover is outlined.
+    ((left, top, right, bottom),) = boxes(page.locator("#hits img").first)
+    middle, scale = (left + right) / 2, min((right - left) / 200, (bottom - top) / 150)
+    assert abs(x0 - middle) < 3 and abs(x1 - middle - 96 * scale) < 3  # The cover's right half is outlined.
 
 
 def test_duplicates_lie_side_by_side_and_a_removal_is_undone(page, catalog):
