@@ -244,3 +244,15 @@ def test_a_track_by_appearance_outlives_one_failed_search_and_not_two(monkeypatc
     assert tracker.update(frame, 0)
     monkeypatch.setattr(AppearanceSource, "propose", lambda *_: [])
     assert [len(tracker.update(frame, time)) for time in (1.5, 2.0, 3.0)] == [1, 1, 0]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("photo", ["God-Morgon-Apple-Juice_005", "Yoggi-Vanilla-Yoghurt_005"])
+def test_a_sibling_whose_weak_pose_is_contradicted_is_not_named_by_appearance(data, photo):
+    product = photo.rsplit("_", 1)[0]
+    siblings = [path for path in (data / "grocery/objects").glob(f"{product[:5]}*") if path.stem != product]
+    catalog = ww.Catalog(neural=True)
+    catalog.add(siblings)
+    found = catalog.find(data / f"grocery/queries/{photo}.jpg", min_score=0.01, similar=True)
+    assert found
+    assert [each.label for each in found if each.exact and each.score >= 0.5] == []

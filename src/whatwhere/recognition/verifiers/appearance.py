@@ -23,10 +23,11 @@ from whatwhere.recognition.hypothesis import Hypothesis
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.shortlist import match_exhaustive, poses_of
 from whatwhere.recognition.template_correlation import TemplatePeaks
-from whatwhere.recognition.verifiers.contradiction import check_contradictions
+from whatwhere.recognition.verifiers.contradiction import check_contradictions, contradicted
 from whatwhere.simd import in_parallel
 from whatwhere.verification.colour import view_colours
 from whatwhere.verification.comparison import compare
+from whatwhere.verification.contradiction import Contradiction
 from whatwhere.verification.refine import verify
 from whatwhere.verification.score import SCORE_THRESHOLD, max_score_for_size
 
@@ -224,16 +225,27 @@ class AppearanceVerifier:
         return self._query.photo.coarse()
 
     def _checked(self, hypothesis: AppearanceHypothesis) -> Hypothesis:
-        """The object must be no mirror image. If it also fits as a flat print, nothing may contradict it."""
+        """It must be no mirror image, and neither its keypoints' pose nor a flat fit may be contradicted."""
         query = self._query
         if self._is_mirror_image(hypothesis):
             return replace(hypothesis, pose_score=0, score=0, rejection="mirrored")
         flat = verify(
             hypothesis.reference.template, query.photo.greys, hypothesis.comparison.matrix, is_rough=True
         )
+        against = self._against_keypoint_pose(hypothesis)
         if flat.agreement < query.options.appearance.min_flat_agreement:
-            return hypothesis
-        return check_contradictions(query, replace(hypothesis, comparison=flat))
+            return contradicted(hypothesis, Contradiction(against, np.empty((0, 4, 2))))
+        return check_contradictions(query, replace(hypothesis, comparison=flat), at_least=against)
+
+    def _against_keypoint_pose(self, hypothesis: AppearanceHypothesis) -> float:
+        """The log odds that contradict the likeliest pose of this label here, even if too weak to accept."""
+        poses = [
+            each
+            for each in self._query.of_basis("keypoints")
+            if each.label == hypothesis.label and box_iou([each.box], [hypothesis.box])[0, 0] > _SAME_PEAK
+        ]
+        likeliest = max(poses, key=lambda each: each.pose_score, default=None)
+        return likeliest.contradiction.log_odds if likeliest and likeliest.contradiction else -math.inf
 
 
 def _most_inliers(query: Query, view: int, features: Features) -> int:

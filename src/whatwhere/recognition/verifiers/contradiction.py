@@ -37,6 +37,10 @@ def check_contradictions(query: Query, hypothesis: _Hypothesis, at_least: float 
     contradiction = Contradiction(at_least, np.empty((0, 4, 2)))
     if _is_print(query, hypothesis) and not _is_clear(query, hypothesis):
         contradiction = max(contradiction, _contradiction(query, hypothesis), key=lambda each: each.log_odds)
+    return contradicted(hypothesis, contradiction)
+
+
+def contradicted(hypothesis: _Hypothesis, contradiction: Contradiction) -> _Hypothesis:
     if contradiction.log_odds == -math.inf:
         return hypothesis
     exactness = 1 / (1 + math.exp(min(_SLOPE * contradiction.log_odds, 50)))
