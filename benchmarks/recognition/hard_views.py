@@ -14,7 +14,7 @@ from PIL import Image
 import whatwhere as ww
 from recognition.object_sets import PEER, object_set
 
-Instance = tuple[str, NDArray]  # a label, and its true corners
+Instance = tuple[str, tuple[int, int], NDArray]  # a label, its picture's size, and that one's true corners
 
 
 class _Case(NamedTuple):
@@ -65,18 +65,22 @@ def _compose(
         centre = (cell + random.uniform(0.45, 0.55, 2)) / case.covers * scene.shape[1::-1]
         matrix = camera_view(random, picture.size, centre, case.side, np.radians(case.slant))
         paste(scene, np.asarray(picture), matrix)
-        instances.append((cover.stem, ww.geometry.outline(matrix, picture.size)))
+        instances.append((cover.stem, picture.size, ww.geometry.outline(matrix, picture.size)))
     Image.fromarray(scene).save(file, quality=88)
     return instances
 
 
 def _count_found(truth: list[Instance], found: list[ww.Detection]) -> int:
-    """Instances with a detection whose corners are off, on average, by under a tenth of the diagonal."""
+    """Instances with a pose that is off at the picture's corners by under a tenth of the diagonal.
+
+    A detection's own `corners` would leave out a picture's white margin.
+    """
     return sum(
         any(
             each.label == label
-            and np.hypot(*(each.corners - corners).T).mean() < 0.1 * np.hypot(*np.ptp(corners, axis=0))
+            and np.hypot(*(ww.geometry.outline(each.transform, size) - corners).T).mean()
+            < 0.1 * np.hypot(*np.ptp(corners, axis=0))
             for each in found
         )
-        for label, corners in truth
+        for label, size, corners in truth
     )
