@@ -106,7 +106,7 @@ def same_region(a: Hypothesis, b: Hypothesis) -> bool:
     is_alike_in_size = 1 / _MAX_AREA_RATIO < a.area / b.area < _MAX_AREA_RATIO
     if a.basis != b.basis:
         covered = sorted(
-            np.count_nonzero(one.comparison.covers(other.photo_points)) / max(other.inliers, 1)
+            int(one.comparison.covers(other.photo_points).sum()) / max(other.inliers, 1)
             for one, other in ((a, b), (b, a))
         )
         return covered[1] > _MIN_COVERED and (
