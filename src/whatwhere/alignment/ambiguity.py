@@ -11,13 +11,13 @@ from whatwhere.alignment.hypothesis import PairHypothesis, inliers_of
 from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.alignment.proposals import Proposal, mirrored_matches, self_proposals
 from whatwhere.verification.repeats import is_ambiguous, repeating_shifts
+from whatwhere.verification.symmetric_comparison import MIRROR_RATIO
 
 _MAX_ALTERNATIVES = 4  # poses of each kind
 _MIN_ALTERNATIVE_MATCHES = 0.1  # as a share of the hypothesis's matches
 _MAX_ALTERNATIVE_DISTANCE = 0.5  # of the overlap's side. Farther off lies another copy of a whole object.
 _WHOLE = 0.8  # An overlap that covers this share of a picture holds all of an object.
 _MIN_MATCHES_TO_SKIP_MIRROR = 100
-_MIRROR_RATIO = 3  # times as many matches, for the flipped picture to win
 
 
 def fits_one_tile_further(
@@ -45,9 +45,9 @@ def is_mirror_image(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis)
     explained = (
         found.comparison.agreement * max(found.overlap.shares) * (count >= _MIN_MATCHES_TO_SKIP_MIRROR)
     )
-    if _MIRROR_RATIO * explained > 1 or _MIRROR_RATIO * count >= len(a.coarse.features):
+    if MIRROR_RATIO * explained > 1 or MIRROR_RATIO * count >= len(a.coarse.features):
         return False  # Too little is left for anything to match far better.
-    return mirrored_matches(a, b) > _MIRROR_RATIO * count
+    return mirrored_matches(a, b) > MIRROR_RATIO * count
 
 
 def _tile_poses(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis) -> list[NDArray[np.float64]]:

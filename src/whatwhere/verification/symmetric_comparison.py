@@ -18,6 +18,7 @@ from whatwhere.verification.refine import CellFit, refine
 TEST_SIDE = 160
 #: From so many matches on, the lowest agreement that is accepted at all will do.
 MANY_MATCHES = 20
+MIRROR_RATIO = 3  # times as many matches, for the flipped picture to win
 #: Most of the overlap agrees from here on, and a minimal sample of matches will do.
 CLEAR_AGREEMENT = 0.6
 

@@ -30,6 +30,7 @@ from whatwhere.verification.comparison import compare
 from whatwhere.verification.contradiction import Contradiction
 from whatwhere.verification.refine import verify
 from whatwhere.verification.score import SCORE_THRESHOLD, max_score_for_size
+from whatwhere.verification.symmetric_comparison import MIRROR_RATIO
 
 _UNRELATED = 0.2  # the similarity that an unrelated reference reaches
 _SAME_KIND = (
@@ -218,7 +219,7 @@ class AppearanceVerifier:
             _most_inliers(self._query, hypothesis.view, each)
             for each in (features, mirrored_sift(features, self._query.photo.size[0]))
         )
-        return mirrored >= max(_MIN_MIRROR_INLIERS, 3 * plain)
+        return mirrored >= max(_MIN_MIRROR_INLIERS, MIRROR_RATIO * plain)
 
     @cached_property
     def _coarse_view(self) -> QueryView:

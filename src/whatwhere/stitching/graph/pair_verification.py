@@ -17,7 +17,7 @@ from whatwhere.stitching.inputs import PIXELS, InputImage, mirrored_features
 from whatwhere.verification.colour import block_colours, correlation
 from whatwhere.verification.overlap import Overlap, overlap_of
 from whatwhere.verification.repeats import is_ambiguous
-from whatwhere.verification.symmetric_comparison import MANY_MATCHES, SymmetricComparison
+from whatwhere.verification.symmetric_comparison import MANY_MATCHES, MIRROR_RATIO, SymmetricComparison
 from whatwhere.verification.watermarks import may_be_watermark
 
 _MIN_MATCHES = 6
@@ -34,7 +34,6 @@ _MATCHES_A_FRAME, _MIN_MATCHED_SHARE = 25, 0.2
 _MIN_SHARE_FOR_COLOUR = 0.8  # Look-alikes lie on one another, and a panorama's photos do not.
 _COLOUR_SIDE, _COLOUR_BLOCK = 64, 4  # pixels
 _MIN_HUE_CORRELATION = -0.1
-_MIRROR_RATIO = 3  # times as many matches, for the flipped photo to win
 _MIN_REPEAT_MATCHES = 0.25  # as a share of the pose's own
 _MIN_REPEAT_DISTANCE = 16 / PIXELS
 _MAX_REPEAT_DESCRIPTOR_DISTANCE = 2  # times the squared distance of the median inlier
@@ -139,7 +138,7 @@ def _look_alike_doubt(a: InputImage, b: InputImage, fitted: _Fitted) -> str | No
     share = min(overlap.shares)
     if fitted.inliers < min(share * min(_MIN_MATCHED_SHARE * keypoints, _MATCHES_A_FRAME), MANY_MATCHES):
         return f"{fitted.inliers} matches are too few for an overlap of {share:.0%}"
-    if fitted.inliers < MANY_MATCHES and _mirrored_matches(a, b) > _MIRROR_RATIO * fitted.inliers:
+    if fitted.inliers < MANY_MATCHES and _mirrored_matches(a, b) > MIRROR_RATIO * fitted.inliers:
         return "one is a mirror image of the other, so what fits is only something symmetric"
     return "their edges agree, but their colours differ" if colours_differ(a, b, overlap) else None
 
