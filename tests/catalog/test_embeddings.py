@@ -3,6 +3,7 @@
 import itertools
 import os
 import pickle
+import shlex
 import shutil
 import signal
 import subprocess
@@ -235,6 +236,15 @@ def test_missing_weights_stop_a_neural_catalog_and_not_a_new_one(path, lose_weig
         catalog = catalog_of([1, 2])
         assert not catalog.is_neural and found(catalog, 1) == ["01"]
     assert sum("keypoints and outlines only" in message for message in caplog.messages) == 1
+
+
+def test_only_a_stored_catalog_is_told_to_reindex_and_by_a_whole_command(tmp_path, lose_weights, caplog):
+    lose_weights()
+    catalog_of([1])
+    catalog_of([1], path := tmp_path / "my shop.ww")
+    in_memory, stored = (message for message in caplog.messages if message.startswith("Going on"))
+    assert "reindex" not in in_memory
+    assert shlex.split(stored.split("`")[1]) == ["whatwhere", "reindex", "--neural", str(path)]
 
 
 def test_a_photo_that_keypoints_explain_loads_no_runtime(path, tmp_path):

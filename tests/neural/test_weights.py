@@ -119,11 +119,11 @@ def test_these_settings_never_touch_the_network(hub, name, monkeypatch):
     assert not hub.requests
 
 
-def test_the_hubs_offline_mode_is_respected(hub, monkeypatch):
+def test_the_hubs_offline_mode_is_respected(hub, monkeypatch, caplog):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ww.WeightsError, match="offline"):
         neural.ensure_weights()
-    assert not hub.requests
+    assert not hub.requests and "Downloading" not in caplog.text
 
 
 def test_the_default_comes_from_the_environment(monkeypatch):

@@ -12,6 +12,7 @@ from collections.abc import Generator
 from concurrent.futures import Future, as_completed, wait
 from contextlib import closing, nullcontext
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from rich.console import Console
@@ -22,6 +23,11 @@ from whatwhere.storage.atomic import whole_file
 
 _ANSWER_SECONDS = 3  # for the name lookup, the connection and the first answer together
 _STALL_SECONDS = 30  # without a byte from a hub that can be reached
+
+
+def is_offline() -> bool:
+    """Whether the user has put the hub's client into its offline mode."""
+    return _client().is_offline_mode()
 
 
 def download(repository: str, revision: str, sha256: str, size: int, path: Path) -> None:
@@ -51,10 +57,15 @@ def download(repository: str, revision: str, sha256: str, size: int, path: Path)
             raise WeightsError(f"cannot download {repository} (what arrived has the wrong checksum)")
 
 
-def _chunks(repository: str, revision: str) -> Generator[bytes, None, None]:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub as hub
+def _client() -> ModuleType:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The client reads this when it is imported.
+    import huggingface_hub
 
+    return huggingface_hub
+
+
+def _chunks(repository: str, revision: str) -> Generator[bytes, None, None]:
+    hub = _client()
     url = hub.hf_hub_url(repository, "model.safetensors", revision=revision)
     try:
         pending = _send(hub.get_session(), "GET", url)

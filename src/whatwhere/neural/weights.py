@@ -158,8 +158,10 @@ def _is_intact(path: Path, checkpoint: Checkpoint) -> bool:
 def _download(checkpoints: list[Checkpoint], folder: Path) -> None:
     if not checkpoints:
         return
-    from whatwhere.neural.hub import download
+    from whatwhere.neural.hub import download, is_offline
 
+    if is_offline():
+        raise WeightsError("cannot download the networks' weights (HF_HUB_OFFLINE sets offline mode)")
     logging.getLogger("whatwhere").warning(
         "Downloading the weights of %s (%.0f MB) from the Hugging Face Hub to %s, once.",
         " and ".join(checkpoint.repository for checkpoint in checkpoints),

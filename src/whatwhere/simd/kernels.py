@@ -105,5 +105,5 @@ def _plain(array: Any) -> np.ndarray:
 @cache
 def _explain_the_wait() -> None:
     logging.getLogger("whatwhere").warning(
-        "Compiling whatwhere for this CPU. Only the first run waits for this."
+        "Compiling for this CPU. Each part of whatwhere does so once, when it is first needed."
     )
