@@ -5,6 +5,7 @@ from pictures import encoded, project, textured
 from PIL import Image
 
 import whatwhere as ww
+from whatwhere.image import load
 from whatwhere.stitching.cameras.initialisation import estimate_cameras
 from whatwhere.stitching.cameras.rotation_model import RotationModel, focal_lengths
 from whatwhere.stitching.explanation import PairVerdicts
@@ -149,6 +150,14 @@ def test_a_shared_stamp_links_nothing(height):
         photo[-height:, 180:] = textured(3, 140, height)
     with pytest.raises(ww.ImageError, match="no two of these photos overlap"):
         ww.stitch(photos)
+
+
+@pytest.mark.parametrize("name", ["landmark000", "landmark088", "qsd1_w4_00001"])
+def test_a_nearly_symmetric_photo_is_not_joined_to_its_mirror_image(data, name):
+    photo = load(next(data.glob(f"*/*/{name}.jpg")), colour=True, max_side=800).pixels
+    with pytest.raises(ww.ImageError, match="no two of these photos overlap") as refusal:
+        ww.stitch([photo, photo[:, ::-1]])
+    assert "mirror image" in str(refusal.value.__notes__)
 
 
 @pytest.mark.parametrize("seed", range(3))

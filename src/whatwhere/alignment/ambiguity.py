@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from whatwhere.alignment.hypothesis import PairHypothesis, inliers_of
 from whatwhere.alignment.inputs import AlignmentInput
-from whatwhere.alignment.proposals import Proposal, mirrored_matches, self_proposals
+from whatwhere.alignment.proposals import Proposal, self_proposals
+from whatwhere.verification.mirrors import mirrored_matches
 from whatwhere.verification.repeats import is_ambiguous, repeating_shifts
 from whatwhere.verification.symmetric_comparison import MIRROR_RATIO
 
@@ -47,7 +48,7 @@ def is_mirror_image(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis)
     )
     if MIRROR_RATIO * explained > 1 or MIRROR_RATIO * count >= len(a.coarse.features):
         return False  # Too little is left for anything to match far better.
-    return mirrored_matches(a, b) > MIRROR_RATIO * count
+    return mirrored_matches(a.coarse.features, b.photo.mirrored().coarse().features) > MIRROR_RATIO * count
 
 
 def _tile_poses(a: AlignmentInput, b: AlignmentInput, found: PairHypothesis) -> list[NDArray[np.float64]]:

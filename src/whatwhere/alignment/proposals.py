@@ -94,11 +94,6 @@ def self_proposals(image: AlignmentInput) -> list[Proposal]:
     return _proposals(QueryView(features[::2], to_photo), QueryView(features[1::2], to_photo), ratio=None)
 
 
-def mirrored_matches(a: AlignmentInput, b: AlignmentInput) -> int:
-    """How many matches agree on one pose in the coarse views, once `b` is flipped."""
-    return max((proposal.count for proposal in _proposals(a.coarse, b.photo.mirrored().coarse())), default=0)
-
-
 def _grown(a: AlignmentInput, b: AlignmentInput, seed: Proposal) -> Proposal | None:
     """A few matches give a pose that is right only near them. Each rematch reaches a little farther."""
     best = seed

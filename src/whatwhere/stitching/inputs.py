@@ -158,14 +158,6 @@ def with_more_features(photo: InputImage) -> InputImage:
     )
 
 
-def mirrored_features(photo: InputImage) -> Features:
-    """Those of the thumbnail with left and right swapped."""
-    thumbnail = photo.thumbnail
-    mask = thumbnail.mask if photo.moving is None else photo.moving
-    pixels, mask = thumbnail.pixels[:, ::-1, 1].copy(), None if mask is None else mask[:, ::-1].copy()
-    return _features(replace(thumbnail, pixels=pixels, mask=mask), _SMALL_KEYPOINTS, _CONTRAST, 0)
-
-
 def _to_centred(size: tuple[int, int]) -> NDArray[np.float64]:
     (width, height), step = size, 2 / math.hypot(*size)
     return np.array([[step, 0, step * (1 - width) / 2], [0, step, step * (1 - height) / 2], [0, 0, 1]])

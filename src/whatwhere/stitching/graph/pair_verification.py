@@ -5,6 +5,7 @@ homographies both fit them, the scene repeats, and neither is believed. The comp
 thumbnails. The pose is not corrected on the pixels, as bundle adjustment follows.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ from numpy.typing import NDArray
 
 from whatwhere.geometry import fit_robustly, transform_points
 from whatwhere.image.resample.mipmap import channels_of
+from whatwhere.keypoints.describe.sift import mirrored_sift
 from whatwhere.keypoints.match.l2 import two_nearest
-from whatwhere.stitching.inputs import PIXELS, InputImage, mirrored_features
+from whatwhere.stitching.inputs import PIXELS, InputImage
 from whatwhere.verification.colour import block_colours, correlation
+from whatwhere.verification.mirrors import mirrored_matches
 from whatwhere.verification.overlap import Overlap, overlap_of
 from whatwhere.verification.repeats import is_ambiguous
 from whatwhere.verification.symmetric_comparison import MANY_MATCHES, MIRROR_RATIO, SymmetricComparison
@@ -31,6 +34,7 @@ _RESOLUTION = 0.5  # of the thumbnails, at which distortion and slight parallax 
 _MAX_WATERMARK_SHARE = 0.5  # less than for `align`, as things move between the shots of a panorama
 # An overlap of the whole frame needs so many matches, or this share of the keypoints if that is fewer.
 _MATCHES_A_FRAME, _MIN_MATCHED_SHARE = 25, 0.2
+_MIN_MIRRORED_SHARE = 1 / 3  # of the keypoints, which the two wings of a symmetric building do not reach
 _MIN_SHARE_FOR_COLOUR = 0.8  # Look-alikes lie on one another, and a panorama's photos do not.
 _COLOUR_SIDE, _COLOUR_BLOCK = 64, 4  # pixels
 _MIN_HUE_CORRELATION = -0.1
@@ -138,23 +142,19 @@ def _look_alike_doubt(a: InputImage, b: InputImage, fitted: _Fitted) -> str | No
     share = min(overlap.shares)
     if fitted.inliers < min(share * min(_MIN_MATCHED_SHARE * keypoints, _MATCHES_A_FRAME), MANY_MATCHES):
         return f"{fitted.inliers} matches are too few for an overlap of {share:.0%}"
-    if fitted.inliers < MANY_MATCHES and _mirrored_matches(a, b) > MIRROR_RATIO * fitted.inliers:
+    if _is_mirror_image(a, b, fitted.inliers):
         return "one is a mirror image of the other, so what fits is only something symmetric"
     return "their edges agree, but their colours differ" if colours_differ(a, b, overlap) else None
 
 
-def _mirrored_matches(a: InputImage, b: InputImage) -> int:
-    """How many matches fit one homography once `b` is flipped."""
-    flipped = mirrored_features(b)
-    if len(flipped) < _MIN_MATCHES:
-        return 0
-    index, nearest, runner_up = two_nearest(flipped.descriptors, a.features.descriptors)
-    kept = nearest < _RATIO**2 * runner_up
-    if kept.sum() < _MIN_MATCHES:
-        return 0
-    in_b, in_a = flipped.points[kept], a.features.points[index[kept]]
-    fit = fit_robustly("projective", in_b, in_a, threshold=_LOOSE_THRESHOLD, max_trials=_MAX_TRIALS)
-    return 0 if fit is None else int(fit.inliers.sum())
+def _is_mirror_image(a: InputImage, b: InputImage, inliers: int) -> bool:
+    """Whether they match far better flipped. A well-matched pair must then be nearly a flipped copy."""
+    as_a_copy = _MIN_MIRRORED_SHARE * min(len(a.features), len(b.features))
+    if inliers >= MANY_MATCHES and MIRROR_RATIO * inliers > as_a_copy:
+        return False  # This spares most pairs of a panorama a second matching.
+    both = a.features, mirrored_sift(b.features, width=1)  # This width flips centred points about 0.
+    flipped = mirrored_matches(*(replace(each, points=each.points * PIXELS) for each in both))
+    return flipped > (MIRROR_RATIO * inliers if inliers < MANY_MATCHES else as_a_copy)
 
 
 def colours_differ(a: InputImage, b: InputImage, overlap: Overlap) -> bool:
