@@ -31,7 +31,7 @@ PAGES = {
     ],
     "metrics": [
         "metrics.distances distances similarities",
-        "metrics.detection detection_curve coco_average_precision Outcome",
+        "metrics.detection detection_curve coco_average_precision PictureBoxes",
     ],
     "categories": [
         "categories.learned",

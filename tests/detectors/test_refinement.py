@@ -12,7 +12,7 @@ from whatwhere.detectors.training.augmentation import magnified, random_crop, up
 from whatwhere.detectors.training.cross_validation import FoldPredictions, calibrated, folds
 from whatwhere.detectors.training.dataset import DetectionDataset
 from whatwhere.detectors.training.images import TrainingImage
-from whatwhere.metrics.detection import Outcome, detection_curve
+from whatwhere.metrics.detection import PictureBoxes, detection_curve
 
 
 def test_near_losers_vote_by_how_close_they_came():
@@ -104,7 +104,7 @@ def test_from_few_objects_the_threshold_lies_a_little_above_the_false_alarms(usu
     )
     alarms = usual_alarm + random.exponential(0.1, (204, 10))
     boxes = np.array([0.0, 0, 9, 9]) + 20 * np.arange(11)[:, None]
-    outcomes = [Outcome(boxes, np.append(usual_alarm + 0.6, each), boxes[:1]) for each in alarms[:4]]
+    outcomes = [PictureBoxes(boxes, np.append(usual_alarm + 0.6, each), boxes[:1]) for each in alarms[:4]]
     sightings = [
         FoldPredictions(0, TrainingImage((np.zeros((9, 9)),)), boxes, each.scores) for each in outcomes
     ]

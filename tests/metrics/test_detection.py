@@ -3,7 +3,7 @@ import pytest
 
 from whatwhere import ArgumentError
 from whatwhere.metrics.box_matching import FALSE_ALARM, IGNORED
-from whatwhere.metrics.detection import BoxMatching, Outcome, coco_average_precision, detection_curve
+from whatwhere.metrics.detection import BoxMatching, PictureBoxes, coco_average_precision, detection_curve
 
 
 def random_outcomes(seed):
@@ -14,7 +14,9 @@ def random_outcomes(seed):
         boxes = np.hstack([starts, starts + rng.uniform(20, 50, starts.shape)])
         found = boxes[rng.integers(0, len(boxes), rng.choice([0, 5, 20, 120]))]
         found = found + rng.normal(0, 2, found.shape)
-        outcomes.append(Outcome(found, rng.random(len(found)), boxes[2:], *[rng.random(objects) < 0.2] * 2))
+        outcomes.append(
+            PictureBoxes(found, rng.random(len(found)), boxes[2:], *[rng.random(objects) < 0.2] * 2)
+        )
     return outcomes
 
 
@@ -68,7 +70,7 @@ def test_coco_agrees_with_faster_coco_eval(seed):
 
 def test_a_curve_by_hand():
     a, b, c, nothing = ([x, 0, x + 10, 10] for x in (0, 20, 40, 60))
-    curve = detection_curve([Outcome([b, a], [0.7, 0.9], [a, b, c]), Outcome([nothing], [0.8], [])])
+    curve = detection_curve([PictureBoxes([b, a], [0.7, 0.9], [a, b, c]), PictureBoxes([nothing], [0.8], [])])
     np.testing.assert_allclose(curve.precision, [1, 1 / 2, 2 / 3])
     np.testing.assert_allclose(curve.miss_rate, [2 / 3, 2 / 3, 1 / 3])
     np.testing.assert_allclose(curve.false_alarms_per_picture, [0, 0.5, 0.5])
@@ -78,21 +80,26 @@ def test_a_curve_by_hand():
 
 def test_a_crowd_hides_what_is_in_it_but_takes_no_hit_from_an_object():
     found = [[50, 50, 60, 60], [0, 0, 10, 11], [200, 0, 210, 10]]
-    outcome = Outcome(found, [0.1, 0.3, 0.2], [[0, 0, 99, 99], [0, 0, 10, 10]], crowds=[True, False])
+    outcome = PictureBoxes(found, [0.1, 0.3, 0.2], [[0, 0, 99, 99], [0, 0, 10, 10]], crowds=[True, False])
     assert BoxMatching.of([outcome]).true_boxes.tolist() == [IGNORED, 1, FALSE_ALARM]
 
 
 @pytest.mark.filterwarnings("error")
 def test_nothing_found_is_zero_and_nothing_to_find_is_undefined():
-    missed = [Outcome([], [], [[0, 0, 1, 1]])]
+    missed = [PictureBoxes([], [], [[0, 0, 1, 1]])]
     assert detection_curve(missed).average_precision == coco_average_precision(missed) == 0
-    for outcomes in [], [Outcome([[0, 0, 1, 1]], [1], [])]:
+    for outcomes in [], [PictureBoxes([[0, 0, 1, 1]], [1], [])]:
         assert np.isnan([detection_curve(outcomes).average_precision, coco_average_precision(outcomes)]).all()
 
 
 @pytest.mark.parametrize(
     "arguments",
-    [([Outcome([[0, 0, 1]], [1], [])],), ([Outcome([], [1], [])],), ([Outcome([], [], [], [1])],), ([], 50)],
+    [
+        ([PictureBoxes([[0, 0, 1]], [1], [])],),
+        ([PictureBoxes([], [1], [])],),
+        ([PictureBoxes([], [], [], [1])],),
+        ([], 50),
+    ],
 )
 def test_bad_arguments(arguments):
     with pytest.raises(ArgumentError):

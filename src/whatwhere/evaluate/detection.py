@@ -13,7 +13,7 @@ from whatwhere.datasets import BoxedPicture, BoxSet, DatasetError
 from whatwhere.errors import ArgumentError
 from whatwhere.evaluate.detection_report import BoxMistake, DetectionFigures, DetectionReport
 from whatwhere.metrics.box_matching import FALSE_ALARM
-from whatwhere.metrics.detection import BoxMatching, Curve, Outcome
+from whatwhere.metrics.detection import BoxMatching, Curve, PictureBoxes
 from whatwhere.metrics.iou import as_boxes
 from whatwhere.results import Detection
 
@@ -71,7 +71,7 @@ def score_detection(
     figures, curves, misses, false_alarms = {}, {}, [], []
     paths = [str(picture.path) for picture in pictures]
     for label, found, true in _by_class(sorted(known.union(classes)), pictures, answers):
-        outcome = Outcome(found.boxes, found.scores, true.boxes, true.ignored, true.crowds)
+        outcome = PictureBoxes(found.boxes, found.scores, true.boxes, true.ignored, true.crowds)
         matching = BoxMatching(outcome, found.picture_ids, true.picture_ids, len(pictures), overlap)
         curve, paired = matching.curve(), matching.true_boxes
         figures[label] = _figures(curve, matching.coco_average_precision)

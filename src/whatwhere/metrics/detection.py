@@ -20,7 +20,7 @@ _COCO_RECALLS = np.linspace(0, 1, 101)
 _COCO_MAX_DETECTIONS = 100  # of one class in one picture
 
 
-class Outcome(NamedTuple):
+class PictureBoxes(NamedTuple):
     """What was found of one class in one picture, and what is there.
 
     Attributes
@@ -106,14 +106,14 @@ class Curve:
 class BoxMatching:
     """The detections of one class in several pictures, matched to true boxes by VOC's and COCO's rules.
 
-    `outcome` holds the arrays of all the `pictures`, whose ascending numbers are `found_in` and `true_in`.
+    `joined` holds the arrays of all the `pictures`, whose ascending numbers are `found_in` and `true_in`.
     """
 
     def __init__(
-        self, outcome: Outcome, found_in: NDArray, true_in: NDArray, pictures: int, overlap: float = 0.5
+        self, joined: PictureBoxes, found_in: NDArray, true_in: NDArray, pictures: int, overlap: float = 0.5
     ) -> None:
         check_positive_fraction("overlap", overlap)
-        boxes, self._scores, true_boxes, ignored, crowds = _checked(outcome)
+        boxes, self._scores, true_boxes, ignored, crowds = _checked(joined)
         self._objects, self._pictures = int(np.count_nonzero(~ignored)), pictures
         self._ranking = np.argsort(-self._scores, kind="stable")
         order = self._ranking[found_in[self._ranking].argsort(kind="stable")]
@@ -131,13 +131,13 @@ class BoxMatching:
         self._matches = matches[:, order.argsort()]
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome], overlap: float = 0.5) -> Self:
-        """Match one outcome for each picture."""
-        each = [_checked(outcome) for outcome in outcomes or [Outcome([], [], [])]]
+    def of(cls, pictures: Sequence[PictureBoxes], overlap: float = 0.5) -> Self:
+        """Match the boxes of each picture."""
+        each = [_checked(picture) for picture in pictures or [PictureBoxes([], [], [])]]
         boxes, scores, true_boxes, *flags = zip(*each, strict=True)
         picture_numbers = (np.arange(len(each)).repeat([*map(len, parts)]) for parts in (boxes, true_boxes))
-        joined = Outcome(*map(np.concatenate, (boxes, scores, true_boxes, *flags)))
-        return cls(joined, next(picture_numbers), next(picture_numbers), len(outcomes), overlap)
+        joined = PictureBoxes(*map(np.concatenate, (boxes, scores, true_boxes, *flags)))
+        return cls(joined, next(picture_numbers), next(picture_numbers), len(pictures), overlap)
 
     @property
     def true_boxes(self) -> NDArray[np.int32]:
@@ -159,31 +159,31 @@ class BoxMatching:
         return float(np.mean(sampled)) if self._objects else np.nan
 
 
-def detection_curve(outcomes: Sequence[Outcome], overlap: float = 0.5) -> Curve:
+def detection_curve(pictures: Sequence[PictureBoxes], overlap: float = 0.5) -> Curve:
     """The curve by VOC's rule, under which a hit has an intersection over union of `overlap` or more.
 
     Examples
     --------
-    >>> found = Outcome([[50, 0, 60, 10], [0, 0, 10, 10]], [0.9, 0.8], true_boxes=[[0, 0, 10, 11]])
+    >>> found = PictureBoxes([[50, 0, 60, 10], [0, 0, 10, 10]], [0.9, 0.8], true_boxes=[[0, 0, 10, 11]])
     >>> detection_curve([found]).average_precision
     0.5
     """
-    return BoxMatching.of(outcomes, overlap).curve()
+    return BoxMatching.of(pictures, overlap).curve()
 
 
-def coco_average_precision(outcomes: Sequence[Outcome]) -> float:
+def coco_average_precision(pictures: Sequence[PictureBoxes]) -> float:
     """The mean over overlaps of 0.5 to 0.95 and 101 recalls, with each picture's best 100 detections."""
-    return BoxMatching.of(outcomes).coco_average_precision
+    return BoxMatching.of(pictures).coco_average_precision
 
 
-def _checked(outcome: Outcome) -> tuple[NDArray, ...]:
-    boxes, true_boxes = as_boxes(outcome.boxes), np.ascontiguousarray(as_boxes(outcome.true_boxes))
-    scores = np.asarray(outcome.scores, np.float64)
+def _checked(picture: PictureBoxes) -> tuple[NDArray, ...]:
+    boxes, true_boxes = as_boxes(picture.boxes), np.ascontiguousarray(as_boxes(picture.true_boxes))
+    scores = np.asarray(picture.scores, np.float64)
     if scores.shape != (len(boxes),) or np.isnan(scores).any():
         raise ArgumentError(
             f"need a score for each of {len(boxes)} boxes, and no NaN, got shape {scores.shape}"
         )
-    if not {np.shape(outcome.ignored), np.shape(outcome.crowds)} <= {(), (len(true_boxes),)}:
+    if not {np.shape(picture.ignored), np.shape(picture.crowds)} <= {(), (len(true_boxes),)}:
         raise ArgumentError(f"ignored and crowds need a flag for each of {len(true_boxes)} true boxes")
-    crowds = np.logical_or(outcome.crowds, np.zeros(len(true_boxes), bool))
-    return boxes, scores, true_boxes, np.logical_or(outcome.ignored, crowds), crowds
+    crowds = np.logical_or(picture.crowds, np.zeros(len(true_boxes), bool))
+    return boxes, scores, true_boxes, np.logical_or(picture.ignored, crowds), crowds

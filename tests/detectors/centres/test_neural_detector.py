@@ -13,7 +13,7 @@ from whatwhere.detectors.class_model import ClassModel
 from whatwhere.detectors.size_prior import SizeRange
 from whatwhere.detectors.training import train
 from whatwhere.detectors.training.cross_validation import FoldPredictions, raised_above_strangers
-from whatwhere.metrics.detection import Outcome, detection_curve
+from whatwhere.metrics.detection import PictureBoxes, detection_curve
 from whatwhere.neural import sessions
 
 FACE = "face", 70, 40, 40
@@ -115,7 +115,7 @@ def test_auto_goes_on_without_networks_unless_they_are_asked_for(tried, faces, m
 )
 def test_stock_photos_raise_the_threshold_as_far_as_the_objects_allow(highest, low, high):
     boxes = np.arange(11)[:, None] * 20.0 + [0, 0, 10, 10]
-    curve = detection_curve([Outcome(boxes, np.linspace(1.5, 0.5, 11), boxes)])
+    curve = detection_curve([PictureBoxes(boxes, np.linspace(1.5, 0.5, 11), boxes)])
     strangers = [FoldPredictions(0, None, boxes[:1], np.array([margin])) for margin in highest]
     model = ClassModel("face", (10, 10), SizeRange((10, 10)), (0.3, 0.65))
     assert low <= raised_above_strangers(model, curve, strangers).sigmoid.middle <= high

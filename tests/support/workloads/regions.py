@@ -3,7 +3,7 @@ from draws import Mostly
 
 from whatwhere import features
 from whatwhere.geometry.nms import nms, nms_rotated
-from whatwhere.metrics.detection import BoxMatching, Outcome
+from whatwhere.metrics.detection import BoxMatching, PictureBoxes
 from whatwhere.metrics.iou import box_iou
 
 
@@ -53,7 +53,7 @@ def scoring(draw):
     def outcome():
         found, true = draw.whole(0, 33), draw.count(17)
         boxes, flags = draw.boxes(max(found, true)), (draw.floats(true) < 0.2 for _ in range(2))
-        return Outcome(boxes[:found], draw.floats(found), boxes[:true] + 1, *flags)
+        return PictureBoxes(boxes[:found], draw.floats(found), boxes[:true] + 1, *flags)
 
     matching = BoxMatching.of([outcome() for _ in range(draw.whole(1, 4))])
     return {"paired": matching.true_boxes, "coco": 100 * np.nan_to_num(matching.coco_average_precision)}

@@ -14,7 +14,7 @@ from whatwhere.detectors.protocols import MIN_MARGIN, Finder
 from whatwhere.detectors.training.dataset import DetectionDataset
 from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.learning.logistic import Sigmoid
-from whatwhere.metrics.detection import Curve, Outcome, detection_curve
+from whatwhere.metrics.detection import Curve, PictureBoxes, detection_curve
 from whatwhere.metrics.iou import box_iou
 from whatwhere.storage.models import expect, is_number, is_tuple_of, storable
 
@@ -142,7 +142,7 @@ def curve_of(predictions: Sequence[FoldPredictions], class_model: ClassModel, nu
     for _, image, boxes, margins in predictions:
         kept = suppress_duplicates(boxes, margins, class_model.overlap_limits)
         kept = kept[box_iou(boxes[kept], image.ignored, "smaller").max(axis=1, initial=0) < 0.7]
-        outcomes.append(Outcome(boxes[kept], margins[kept], image.boxes_of(number)))
+        outcomes.append(PictureBoxes(boxes[kept], margins[kept], image.boxes_of(number)))
     return detection_curve(outcomes)
 
 
