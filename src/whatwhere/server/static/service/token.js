@@ -3,6 +3,19 @@
 import { ask, byId, tell } from "../common/dom.js";
 import { announceChange } from "./changes.js";
 
+// Both pages get the dialog from here. It comes last, as it can open over any other.
+document.body.insertAdjacentHTML(
+  "beforeend",
+  String.raw`<dialog id="token-dialog" aria-labelledby="token-title">
+    <form method="dialog">
+      <h2 id="token-title">This service needs its token</h2>
+      <label>Token <input id="token" type="password" required pattern="\s*[!-~]+\s*" autocomplete="off"></label>
+      <p id="token-status" role="status"></p>
+      <div class="actions"><button class="primary" value="given">Continue</button></div>
+    </form>
+  </dialog>`,
+);
+
 let asking = null;
 
 export const token = () => sessionStorage.getItem("token");
