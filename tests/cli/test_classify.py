@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from classes import people, write_classes
 
+from whatwhere.server.labelling.classes import ClassLabels
+
 
 @pytest.fixture(autouse=True)
 def faces(folder):
@@ -23,6 +25,23 @@ def test_train_says_what_it_chose_and_classify_and_evaluate_use_it(command):
     assert set(missing) == {"image", "error"}
     assert len(command("classify out/faces.model new --top 2").table) == 5
     assert command("evaluate out/faces.model faces --json").records[0]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("given", ["faces", "faces/whatwhere-classes.csv"])
+def test_the_table_of_the_labelling_page_is_trained_on_and_scored(command, given):
+    labels = ClassLabels(Path("faces"), Path("faces/whatwhere-classes.csv"))
+    for person, label in (0, "=Ada"), (2, "Bo"):
+        labels.set([name for name in labels.photos if name.startswith(f"person {person}/")], label)
+    (gone := min(Path("faces/person 2").iterdir())).unlink()
+
+    trained = command(f"train classifier {given} -o faces.model --features hog --json")
+    assert (trained.status, trained.records[0]["labels"], trained.records[0]["pictures"]) == (
+        0,
+        ["=Ada", "Bo"],
+        7,
+    )
+    assert any(f"'person 2/{gone.name}' is not there" in line for line in trained.errors)
+    assert command(f"evaluate faces.model {given} --json").records[0]["accuracy"] == 1
 
 
 def test_eigenfaces_are_drawn_and_reject_strangers(command):

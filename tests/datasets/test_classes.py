@@ -43,3 +43,21 @@ def test_classes_are_subfolders_of_one_split(tmp_path, names, split, expected):
 def test_what_is_unclear_is_refused(tmp_path, names, message):
     with pytest.raises(DatasetError, match=message):
         read_classes(write(tmp_path, names))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1.png,a 2.png,a", "'a' is the only class"),
+        ("1.png,a 1.png,b", "line 3: '1.png' has another class above"),
+        ("1.png, 3.png,b", "no row gives a class to a picture"),
+    ],
+)
+def test_an_unclear_table_is_refused(tmp_path, rows, message):
+    (tmp_path / "classes.csv").write_text("\n".join(["file,class", *rows.split()]))
+    with pytest.raises(DatasetError, match=message):
+        read_classes(write(tmp_path, "1.png 2.png") / "classes.csv")
+
+
+def test_an_emptied_table_leaves_the_subfolders_as_classes(tmp_path):
+    assert list(read_classes(write(tmp_path, "a/1.png b/2.png whatwhere-classes.csv"))) == ["a", "b"]

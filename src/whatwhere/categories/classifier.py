@@ -99,7 +99,7 @@ class Classifier(Saveable):
         Parameters
         ----------
         pictures : folder, or list of images
-            A folder has a subfolder for each class.
+            A folder has a subfolder for each class, or a table: see `whatwhere.datasets.read_classes`.
         labels : list, optional
             The class of each image in a list.
         features : name, function, or list of them, optional

@@ -1,9 +1,10 @@
-"""Pictures sorted into a folder a class: what a classifier is trained and scored on."""
+"""Pictures with a class each, by their folders or a table: what a classifier is trained and scored on."""
 
 import logging
 import os
 from pathlib import Path
 
+from whatwhere.datasets.class_tables import DEFAULT_NAME, pictures_by_class
 from whatwhere.datasets.names import spelling
 from whatwhere.datasets.paths import DatasetFolder, split_named
 from whatwhere.datasets.splits import Split, check_split, choose_split
@@ -16,6 +17,9 @@ def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str,
 
     Parameters
     ----------
+    folder : path
+        Or a table with the columns ``file`` and ``class``. A ``whatwhere-classes.csv`` in the folder, as
+        ``whatwhere label --classes`` saves it, counts in place of the subfolders.
     split : "train", "val" or "test"
         The part to take if `folder` holds ``train/`` and ``test/`` or the like, which is logged.
         "val" and "test" stand in for each other. Only training needs more than one class.
@@ -27,13 +31,32 @@ def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str,
     """
     check_split(split)
     try:
-        path, taken = _split_folder(Path(folder), split)
-        classes = {spelling(each.name): DatasetFolder(each).pictures for each in _subfolders(path)}
-        loose = [
-            each for each in map(Path, entries_of(path)) if each.suffix.lower() in SUFFIXES and each.is_file()
-        ]
+        table = _table_of(Path(folder))
+        path, taken = (table, None) if table else _split_folder(Path(folder), split)
+        classes = pictures_by_class(table) if table else _by_subfolder(path)
     except OSError as error:
         raise DatasetError(f"{error.filename}: {error.strerror}") from error
+    if len(classes) == 1 and split == "train":
+        raise DatasetError(f"{path}: {min(classes)!r} is the only class: a classifier needs two or more")
+    if path != Path(folder):
+        source, count = table.name if table else f"the {taken} split", sum(map(len, classes.values()))
+        logging.getLogger("whatwhere").warning("%s: using %s, %d pictures", folder, source, count)
+    return dict(sorted(classes.items()))
+
+
+def _table_of(path: Path) -> Path | None:
+    """The labelling page leaves its table empty once no photo has a class."""
+    if path.is_file() and path.suffix.lower() in (".csv", ".tsv"):
+        return path
+    table = path / DEFAULT_NAME
+    return table if table.is_file() and table.stat().st_size else None
+
+
+def _by_subfolder(path: Path) -> dict[str, list[Path]]:
+    classes = {spelling(each.name): DatasetFolder(each).pictures for each in _subfolders(path)}
+    loose = [
+        each for each in map(Path, entries_of(path)) if each.suffix.lower() in SUFFIXES and each.is_file()
+    ]
     if not classes:
         raise DatasetError(
             f"{path}: it has no subfolders: put the pictures of each class in one of their own"
@@ -45,12 +68,7 @@ def read_classes(folder: str | os.PathLike, split: Split = "train") -> dict[str,
     for name, pictures in classes.items():
         if not pictures:
             raise DatasetError(f"{path / name}: this class has no pictures: add some, or remove the folder")
-    if len(classes) == 1 and split == "train":
-        raise DatasetError(f"{path}: {min(classes)!r} is the only class: a classifier needs two or more")
-    if taken:
-        count = sum(map(len, classes.values()))
-        logging.getLogger("whatwhere").warning("%s: using the %s split, %d pictures", folder, taken, count)
-    return dict(sorted(classes.items()))
+    return classes
 
 
 def _subfolders(path: Path) -> list[Path]:

@@ -40,7 +40,9 @@ _MAX_HARDEST_CLASSES = 3
 
 
 def train_classifier(
-    folder: Annotated[Path, path_argument("FOLDER", "With a subfolder of pictures for each class.")],
+    folder: Annotated[
+        Path, path_argument("FOLDER", "With a subfolder for each class, or a table of file and class.")
+    ],
     output: ModelOutput,
     features: Annotated[
         str | None, features_option("Fuse these, such as gist,lbp,vlad:orb, rather than choose.")
@@ -74,7 +76,7 @@ def train_classifier(
     ww.set_threads(threads)
     prepare_output(output, "model", [folder])
     drawings = Drawings(draw, [folder])
-    if features is None and folder.is_dir():  # A download has a progress bar of its own.
+    if features is None and folder.exists():  # A download has a progress bar of its own.
         neural = choose_networks(neural, CLASSICAL)
     with open_cluster(scheduler) as executor, progress_bar("Training") as progress:
         model = ww.Classifier.train(

@@ -50,12 +50,13 @@ def label(
     with needs_extra("server", "label"):
         from whatwhere.server import running
         from whatwhere.server.labelling.app import create_box_app, create_class_app
+    from whatwhere.datasets.class_tables import DEFAULT_NAME
     from whatwhere.server.labelling.boxes import BoxLabels
     from whatwhere.server.labelling.classes import ClassLabels
 
     ww.set_threads(threads)
     settings = Settings(port=port, token=token)
-    file = annotations or folder / ("whatwhere-classes.csv" if classes else "whatwhere-boxes.json")
+    file = annotations or folder / (DEFAULT_NAME if classes else "whatwhere-boxes.json")
     if file.suffix.lower() != (suffix := ".csv" if classes else ".json"):
         raise ww.ArgumentError(f"{file}: these labels need a name that ends in {suffix}")
     store = ClassLabels(folder, file) if classes else BoxLabels(folder, file)

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from whatwhere.datasets.annotations import class_name
-from whatwhere.datasets.spreadsheets import csv_text, unescape_formula
-from whatwhere.datasets.tables import DatasetError, find_header, read_lines, read_rows
+from whatwhere.datasets.class_tables import COLUMNS, classes_by_name
+from whatwhere.datasets.spreadsheets import csv_text
+from whatwhere.datasets.tables import DatasetError, find_header, read_lines
 from whatwhere.errors import ArgumentError
 from whatwhere.server.labelling.files import LabelFile, photos_in
-
-_COLUMNS = ["file", "class"]
 
 
 class ClassLabels:
@@ -35,7 +34,7 @@ class ClassLabels:
         with self._lock:
             merged = self.labelled | dict.fromkeys(names, label.strip() and class_name(label))
             labelled = {name: each for name, each in sorted(merged.items()) if each}
-            text = csv_text([dict(zip(_COLUMNS, row, strict=True)) for row in labelled.items()])
+            text = csv_text([dict(zip(COLUMNS, row, strict=True)) for row in labelled.items()])
             self.file.save(text.encode("utf-8-sig") if text else b"")
             self.labelled = labelled
 
@@ -45,16 +44,10 @@ class ClassLabels:
 
 
 def _read(path: Path) -> dict[str, str]:
-    lines = read_lines(path)
-    header = find_header(path, lines, _COLUMNS)
-    if header.line != 1 or len(header.names) != len(_COLUMNS):
+    header = find_header(path, read_lines(path), COLUMNS)
+    if header.line != 1 or len(header.names) != len(COLUMNS):
         raise DatasetError(
             f"{path}: it holds more than the columns file and class, and will not be replaced: "
             "choose another file with --annotations"
         )
-    labelled: dict[str, str] = {}
-    for place, cells in read_rows(path, lines, header, _COLUMNS):
-        name, label = (";".join(map(unescape_formula, cell.split(";"))) for cell in cells)
-        if label and labelled.setdefault(name, label) != label:
-            raise DatasetError(f"{place}: {name!r} has another class above")
-    return labelled
+    return classes_by_name(path)
