@@ -15,11 +15,16 @@ from catalogs import catalog_of, contents, cover, exit_code, forked, needs_fork,
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.store.backends import FolderStore
 from whatwhere.catalog.store.manifest import Manifest
+from whatwhere.catalog.store.records import draft_files
 from whatwhere.errors import CatalogError
 
 
 def add(catalog):
     catalog.add(cover(9), label="09")
+
+
+def add_another(catalog):
+    catalog.add(cover(99), label="99")
 
 
 def remove(catalog):
@@ -31,6 +36,9 @@ WRITES = {
     "create": (0, add),
     "train": (4, add),
     "add and merge": (8, add),
+    "begin a draft": (20, add_another),
+    "extend a draft": (32, add_another),
+    "publish a draft": (37, add_another),
     "remove and erase": (5, remove),
     "compact": (7, Catalog.compact),
     "rename": (2, lambda catalog: catalog.rename("00", "tea")),
@@ -85,7 +93,8 @@ def assert_sound(path, *possible):
     assert held(catalog) in possible
     catalog.add(cover(20), label="next")
     assert catalog.check().ok
-    assert len(contents(path)) == 2 + len(catalog._manifest.rows("SELECT * FROM files"))  # nothing spare
+    listed = catalog._manifest.rows("SELECT * FROM files") + draft_files(catalog._manifest)
+    assert len(contents(path)) == 2 + len(listed)  # nothing spare
 
 
 def test_a_full_disk_leaves_the_catalog_as_it_was_or_as_acknowledged(trials):

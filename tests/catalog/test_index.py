@@ -1,18 +1,22 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from catalogs import catalog_of, contents, cover, found, ranking, write_covers
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.ingest import add, index
+from whatwhere.catalog.ingest.retraining import VIEWS_A_STEP
 from whatwhere.catalog.snapshot import ViewErased
 from whatwhere.catalog.store import compaction
 from whatwhere.catalog.store.backends import FolderStore
+from whatwhere.catalog.store.records import draft_files, files, read_arrays
 from whatwhere.errors import CatalogError
 from whatwhere.keypoints.describe.sift import sift
 from whatwhere.recognition import reference
 from whatwhere.simd import set_threads
+from whatwhere.words import InvertedFile, Segment, Vocabulary
 
 
 @pytest.fixture
@@ -60,11 +64,102 @@ def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monk
 def test_growing_one_by_one_retrains_rarely_and_keeps_few_files(tmp_path, descriptions, monkeypatch):
     monkeypatch.setattr(compaction, "_MAX_SMALL_PACKS", 8)
     catalog = catalog_of(range(40), tmp_path)
-    assert len(descriptions) == 40 + 4 + 20
+    assert 40 + 4 + 20 < len(descriptions) < 3 * 40
     assert count(tmp_path, "vocabulary") == 1 and count(tmp_path, "segment") <= 5
     assert count(tmp_path, "pictures") <= 8
     assert all(ranking(catalog.snapshot(), seed)[0][0] == f"{seed:02}" for seed in range(0, 40, 3))
     assert catalog.check().ok
+
+
+def index_files(catalog):
+    """The numbers of the vocabulary, and the kinds of the draft's files."""
+    manifest = catalog._manifest
+    return [file.number for file in files(manifest, "vocabulary")], [
+        file.kind for file in draft_files(manifest)
+    ]
+
+
+def grow_until(catalog, condition):
+    """Add covers until the `condition` holds for the kinds of the draft's files."""
+    for seed in range(catalog._manifest.state().next_view, 100):
+        catalog.add(cover(seed), label=f"{seed:02}")
+        if condition(index_files(catalog)[1]):
+            return
+    pytest.fail("the draft never gets there")
+
+
+def assert_whole(catalog):
+    assert catalog.check().ok
+    for label in (each.label for each in catalog.objects()):
+        assert ranking(catalog.snapshot(), int(label))[0][0] == label
+
+
+def test_no_add_describes_more_than_a_few_pictures_whichever_writer_takes_the_step(tmp_path, descriptions):
+    vocabularies = set()
+    for seed in range(42):
+        descriptions.clear()
+        (catalog := Catalog(tmp_path)).add(cover(seed), label=f"{seed:02}")
+        assert len(descriptions) <= 1 + VIEWS_A_STEP and catalog.check().ok
+        vocabularies.update(index_files(catalog)[0])
+    assert len(vocabularies) == 2
+    assert {file.suffix for file in tmp_path.glob("0*")} == {".pictures", ".vocabulary", ".segment"}
+    assert_whole(catalog)
+
+
+def test_a_published_draft_ranks_as_an_index_built_at_once_with_its_vocabulary(tmp_path):
+    catalog = catalog_of(range(21), tmp_path)
+    grow_until(catalog, lambda kinds: not kinds)
+    snapshot, (file,) = catalog.snapshot(), files(catalog._manifest, "vocabulary")
+    vocabulary = read_arrays(catalog._manifest, file, Vocabulary)
+    features = {view: snapshot.reference(view).features for view in snapshot.view_ids()}
+    assert len(vocabulary) == Vocabulary.size_for(sum(len(features[view]) for view in range(21))) >= 256
+    at_once = InvertedFile(vocabulary, [Segment.build(vocabulary, features.items())])
+    for query in features.values():
+        ours, expected = snapshot.rank(query, 5), at_once.rank(query.descriptors, 5)
+        assert [each[:2] for each in ours] == [each[:2] for each in expected]
+
+
+def test_a_small_batch_takes_a_step_for_each_picture_and_a_large_one_retrains_at_once(tmp_path, descriptions):
+    catalog = catalog_of(range(21), tmp_path / "shop.ww")
+    descriptions.clear()
+    catalog.add(write_covers(tmp_path / "few", range(21, 24)))
+    assert len(descriptions) == 3 + 3 * VIEWS_A_STEP
+    old, kinds = index_files(catalog)
+    assert kinds == ["plan", "sample", "sample", "sample"]
+    catalog.add(write_covers(tmp_path / "many", range(24, 30)))
+    assert index_files(catalog)[0] != old and not index_files(catalog)[1]
+    assert_whole(catalog)
+
+
+@pytest.mark.parametrize("kind", ["sample", "branches", "segment"])
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_a_draft_survives_removals_and_keeps_nothing_of_an_erased_view(tmp_path, kind, is_erased):
+    catalog = catalog_of(range(21), tmp_path)
+    grow_until(catalog, lambda kinds: kind in kinds)
+    old, trace = index_files(catalog)[0], catalog.snapshot().reference(2).features.descriptors[0].tobytes()
+    assert (trace in b"".join(contents(tmp_path).values())) == (kind != "segment")
+    for label in "02", "17":
+        catalog.remove(label)
+    if is_erased:
+        catalog.compact()
+        assert trace not in b"".join(contents(tmp_path).values())
+    grow_until(catalog, lambda kinds: not kinds)
+    assert index_files(catalog)[0] != old
+    assert_whole(catalog)
+
+
+@pytest.mark.parametrize("kind", ["plan", "sample", "branches", "vocabulary", "segment"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-99])])
+def test_a_damaged_draft_is_begun_again(tmp_path, kind, damage):
+    catalog = catalog_of(range(21), tmp_path)
+    grow_until(catalog, lambda kinds: kind in kinds)
+    old = index_files(catalog)[0]
+    damage(tmp_path / next(file.name for file in draft_files(catalog._manifest) if file.kind == kind))
+    grow_until(catalog, lambda kinds: not kinds)
+    assert index_files(catalog)[0] == old
+    grow_until(catalog, lambda kinds: not kinds)
+    assert index_files(catalog)[0] != old
+    assert_whole(catalog)
 
 
 def test_memory_and_disk_give_the_same_answers_whatever_the_threads(tmp_path):

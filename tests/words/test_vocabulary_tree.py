@@ -93,3 +93,20 @@ def test_other_descriptors_are_refused(vocabulary, descriptors):
     for function in Vocabulary.train, vocabulary.quantise:
         with pytest.raises(ArgumentError, match="descriptors must"):
             function(descriptors)
+
+
+@pytest.mark.parametrize("count", [2100, 5000, 33000])
+def test_a_tree_grafted_from_its_parts_equals_one_trained_at_once(world, count):
+    descriptors, size = world.descriptors(count), Vocabulary.size_for(count)
+    top = Vocabulary.train_top(descriptors, size)
+    words = top.quantise(descriptors).words[:, 0]
+    branches = [top.train_branch(word, descriptors[words == word], size) for word in range(len(top))]
+    np.testing.assert_equal(top.grafted(branches).to_arrays(), Vocabulary.train(descriptors).to_arrays())
+    with pytest.raises(ArgumentError, match="as many branches"):
+        top.grafted(branches[1:])
+
+
+def test_a_branch_without_descriptors_stays_at_its_word(world):
+    top = Vocabulary.train_top(descriptors := world.descriptors(600), 512)
+    tree = top.grafted([top.train_branch(word, descriptors[:0], 512) for word in range(len(top))])
+    np.testing.assert_array_equal(tree.thresholds, top.thresholds.repeat(16, axis=0))

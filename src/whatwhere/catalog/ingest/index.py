@@ -1,17 +1,19 @@
 """Keeping the index in step with the pictures: a segment for each write, and new vocabularies as it grows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
+from whatwhere.catalog.ingest.retraining import VIEWS_A_STEP, Retraining, spread, training_descriptors
 from whatwhere.catalog.store.checksums import with_checksums
+from whatwhere.catalog.store.draft import Draft
 from whatwhere.catalog.store.manifest import State
 from whatwhere.catalog.store.packs import erase
 from whatwhere.catalog.store.records import (
     batched,
+    files,
     read_arrays,
     read_picture,
     removed_ids,
@@ -20,7 +22,6 @@ from whatwhere.catalog.store.records import (
 )
 from whatwhere.catalog.store.transaction import Transaction
 from whatwhere.keypoints.features import Features
-from whatwhere.learning.kmeans_uint8 import LENGTH
 from whatwhere.progress import no_progress
 from whatwhere.recognition.reference import DESCRIPTION_VERSION, Reference, StoredPicture
 from whatwhere.simd import stream_in_parallel
@@ -49,16 +50,28 @@ def extend(change: Transaction, new: Mapping[int, NewView], expected: int, execu
     """Index the views that `change` adds, to a catalog that will soon have `expected` views."""
     if not new:
         return None
-    is_due = is_outdated(change.state) or expected > change.state.retrain_above
-    if is_due or (file := vocabulary_file(change.manifest, change.state)) is None:
+    if is_outdated(change.state) or (file := vocabulary_file(change.manifest, change.state)) is None:
         return rebuild(change, new, executor)
-    vocabulary = read_arrays(change.manifest, file, Vocabulary)
+    vocabulary, draft = read_arrays(change.manifest, file, Vocabulary), Draft(change)
+    at_hand = {id_: view.features for id_, view in new.items()}
+    if draft or _is_outgrown(vocabulary, change.state, at_hand, expected):
+        stored = change.state.views - len(new)
+        if stored <= VIEWS_A_STEP * (expected - stored):  # The steps of this call would describe as many.
+            return rebuild(change, new, executor)
+        describe = partial(_features, change, at_hand=at_hand, executor=executor)
+        retraining = Retraining(change, draft, list(new), describe)
+        if draft:
+            vocabulary = retraining.advance() or vocabulary
+        else:
+            sample, sizes = _training_views(_labels(change, new)), _sizes(change, at_hand)
+            retraining.begin({id_: sizes[id_] for id_ in sample}, _limit(len(sample), change.state.views))
+    return write_segment(change, Segment.build(vocabulary, at_hand.items()))
+
+
+def _is_outgrown(vocabulary: Vocabulary, state: State, new: Mapping[int, Features], expected: int) -> bool:
     # A vocabulary of smooth objects has few words, however many views it was trained on.
-    words = Vocabulary.size_for(max(len(view.features) for view in new.values()))
-    if words > _GROWTH * len(vocabulary) and change.state.retrain_above != _NEVER:
-        return rebuild(change, new, executor)
-    features = ((id_, view.features) for id_, view in new.items())
-    return write_segment(change, Segment.build(vocabulary, features))
+    is_small = Vocabulary.size_for(max(map(len, new.values()))) > _GROWTH * len(vocabulary)
+    return expected > state.retrain_above or (is_small and state.retrain_above != _NEVER)
 
 
 def rebuild(
@@ -68,26 +81,44 @@ def rebuild(
     on_described: Callable[[int, Features], None] = no_progress,
 ) -> None:
     """Replace the index by one of the stored pictures, and of the views that `change` adds."""
-    change.execute("DELETE FROM files WHERE kind IN ('vocabulary', 'segment')")
+    change.drop_index()
+    Draft(change).discard()
     change.set(description_version=DESCRIPTION_VERSION, retrain_above=0)
     erase(change, removed_ids(change.manifest))
-    labels = {view.id: view.label for view in views(change.manifest, "removed_in IS NULL")}
-    labels |= {id_: view.label for id_, view in new.items()}
+    labels = _labels(change, new)
     ids, at_hand = list(labels), {id_: view.features for id_, view in new.items()}
     if len(ids) <= MAX_VIEWS_WITHOUT_INDEX:
         return
 
     sample = dict(_features(change, _training_views(labels), at_hand, executor, on_described))
-    descriptors = np.concatenate([features.descriptors for features in sample.values()])
-    # Views that are found only by their appearance may have no keypoint among them.
-    vocabulary = Vocabulary.train(descriptors if len(descriptors) else np.zeros((1, LENGTH), np.uint8))
+    vocabulary = Vocabulary.train(training_descriptors(sample.items()))
     change.write_file("vocabulary", encode_arrays(vocabulary.to_arrays()))
-    is_last = len(sample) >= 0.75 * FULL_SAMPLE
-    room = max(min(_GROWTH * len(sample), FULL_SAMPLE) - len(sample), len(ids) // _GROWTH)
-    change.set(retrain_above=_NEVER if is_last else len(ids) + room)
+    change.set(retrain_above=_limit(len(sample), len(ids)))
     for batch in batched(ids, FULL_SAMPLE):
         features = _features(change, batch, sample | at_hand, executor, on_described)
         write_segment(change, Segment.build(vocabulary, features))
+
+
+def _limit(sampled: int, count: int) -> int:
+    """How many views a vocabulary is good for, if it is trained on `sampled` of `count` views."""
+    if sampled >= 0.75 * FULL_SAMPLE:
+        return _NEVER
+    return count + max(min(_GROWTH * sampled, FULL_SAMPLE) - sampled, count // _GROWTH)
+
+
+def _labels(change: Transaction, new: Mapping[int, NewView]) -> dict[int, bytes]:
+    """The label of each view, stored or new."""
+    stored = change.manifest.rows("SELECT id, label FROM views WHERE removed_in IS NULL ORDER BY id")
+    return dict(stored) | {id_: view.label for id_, view in new.items()}
+
+
+def _sizes(change: Transaction, new: Mapping[int, Features]) -> Counter[int]:
+    """The number of features of each view, stored or new."""
+    sizes = Counter({id_: len(features) for id_, features in new.items()})
+    for file in files(change.manifest, "segment"):
+        segment = read_arrays(change.manifest, file, Segment)
+        sizes.update(dict(zip(segment.documents.tolist(), segment.sizes.tolist(), strict=True)))
+    return sizes
 
 
 def _training_views(labels: Mapping[int, bytes]) -> list[int]:
@@ -100,14 +131,9 @@ def _training_views(labels: Mapping[int, bytes]) -> list[int]:
     for id_, label in labels.items():
         by_label[label].append(id_)
     shares = (
-        _spread(ids, max(_SAMPLE_PER_OBJECT, int(len(ids) * _SAMPLED_SHARE))) for ids in by_label.values()
+        spread(ids, max(_SAMPLE_PER_OBJECT, int(len(ids) * _SAMPLED_SHARE))) for ids in by_label.values()
     )
-    return _spread(sorted(id_ for ids in shares for id_ in ids), FULL_SAMPLE)
-
-
-def _spread(ids: list[int], most: int) -> list[int]:
-    count = min(len(ids), most)
-    return [ids[at * len(ids) // count] for at in range(count)]
+    return spread(sorted(id_ for ids in shares for id_ in ids), FULL_SAMPLE)
 
 
 def write_segment(change: Transaction, segment: Segment) -> None:
@@ -123,7 +149,7 @@ def _features(
     ids: list[int],
     at_hand: Mapping[int, Features],
     executor: Executor | None,
-    on_described: Callable[[int, Features], None],
+    on_described: Callable[[int, Features], None] = no_progress,
 ) -> Iterator[tuple[int, Features]]:
     """Each view's features, described again from its stored picture unless they are `at_hand`."""
     manifest = change.manifest

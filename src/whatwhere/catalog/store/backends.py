@@ -24,7 +24,7 @@ MANIFEST = "manifest.sqlite"
 JOURNAL = f"{MANIFEST}-journal"
 _LOCK = "writer.lock"
 _DATA_FILE = re.compile(
-    rf"\d{{8,}}\.(pictures|vocabulary|segment|embeddings)({re.escape(UNFINISHED_SUFFIX)})?"
+    rf"\d{{8,}}\.(pictures|vocabulary|segment|embeddings|plan|sample|branches)({re.escape(UNFINISHED_SUFFIX)})?"
 )
 _LEFT_BY_A_FIRST_WRITE = frozenset({_LOCK, MANIFEST + UNFINISHED_SUFFIX})
 _LEFT_BY_THE_SYSTEM = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})

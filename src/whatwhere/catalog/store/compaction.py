@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.catalog.ingest.index import MAX_VIEWS_WITHOUT_INDEX, rebuild, write_segment
+from whatwhere.catalog.store.draft import Draft
 from whatwhere.catalog.store.embeddings import merge_embeddings, small_embedding_files
 from whatwhere.catalog.store.manifest import Manifest, State
 from whatwhere.catalog.store.packs import erase, repack, small_packs
@@ -124,3 +125,4 @@ def _merge(change: Transaction, run: list[FileRecord], removed: list[int]) -> No
     for file in run:
         change.drop_file(file.number)
     erase(change, removed)
+    Draft(change).erase(removed)

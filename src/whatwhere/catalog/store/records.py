@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from whatwhere.recognition.reference import StoredPicture
 from whatwhere.storage import decode_arrays
 from whatwhere.words import Segment, Vocabulary
 
-FileKind: TypeAlias = Literal["pictures", "vocabulary", "segment", "embeddings"]
+FileKind: TypeAlias = Literal["pictures", "vocabulary", "segment", "embeddings", "plan", "sample", "branches"]
 Arrays = TypeVar("Arrays", Vocabulary, Segment)
 Item = TypeVar("Item")
 
@@ -27,6 +27,7 @@ _REMEDIES = {
     "segment": _REBUILD,
     "embeddings": _REBUILD,
 }
+_KINDS = frozenset(get_args(FileKind))
 _PAGE = 1000  # rows
 _MAX_EAGER_VERIFY_BYTES = 2**21  # A smaller file is verified whole when it is opened.
 
@@ -65,7 +66,7 @@ class ViewRecord(NamedTuple):
 
 def file_name(number: int, kind: str) -> str:
     """A data file's name. The kind is checked, so that no manifest can point outside its folder."""
-    if kind not in _REMEDIES:
+    if kind not in _KINDS:
         raise CatalogError(f"{MANIFEST} is damaged: it lists a file {number!r} of kind {kind!r}")
     return f"{number:08}.{kind}"
 
@@ -76,6 +77,13 @@ def files(manifest: Manifest, kind: FileKind) -> list[FileRecord]:
         FileRecord(*row)
         for row in manifest.rows("SELECT * FROM files WHERE kind = ? ORDER BY first_view", kind)
     ]
+
+
+def draft_files(manifest: Manifest) -> list[FileRecord]:
+    """The files of an index that is still being built, if there is one."""
+    has_table = manifest.rows("SELECT 1 FROM sqlite_master WHERE name = 'draft'")
+    query = f"SELECT {', '.join(FileRecord._fields)} FROM draft"
+    return [FileRecord(*row) for row in manifest.rows(query)] if has_table else []
 
 
 def vocabulary_file(manifest: Manifest, state: State) -> FileRecord | None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from whatwhere.catalog.store.manifest import SCHEMA, Manifest, Statement
-from whatwhere.catalog.store.records import FileKind, FileRecord, file_name
+from whatwhere.catalog.store.records import FileKind, FileRecord, draft_files, file_name
 from whatwhere.errors import CatalogError
 from whatwhere.storage import Bytes
 
@@ -33,7 +33,12 @@ class Transaction:
         self.state = self.state._replace(**counters)
 
     def write_file(
-        self, kind: FileKind, chunks: Iterable[Bytes], views: int = 0, ids: range = range(0)
+        self,
+        kind: FileKind,
+        chunks: Iterable[Bytes],
+        views: int = 0,
+        ids: range = range(0),
+        table: str = "files",
     ) -> FileRecord:
         """Write a data file that holds this number of `views`. `ids` is the range of a segment's view ids."""
         number, size, checksum = self.state.next_file, 0, 0
@@ -46,11 +51,14 @@ class Transaction:
 
         self.set(next_file=number + 1)
         self.manifest.store.write(file_name(number, kind), measured())
-        self.put("files", file := FileRecord(number, kind, size, checksum, views, ids.start, ids.stop))
+        self.put(table, file := FileRecord(number, kind, size, checksum, views, ids.start, ids.stop))
         return file
 
     def drop_file(self, number: int) -> None:
         self.execute("DELETE FROM files WHERE number = ?", number)
+
+    def drop_index(self) -> None:
+        self.execute("DELETE FROM files WHERE kind IN ('vocabulary', 'segment')")
 
 
 @contextmanager
@@ -79,6 +87,7 @@ def _delete_unused_files(manifest: Manifest, first: int) -> None:
     with suppress(CatalogError, OSError):  # In doubt, keep them.
         # Read from the table itself: a damaged SQL index must not make a file look unused.
         used = {file_name(*row) for row in manifest.rows("SELECT number, kind FROM files NOT INDEXED")}
+        used.update(file.name for file in draft_files(manifest))
         for name in set(manifest.store.names()) - used:
             if int(name.partition(".")[0]) >= first and not _holds_pictures_in_use(manifest, name):
                 manifest.store.delete(name)

@@ -17,8 +17,10 @@ References
 
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +65,7 @@ _NO_KEY = 2**31 - 1
 MAX_SAMPLE = 2**20
 
 _SAMPLES_PER_WORD = 8
+_MIN_BRANCH_SAMPLE = 2**15  # A crowded branch is trained on a sample, which bounds its time.
 _ROUNDS = 5  # of k-means, at each node
 _SHRINKAGE = 1  # the weight of a centre's parent, in samples
 _BEAM = 3  # branches followed at each level
@@ -120,11 +123,47 @@ class Vocabulary(NamedArrays):
     @classmethod
     def train(cls, descriptors: NDArray[np.uint8], seed: int = 0) -> Self:
         """Learn words from (N, 128) SIFT descriptors: at least one, and `MAX_SAMPLE` are enough."""
+        return cls._train(descriptors, cls.size_for(len(descriptors)), seed)
+
+    @classmethod
+    def train_top(cls, descriptors: NDArray[np.uint8], size: int) -> Self:
+        """The top level of a tree of `size` words, which `size_for` gave. It starts a training in parts.
+
+        Unless it has `size` words already, give each word a `train_branch`, and join them with `grafted`.
+        """
+        return cls._train(descriptors, _shape_of(size)[0] * BRANCHES)
+
+    def train_branch(self, word: int, descriptors: NDArray[np.uint8], size: int) -> Self:
+        """The tree below a `word` of this top level, from the descriptors that it quantises to that word."""
+        words = size // len(self)
+        if not len(descriptors):
+            descriptors = self.centres[word // BRANCHES, :, word % BRANCHES].copy().view(np.uint8)[None]
+        return self._train(descriptors, words, most=max(_SAMPLES_PER_WORD * words, _MIN_BRANCH_SAMPLE))
+
+    def grafted(self, branches: Sequence[Self]) -> Self:
+        """This top level with one of the `branches` below each of its words."""
+        if len(branches) != len(self):
+            raise ArgumentError(
+                f"a top level of {len(self)} words needs as many branches, got {len(branches)}"
+            )
+        depth = _shape_of(len(branches[0]))[1]
+        levels = list(pairwise((BRANCHES**level - 1) // (BRANCHES - 1) for level in range(depth + 1)))
+        nodes = [(branch, start, stop) for start, stop in levels for branch in branches]
+        centres = [branch.centres[start:stop] for branch, start, stop in nodes]
+        norms = [branch.norms[BRANCHES * start : BRANCHES * stop] for branch, start, stop in nodes]
+        return type(self)(
+            np.concatenate([self.centres, *centres]),
+            np.concatenate([self.norms, *norms]),
+            self.directions,
+            np.concatenate([branch.thresholds for branch in branches]),
+        )
+
+    @classmethod
+    def _train(cls, descriptors: NDArray[np.uint8], size: int, seed: int = 0, most: int = MAX_SAMPLE) -> Self:
         random = np.random.default_rng(seed)
         directions = _random_directions(random)
-        if len(descriptors) > MAX_SAMPLE:
-            descriptors = descriptors[np.sort(random.choice(len(descriptors), MAX_SAMPLE, replace=False))]
-        size = cls.size_for(len(descriptors))
+        if len(descriptors) > most:
+            descriptors = descriptors[np.sort(random.choice(len(descriptors), most, replace=False))]
         centres = _grow_tree(descriptors, *_shape_of(size), seed)
         thresholds = np.einsum("wd,bd->wb", centres[-size:].astype(np.int16), directions)
         signs = (directions > 0).astype(np.uint8)
