@@ -41,7 +41,7 @@ def round_of(setup: Setup, turn: int) -> tuple[dict[str, ShapeModel], Iterator[S
     else:
         pictures |= _rounded(random) | _some(signs(0), 5, random)
     shapes = {
-        label: ShapeModel(segment_foreground(load(each, colour=True)))
+        label: ShapeModel.of(segment_foreground(load(each, colour=True)))
         for label, each in _some(pictures, 20, random).items()
     }
     photos = list(random.permutation(backgrounds(setup, 0)))

@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from silhouettes import blob, drawn, posed
 
 import whatwhere as ww
+from whatwhere.outlines.model import ShapeModel
 
 FIXTURES = Path(__file__).parents[1] / "catalog/fixtures"
 MAGENTA = 230, 30, 200
@@ -305,7 +306,49 @@ def test_a_catalog_changes_its_format_with_its_first_plain_view(tmp_path):
     writer.remove("blob")
     assert reader.find(BLOB) == []
     writer.compact()
-    assert rows_of(path, "SELECT * FROM plain_views") == []
+    assert rows_of(path, "SELECT * FROM plain_views") == rows_of(path, "SELECT * FROM outlines") == []
+
+
+def test_stored_outlines_are_read_and_damaged_ones_traced_again(tmp_path, monkeypatch):
+    path, scene = tmp_path / "shapes.ww", scene_of((painted(BLOB), quad()))[0]
+    writer = ww.Catalog(path)
+    for label in "blob", "E":
+        writer.add(SHAPES[label], label=label)
+    (expected,), traced, trace = writer.find(scene), [], ShapeModel.of
+    monkeypatch.setattr(ShapeModel, "of", lambda figure: traced.append(figure) or trace(figure))
+
+    def traced_by_a_new_reader():
+        traced.clear()
+        (found,) = ww.Catalog(path).find(scene)
+        assert (found.label, found.score) == ("blob", expected.score)
+        return len(traced)
+
+    assert traced_by_a_new_reader() == 0
+    with closing(sqlite3.connect(path / "manifest.sqlite")) as connection, connection:
+        connection.execute(
+            "UPDATE outlines SET model = (SELECT model FROM outlines WHERE id = 1) WHERE id = 0"
+        )
+    assert traced_by_a_new_reader() == 1
+    writer.reindex()
+    assert traced_by_a_new_reader() == 0
+
+
+def test_one_large_object_spares_the_outlines_where_plain_views_are_rare():
+    catalog = catalog_of(range(12))
+    catalog.add(BLOB, label="blob")
+    beside, _ = scene_of(
+        (painted(BLOB), quad(100, 100, 150)), (textured(2, 200, 150), quad(360, 200, 280, 0)), size=(520, 400)
+    )
+    alone, _ = scene_of((painted(BLOB), quad(100, 100, 150)), size=(520, 400))
+
+    def labels(scene, **options):
+        return sorted(each.label for each in catalog.find(scene, **options))
+
+    assert labels(beside) == ["02"] and labels(alone) == ["blob"]
+    assert labels(beside, thorough=True) == ["02", "blob"] and labels(beside, labels=["blob"]) == ["blob"]
+    assert catalog.search(alone)[0].label == "blob"
+    catalog.add(SHAPES["E"], label="E")
+    assert labels(beside) == ["02", "blob"]
 
 
 def test_a_catalog_of_the_second_format_works():

@@ -8,6 +8,7 @@ from whatwhere.catalog.embedding_reader import EmbeddingReader, Vectors
 from whatwhere.catalog.networks import uses_networks
 from whatwhere.catalog.store.manifest import Manifest, to_blob, to_label
 from whatwhere.catalog.store.origins import in_position
+from whatwhere.catalog.store.outlines import read_outlines, textureless_views
 from whatwhere.catalog.store.records import (
     Arrays,
     FileRecord,
@@ -72,13 +73,13 @@ class Snapshot:
             self._state, self._identity = manifest.state(), manifest.identity
             self._index = self._open_index(previous._mapped if previous else {})
             #: The views that are found by their outlines, each with its number of keypoints.
-            self.textureless_views = self._read_textureless_views()
+            self.textureless_views = textureless_views(manifest)
             #: Whether every view has an embedding, and queries may use the networks.
             self.is_neural = uses_networks(manifest, neural)
         self._embeddings: EmbeddingReader = (
             previous._embeddings if previous is not None else EmbeddingReader(manifest)
         )
-        # Outline models by digest. They are never evicted, as every query needs them all.
+        # Outline models by digest. They are never evicted, as the outline search needs them all.
         self._shapes: dict[bytes, ShapeModel] = (
             previous._shapes if previous and self.textureless_views else {}
         )
@@ -162,20 +163,19 @@ class Snapshot:
     @cached_property
     def shape_index(self) -> "ShapeIndex":
         """The outline index of the `textureless_views`, in their order. There must be at least one."""
-        from whatwhere.outlines.voting import ShapeIndex  # Other catalogs never load it.
+        from whatwhere.outlines.model import ShapeModel  # Other catalogs never load these.
+        from whatwhere.outlines.voting import ShapeIndex
 
         known, digests = self._shapes, {view: self._view(view).digest for view in self.textureless_views}
+        stored = read_outlines(
+            self._manifest, {view: each for view, each in digests.items() if each not in known}
+        )
+        known = known | {digests[view]: ShapeModel.from_bytes(model) for view, model in stored.items()}
         shapes = in_parallel(
             lambda view: known.get(digests[view]) or self.reference(view).shape, list(digests)
         )
         self._shapes = dict(zip(digests.values(), shapes, strict=True))
         return ShapeIndex(shapes)
-
-    def _read_textureless_views(self) -> dict[int, int]:
-        if not self._manifest.allows_textureless_views():
-            return {}
-        query = "SELECT id, keypoints FROM plain_views CROSS JOIN views USING (id) WHERE removed_in IS NULL"
-        return dict(sorted(self._manifest.rows(query)))
 
     @property
     def _moment(self) -> tuple[int, int]:

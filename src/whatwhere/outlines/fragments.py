@@ -52,6 +52,11 @@ class Fragments(NamedTuple):
         return np.linalg.norm(self.descriptors(), axis=1)
 
 
+NO_FRAGMENTS = Fragments(
+    np.empty(0, np.complex64), np.empty((0, _COEFFICIENTS), np.complex64), *np.empty((2, 0), np.float32)
+)
+
+
 def concatenate_fragments(parts: list[Fragments]) -> Fragments:
     return Fragments._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
 
@@ -59,8 +64,7 @@ def concatenate_fragments(parts: list[Fragments]) -> Fragments:
 def fragments_of(edgels: Edgels, chains: Chains, lengths: NDArray[np.float64], overlap: int) -> Fragments:
     """The curved fragments of these `lengths`. Each point is in about `overlap` of every length."""
     if not len(chains.members):
-        nothing = np.empty(0, np.float32)
-        return Fragments(nothing + 0j, np.empty((0, _COEFFICIENTS), np.complex64), nothing, nothing)
+        return NO_FRAGMENTS
     points = edgels.points[chains.members].astype(np.complex128)
     steps = abs(np.diff(points, prepend=points[0]))
     steps[chains.starts] = 1

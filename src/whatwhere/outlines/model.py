@@ -5,7 +5,8 @@ Points and normals are complex numbers ``x + iy``.
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from whatwhere.image.filters.edges import SLOPE, Edgels
 from whatwhere.image.filters.foreground import SegmentedObject, colour_distance
 from whatwhere.lazy import cached_property
 from whatwhere.outlines.edge_linking import chains_of
-from whatwhere.outlines.fragments import Fragments, concatenate_fragments, fragments_of
+from whatwhere.outlines.fragments import NO_FRAGMENTS, Fragments, concatenate_fragments, fragments_of
+from whatwhere.storage import decode_arrays, encode_arrays
 
 #: The longer side of the object in each template, in pixels.
 EXTENTS = 48, 80, 128, 208
@@ -31,6 +33,7 @@ _LENGTH_STEP, _OVERLAP = 1.18, 8
 _GENTLE_CURVATURE = 2.0  # relative to that of a circle as large as the shape
 _JITTER = 0.01  # the noise of points along a smooth edge, in radii of the shape
 _COLOUR_BIN = 110  # grey levels
+_COMPLEX = "points", "normals", "centres", "coefficients"
 
 
 class EdgeTemplate(NamedTuple):
@@ -49,6 +52,7 @@ class EdgeTemplate(NamedTuple):
         return self.points + self.normals * (COLOUR_OFFSET / radius)
 
 
+@dataclass(frozen=True, eq=False)
 class ShapeModel:
     """The edges of an object on a uniform background.
 
@@ -63,14 +67,19 @@ class ShapeModel:
         The largest gradient divided by the contrast: about 0.3 if the edges are crisp.
     """
 
-    def __init__(self, figure: SegmentedObject) -> None:
+    to_reference: NDArray[np.float64]
+    templates: list[EdgeTemplate]
+    fragments: Fragments
+    sharpness: float
+
+    @classmethod
+    def of(cls, figure: SegmentedObject) -> Self:
         left, top, right, bottom = figure.box
         radius = figure.extent / 2
-        self.to_reference = np.array(
+        to_reference = np.array(
             [[radius, 0, (left + right - 1) / 2], [0, radius, (top + bottom - 1) / 2], [0, 0, 1]]
         )
-        self.templates: list[EdgeTemplate] = []
-        self.sharpness, parts = 0.0, []
+        templates, parts = [], []
         for number, extent in enumerate(EXTENTS):
             unit = min(extent / 2, max(radius, EXTENTS[0] / 2))  # Enlarging would only blur it.
             picture = figure.drawn(unit / radius, _MARGIN)
@@ -79,16 +88,38 @@ class ShapeModel:
             edgels = Edgels(picture, max(_MIN_RELATIVE_GRADIENT * steepest, _MIN_GRADIENT))
             chains = chains_of(edgels, _MIN_CHAIN_POINTS)
             if not len(chains.members):
-                self.templates.clear()
-                return
+                return cls(to_reference, [], NO_FRAGMENTS, 0)
             stops = chains.starts + (chains.stops - chains.starts) // chains.laps
             members = np.concatenate([chains.members[a:b] for a, b in zip(chains.starts, stops, strict=True)])
-            self.templates.append(_edge_template(edgels, members, figure.background, centre, unit))
+            templates.append(_edge_template(edgels, members, figure.background, centre, unit))
             if shortest := _MIN_FRAGMENT_LENGTHS.get(number):
                 lengths = shortest * (2 * unit / extent) * _LENGTH_STEP ** np.arange(20)
                 parts.append(fragments_of(edgels, chains, lengths, _OVERLAP).moved(1 / unit, -centre / unit))
-        self.sharpness = steepest / figure.contrast
-        self.fragments: Fragments = concatenate_fragments(parts)
+        return cls(to_reference, templates, concatenate_fragments(parts), steepest / figure.contrast)
+
+    def to_bytes(self) -> bytes:
+        columns = dict(
+            zip(EdgeTemplate._fields, map(np.array, zip(*self.templates, strict=True)), strict=True)
+        )
+        others = {"to_reference": self.to_reference, "sharpness": np.array(self.sharpness)}
+        arrays = columns | self.fragments._asdict() | others
+        # Arrays are stored as plain numbers, so a complex one becomes pairs.
+        return b"".join(
+            encode_arrays(
+                {name: each.view(np.float32) if name in _COMPLEX else each for name, each in arrays.items()}
+            )
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        arrays = decode_arrays(content)
+        arrays |= {name: arrays[name].view(np.complex64) for name in _COMPLEX}
+        columns = (
+            arrays[name].tolist() if name == "length" else arrays[name] for name in EdgeTemplate._fields
+        )
+        templates = list(map(EdgeTemplate._make, zip(*columns, strict=True)))
+        fragments = Fragments._make(arrays[name] for name in Fragments._fields)
+        return cls(arrays["to_reference"], templates, fragments, float(arrays["sharpness"]))
 
     @cached_property
     def turning(self) -> float:

@@ -100,7 +100,7 @@ def explain(
 
 def _summary(query: Query) -> str:
     is_mirrored, outlines = query.photo.is_mirrored, ""
-    if query.store.textureless_views:
+    if any(name == OUTLINES.name for name, _ in query.results):
         title = "Mirrored outlines" if is_mirrored else "Outlines"
         outlines = f"{title}: {len(query.of_basis('outline'))} poses of plain objects came near to fitting."
     results = [(name, each) for name, each in query.results if name not in (OUTLINES.name, APPEARANCE.name)]

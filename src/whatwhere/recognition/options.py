@@ -19,6 +19,9 @@ class ScheduleOptions:
     small_object_area: float = 0.02
     #: Whether the rest of a large photo is searched even then, in its most detailed parts.
     searches_remainder: bool = True
+    #: Outlines are searched even then if at least this share of the views that may be answers is textureless.
+    #: That takes several times as long as the coarse view, which a few such views do not justify.
+    min_textureless_share: float = 0.1
 
 
 @dataclass(frozen=True)

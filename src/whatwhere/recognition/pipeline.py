@@ -17,7 +17,7 @@ from whatwhere.recognition.protocols import Query, Stage
 from whatwhere.recognition.selection import select
 from whatwhere.recognition.sources.appearance import AppearanceSource
 from whatwhere.recognition.sources.keypoints import KeypointSource, RectifiedSource, confident
-from whatwhere.recognition.sources.outlines import OutlineSource
+from whatwhere.recognition.sources.outlines import OutlineSource, is_textureless_likely
 from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Detection
 
@@ -30,6 +30,12 @@ def _may_show_more(query: Query) -> bool:
     main = max(sure, key=lambda each: each.area)
     centres = np.array([each.centre for each in hypotheses if each.score >= options.min_other_score])
     return main.area < options.early_stop_area * query.area or not main.comparison.covers(centres).all()
+
+
+def _may_show_outlines(query: Query) -> bool:
+    least = query.options.schedule.min_other_score
+    suspects = (each.view for each in query.hypotheses if each.pose_score >= least)
+    return _may_show_more(query) or is_textureless_likely(query, suspects)
 
 
 def _remainder(query: Query) -> list[LazyQueryView]:
@@ -51,7 +57,7 @@ def _may_show_small_objects(query: Query) -> bool:
 
 
 #: Textureless objects. This does nothing for a catalog that has none.
-OUTLINES = Stage("outlines", OutlineSource(side=1200))
+OUTLINES = Stage("outlines", OutlineSource(side=1200), _may_show_outlines)
 #: The photo at 600 to 1,200 pixels, for objects from about an eighth of its side.
 COARSE = Stage("quick", KeypointSource(lambda query: [query.photo.coarse], max_candidates=4))
 #: The rest of a large photo, for objects whose keypoints a larger one has crowded out.
@@ -83,11 +89,11 @@ RECTIFIED = Stage("rectified", RectifiedSource())
 APPEARANCE = Stage("appearance", AppearanceSource(), _may_show_more)
 
 STAGES = (
-    OUTLINES,
     COARSE,
     RECTIFIED,
     REMAINDER,
     RECTIFIED,
+    OUTLINES,
     FINE,
     RECTIFIED,
     AFFINE,

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 #: Raise this whenever `Reference.features` changes. Catalogs then index their pictures again.
 DESCRIPTION_VERSION = 1
+#: Raise this whenever `Reference.shape` changes. Catalogs then overlook the models that they have stored.
+OUTLINE_VERSION = 1
 
 WORKING_SIDE = 640
 MAX_FEATURES = 1000
@@ -117,7 +119,7 @@ class Reference:
         """Of a textureless view only."""
         from whatwhere.outlines.model import ShapeModel  # Other catalogs never load it.
 
-        return ShapeModel(self.figure)
+        return ShapeModel.of(self.figure)
 
     @cached_property
     def size(self) -> tuple[int, int]:

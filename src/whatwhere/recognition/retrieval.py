@@ -37,6 +37,7 @@ from whatwhere.recognition.localisation import MIN_INLIERS, VERIFIED_SUPPORT, bo
 from whatwhere.recognition.pipeline import OUTLINES, run_stages
 from whatwhere.recognition.protocols import Query
 from whatwhere.recognition.shortlist import CandidateView, poses_of, shortlist
+from whatwhere.recognition.sources.outlines import is_textureless_likely
 from whatwhere.recognition.store import ReferenceStore
 from whatwhere.results import Hit
 from whatwhere.verification.score import SCORE_THRESHOLD
@@ -72,10 +73,11 @@ def search(
     if not isinstance(top, Integral) or top < 1:
         raise ArgumentError(f"top must be a whole number of at least 1, got {top!r}")
     photo = QueryImage(image if region is None else cut_out(image, region))
-    seen, by_outline = photo.coarse(), _by_outline(store, photo, wanted)
-    depth = top + _SPARE_VIEWS
+    seen, by_outline, depth = photo.coarse(), None, top + _SPARE_VIEWS
     while True:
         views = _by_keypoints(store, photo, seen, depth, top, wanted)
+        if by_outline is None:
+            by_outline = _by_outline(Query(store, photo, wanted=wanted), views)
         views |= {
             view: own for view, own in by_outline.items() if own.support > views.get(view, _NONE).support
         }
@@ -173,9 +175,12 @@ def _just_verified(support: float) -> float:
     return _VERIFIED + support / _VERIFIED / 10
 
 
-def _by_outline(store: ReferenceStore, photo: QueryImage, wanted: WantedViews | None) -> dict[int, _Ranked]:
+def _by_outline(query: Query, by_keypoints: dict[int, _Ranked]) -> dict[int, _Ranked]:
     """The textureless views that nearly fit, by how well they do."""
-    hypotheses = run_stages(Query(store, photo), [OUTLINES]).hypotheses
+    verified, wanted = [view for view, own in by_keypoints.items() if own.pose is not None], query.wanted
+    if verified and not is_textureless_likely(query, verified):
+        return {}
+    hypotheses = run_stages(query, [OUTLINES]).hypotheses
     best, views = best_outlines(hypotheses), dict[int, _Ranked]()
     for each in hypotheses:
         # An outline whose edges another one explains better counts half.

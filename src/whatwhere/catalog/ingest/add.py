@@ -17,6 +17,7 @@ from whatwhere.catalog.snapshot import ReferenceCache
 from whatwhere.catalog.store import compaction
 from whatwhere.catalog.store.manifest import UPGRADE_TO_VERSION_2, Manifest, to_blob
 from whatwhere.catalog.store.origins import Origin, read_origins, write_origins
+from whatwhere.catalog.store.outlines import write_outline
 from whatwhere.catalog.store.packs import write_pictures
 from whatwhere.catalog.store.transaction import Transaction, write_transaction
 from whatwhere.errors import ArgumentError, CatalogError, ImageError, WhatwhereError
@@ -188,7 +189,7 @@ class Ingestion:
         write_pictures(change, rows)
         write_origins(change, origins)
         _record_textureless(
-            change, {view: each.reference for view, each in new.items() if each.reference.is_textureless}
+            change, {view: each for view, each in new.items() if each.reference.is_textureless}
         )
         return new
 
@@ -289,12 +290,13 @@ class Ingestion:
             self._progress(self._done, len(self._sources))
 
 
-def _record_textureless(change: Transaction, textureless: Mapping[int, Reference]) -> None:
+def _record_textureless(change: Transaction, textureless: Mapping[int, _Prepared]) -> None:
     is_upgrade = textureless and not change.manifest.allows_textureless_views()
     for statement in UPGRADE_TO_VERSION_2 if is_upgrade else ():
         change.execute(statement)
-    for view, reference in textureless.items():
+    for view, (_, digest, reference, _) in textureless.items():
         change.put("plain_views", (view, len(reference.features)))
+        write_outline(change, view, digest, reference.shape.to_bytes())
 
 
 def _end_of_batch(prepared: _Prepared) -> int:

@@ -8,8 +8,9 @@ from whatwhere.catalog import objects
 from whatwhere.catalog.ingest import embedding_index, index
 from whatwhere.catalog.store import compaction
 from whatwhere.catalog.store.manifest import Manifest, to_label
+from whatwhere.catalog.store.outlines import read_outlines, textureless_views, write_outline
 from whatwhere.catalog.store.records import read_picture, views
-from whatwhere.catalog.store.transaction import write_transaction
+from whatwhere.catalog.store.transaction import Transaction, write_transaction
 from whatwhere.keypoints.features import Features
 from whatwhere.progress import ProgressTracker
 from whatwhere.recognition.reference import Reference, obstacle_to_keypoints
@@ -47,6 +48,7 @@ def reindex(
         if change.state.views <= index.MAX_VIEWS_WITHOUT_INDEX:  # It has described none of them.
             for view in views(manifest, "removed_in IS NULL"):
                 note(view.id, Reference(read_picture(manifest, view)).features)
+        _store_missing_outlines(change)
         lost = _unfindable(manifest, featureless)
     steps.finish()
     compaction.compact_if_due(manifest)
@@ -60,12 +62,18 @@ def reindex(
     return lost
 
 
+def _store_missing_outlines(change: Transaction) -> None:
+    manifest = change.manifest
+    for id_ in textureless_views(manifest):
+        (view,) = views(manifest, "id = ?", id_)
+        if not read_outlines(manifest, {id_: view.digest}):
+            write_outline(change, id_, view.digest, Reference(read_picture(manifest, view)).shape.to_bytes())
+
+
 def _unfindable(manifest: Manifest, featureless: list[int]) -> list[tuple[str, int]]:
     if manifest.embedding_version() is not None:
         return []
-    outlined = set(
-        manifest.column("SELECT id FROM plain_views") if manifest.allows_textureless_views() else ()
-    )
+    outlined = textureless_views(manifest)
     lost = []
     for view in (
         each for id_ in featureless if id_ not in outlined for each in views(manifest, "id = ?", id_)

@@ -19,7 +19,7 @@ from whatwhere.catalog.store.backends import JOURNAL, MANIFEST, FolderStore, Sto
 from whatwhere.errors import CatalogError
 
 # Every column that is not listed here holds a count.
-_COLUMN_TYPES = dict.fromkeys(["label", "digest", "file"], bytes) | dict.fromkeys(
+_COLUMN_TYPES = dict.fromkeys(["label", "digest", "file", "model"], bytes) | dict.fromkeys(
     ["kind", "metadata", "name", "integrity_check"], str
 )
 _POSITIVE_COLUMNS = frozenset({"width", "height", "jpeg_bytes"})

@@ -87,8 +87,8 @@ class KeypointSource(_PoseSource):
     exhaustive_rows: int = 0
 
     def propose(self, query: Query) -> list[Proposals]:
-        least = query.options.proposal.min_keypoints
-        if sum(count < least for count in query.store.textureless_views.values()) == len(query.store):
+        least, counts = query.options.proposal.min_keypoints, query.store.textureless_views.values()
+        if len(counts) == len(query.store) and max(counts, default=0) < least:
             return []
         # Views that are searched together see none of each other's hypotheses, so threads cannot change the
         # answer.
@@ -139,7 +139,8 @@ class RectifiedSource(_PoseSource):
     patience: int = 1
 
     def propose(self, query: Query) -> list[Proposals]:
-        if not query.results or query.results[-1][1].rematched:  # The stage before was skipped.
+        matched = [each for _, each in query.results if each.keypoints or each.rematched]
+        if not matched or matched[-1].rematched:  # The stage before was skipped.
             return []
         return list(in_parallel(partial(self.rectify_and_rematch, query), _uncertain(query)))
 

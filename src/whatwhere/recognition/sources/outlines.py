@@ -1,5 +1,6 @@
 """Hypotheses for textureless views, from their outlines. Only a catalog that holds some loads `outlines`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -58,6 +59,17 @@ class OutlineHypothesis(Hypothesis):
         if not isinstance(other, OutlineHypothesis):
             return super().clearly_beats(other)
         return self.placement.explained_length > _MIRROR_MARGIN * other.placement.explained_length
+
+
+def is_textureless_likely(query: Query, suspects: Iterable[int]) -> bool:
+    """Whether a photo that keypoints explain may show a textureless view. They matched the `suspects`."""
+    textureless, wanted = query.store.textureless_views.keys(), query.wanted
+    share = (
+        len(textureless) / max(len(query.store), 1)
+        if wanted is None
+        else len(wanted.intersection(textureless)) / max(len(wanted), 1)
+    )
+    return share >= query.options.schedule.min_textureless_share or not textureless.isdisjoint(suspects)
 
 
 @dataclass(frozen=True)
