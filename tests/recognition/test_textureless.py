@@ -334,7 +334,7 @@ def test_stored_outlines_are_read_and_damaged_ones_traced_again(tmp_path, monkey
 
 
 def test_one_large_object_spares_the_outlines_where_plain_views_are_rare():
-    catalog = catalog_of(range(12))
+    catalog = catalog_of(range(24))
     catalog.add(BLOB, label="blob")
     beside, _ = scene_of(
         (painted(BLOB), quad(100, 100, 150)), (textured(2, 200, 150), quad(360, 200, 280, 0)), size=(520, 400)
@@ -347,7 +347,7 @@ def test_one_large_object_spares_the_outlines_where_plain_views_are_rare():
     assert labels(beside) == ["02"] and labels(alone) == ["blob"]
     assert labels(beside, thorough=True) == ["02", "blob"] and labels(beside, labels=["blob"]) == ["blob"]
     assert catalog.search(alone)[0].label == "blob"
-    catalog.add(SHAPES["E"], label="E")
+    catalog.remove("23")
     assert labels(beside) == ["02", "blob"]
 
 

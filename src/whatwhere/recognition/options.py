@@ -19,9 +19,10 @@ class ScheduleOptions:
     small_object_area: float = 0.02
     #: Whether the rest of a large photo is searched even then, in its most detailed parts.
     searches_remainder: bool = True
-    #: Outlines are searched even then if at least this share of the views that may be answers is textureless.
-    #: That takes several times as long as the coarse view, which a few such views do not justify.
-    min_textureless_share: float = 0.1
+    #: Outlines take several times as long as the coarse view. They are searched even then if this share of
+    #: the views that may be answers is textureless, or if those are so few that any one is likely in a photo.
+    min_textureless_share: float = 0.25
+    few_views: int = 24
 
 
 @dataclass(frozen=True)

@@ -63,13 +63,14 @@ class OutlineHypothesis(Hypothesis):
 
 def is_textureless_likely(query: Query, suspects: Iterable[int]) -> bool:
     """Whether a photo that keypoints explain may show a textureless view. They matched the `suspects`."""
-    textureless, wanted = query.store.textureless_views.keys(), query.wanted
-    share = (
-        len(textureless) / max(len(query.store), 1)
+    options, textureless, wanted = query.options.schedule, query.store.textureless_views.keys(), query.wanted
+    count, total = (
+        (len(textureless), len(query.store))
         if wanted is None
-        else len(wanted.intersection(textureless)) / max(len(wanted), 1)
+        else (len(wanted.intersection(textureless)), len(wanted))
     )
-    return share >= query.options.schedule.min_textureless_share or not textureless.isdisjoint(suspects)
+    least = 1 if total <= options.few_views else options.min_textureless_share * total
+    return count >= least or any(view in textureless for view in suspects)
 
 
 @dataclass(frozen=True)
