@@ -138,10 +138,20 @@ def test_a_wrong_count_does_not_keep_merging_for_ever(tmp_path):
         Catalog(path).compact()
 
 
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_without_damage_no_step_of_the_fuzzing_is_refused(tmp_path, request, version):
+    if version == 3:
+        request.getfixturevalue("weights")
+    assert use(copy_to(tmp_path / "copy", version)) == 0
+
+
 @pytest.mark.parametrize("alter", ALTERATIONS)
-def test_any_damage_is_a_clear_error_or_harmless(tmp_path, alter):
+@pytest.mark.parametrize("version", [2, 3])
+def test_any_damage_is_a_clear_error_or_harmless(tmp_path, request, version, alter):
+    if version == 3:
+        request.getfixturevalue("weights")
     refused = 0
     for seed in range(int(os.environ.get("FUZZ_ROUNDS", 10))):
-        alter(path := copy_to(tmp_path / "copy"), np.random.default_rng(seed))
+        alter(path := copy_to(tmp_path / "copy", version), np.random.default_rng(seed))
         refused += use(path)
     assert refused

@@ -1,16 +1,16 @@
 """A writer meets a full disk, or is killed, at each of its steps in turn."""
 
 import errno
-import itertools
 import os
 import shutil
-import signal
 import stat
 import warnings
+from functools import partial
 from pathlib import Path
 
 import pytest
-from catalogs import catalog_of, contents, cover, exit_code, forked, needs_fork, write_covers
+from catalogs import catalog_of, contents, cover, needs_fork, write_covers
+from interruptions import at_step, before_each_call, copies_of, killed_copies
 
 from whatwhere.catalog.catalog import Catalog
 from whatwhere.catalog.store.backends import FolderStore
@@ -31,6 +31,10 @@ def remove(catalog):
     catalog.remove("00")
 
 
+def restore(catalog, removal):
+    catalog.restore(removal)
+
+
 #: How many objects there are before, and the write.
 WRITES = {
     "create": (0, add),
@@ -47,6 +51,11 @@ WRITES = {
     "replace without an index": (2, lambda catalog: catalog.replace("00", cover(9))),
     "remove a view": (6, lambda catalog: catalog.remove("00", view=0)),
     "update metadata": (1, lambda catalog: catalog.update_metadata("00", {"price": 3})),
+    "add with metadata": (1, lambda catalog: catalog.add(cover(9), label="00", metadata={"price": 3})),
+    "teach": (5, lambda catalog: catalog.add(cover(9), label="00", region=(20, 10, 180, 140))),
+    "restore an object": (6, restore),
+    "restore a view": (2, restore),
+    "reindex": (5, Catalog.reindex),
 }
 
 
@@ -59,33 +68,19 @@ def held(catalog):
 
 
 @pytest.fixture(params=WRITES)
-def trials(request, tmp_path):
-    """Fresh copies of a catalog without end, each with the write and what is held before and after it."""
+def trial(request, tmp_path):
+    """A catalog to copy, the write, and what is held before and after it."""
     count, write = WRITES[request.param]
-    (tmp_path / "original").mkdir()
-    original = catalog_of(range(count), tmp_path / "original")
-    if request.param == "remove a view":
+    (path := tmp_path / "original").mkdir()
+    original = catalog_of(range(count), path)
+    if request.param in ("remove a view", "restore a view"):
         original.merge("01", "00")
-    write(written := Catalog(shutil.copytree(tmp_path / "original", tmp_path / "written")))
+    if request.param.startswith("restore"):
+        write = partial(write, removal=original.remove("00", view=0))
+    write(written := Catalog(shutil.copytree(path, tmp_path / "written")))
     before, after = held(original), held(written)
-    assert (before == after) == (request.param == "compact")
-    copies = (shutil.copytree(tmp_path / "original", tmp_path / str(step)) for step in itertools.count())
-    return ((copy, write, before, after) for copy in copies)
-
-
-def before_each_call(patch, owner, name, hook):
-    function = getattr(owner, name)
-
-    def hooked(*arguments):
-        hook(*arguments)
-        return function(*arguments)
-
-    patch.setattr(owner, name, hooked)
-
-
-def at_step(step, action):
-    steps = itertools.count()
-    return lambda *_: action() if next(steps) == step else None
+    assert (before == after) == (request.param in ("compact", "reindex"))
+    return path, write, before, after
 
 
 def assert_sound(path, *possible):
@@ -97,13 +92,13 @@ def assert_sound(path, *possible):
     assert len(contents(path)) == 2 + len(listed)  # nothing spare
 
 
-def test_a_full_disk_leaves_the_catalog_as_it_was_or_as_acknowledged(trials):
+def test_a_full_disk_leaves_the_catalog_as_it_was_or_as_acknowledged(trial):
     def fail():
         failures.append(step)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    failures = []
-    for step, (path, write, before, after) in enumerate(trials):
+    (original, write, before, after), failures = trial, []
+    for step, path in enumerate(copies_of(original)):
         with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
             hook = at_step(step, fail)
             for owner, name in (os, "fsync"), (Path, "replace"), (FolderStore, "write"), (Manifest, "commit"):
@@ -130,31 +125,43 @@ def test_a_manifest_that_cannot_grow_leaves_the_catalog_as_it_was(tmp_path):
 
 
 @needs_fork
-def test_a_killed_writer_leaves_the_catalog_before_or_after_its_write(trials):
-    def write_until(step, path, write):
-        def traced(connection):
-            connection.execute("PRAGMA cache_size = 0")  # A transaction then reaches the file half done.
-            connection.set_trace_callback(
-                lambda statement: statement.startswith(("INSERT", "UPDATE")) and hook()
-            )
-            return connection
-
-        patch, connect = pytest.MonkeyPatch(), FolderStore.connect
-        hook = at_step(step, lambda: os.kill(os.getpid(), signal.SIGKILL))
-        patch.setattr(FolderStore, "connect", lambda folder: traced(connect(folder)))
-        for owner, name in (os, "fsync"), (FolderStore, "delete"):
-            before_each_call(patch, owner, name, hook)
-        write(Catalog(path))
-        os._exit(0)  # without closing anything
-
-    for step, (path, write, before, after) in enumerate(trials):
-        code = exit_code(forked(write_until, step, path, write))
-        if code == 0:
-            break
-        assert code == -signal.SIGKILL
+def test_a_killed_writer_leaves_the_catalog_before_or_after_its_write(trial):
+    original, write, before, after = trial
+    for path in killed_copies(original, write):
+        last = held(Catalog(path))
         assert_sound(path, before, after)
-    assert_sound(path, after)
-    assert step > 0
+    assert last == after
+
+
+@needs_fork
+def test_a_killed_sync_loses_no_listed_picture_and_the_next_one_finishes(tmp_path):
+    def sync(catalog):
+        return catalog.sync(tmp_path / "list.csv", remove=True)
+
+    def write_list(*rows):
+        (tmp_path / "list.csv").write_text("\n".join(["label,image,price", *rows]))
+
+    def pictures_in(objects):
+        return {picture for _, pictures in objects.values() for picture in pictures}
+
+    write_covers(tmp_path, range(8))
+    write_list(
+        "kept,00.png,1", "old,01.png,2", "edited,02.png,3", "gone,03.png,4", "two,04.png,", "two,05.png,"
+    )
+    sync(original := Catalog(tmp_path / "original"))
+    write_list(
+        "kept,00.png,9", "new,01.png,2", "edited,06.png,3", "more,07.png,", "two,04.png,", "more,05.png,"
+    )
+    report = sync(written := Catalog(shutil.copytree(original.path, tmp_path / "written")))
+    statuses = {change.status for change in report.changes}
+    assert statuses == {"updated", "renamed", "replaced", "removed", "added", "moved"}
+    before, after = held(original), held(written)
+    for path in killed_copies(original.path, sync):
+        left = held(catalog := Catalog(path))
+        assert catalog.check().ok and left["edited"] in (before["edited"], after["edited"])
+        assert pictures_in(before) & pictures_in(after) <= pictures_in(left)
+        sync(catalog)
+        assert_sound(path, after)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="folders are not synced")

@@ -1,11 +1,9 @@
 """Embeddings as part of the index. The reference is always `embed` of the stored picture."""
 
-import itertools
 import os
 import pickle
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from altered_catalogs import execute
-from catalogs import catalog_of, contents, cover, exit_code, forked, found, needs_fork, smooth, write_covers
+from catalogs import catalog_of, contents, cover, found, needs_fork, smooth, write_covers
+from interruptions import killed_copies
 from pictures import encoded
 
 import whatwhere as ww
@@ -340,6 +339,8 @@ def test_damage_is_named_and_repaired(path, damage):
 WRITES = {
     "add": (True, lambda catalog: catalog.add(cover(9), label="09")),
     "remove": (True, lambda catalog: catalog.remove("00")),
+    "replace": (True, lambda catalog: catalog.replace("00", cover(9))),
+    "merge objects": (True, lambda catalog: catalog.merge("00", "01")),
     "turn on": (False, lambda catalog: catalog.reindex(neural=True)),
     "turn off": (True, lambda catalog: catalog.reindex(neural=False)),
 }
@@ -348,33 +349,16 @@ WRITES = {
 @needs_fork
 @pytest.mark.parametrize("name", WRITES)
 def test_a_killed_writer_leaves_an_embedding_for_every_view_or_for_none(tmp_path, name):
-    def write_until(step, path):
-        steps, patch = itertools.count(), pytest.MonkeyPatch()
-
-        def fatal(function):
-            return lambda *given: (
-                os.kill(os.getpid(), signal.SIGKILL) if next(steps) == step else function(*given)
-            )
-
-        for owner, method in (os, "fsync"), (FolderStore, "delete"):
-            patch.setattr(owner, method, fatal(getattr(owner, method)))
-        write(Catalog(path))
-        os._exit(0)
-
     (is_neural, write), outcomes = WRITES[name], set()
     catalog_of(range(3), tmp_path / "original", is_neural)
     write(Catalog(shutil.copytree(tmp_path / "original", tmp_path / "warm")))  # The forks then load nothing.
-    for step in itertools.count():
-        path = shutil.copytree(tmp_path / "original", tmp_path / str(step))
-        code = exit_code(forked(write_until, step, path))
-        assert code in (0, -signal.SIGKILL)
+    for path in killed_copies(tmp_path / "original", write):
         catalog = catalog_of([20], path)
-        outcomes.add((catalog.is_neural, len(catalog)))
+        views = tuple(catalog.picture(each.label, each.views - 1) for each in catalog.objects())
+        outcomes.add((catalog.is_neural, views))
         if catalog.is_neural:
             assert_embedded(catalog)
         assert catalog.check().ok and len(contents(path)) == 2 + len(execute(path, "SELECT * FROM files"))
-        if code == 0:
-            break
     assert len(outcomes) == 2
 
 

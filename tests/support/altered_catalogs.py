@@ -10,14 +10,13 @@ from pathlib import Path
 
 import numpy as np
 from altered_models import ODD_ARRAYS
-from catalogs import cover
+from catalogs import cover, smooth
 
 import whatwhere as ww
 from whatwhere.storage import decode_arrays, encode_arrays
 
-FIXTURE = Path(__file__).parents[1] / "catalog/fixtures/format-2.ww"
+FIXTURES = Path(__file__).parents[1] / "catalog/fixtures"
 ODD_CELLS = [None, -1, 0, 1, 2, 5, 8, 2**31, 2**32, 2**63 - 1, 0.5, "", "x", "segment", "[]", b"", b"\xff"]
-TABLES = ["state", "views", "views", "files", "files", "objects", "plain_views"]
 
 
 def execute(path, statement, *values):
@@ -44,7 +43,8 @@ def alter_bytes(path, random):
 
 
 def alter_row(path, random):
-    table = pick(random, TABLES)
+    tables = [name for (name,) in execute(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+    table = pick(random, [*tables, "views", "files"])
     columns = [row[1] for row in execute(path, f"PRAGMA table_info({table})")]
     column, key = pick(random, columns), pick(random, execute(path, f"SELECT {columns[0]} FROM {table}"))
     change, values = f"UPDATE {table} SET {column} = ?", [pick(random, ODD_CELLS)]
@@ -65,14 +65,16 @@ def alter_schema(path, random):
 
 def alter_array(path, random):
     """With its checksum repaired, as a faulty writer would leave it."""
-    file = pick(random, sorted([*path.glob("*.segment"), *path.glob("*.vocabulary")]))
+    file = pick(random, sorted(set(path.glob("0*")) - set(path.glob("*.pictures"))))
     arrays = decode_arrays(file.read_bytes())
     array = arrays[name := pick(random, list(arrays))].copy()
     if random.random() < 0.3:
         array = pick(random, ODD_ARRAYS)(array)
     else:
         limits, places = np.iinfo(array.dtype), random.random(array.shape) < pick(random, [0.02, 0.3, 1])
-        least, most = pick(random, [(limits.min, limits.max), (0, 12), (0, min(array.max(), 9999) + 2)])
+        least, most = pick(
+            random, [(limits.min, limits.max), (0, 12), (0, min(int(array.max()) + 2, limits.max, 9999))]
+        )
         array[places] = random.integers(least, most, places.sum(), array.dtype, endpoint=True)
     file.write_bytes(content := b"".join(encode_arrays(arrays | {name: array})))
     statement = "UPDATE files SET size = ?, checksum = ? WHERE number = ?"
@@ -82,20 +84,30 @@ def alter_array(path, random):
 ALTERATIONS = [alter_bytes, alter_row, alter_schema, alter_array]
 
 
-def copy_to(path):
+def copy_to(path, version=2):
     shutil.rmtree(path, ignore_errors=True)
-    return shutil.copytree(FIXTURE, path)
+    return shutil.copytree(FIXTURES / f"format-{version}.ww", path)
 
 
 def use(path):
     """Each step goes on whatever became of the others. Returns how many of them were refused."""
+    shutil.rmtree(exported := path.with_name("exported"), ignore_errors=True)
     steps = [
         lambda catalog: (len(catalog), catalog.labels, catalog.objects(), catalog.picture("Käse", 1)),
         lambda catalog: json.dumps([each.to_json() for each in catalog.find(cover(1))], allow_nan=False),
         lambda catalog: json.dumps([hit.score for hit in catalog.search(cover(5))], allow_nan=False),
+        lambda catalog: json.dumps([each.to_json() for each in catalog.find(smooth(1))], allow_nan=False),
+        lambda catalog: (catalog.objects(query="kase"), catalog.labels_where({"price": 3.5})),
         lambda catalog: catalog.check(),
+        lambda catalog: catalog.export(exported),
         lambda catalog: catalog.add(cover(7), label="07"),
         lambda catalog: catalog.remove("02"),
+        lambda catalog: catalog.rename("00", "tea"),
+        lambda catalog: catalog.merge("03", into="Käse"),
+        lambda catalog: catalog.replace("Käse", cover(8), view=1),
+        lambda catalog: catalog.update_metadata("Käse", {"aisle": 4}, unset=["price"]),
+        lambda catalog: catalog.restore(catalog.remove("Käse", view=0)),
+        lambda catalog: catalog.sync(exported / "products.csv", remove=True),
         lambda catalog: catalog.compact(),
         lambda catalog: catalog.check(repair=True),
     ]
