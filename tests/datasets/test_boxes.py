@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import whatwhere as ww
 from whatwhere.datasets import DatasetError, DatasetWarning, coco_results, read_boxes
 from whatwhere.image import load
 from whatwhere.image.io.decoding import upright_size
+from whatwhere.image.io.jpeg_header import plain_jpeg_size
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -323,6 +325,39 @@ def test_sizes_are_upright_and_need_no_decoding(suffix, orientation, monkeypatch
     expected = load(path).size
     monkeypatch.setattr(ImageFile.ImageFile, "load", None)
     assert upright_size(path) == expected == ((50, 100) if orientation == 6 else (100, 50))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"comment": "a", "icc_profile": bytes(99)}])
+def test_a_plain_jpeg_never_has_a_size_that_pillow_does_not_give(mode, options):
+    Image.new(mode, (301, 7)).save(path := Path("a.jpg"), **options)
+    content = path.read_bytes()
+    assert plain_jpeg_size(path) == (301, 7)
+    for length in range(content.index(b"\xff\xda") + 20):
+        path.write_bytes(content[:length])
+        try:
+            with Image.open(path) as image:
+                expected = image.size
+        except OSError:
+            expected = None
+        assert plain_jpeg_size(path) in (expected, None)
+
+
+def test_plain_coco_annotations_are_read_as_they_are_one_by_one():
+    random, content = np.random.default_rng(0), json.loads(coco(categories=[(7, "dog"), (8, "cat")]))
+    content["images"].append({"id": "43", "file_name": "b.jpg"})
+    content["annotations"] = [
+        {"image_id": 42 + at % 2, "category_id": 7 + at % 3 // 2, "bbox": box, "iscrowd": at % 5 // 4}
+        for at, box in enumerate(random.uniform(-20, 70, (60, 4)).tolist())
+    ]
+    answers = []
+    for extra in {}, {"ignore": 0}:
+        content["annotations"][0] |= extra
+        with pytest.warns(DatasetWarning, match="skipped boxes"):
+            pictures = read_boxes(write("a.jpg b.jpg", {"boxes.json": json.dumps(content)})).pictures
+        answers.append([vars(picture) for picture in pictures])
+    np.testing.assert_equal(*answers)
+    assert all(each["crowds"].any() and 5 < len(each["boxes"]) < 30 for each in answers[0]) and gc.isenabled()
 
 
 @pytest.mark.parametrize(

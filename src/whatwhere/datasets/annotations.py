@@ -1,4 +1,4 @@
-"""What an annotation file says of one picture, in any format, and how that is checked against the picture."""
+"""What an annotation file says of one picture, in any format."""
 
 import math
 import unicodedata
@@ -8,12 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-from whatwhere.datasets.box_sets import UNNAMED, BoxedPicture
+from whatwhere.datasets.box_sets import UNNAMED
 from whatwhere.datasets.tables import DatasetError, number
 from whatwhere.errors import WhatwhereWarning
-from whatwhere.image.io.decoding import upright_size
 
 BoxEdges: TypeAlias = tuple[float, float, float, float]
 
@@ -33,7 +30,7 @@ class AnnotatedBox(NamedTuple):
     crowd: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class ImageAnnotation:
     """One picture of the file `source`.
 
@@ -45,7 +42,7 @@ class ImageAnnotation:
         0 where it is not given.
     in_fractions : bool
         Whether edges are fractions of the picture's size, rather than pixels.
-    stands_alone : bool
+    has_own_file : bool
         Whether the format has a file a picture, so that a picture without one is background.
     split : str or None
         The split that the file states for this picture.
@@ -67,33 +64,7 @@ class ImageAnnotation:
     is_fallback: bool = False
     skipped_shapes: int = 0
 
-    def checked(self, path: Path) -> BoxedPicture:
-        """The picture at `path` with its boxes, clipped to it. Boxes left without area are skipped."""
-        size = upright_size(path)
-        if all(self.stated_size) and self.stated_size != size:
-            stated = "{:g} x {:g}".format(*self.stated_size)
-            self._warn(f"{path.name} is {size[0]} x {size[1]}, not {stated}: check that its boxes fit")
-        (width, height), kept, edges = size, [], []
-        across, down = size if self.in_fractions else (1, 1)
-        for box in self.boxes:
-            left, top, right, bottom = box.edges
-            left, right = max(left * across, 0), min(right * across, width)
-            top, bottom = max(top * down, 0), min(bottom * down, height)
-            if right > left and bottom > top:
-                kept.append(box)
-                edges.append((left - 0.5, top - 0.5, right - 0.5, bottom - 0.5))
-        if skipped := len(self.boxes) - len(kept):
-            self._warn(f"skipped boxes that are empty, inside out or outside {path.name}: {skipped}")
-        if self.skipped_shapes:
-            self._warn(
-                f"skipped points, lines or other shapes without a box in {path.name}: {self.skipped_shapes}"
-            )
-        ignored = np.array([box.difficult or box.crowd for box in kept], bool)
-        crowds = np.array([box.crowd for box in kept], bool)
-        labels = tuple(box.label for box in kept)
-        return BoxedPicture(path, size, np.array(edges).reshape(-1, 4), labels, ignored, crowds, self.id)
-
-    def _warn(self, message: str) -> None:
+    def warn(self, message: str) -> None:
         warnings.warn(f"{self.source}: {message}", DatasetWarning, stacklevel=1)
 
 
@@ -117,6 +88,8 @@ def id_text(identity: object) -> str:
 
 def stated_size(width: object, height: object) -> tuple[float, float]:
     """The size that a file states, or zeros if it is unreadable. It is only used for a warning."""
+    if width is None or height is None:
+        return 0, 0
     try:
         return number(width, "width"), number(height, "height")
     except DatasetError:

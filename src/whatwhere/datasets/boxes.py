@@ -4,16 +4,20 @@ Every annotation file is read, and its pictures are found. Where the other pictu
 are crops, background or no part of the set. One split is then taken, and only its pictures are opened.
 """
 
+import gc
 import logging
 import os
 import re
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from whatwhere.datasets.annotations import ImageAnnotation, class_name
 from whatwhere.datasets.box_sets import UNNAMED, BoxSet
+from whatwhere.datasets.clipping import boxed_pictures
 from whatwhere.datasets.formats.coco import read_coco, read_coco_results
 from whatwhere.datasets.formats.csv_boxes import CSV_SUFFIXES, read_csv_boxes
 from whatwhere.datasets.formats.labelme import is_labelme, read_labelme
@@ -24,6 +28,7 @@ from whatwhere.datasets.scope import Scope, scope_of
 from whatwhere.datasets.splits import Split, check_split, choose_split, listed_splits, log_split
 from whatwhere.datasets.tables import DatasetError, read_json
 from whatwhere.errors import ImageError, WhatwhereWarning
+from whatwhere.image.io.decoding import upright_size
 
 _POSITIVES = re.compile(r"pos(itives?)?")
 _NEGATIVES = re.compile(r"neg(atives?)?")
@@ -61,6 +66,24 @@ def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
         If there are no annotations, or they are damaged or could be read in several ways.
     """
     check_split(split)
+    with _without_collection():
+        return _opened(*_samples(path, split))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large set is millions of containers without cycles, which the collector would search many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _samples(path: str | os.PathLike, split: Split) -> tuple[list[_Sample], str | None]:
+    """Those of one split in the order of their names, and which split that is."""
     try:
         scope = scope_of(Path(path))
         samples = _annotated(scope)
@@ -72,7 +95,7 @@ def read_boxes(path: str | os.PathLike, split: Split = "train") -> BoxSet:
         raise DatasetError(f"{error.filename}: {error.strerror}") from error
     samples.sort(key=lambda sample: scope.folder.name_of(sample.path))
     _refuse_conflicts(samples, path)
-    return _opened(samples, taken)
+    return samples, taken
 
 
 def _annotated(scope: Scope) -> list[_Sample]:
@@ -91,10 +114,10 @@ def _annotated(scope: Scope) -> list[_Sample]:
         entries = [entry for file in results for entry in read_coco_results(file, read_json(file))]
     samples = []
     for entry in entries:
-        found = next(
-            filter(None, (scope.folder.find_picture(name, entry.source) for name in entry.names)), None
-        )
-        sample = _Sample(found or entry.source.parent / entry.names[-1], entry, missing=found is None)
+        for name in entry.names:
+            if found := scope.folder.find_picture(name, entry.source):
+                break
+        sample = _Sample(found or entry.source.parent / entry.names[-1], entry, found is None)
         if scope.holds(sample.path):
             samples.append(sample)
     return _without_superseded(samples)
@@ -107,6 +130,8 @@ def _read_json_entries(file: Path) -> list[ImageAnnotation]:
 
 def _without_superseded(samples: list[_Sample]) -> list[_Sample]:
     """People keep a labelling tool's own files beside those that they converted for training."""
+    if not any(sample.entry.is_fallback for sample in samples):
+        return samples
     converted = {sample.path: sample.entry.source for sample in samples if not sample.entry.is_fallback}
     if superseded := [sample for sample in samples if sample.entry.is_fallback and sample.path in converted]:
         message = "%s is used in place of %s (such pictures: %d)"
@@ -191,7 +216,7 @@ def _splits_of(sample: _Sample, folder: DatasetFolder, listed: dict[Path, set[st
     is_shared_file = sample.entry.names and not sample.entry.has_own_file
     if is_shared_file and (split := folder.split_of(source) or split_named(source.stem)):
         return {split}
-    if sample.path in listed:
+    if listed and sample.path in listed:
         return listed[sample.path]
     by_folders = folder.splits_above(source) or folder.splits_above(sample.path)
     if sample.crop_label and split_named(sample.crop_label):
@@ -217,19 +242,19 @@ def _refuse_conflicts(samples: list[_Sample], path: str | os.PathLike) -> None:
 
 
 def _opened(samples: list[_Sample], split: str | None) -> BoxSet:
-    pictures, crops, ids_by_file = [], defaultdict(list), {}
+    opened, crops, ids_by_file = [], defaultdict(list), {}
     for path, entry, missing, crop_label in samples:
         try:
             if missing:
                 raise ImageError(f"{entry.source}: its picture {path.name!r} is missing")
-            picture = entry.checked(path)
+            size = upright_size(path)
         except ImageError as error:
             warnings.warn(str(error), WhatwhereWarning, stacklevel=3)
             continue
         if crop_label:
             crops[crop_label].append(path)
         else:
-            pictures.append(picture)
+            opened.append((path, size, entry))
             ids_by_file[entry.source] = entry.category_ids
     category_ids = {name: key for ids in ids_by_file.values() for name, key in ids.items()}
-    return BoxSet(pictures, dict(sorted(crops.items())), category_ids, split)
+    return BoxSet(boxed_pictures(opened), dict(sorted(crops.items())), category_ids, split)

@@ -5,21 +5,24 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from whatwhere.datasets.names import SuffixIndex, spelling
 from whatwhere.datasets.tables import DatasetError
-from whatwhere.image.io.files import SUFFIXES, files_below
+from whatwhere.image.io.files import SUFFIXES, names_below
 
 _SPLIT_BY_WORD = {
     **dict.fromkeys(["train", "training", "trainval", "trainset"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "valset"], "val"),
     **dict.fromkeys(["test", "testing", "testset"], "test"),
 }
+# The usual name, which needs no normalising.
+_PLAIN_NAME = re.compile(r"[\w-][\w .-]*\.(jpe?g|png)", re.ASCII)
 
 
+@lru_cache(256)
 def split_named(name: str) -> str | None:
     """The split of ``valid``, ``obj_train_data`` or ``instances_test2017``. None for none or several."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
@@ -52,11 +55,12 @@ class DatasetFolder:
         self.path = path
         self._roots = roots or [path]
         self._relative = cache(partial(_relative_path, path))  # A large set has many files, but few folders.
+        self._beside = cache(lambda source: Path(os.path.normpath(source.parent)))
         self._suffix_indexes: dict[tuple[str, str | None], SuffixIndex] = {}
 
     @cached_property
     def files(self) -> list[Path]:
-        return list(dict.fromkeys(file for root in self._roots for file in files_below(root)))
+        return list(dict.fromkeys(parent / name for parent, name in self._names))
 
     @cached_property
     def pictures(self) -> list[Path]:
@@ -64,7 +68,8 @@ class DatasetFolder:
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         """The files that have one of these suffixes, in any case."""
-        return [file for file in self.files if file.suffix.lower() in suffixes]
+        named = (parent / name for parent, name in self._names if name.lower().endswith(suffixes))
+        return list(dict.fromkeys(named))
 
     def below(self, parts: tuple[str, ...]) -> list[Path]:
         """The files at or below the path of these `parts`."""
@@ -73,12 +78,12 @@ class DatasetFolder:
 
     def name_of(self, file: Path) -> str:
         """The path of `file` relative to this folder, spelled alike on every system."""
-        parent, name = os.path.split(file)
+        parent, name = _split(file)
         return self._relative(parent).written + spelling(name)
 
     def parts(self, file: Path) -> tuple[str, ...]:
         """The parts of `name_of`, in lower case."""
-        parent, name = os.path.split(file)
+        parent, name = _split(file)
         return (*self._relative(parent).parts, spelling(name).casefold())
 
     def parts_to(self, place: Path) -> tuple[str, ...]:
@@ -87,7 +92,7 @@ class DatasetFolder:
 
     def splits_above(self, file: Path) -> tuple[str, ...]:
         """The splits that the folders above `file` name, the outermost first."""
-        return self._relative(os.path.split(file)[0]).splits
+        return self._relative(_split(file)[0]).splits
 
     def split_of(self, file: Path) -> str | None:
         """The outermost of `splits_above`."""
@@ -99,6 +104,8 @@ class DatasetFolder:
 
     def find_picture(self, name: str, source: Path) -> Path | None:
         """The picture that the file `source` calls `name`, whose start may be stale and its suffix wrong."""
+        if _PLAIN_NAME.fullmatch(name) and os.path.isfile(path := self._beside(source) / name):  # noqa: PTH113
+            return path
         written, wanted, direct = name.replace("\\", "/"), parts_of(name), None
         if wanted and _stem(wanted[-1]) != wanted[-1]:
             beside = os.path.normpath(os.path.join(os.path.split(source)[0], written))  # noqa: PTH118 (speed)
@@ -115,6 +122,10 @@ class DatasetFolder:
                 raise DatasetError(f"{source}: {Path(written).name!r} could be {best} or {second}")
             return best
         return candidates[0] if candidates else direct
+
+    @cached_property
+    def _names(self) -> list[tuple[Path, str]]:
+        return [each for root in self._roots for each in names_below(root)]
 
     @cached_property
     def _by_parts(self) -> list[tuple[tuple[str, ...], Path]]:
@@ -144,6 +155,12 @@ class DatasetFolder:
             not {"images", "jpegimages"}.isdisjoint(self.parts(picture)),  # A mask may have the same name.
             picture.parent == source.parent,
         )
+
+
+def _split(file: Path) -> tuple[str, str]:
+    """The folder and the name, several times quicker than by `os.path.split`."""
+    parent, separator, name = str(file).rpartition(os.sep)
+    return parent + separator, name
 
 
 def _relative_path(start: Path, end: str) -> _RelativePath:

@@ -32,7 +32,10 @@ _WORDS_A_STEP = 2048  # Training so many costs about the same as those views.
 _SEGMENT_VIEWS = 64  # Steps extend a segment up to this size, so that publishing leaves few to merge.
 
 _NO_FEATURES = Features(
-    np.empty((0, 2), np.float32), *np.empty((2, 0), np.float32), np.empty((0, LENGTH), np.uint8)
+    np.empty((0, 2), np.float32),
+    np.empty(0, np.float32),
+    np.empty(0, np.float32),
+    np.empty((0, LENGTH), np.uint8),
 )
 
 

@@ -1,9 +1,13 @@
 """COCO's JSON: one file of images, categories and boxes ``[left, top, width, height]``; and its results."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, compress, repeat
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
+
+import numpy as np
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
@@ -21,6 +25,10 @@ from whatwhere.datasets.box_sets import BoxSet
 from whatwhere.datasets.tables import DatasetError, number
 from whatwhere.errors import ArgumentError
 from whatwhere.results import Detection
+
+Item = TypeVar("Item")
+
+_UNUSUAL_FIELDS = frozenset({"attributes", "difficult", "ignore"})
 
 
 def read_coco(path: Path, content: object) -> list[ImageAnnotation]:
@@ -73,26 +81,66 @@ def _entries(path: Path, content: dict[str, Any]) -> list[ImageAnnotation]:
             )
         entries[key] = ImageAnnotation(path, [name.strip(), unquote(name)], stated_size=size, id=image["id"])
 
-    used = set()
-    for count, annotation in enumerate(content.get("annotations") or [], 1):
-        place = f"{path}, annotation {count}:"
-        image_id, category = id_text(annotation["image_id"]), id_text(annotation["category_id"])
-        for kind, key, known in ("image", image_id, entries), ("category", category, names):
-            if key not in known:
-                raise DatasetError(f"{place} no {kind} has the id {key}")
-        if _is_keypoints_only(annotation):
-            entries[image_id].skipped_shapes += 1
-            continue
-        difficult = is_set(annotation.get("ignore")) or is_set(annotation.get("difficult"))
-        box = AnnotatedBox(names[category], _edges(annotation, place), difficult, _is_crowd(annotation))
-        entries[image_id].boxes.append(box)
-        used.add(category)
+    annotations = content.get("annotations") or []
+    owners = _looked_up(path, annotations, "image", entries)
+    keys = _looked_up(path, annotations, "category", {key: key for key in names})
+    boxes = _plain_boxes(annotations, map(names.__getitem__, keys)) or [
+        _box(annotation, names[key], f"{path}, annotation {count}:")
+        for count, (annotation, key) in enumerate(zip(annotations, keys, strict=True), 1)
+    ]
+    for entry, box in zip(owners, boxes, strict=True):
+        if box is None:
+            entry.skipped_shapes += 1
+        else:
+            entry.boxes.append(box)
 
+    used = set(compress(keys, boxes))
     # Roboflow adds an unused parent category, often of the same name as a used one, which must win.
     category_ids = {names[key]: categories[key]["id"] for key in sorted(names, key=used.__contains__)}
     for entry in entries.values():
         entry.category_ids = category_ids
     return list(entries.values())
+
+
+def _looked_up(
+    path: Path, annotations: list[dict[str, Any]], kind: str, known: dict[str, Item]
+) -> list[Item]:
+    """The image or the category that each annotation names."""
+    ids = list(map(itemgetter(f"{kind}_id"), annotations))
+    found = {each: known.get(id_text(each)) for each in dict.fromkeys(ids)}
+    for each, item in found.items():
+        if item is None:
+            raise DatasetError(
+                f"{path}, annotation {ids.index(each) + 1}: no {kind} has the id {id_text(each)}"
+            )
+    return list(map(found.__getitem__, ids))  # type: ignore[arg-type]
+
+
+def _plain_boxes(annotations: list[dict[str, Any]], labels: Iterable[str]) -> Sequence[AnnotatedBox | None]:
+    """What `_box` gives for each, a column at a time, if all are as in COCO's own files. Else nothing."""
+    if not _UNUSUAL_FIELDS.isdisjoint(set().union(*annotations)):
+        return []
+    try:
+        bboxes = list(map(itemgetter("bbox"), annotations))
+        crowds = list(map(dict.get, annotations, repeat("iscrowd")))
+        if set(map(list.__len__, bboxes)) != {4} or not set(crowds) <= {None, 0, 1}:
+            return []
+        edges = np.fromiter(chain.from_iterable(bboxes), float).reshape(-1, 4)
+    except (KeyError, OverflowError, TypeError, ValueError):
+        return []
+    with np.errstate(all="ignore"):
+        edges[:, 2:] += edges[:, :2]
+    if not np.isfinite(edges).all():
+        return []
+    rows = zip(labels, zip(*edges.T.tolist(), strict=True), repeat(False), map(bool, crowds))
+    return list(map(tuple.__new__, repeat(AnnotatedBox), rows))
+
+
+def _box(annotation: dict[str, Any], label: str, place: str) -> AnnotatedBox | None:
+    if _is_keypoints_only(annotation):
+        return None
+    difficult = is_set(annotation.get("ignore")) or is_set(annotation.get("difficult"))
+    return AnnotatedBox(label, _edges(annotation, place), difficult, _is_crowd(annotation))
 
 
 def _is_keypoints_only(annotation: dict[str, Any]) -> bool:

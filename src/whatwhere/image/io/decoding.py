@@ -18,6 +18,7 @@ from PIL import ExifTags, Image, ImageFile, features
 from whatwhere.errors import ImageError, needs_extra
 from whatwhere.image.io import pillow_limit, tiff
 from whatwhere.image.io.deep_colour import deep_colours, high_bytes_suffice, is_deep_colour
+from whatwhere.image.io.jpeg_header import plain_jpeg_size
 from whatwhere.image.io.orientation import EXIF_ERRORS, exif_orientation
 from whatwhere.image.io.tiff import is_negative
 from whatwhere.image.picture import ImageLike, Picture, name_of
@@ -185,6 +186,8 @@ def stored_size(image: ImageLike) -> tuple[int, int]:
 
 def upright_size(path: Path) -> tuple[int, int]:
     """Width and height, with the EXIF orientation applied. Raises `ImageError` for what is no picture."""
+    if (size := plain_jpeg_size(path)) and 0 < size[0] * size[1] <= _TRUSTED_PIXELS:
+        return size
     with Decoder(path) as decoder:
         width, height = decoder.size
         return (height, width) if decoder.swaps_axes() else (width, height)

@@ -75,13 +75,18 @@ def entries_of(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(shown, key=lambda entry: unicodedata.normalize("NFC", entry.name))
 
 
-def files_below(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def files_below(folder: Path) -> Iterator[Path]:
     """The files of a folder at any depth, in the order of `entries_of`."""
+    return (parent / name for parent, name in names_below(folder))
+
+
+def names_below(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[tuple[Path, str]]:
+    """The same as folders and names, since making a path takes longer than listing it."""
     if (real := folder.resolve()) in ancestors:  # a link back up the tree
         return
     for entry in entries_of(folder):
         # Asking a link itself would raise where it loops, or leads to a closed folder.
         if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
-            yield from files_below(folder / entry.name, ancestors | {real})
+            yield from names_below(folder / entry.name, ancestors | {real})
         else:
-            yield folder / entry.name
+            yield folder, entry.name
