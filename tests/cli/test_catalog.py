@@ -1,3 +1,4 @@
+import csv
 import re
 import shutil
 import sqlite3
@@ -61,6 +62,9 @@ def test_check_finds_and_repairs_a_damaged_index(command):
     segment.write_bytes(segment.read_bytes()[:100])
     damaged = command("check shop.ww")
     assert damaged.status == 1 and segment.name in damaged.out
+    table = command("check shop.ww --csv")
+    (row,) = csv.DictReader(table.out.splitlines())
+    assert (table.status, row["status"]) == (1, "problem") and segment.name in row["detail"]
     (repaired,) = command("check shop.ww --repair --json").records
     assert repaired["ok"] and repaired["repaired"]
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,18 @@ import pytest
 from PIL import Image
 
 import whatwhere as ww
+
+
+def test_csv_prints_what_a_csv_file_would_hold(command):
+    shutil.copy("photos/a.png", "photos/d;=1.png")
+    line = "describe photos absent.png --feature hu_moments --csv"
+    printed, saved = command(line), command(f"{line} -o all.csv")
+    assert printed.out.encode() == Path("all.csv").read_bytes() and ";=" not in printed.out
+    assert (printed.status, len(printed.errors), len(printed.out.splitlines())) == (1, 1, 5)
+    assert [row["rows"] for row in csv.DictReader(saved.out.splitlines())] == ["1", "1", "1", "1", ""]
+    listed = csv.DictReader(command("describe --list --csv").out.lstrip("\ufeff").splitlines())
+    assert "hu_moments" in [row["feature"] for row in listed]
+    assert command(f"{line} --json")[:2] == (2, "")
 
 
 @pytest.mark.parametrize("name", ["harris", "lbp"])

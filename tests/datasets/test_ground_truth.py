@@ -48,6 +48,13 @@ def test_pictures_that_share_a_group_are_the_queries(tmp_path, caplog):
     assert "line 3: group '2' has only one picture" in caplog.text
 
 
+def test_a_group_is_one_however_its_accents_are_encoded(tmp_path):
+    dataset = read_dataset(
+        write(tmp_path, RETRIEVAL, "image,group a,th\xe9 b,th\xe9 c,the\u0301 d,the\u0301")
+    )
+    assert by_name(dataset)["a.jpg"] == ["a", "b", "c", "d"]
+
+
 @pytest.mark.parametrize(
     ("files", "table", "labels", "message"),
     [

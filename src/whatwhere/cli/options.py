@@ -65,7 +65,8 @@ Images: TypeAlias = Annotated[list[Path], path_argument("IMAGE", "Files or folde
 Photos: TypeAlias = Annotated[list[Path], path_argument("PHOTO", "Files or folders.")]
 
 JSON_HELP = "Print JSON, one object a line."
-AsCsv: TypeAlias = Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
+CSV_HELP = "Print CSV that is safe to open in a spreadsheet."
+AsCsv: TypeAlias = Annotated[bool, Option("--csv", help=CSV_HELP)]
 Angles: TypeAlias = Annotated[
     str | None, Option(metavar="A,B,...", help="Look at these clockwise angles, in degrees.")
 ]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from whatwhere.datasets.annotations import class_name
 from whatwhere.datasets.formats.csv_boxes import MAX_FRACTION
 from whatwhere.datasets.names import Names, pictures_in
 from whatwhere.datasets.tables import (
@@ -170,8 +171,9 @@ def _read_retrieval(folder: Path, known: Names[str] | None) -> RetrievalSet:
     group_of: dict[Path, str] = {}
     members: dict[str, dict[str, str]] = defaultdict(dict)  # It holds each label's line, by group.
     label_of = {}
-    for place, (image, group) in read_table(folder / _TRUTH, ["image", "group"]):
+    for place, (image, written) in read_table(folder / _TRUTH, ["image", "group"]):
         path, label = images.resolve(image, place)
+        group = written and class_name(written)
         if group_of.setdefault(path, group) != group:
             raise DatasetError(f"{place}: {image!r} is already in group {group_of[path]!r}")
         if group:

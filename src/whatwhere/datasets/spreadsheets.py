@@ -33,11 +33,11 @@ def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
     """A column for each key that any row has. No rows give no text."""
     keys, file = list(dict.fromkeys(key for row in rows for key in row)), io.StringIO()
     lines: list[list[Any]] = [keys, *([row.get(key) for key in keys] for row in rows)] if rows else []
-    csv.writer(file).writerows(map(_safe_cell, line) for line in lines)
+    csv.writer(file).writerows(map(safe_cell, line) for line in lines)
     return file.getvalue()
 
 
-def _safe_cell(value: Any) -> str:
+def safe_cell(value: Any) -> str:
     """Spreadsheets in much of Europe split lines at semicolons, so a formula could also begin after one."""
     if isinstance(value, int | float):
         return cell_text(value)

@@ -1,7 +1,7 @@
 """The descriptions of many pictures in one file, which is written whole or not at all."""
 
+import codecs
 import csv
-import io
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
+from whatwhere.datasets.spreadsheets import safe_cell
 from whatwhere.descriptions.tables import ColumnArrays
 from whatwhere.errors import ArgumentError
 from whatwhere.storage import whole_file
@@ -33,7 +34,7 @@ def format_of(file: Path) -> ExportFormat:
     """The format that the file's suffix names. Raises `ArgumentError` for an unknown one."""
     formats = {
         ".npz": ExportFormat(_npz, rb"\APK(?s:.{28}images\.npy.{,40})'descr': '<U"),
-        ".csv": ExportFormat(_csv, rb"\A\xef\xbb\xbfimage,(%s)\b" % _FIRST_HEADINGS),
+        ".csv": ExportFormat(write_csv, rb"\A\xef\xbb\xbfimage,(%s)\b" % _FIRST_HEADINGS),
         ".json": ExportFormat(_json, rb'\A\[\n\{"image": '),
     }
     if file.suffix.lower() not in formats:
@@ -66,18 +67,22 @@ def _npz(described: Described, stream: BinaryIO) -> None:
     np.savez(stream, images=np.array(paths, str), **joined)
 
 
-def _csv(described: Described, stream: BinaryIO) -> None:
+def write_csv(described: Described, stream: BinaryIO) -> None:
+    """A row for each of the descriptions' rows, led by its picture's path. The stream stays open."""
     # Spreadsheets recognise UTF-8 only by its byte order mark.
-    text = io.TextIOWrapper(stream, "utf-8-sig", "backslashreplace", newline="")
-    writer = csv.writer(text)
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(stream, "backslashreplace"))
     for number, (path, columns) in enumerate(described):
         if number == 0:
             writer.writerow(["image", *_headings(columns)])
-        # A spreadsheet would run a name such as "=cmd.jpg" as a formula.
-        name = f"{os.curdir}{os.sep}{path}" if str(path).lstrip().startswith(tuple("=+-@")) else str(path)
+        name = _without_formula(path)
         cells = np.column_stack([column.astype(str) for column in columns.values()])
         writer.writerows([name, *row] for row in cells.tolist())
-    text.detach()
+
+
+def _without_formula(path: Path) -> str:
+    """A spreadsheet would run "=cmd.jpg". With ``./`` before it, the name still leads to the file."""
+    is_formula = str(path).lstrip().startswith(tuple("=+-@"))
+    return safe_cell(f"{os.curdir}{os.sep}{path}" if is_formula else str(path))
 
 
 def _headings(columns: ColumnArrays) -> Iterable[str]:

@@ -34,6 +34,7 @@ from whatwhere.cli.records import (
     Record,
     form_of,
     present,
+    print_csv,
     print_json,
 )
 from whatwhere.cli.terminal import Row, print_table, say
@@ -140,17 +141,21 @@ def check(
     repair: Annotated[bool, Option("--repair", help="Rebuild a damaged index from the pictures.")] = False,
     threads: Threads = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Read all of a catalog, and say what is damaged."""
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     with progress_bar("Checking"):
         report = open_catalog(path).check(repair=repair)
-    if as_json:
+    findings = {"repaired": report.repaired, "problem": report.problems, "damaged": report.damaged_labels}
+    findings["ok"] = ["nothing is damaged"] * report.ok
+    rows = [{"status": status, "detail": line} for status, lines in findings.items() for line in lines]
+    if form == "json":
         print_json(report.to_json())
+    elif form == "csv":
+        print_csv(rows)
     else:
-        findings = {"repaired": report.repaired, "problem": report.problems, "damaged": report.damaged_labels}
-        findings["ok"] = ["nothing is damaged"] * report.ok
-        rows = [{"kind": kind, "line": line} for kind, lines in findings.items() for line in lines]
         print_table(rows, headed=False)
     if not report.ok:
         raise Exit(1)

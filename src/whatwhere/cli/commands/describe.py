@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +13,9 @@ from typer import Option
 
 import whatwhere as ww
 from whatwhere.cli.inputs import Inputs
-from whatwhere.cli.options import JSON_HELP, Draw, Images, Mask, Threads, output_option
+from whatwhere.cli.options import CSV_HELP, JSON_HELP, Draw, Images, Mask, Threads, output_option
 from whatwhere.cli.outputs import Drawings, prepare_output
-from whatwhere.cli.records import Presenter, Record, form_of, present
+from whatwhere.cli.records import Form, Presenter, Record, form_of, present
 from whatwhere.cli.terminal import Row
 from whatwhere.feature_registry import FAMILIES
 
@@ -27,11 +28,13 @@ _VALUES_SHOWN = 9
 
 
 def _list_features(context: typer.Context, asked: bool) -> None:
-    """Options that are given are read before missing ones are refused, and the eager ``--json`` first."""
+    """Options that are given are read before missing ones are refused, and the eager forms first."""
     if asked:
         members = [(family, *member) for family in FAMILIES for member in FAMILIES[family].items()]
         records = ({"feature": name, "family": family, "use": use} for family, name, use in members)
-        present(records, _listed, form_of(context.params.get("as_json", False), False))
+        present(
+            records, _listed, form_of(*(context.params.get(name, False) for name in ("as_json", "as_csv")))
+        )
         raise typer.Exit
 
 
@@ -54,6 +57,7 @@ def describe(
     draw: Draw = None,
     threads: Threads = None,
     as_json: Annotated[bool, Option("--json", help=JSON_HELP, is_eager=True)] = False,
+    as_csv: Annotated[bool, Option("--csv", help=CSV_HELP, is_eager=True)] = False,
     _list: Annotated[
         bool, Option("--list", help="List the features and exit.", callback=_list_features)
     ] = False,
@@ -63,6 +67,7 @@ def describe(
     from whatwhere.descriptions.tables import Describer
     from whatwhere.image.batch import answer_each
 
+    form = form_of(as_json, as_csv)
     ww.set_threads(threads)
     describer = Describer(feature, dict(map(_parse_setting, settings or ())), _parse_grid(grid), mask)
     inputs = Inputs(images)
@@ -78,10 +83,14 @@ def describe(
         for each in inputs.records(answer_each(describer, [*inputs.paths], None), record):
             if columns := each.pop("columns", None):
                 yield Path(each["image"]), columns
-                each |= exports.as_json(columns) if as_json and output is None else _summary(columns, as_json)
+                each |= exports.as_json(columns) if as_json and output is None else _summary(columns, form)
             presenter.show(each)
 
-    with Presenter(lambda each: [each], form_of(as_json, False), len(inputs)) as presenter:
+    if as_csv and output is None:  # The values can be millions, so they are written as they come.
+        with Presenter(lambda _: [], "table", len(inputs)) as presenter:
+            exports.write_csv(described(), sys.stdout.buffer)
+        return
+    with Presenter(lambda each: [each], form, len(inputs)) as presenter:
         if output is None:
             for _ in described():
                 pass
@@ -112,10 +121,10 @@ def _parse_grid(text: str | None) -> tuple[int, int] | None:
     return int(sides[1]), int(sides[2] or sides[1])
 
 
-def _summary(columns: "ColumnArrays", as_json: bool) -> Row:
+def _summary(columns: "ColumnArrays", form: Form) -> Row:
     """The number of rows, and for people the values where there are few."""
     rows = len(next(iter(columns.values())))
-    if as_json:
+    if form != "table":
         return {"rows": rows}
     return {
         name: " ".join(f"{value:.4g}" for value in column.flat)
