@@ -105,6 +105,7 @@ def test_gathering_and_converting(random):
 def sum_of_positives_by_bits(values) -> int:
     total, copy = 0, v.scratch(LANES, np.int32)
     for at in range(0, len(values), LANES):
+        v.prefetch(values, at << 30)  # It changes nothing, even far outside the array.
         v.store(copy, 0, v.load(values, at))
         bits = v.lane_bits(v.load(copy, 0) > 0)
         total += 10**9 * v.count_bits(bits) - v.lane_sum(v.load(copy, 0))

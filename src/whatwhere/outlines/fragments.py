@@ -19,6 +19,8 @@ _FREQUENCIES = np.arange(1, _COEFFICIENTS + 1)
 _COSINES = np.cos(np.pi * np.outer(np.arange(_STEPS) + 0.5, _FREQUENCIES) / _STEPS) / _STEPS
 _STRAIGHT = np.arange(_STEPS) @ _COSINES
 _MIN_BEND = 0.07  # the norm of a descriptor
+#: What a descriptor is multiplied by when its fragment is reversed.
+REVERSAL = np.repeat(np.where(_FREQUENCIES[1:] % 2, 1, -1), 2).astype(np.float32)
 
 
 class Fragments(NamedTuple):
@@ -38,15 +40,17 @@ class Fragments(NamedTuple):
             self.centres * factor + shift, self.coefficients * factor, self.lengths * factor, self.gradients
         )
 
-    def reversed(self) -> "Fragments":
-        """The same fragments, traversed from their other ends."""
-        return self._replace(coefficients=np.where(_FREQUENCIES % 2, -self.coefficients, self.coefficients))
+    def reversed(self, which: NDArray[np.bool_]) -> "Fragments":
+        """The same fragments, with some traversed from their other ends."""
+        is_negated = which[:, None] & (_FREQUENCIES % 2 == 1)
+        return self._replace(coefficients=np.where(is_negated, -self.coefficients, self.coefficients))
 
     def descriptors(self) -> NDArray[np.float32]:
         """Real rows, zero for a straight fragment. Distances are relative to the fragment's size."""
-        size = np.linalg.norm(self.coefficients, axis=1, keepdims=True)
-        turned = self.coefficients[:, 1:] * (np.exp(-1j * np.angle(self.coefficients[:, :1])) / (size + 1e-9))
-        return (turned - _STRAIGHT[1:] / _STRAIGHT[0]).astype(np.complex64).view(np.float32)
+        first, parts = self.coefficients[:, :1], self.coefficients.view(np.float32)
+        sizes = np.sqrt(np.einsum("nd,nd->n", parts, parts))[:, None]
+        turned = self.coefficients[:, 1:] * (first.conj() / (abs(first) * sizes + np.float32(1e-12)))
+        return (turned - (_STRAIGHT[1:] / _STRAIGHT[0]).astype(np.complex64)).view(np.float32)
 
     def bends(self) -> NDArray[np.float32]:
         return np.linalg.norm(self.descriptors(), axis=1)

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from whatwhere.outlines.fragments import Fragments, concatenate_fragments
+from whatwhere.outlines.fragments import REVERSAL, Fragments, concatenate_fragments
 from whatwhere.outlines.model import POINTS, ShapeModel
 from whatwhere.simd import thread_count
 
 _NEIGHBOURS = 12
+_BEND = 1  # The tree holds each fragment in the direction that makes this part of its descriptor positive.
 _MAX_DISTANCE = 0.14  # between descriptors
 _SEARCH_EPSILON = 2.0  # `eps` of the approximate k-d tree search
 _VOTE_FALLOFF = 0.08  # the distance at which a vote has lost most of its weight
@@ -55,26 +56,17 @@ class ShapeIndex:
         ]
         self.is_main_colour = np.array(colour_labels)
         self.lengths = np.array([shape.templates[-1].length for shape in shapes])
-        forwards = concatenate_fragments([shape.fragments for shape in shapes])
-        self._fragments = concatenate_fragments([forwards, forwards.reversed()])
-        self._owners = np.tile(
-            np.repeat(np.arange(len(shapes)), [len(each.fragments.coefficients) for each in shapes]), 2
-        )
-        self._tree = KDTree(self._fragments.descriptors(), leafsize=24, balanced_tree=False)
+        self._fragments = concatenate_fragments([shape.fragments for shape in shapes])
+        self._owners = np.repeat(np.arange(len(shapes)), [len(each.fragments.lengths) for each in shapes])
+        descriptors = self._fragments.descriptors()
+        self._is_reversed = descriptors[:, _BEND] < 0
+        np.multiply(descriptors, REVERSAL, out=descriptors, where=self._is_reversed[:, None])
+        self._tree = KDTree(descriptors, leafsize=24, balanced_tree=False, compact_nodes=False)
 
     def vote(self, seen: Fragments, radii: tuple[float, float], max_count: int) -> PoseHypotheses:
         """The `max_count` poses with most votes, among those whose radius lies between the two `radii`."""
         descriptors = seen.descriptors()
-        distances, rows = self._tree.query(
-            descriptors,
-            _NEIGHBOURS,
-            _SEARCH_EPSILON,
-            distance_upper_bound=_MAX_DISTANCE,
-            workers=thread_count(),
-        )
-        is_match = np.isfinite(distances)
-        voters, rows, distances = np.nonzero(is_match)[0], rows[is_match], distances[is_match]
-        known, shapes = self._fragments.take(rows), self._owners[rows]
+        voters, known, shapes, distances = self._matches(descriptors)
         factors = (seen.coefficients[voters] * known.coefficients.conj()).sum(axis=1) / np.square(
             abs(known.coefficients)
         ).sum(axis=1)
@@ -89,6 +81,23 @@ class ShapeIndex:
         a, b, zero = factors[best], centres[best], np.zeros(len(best))
         matrices = np.column_stack([a.real, -a.imag, b.real, a.imag, a.real, b.imag, zero, zero, zero + 1])
         return PoseHypotheses(shapes[best], matrices.reshape(-1, 3, 3), known.centres[best])
+
+    def _matches(self, descriptors: NDArray[np.float32]) -> tuple[NDArray, Fragments, NDArray, NDArray]:
+        """For each near pair: the descriptor's row, the fragment run its way, the shape, and the distance."""
+        both_ways = self._tree.query(
+            np.stack([descriptors, descriptors * REVERSAL], axis=1),
+            _NEIGHBOURS,
+            _SEARCH_EPSILON,
+            distance_upper_bound=_MAX_DISTANCE,
+            workers=thread_count(),
+        )
+        distances, rows = (each.reshape(-1, 2 * _NEIGHBOURS) for each in both_ways)
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :_NEIGHBOURS]
+        voters, ranks = np.nonzero(np.isfinite(np.take_along_axis(distances, nearest, axis=1)))
+        pairs = voters, nearest[voters, ranks]
+        rows = rows[pairs]
+        known = self._fragments.take(rows).reversed(self._is_reversed[rows] != (pairs[1] >= _NEIGHBOURS))
+        return voters, known, self._owners[rows], distances[pairs]
 
 
 def pose_bins(shapes: NDArray, factors: NDArray, centres: NDArray) -> NDArray[np.int64]:

@@ -93,33 +93,16 @@ def _peaks(
     if shape[0] < rows + 2 or shape[1] < columns + 2:
         return np.empty((0, 6))
     scores = np.zeros((shape[0] - rows - 1, shape[1] - columns - 1), np.float32)
-    is_peak = np.zeros(scores.shape, np.uint8)
-    _sum_best_shifts(
-        product(template.cells.reshape(rows * columns, -1)),
-        template.weights / total,
-        shape[1],
-        scores,
-        is_peak,
-    )
-    y, x = np.nonzero(is_peak)
-    best = np.argsort(-scores[y, x], kind="stable")[:_MAX_PEAKS]
-    y, x = y[best], x[best]
-    # What fits everywhere means less, and more cells rule chance out better.
-    heights = (scores[y, x] - 0.5 * scores.mean()) * total**0.25
-    (across, _, left), (_, down, top), _ = to_photo.tolist()
-    x0, y0 = (
-        (x + 0.5 - _PADDING) * LIGHT_STRIDE * across + left,
-        (y + 0.5 - _PADDING) * LIGHT_STRIDE * down + top,
-    )
-    box = x0, y0, x0 + columns * LIGHT_STRIDE * across, y0 + rows * LIGHT_STRIDE * down
-    return np.column_stack([heights, np.full(len(x), reference), *box])
+    products = product(template.cells.reshape(rows * columns, -1))
+    _sum_best_shifts(products, template.weights / total, shape[1], scores)
+    peaks = np.empty((_MAX_PEAKS + 1, 6))
+    # More cells rule chance out better.
+    return peaks[: _best_peaks(scores, total**0.25, reference, rows, columns, to_photo, peaks)]
 
 
 @kernel
-def _sum_best_shifts(
-    products: NDArray, weights: NDArray, width: int, scores: NDArray, is_peak: NDArray
-) -> None:
-    """Fill the `scores` of each place, and mark their local maxima.
+def _sum_best_shifts(products: NDArray, weights: NDArray, width: int, scores: NDArray) -> None:
+    """Fill the `scores` of each place.
 
     `products` has a row for each cell of the template: its dot products with a map that is `width` cells
     wide.
@@ -139,10 +122,42 @@ def _sum_best_shifts(
                 beside = max(max(above[x + 1], below[x + 1]), max(level[x], level[x + 2]))
                 diagonal = max(max(above[x], above[x + 2]), max(below[x], below[x + 2]))
                 sums[x] += weight * max(level[x + 1], max(beside, diagonal - cost) - cost)
-    for y in range(len(scores)):
-        for x in range(scores.shape[1]):
-            highest = scores[y, x]
-            for other_y in range(max(y - 1, 0), min(y + 2, len(scores))):
-                for other_x in range(max(x - 1, 0), min(x + 2, scores.shape[1])):
+
+
+@kernel
+def _best_peaks(
+    scores: NDArray, gain: float, reference: int, rows: int, columns: int, to_photo: NDArray, peaks: NDArray
+) -> int:
+    """Fill all but the last row of `peaks` with the highest local maxima, and return their number."""
+    height, width = scores.shape
+    count, total = 0, 0.0
+    for y in range(height):
+        for x in range(width):
+            score = highest = scores[y, x]
+            total += score
+            if count == len(peaks) - 1 and score <= peaks[count - 1, 0]:
+                continue
+            for other_y in range(max(y - 1, 0), min(y + 2, height)):
+                for other_x in range(max(x - 1, 0), min(x + 2, width)):
                     highest = max(highest, scores[other_y, other_x])
-            is_peak[y, x] = scores[y, x] == highest
+            if score == highest:
+                at, count = count, min(count + 1, len(peaks) - 1)
+                while at and peaks[at - 1, 0] < score:
+                    peaks[at, 0], peaks[at, 2], peaks[at, 3] = (
+                        peaks[at - 1, 0],
+                        peaks[at - 1, 2],
+                        peaks[at - 1, 3],
+                    )
+                    at -= 1
+                peaks[at, 0], peaks[at, 2], peaks[at, 3] = score, x, y
+    across, down = LIGHT_STRIDE * to_photo[0, 0], LIGHT_STRIDE * to_photo[1, 1]
+    for at in range(count):
+        peak = peaks[at]
+        peak[0], peak[1] = (
+            (peak[0] - 0.5 * total / scores.size) * gain,
+            reference,
+        )  # What fits everywhere means less.
+        peak[2] = (peak[2] + 0.5 - _PADDING) * across + to_photo[0, 2]
+        peak[3] = (peak[3] + 0.5 - _PADDING) * down + to_photo[1, 2]
+        peak[4], peak[5] = peak[2] + columns * across, peak[3] + rows * down
+    return count

@@ -142,6 +142,18 @@ def _store(call: _Call) -> ir.Value:
     return call.context.get_dummy_value()
 
 
+@_operation(vector.prefetch, lambda array, index: types.none)
+def _prefetch(call: _Call) -> ir.Value:
+    array = call.context.make_array(call.types[0])(call.context, call.builder, call.values[0])
+    address = call.builder.gep(array.data, [call.scalar(1, types.int64)])
+    arguments = call.builder.bitcast(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)  # Data, to be read.
+    signature = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+    call.builder.call(
+        cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0"), arguments
+    )
+    return call.context.get_dummy_value()
+
+
 @_operation(vector.gather, lambda array, at, dtype=None: VectorType((dtype or array).dtype, at.lanes))
 def _gather(call: _Call) -> ir.Value:
     # Gather instructions are no faster than plain loads, and far slower on AMD and on patched Intel CPUs.

@@ -37,6 +37,10 @@ def store(array: NDArray, index: int, values: Vector) -> None:
     """Write every lane, converted to the array's type."""
 
 
+def prefetch(array: NDArray, index: int) -> None:
+    """Ask for an element to be brought into the cache. Any index is safe."""
+
+
 def gather(array: NDArray, indices: Vector, dtype: DTypeLike | None = None) -> Vector:
     """One element a lane. A wider `dtype` reads the bytes of several neighbours at once."""
 

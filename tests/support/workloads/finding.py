@@ -3,7 +3,7 @@ from draws import costly
 from pictures import corners_of, place, project, textured
 
 import whatwhere as ww
-from whatwhere.recognition.template_correlation import _sum_best_shifts
+from whatwhere.recognition.template_correlation import _best_peaks, _sum_best_shifts
 from whatwhere.words import InvertedFile, Segment, Vocabulary
 
 
@@ -70,6 +70,7 @@ def template_shifts(draw):
     width = across + columns + 1
     products = draw.bytes(rows * columns, (down + rows + 1) * width).astype(np.float32, order="C")
     weights = np.array(draw.floats(rows, columns), order="C")
-    scores, is_peak = np.zeros((down, across), np.float32), np.zeros((down, across), np.uint8)
-    _sum_best_shifts(products, weights, width, scores, is_peak)
-    return {"scores": scores, "highest peak": scores[is_peak > 0].max()}
+    scores, peaks = np.zeros((down, across), np.float32), np.empty((draw.whole(2, 25), 6))
+    _sum_best_shifts(products, weights, width, scores)
+    _best_peaks(scores, 1.0, 0, rows, columns, np.eye(3), peaks)
+    return {"scores": scores, "highest peak": peaks[0, 0]}

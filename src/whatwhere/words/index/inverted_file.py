@@ -41,6 +41,7 @@ from whatwhere.words.index.voting import (
     count_documents,
     damp_bursts,
     find_lists,
+    find_similar,
     matches_of,
 )
 
@@ -50,7 +51,6 @@ _UNIFORM_WEIGHTS = np.ones(BITS + 1, np.float32)
 
 _FINE_VOCABULARY = 2**15  # From this many words on, a query tries a fourth word for each feature.
 _FEATURES_PER_THREAD = 500
-_POSTINGS_PER_VOTE = 8  # A low estimate, from which the buffer of votes is sized.
 
 
 class _Lookup(NamedTuple):
@@ -78,6 +78,8 @@ class InvertedFile:
         self._first_owners = np.cumsum([0, *map(len, self._segments[:-1])])
         self._documents = np.concatenate([segment.documents for segment in self._segments])
         self._lengths = np.sqrt(np.concatenate([segment.sizes for segment in self._segments]).clip(1))
+        # Each word's number of documents, or 0 until it is counted. Threads write the same values.
+        self._frequencies = np.zeros(len(vocabulary), np.int64)
 
     def __len__(self) -> int:
         return self._live_count
@@ -137,21 +139,18 @@ class InvertedFile:
         """The votes of a share of the query's features, in all segments."""
         words, signatures = self._vocabulary.quantise(descriptors[share], 1 if plain else choices)
         lookup = self._look_up(words.ravel())
-        query = signatures, lookup.weights, _UNIFORM_WEIGHTS if plain else _HAMMING_WEIGHTS
-        capacity = lookup.posting_count // _POSTINGS_PER_VOTE
-        while True:
-            votes, count = np.empty(capacity, VOTE), 0
-            parts = zip(
-                lookup.lists, self._segments, self._live_masks, self._first_owners.tolist(), strict=True
-            )
-            for lists, segment, live, first in parts:
-                count += cast_votes(
-                    *query, lists, segment.signatures, segment.owners, live, first, votes[count:]
-                )
-            if count <= capacity:
-                break
-            capacity = count
+        hamming_weights = _UNIFORM_WEIGHTS if plain else _HAMMING_WEIGHTS
+        room, similar = np.empty(lookup.posting_count + 1, np.uint64), []
+        for lists, segment in zip(lookup.lists, self._segments, strict=True):
+            count = find_similar(signatures.ravel(), len(hamming_weights), lists, segment.signatures, room)
+            similar.append(room[:count])
+            room = room[count:]
 
+        votes, count = np.empty(sum(map(len, similar)), VOTE), 0
+        query = signatures, lookup.weights, hamming_weights
+        parts = zip(similar, self._segments, self._live_masks, self._first_owners.tolist(), strict=True)
+        for found, segment, live, first in parts:
+            count += cast_votes(*query, found, segment.signatures, segment.owners, live, first, votes[count:])
         votes = votes[:count]
         if not plain:
             damp_bursts(votes, np.zeros(len(self._documents), np.float32), np.zeros(len(words), np.int64))
@@ -160,13 +159,16 @@ class InvertedFile:
 
     def _look_up(self, words: NDArray[np.uint32]) -> _Lookup:
         lists = np.zeros((len(self._segments), len(words), 2), np.int64)
-        order, frequencies, posting_count = stable_order(words), np.zeros(len(words), np.int64), 0
+        order, frequencies, posting_count = stable_order(words), self._frequencies[words], 0
+        new = order[frequencies[order] == 0]
+        counts = np.zeros(len(new), np.int64)
         for segment, live, found in zip(self._segments, self._live_masks, lists, strict=True):
             owners = segment.owners
             posting_count += find_lists(words, order, segment.words, segment.offsets, len(owners), found)
             segment._verify("owners", found)
             segment._verify("signatures", found)
-            count_documents(found, order, owners, live, frequencies)
+            count_documents(found[new], owners, live, counts)
+        frequencies[new] = self._frequencies[words[new]] = counts
         # Only damage puts a word in more documents than there are.
         idf = np.log((len(self) + 1) / frequencies.clip(1, max(len(self), 1)))
         return _Lookup(lists, np.square(idf).astype(np.float32), posting_count)

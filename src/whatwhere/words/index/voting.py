@@ -16,17 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.keypoints.features import Features
-from whatwhere.simd import kernel
-from whatwhere.simd.vector import count_bits
+from whatwhere.simd import inline, kernel
+from whatwhere.simd.vector import count_bits, prefetch
 from whatwhere.words.index.frames import unpack_frames
 from whatwhere.words.index.segment import Segment, stable_order
 
 #: `posting` counts within a segment, and `owner` across the documents of all.
 VOTE = np.dtype(
-    [("posting", np.int64), ("owner", np.uint32), ("feature", np.uint32), ("weight", np.float32)], align=True
+    [("posting", np.uint32), ("owner", np.uint32), ("feature", np.uint32), ("weight", np.float32)], align=True
 )
 
 _FIXED_POINT = 2.0**24  # Sums across segments are integers, which do not depend on the order.
+_LISTS_AHEAD, _POSTINGS_AHEAD, _VOTES_AHEAD = 6, 64, 16  # how far reads are announced
 
 #: The most matches that a document keeps. Real photos give fewer, but on an exactly repeating pattern each
 #: feature matches hundreds, and pose estimation spends time on every one.
@@ -56,9 +57,10 @@ def find_lists(
 
 
 @kernel
-def count_documents(lists: NDArray, order: NDArray, owners: NDArray, live: NDArray, counts: NDArray) -> None:
-    """Add the number of live documents in each list to `counts`. `order` sorts the lists by address."""
-    for at in order:
+def count_documents(lists: NDArray, owners: NDArray, live: NDArray, counts: NDArray) -> None:
+    """Add the number of live documents in each list to `counts`."""
+    for at in range(len(lists)):
+        _prefetch_list(owners, lists, at + _LISTS_AHEAD)
         previous, count = -1, 0
         for owner in owners[lists[at, 0] : lists[at, 1]]:
             count += owner < len(live) and live[owner] & (owner != previous)
@@ -66,34 +68,59 @@ def count_documents(lists: NDArray, order: NDArray, owners: NDArray, live: NDArr
         counts[at] += count
 
 
+@inline
+def _prefetch_list(column: NDArray, lists: NDArray, at: int) -> None:
+    """Lists lie far apart, and most are too short for the processor to notice that they are read in order."""
+    if at < len(lists):
+        for posting in range(lists[at, 0], min(lists[at, 1], lists[at, 0] + _POSTINGS_AHEAD), 8):
+            prefetch(column, posting)
+
+
+@kernel
+def find_similar(
+    query_signatures: NDArray, limit: int, lists: NDArray, signatures: NDArray, similar: NDArray
+) -> int:
+    """List the postings at a Hamming distance below `limit` in `similar`, and return their number.
+
+    `similar` has room for all postings and one more. An entry is the list's number and the posting's, in
+    two halves. Each posting is written, and few are kept, since a branch could not be predicted.
+    """
+    count = np.uint64(0)
+    for at in range(len(lists)):
+        _prefetch_list(signatures, lists, at + _LISTS_AHEAD)
+        signature, high = query_signatures[at], np.uint64(at) << np.uint64(32)
+        for posting in range(np.uint64(lists[at, 0]), np.uint64(lists[at, 1])):
+            similar[count] = high | posting
+            count += np.uint64(count_bits(signature ^ signatures[posting]) < limit)
+    return np.int64(count)
+
+
 @kernel
 def cast_votes(
     query_signatures: NDArray,
     word_weights: NDArray,
     hamming_weights: NDArray,
-    lists: NDArray,
+    similar: NDArray,
     signatures: NDArray,
     owners: NDArray,
     live: NDArray,
     first_owner: int,
     votes: NDArray,
 ) -> int:
-    """Vote for each live posting whose Hamming distance has a weight in `hamming_weights`.
-
-    Returns the number of votes, even if `votes` had no room for them all.
-    """
-    count = 0
-    for feature in range(len(query_signatures)):
-        for choice, signature in enumerate(query_signatures[feature]):
-            at = feature * query_signatures.shape[1] + choice
-            for posting in range(np.uint64(lists[at, 0]), np.uint64(lists[at, 1])):
-                distance = count_bits(signature ^ signatures[posting])
-                if distance < len(hamming_weights) and owners[posting] < len(live) and live[owners[posting]]:
-                    if count < len(votes):
-                        vote = votes[count]
-                        vote.posting, vote.owner = posting, first_owner + owners[posting]
-                        vote.feature, vote.weight = feature, hamming_weights[distance] * word_weights[at]
-                    count += 1
+    """Vote for each live posting in `similar`, and return the number of votes."""
+    count, choices = 0, query_signatures.shape[1]
+    for entry in range(len(similar)):
+        ahead = np.uint32(similar[min(entry + _VOTES_AHEAD, len(similar) - 1)])
+        prefetch(owners, ahead)
+        prefetch(signatures, ahead)
+        at, posting = np.uint32(similar[entry] >> np.uint64(32)), np.uint32(similar[entry])
+        feature, choice = divmod(at, np.uint32(choices))
+        distance, owner = count_bits(query_signatures[feature, choice] ^ signatures[posting]), owners[posting]
+        if distance < len(hamming_weights) and owner < len(live) and live[owner]:
+            vote = votes[count]
+            vote.posting, vote.owner = posting, first_owner + owner
+            vote.feature, vote.weight = feature, hamming_weights[distance] * word_weights[at]
+            count += 1
     return count
 
 
@@ -183,7 +210,7 @@ def matches_of(
 
     spans = [slice(*span) for span in pairwise([0, *accumulate(counts)])]
     postings, features, weights = (votes[name].copy() for name in ("posting", "feature", "weight"))
-    frames, singles = [], np.column_stack([postings, postings + 1])
+    frames, singles = [], np.column_stack([postings, postings + 1]).astype(np.int64)
     for segment, span in zip(segments, spans, strict=True):
         segment._verify("frames", singles[span])
         frames.append(segment.frames[postings[span]])
