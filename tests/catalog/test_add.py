@@ -165,6 +165,7 @@ def test_objects_come_in_pages():
 def test_an_interrupted_add_resumes_without_decoding_what_it_stored(catalog, tmp_path, monkeypatch):
     monkeypatch.setattr(add, "_FIRST_BATCH", 4)
     monkeypatch.setattr(add, "_BATCH", 2)
+    monkeypatch.setattr(add, "MAX_SAMPLE", 0)
     folder = write_covers(tmp_path / "covers", range(12))
 
     def interrupt(done, total):

@@ -48,9 +48,15 @@ def test_a_folder_is_described_once_even_when_it_is_queried(tmp_path, descriptio
     assert len(descriptions) == 50
 
 
-def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monkeypatch):
+@pytest.mark.parametrize(("wanted", "sampled"), [(100, 8), (10**6, 32)], ids=["detailed", "small"])
+def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monkeypatch, wanted, sampled):
+    samples, joined = [], index.training_descriptors
     for module, name, value in (
+        (index, "training_descriptors", lambda sample: samples.append(len(sample)) or joined(sample)),
         (index, "FULL_SAMPLE", 8),
+        (index, "LARGEST_SAMPLE", 32),
+        (index, "MAX_SAMPLE", wanted),
+        (add, "MAX_SAMPLE", wanted),
         (add, "_FIRST_BATCH", 8),
         (add, "_BATCH", 2),
     ):
@@ -59,6 +65,8 @@ def test_a_folder_of_many_batches_is_described_once(tmp_path, descriptions, monk
     catalog.add(write_covers(tmp_path, range(40)))
     assert len(descriptions) == 40
     assert catalog.check().ok
+    catalog.reindex()
+    assert samples == [sampled, sampled]
 
 
 def test_growing_one_by_one_retrains_rarely_and_keeps_few_files(tmp_path, descriptions, monkeypatch):

@@ -29,6 +29,7 @@ from whatwhere.recognition.grade import Grade
 from whatwhere.recognition.reference import Reference, prepare
 from whatwhere.results import Progress
 from whatwhere.simd import in_parallel, stream_in_parallel
+from whatwhere.words.index.vocabulary_tree import MAX_SAMPLE
 
 _BATCH = 256  # Pictures per commit, which is the most that an interruption loses.
 # The first batch is large enough to train the final vocabulary, so that no picture is described twice.
@@ -83,8 +84,8 @@ class Ingestion:
         self._done = self._added = 0
 
     def run(self) -> AddReport:
-        for end, batch in groupby(self._prepared(), _end_of_batch):
-            self._commit(list(batch), seen=min(end, len(self._sources)))
+        for batch in _batches(self._prepared()):
+            self._commit(batch, seen=min(_end_of_batch(batch[-1]), len(self._sources)))
         self._update_metadata()
         return AddReport([self._outcomes[position] for position in range(len(self._sources))])
 
@@ -299,6 +300,19 @@ def _record_textureless(change: Transaction, textureless: Mapping[int, _Prepared
         write_outline(change, view, digest, reference.shape.to_bytes())
 
 
+def _batches(pictures: Iterator[_Prepared]) -> Iterator[list[_Prepared]]:
+    """The first batch goes on while its pictures are too small to train a large vocabulary."""
+    batch, wanted = list[_Prepared](), MAX_SAMPLE // 2
+    for end, part in groupby(pictures, _end_of_batch):
+        batch += (new := list(part))
+        wanted -= sum(len(each.reference.features) for each in new)
+        if wanted <= 0 or end >= index.LARGEST_SAMPLE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
 def _end_of_batch(prepared: _Prepared) -> int:
     return max(_FIRST_BATCH, (prepared.order // _BATCH + 1) * _BATCH)
 
@@ -306,7 +320,9 @@ def _end_of_batch(prepared: _Prepared) -> int:
 def _sample_first(count: int) -> list[int]:
     """An order of work whose first batch, on which a vocabulary may be trained, is spread over all."""
     stride = max(1, count // _FIRST_BATCH)
-    return sorted(range(count), key=lambda position: position % stride != 0)
+    return sorted(
+        range(count), key=lambda position: min(position % stride, index.LARGEST_SAMPLE // _FIRST_BATCH)
+    )
 
 
 def _clash(image: ImageLike, label: str, problem: str) -> CatalogError:

@@ -27,9 +27,12 @@ from whatwhere.recognition.reference import DESCRIPTION_VERSION, Reference, Stor
 from whatwhere.simd import stream_in_parallel
 from whatwhere.storage import encode_arrays
 from whatwhere.words import Segment, Vocabulary
+from whatwhere.words.index.vocabulary_tree import MAX_SAMPLE
 
 MAX_VIEWS_WITHOUT_INDEX = 4  # Up to this many views are matched exhaustively.
 FULL_SAMPLE = 1024  # views: about a million descriptors, which is all that training can use
+#: Small pictures have few descriptors, so up to so many of them are sampled, or words would have long lists.
+LARGEST_SAMPLE = 4 * FULL_SAMPLE
 _GROWTH = 4  # The vocabulary is trained again when the catalog has grown by this factor.
 _NEVER = 2**62
 # An object gives the vocabulary this many views, or this share of them if that is more.
@@ -63,7 +66,7 @@ def extend(change: Transaction, new: Mapping[int, NewView], expected: int, execu
         if draft:
             vocabulary = retraining.advance() or vocabulary
         else:
-            sample, sizes = _training_views(_labels(change, new)), _sizes(change, at_hand)
+            sample, sizes = _training_views(_labels(change, new), FULL_SAMPLE), _sizes(change, at_hand)
             retraining.begin({id_: sizes[id_] for id_ in sample}, _limit(len(sample), change.state.views))
     return write_segment(change, Segment.build(vocabulary, at_hand.items()))
 
@@ -90,7 +93,10 @@ def rebuild(
     if len(ids) <= MAX_VIEWS_WITHOUT_INDEX:
         return
 
-    sample = dict(_features(change, _training_views(labels), at_hand, executor, on_described))
+    sample = dict(_features(change, _training_views(labels, FULL_SAMPLE), at_hand, executor, on_described))
+    wanted = min(FULL_SAMPLE * MAX_SAMPLE // max(sum(map(len, sample.values())), 1), LARGEST_SAMPLE)
+    more = [id_ for id_ in _training_views(labels, max(wanted, FULL_SAMPLE)) if id_ not in sample]
+    sample |= _features(change, spread(more, max(wanted - len(sample), 0)), at_hand, executor, on_described)
     vocabulary = Vocabulary.train(training_descriptors(sample.items()))
     change.write_file("vocabulary", encode_arrays(vocabulary.to_arrays()))
     change.set(retrain_above=_limit(len(sample), len(ids)))
@@ -121,7 +127,7 @@ def _sizes(change: Transaction, new: Mapping[int, Features]) -> Counter[int]:
     return sizes
 
 
-def _training_views(labels: Mapping[int, bytes]) -> list[int]:
+def _training_views(labels: Mapping[int, bytes], most: int) -> list[int]:
     """A sample in which no object has many views.
 
     Words trained on hundreds of like views would split each of their features by its noise. A photo's feature
@@ -133,7 +139,7 @@ def _training_views(labels: Mapping[int, bytes]) -> list[int]:
     shares = (
         spread(ids, max(_SAMPLE_PER_OBJECT, int(len(ids) * _SAMPLED_SHARE))) for ids in by_label.values()
     )
-    return spread(sorted(id_ for ids in shares for id_ in ids), FULL_SAMPLE)
+    return spread(sorted(id_ for ids in shares for id_ in ids), most)
 
 
 def write_segment(change: Transaction, segment: Segment) -> None:
