@@ -21,17 +21,28 @@ def learned(**options):
     return background
 
 
-@pytest.mark.parametrize("shadows", [True, False])
+@pytest.mark.parametrize("shadows", [None, True, False])
 def test_objects_are_told_from_shadows(shadows):
     frame = SCENE.astype(float)
     frame[10:30, 20:50] = 255, 0, 0
     frame[40:55, 60:80] *= 0.7
     background = learned(shadows=shadows)
     found = background.update(noisy(frame, 99))
+    shadows = shadows is not False
     boxes = [(19.5, 9.5, 49.5, 29.5), (59.5, 39.5, 79.5, 54.5)]
     assert [region.box for region in found.regions] == boxes[: 1 if shadows else 2]
     assert found.shadows[40:55, 60:80].mean() == pytest.approx(float(shadows), abs=0.03)
     np.testing.assert_allclose(background.picture().astype(int), SCENE, atol=4)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_in_grey_video_a_darker_object_is_no_shadow(channels):
+    scene, background = SCENE[..., 1:2].astype(float), Background()
+    for number in range(40):
+        background.update(noisy(scene, number).repeat(channels, axis=2))
+    scene[40:55, 60:80] *= 0.7
+    (found,) = background.update(noisy(scene, 99).repeat(channels, axis=2)).regions
+    assert found.box == (59.5, 39.5, 79.5, 54.5)
 
 
 def test_what_stays_joins_the_background():

@@ -23,6 +23,8 @@ from whatwhere.simd.vector import BYTE_LANES, convert, load, splat, store
 from whatwhere.validation import check_positive_whole
 
 _MIN_SHADOW_RATIO = 0.5  # of the background's brightness
+_COLOUR_SAMPLES = 16  # along each side of a frame
+_MAX_GREY_SPREAD = 1.5  # levels between channels, on average, which compression can give to grey video
 _VOTE_RADIUS, _CLOSING_RADIUS = 1, 2
 _PIXELS_PER_THREAD = 2**18
 _MAX_PIXELS = 2**26  # at 60 bytes each
@@ -52,17 +54,17 @@ class Background:
     ----------
     history : int
         About how many frames are remembered. What stands still for a tenth of that joins the background.
-    shadows : bool
-        Whether to tell shadows from objects. Without colour, a dark object can pass for a shadow.
+    shadows : bool, optional
+        Whether to tell shadows from objects. By default only in frames that show colour, since in grey any
+        darker object passes for a shadow.
     min_area : int
         Regions of fewer pixels are dropped.
     """
 
-    def __init__(self, history: int = 500, *, shadows: bool = True, min_area: int = 16) -> None:
+    def __init__(self, history: int = 500, *, shadows: bool | None = None, min_area: int = 16) -> None:
         check_positive_whole("history", history)
         check_positive_whole("min_area", min_area)
-        self._history, self._min_area = history, min_area
-        self._min_shadow_ratio = _MIN_SHADOW_RATIO if shadows else 1.0
+        self._history, self._shadows, self._min_area = history, shadows, min_area
         self._mixtures: PixelMixtures | None = None
         self._shape, self._frames = (0, 0), 0
 
@@ -87,7 +89,9 @@ class Background:
             )
         self._frames += 1
         rate = 1 / min(2 * self._frames, self._history + 1)
-        labels = self._mixtures.update(picture.pixels, rate, self._min_shadow_ratio).reshape(shape)
+        tells_shadows = _shows_colour(picture.pixels) if self._shadows is None else self._shadows
+        min_shadow_ratio = _MIN_SHADOW_RATIO if tells_shadows else 1.0
+        labels = self._mixtures.update(picture.pixels, rate, min_shadow_ratio).reshape(shape)
         mask = denoise_mask(labels == MOVING) if self._frames > 1 else np.zeros(shape, bool)
         regions = _detections(*regions_of(mask, self._min_area), picture.to_original)
         return Foreground(mask, (labels == SHADOW) > mask, regions)
@@ -97,6 +101,12 @@ class Background:
         if self._mixtures is None:
             raise ArgumentError("the background has no picture until update has been given a frame")
         return self._mixtures.dominant_means().reshape(*self._shape, 3)
+
+
+def _shows_colour(pixels: NDArray[np.uint8]) -> bool:
+    """Grey video is often stored as RGB, and a camera may turn grey at night."""
+    down, across = (side // _COLOUR_SAMPLES + 1 for side in pixels.shape[:2])
+    return bool(np.ptp(pixels[::down, ::across], axis=2).mean() > _MAX_GREY_SPREAD)
 
 
 def _pixel_count(frame: ImageLike) -> int:
