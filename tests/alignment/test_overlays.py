@@ -40,8 +40,19 @@ def with_pattern_noise(view):
     return view + np.random.default_rng(0).normal(0, 6, SHAPE)
 
 
+def with_columns(view):
+    return view + np.random.default_rng(0).normal(0, 12, SHAPE[1])
+
+
+def with_rows(view):
+    return view + np.random.default_rng(0).normal(0, 12, (SHAPE[0], 1))
+
+
 @pytest.mark.parametrize("shift", [(80, 30), (10, 5)])
-@pytest.mark.parametrize("fixed", [with_bars, with_lettering, with_hot_pixels, with_dust, with_pattern_noise])
+@pytest.mark.parametrize(
+    "fixed",
+    [with_bars, with_lettering, with_hot_pixels, with_dust, with_pattern_noise, with_columns, with_rows],
+)
 def test_the_scene_is_aligned_and_not_the_overlay(fixed, shift):
     random = np.random.default_rng(1)
     views = [fixed(FAINT[y : y + 400, x : x + 600]) for x, y in [(0, 0), shift]]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whatwhere.alignment.inputs import AlignmentInput
 from whatwhere.alignment.proposals import Proposal
@@ -11,11 +12,12 @@ from whatwhere.geometry import transform_points
 from whatwhere.image import Picture
 from whatwhere.image.filters.gaussian import blurred, to_pixels
 from whatwhere.verification.overlap import GreyImage, Overlap
-from whatwhere.verification.static_layer import without_static_layer
+from whatwhere.verification.static_layer import share_stripes, without_static_layer
 from whatwhere.verification.static_regions import static_bars, static_mask
 from whatwhere.verification.symmetric_comparison import SymmetricComparison
 
 _SIDE = 600  # pixels: the side of a square as large as the pictures that are compared
+_MIN_SIDE = 32
 _MAX_STILL_DISTANCE = 1.0  # pixels at that size
 _MIN_CHANGE = 0.2  # of coarse detail, as a share of that of fine detail. Noise alone gives 0.13.
 _MIN_FINE_CORRELATION = 0.1  # of the finest detail, unaligned. Chance gives a few hundredths.
@@ -32,17 +34,28 @@ def is_still(overlap: Overlap, proposal: Proposal) -> bool:
     )
 
 
+def follows_stripes(overlap: Overlap, proposal: Proposal) -> bool:
+    """Whether the pose moves matches only along a sensor's stripes, which fit at any such shift."""
+    if overlap.a.size != overlap.b.size:
+        return False
+    moves = abs(transform_points(overlap.matrix, proposal.points_a) - proposal.points_a)
+    unmoved = np.flatnonzero(np.median(moves, axis=0) < _MAX_STILL_DISTANCE * _step(overlap.a))
+    to_original, size = _working_frame(overlap.a)
+    return min(size) >= _MIN_SIDE and any(
+        share_stripes(overlap.a.view(to_original, size)[0], overlap.b.view(to_original, size)[0], along)
+        for along in unmoved
+    )
+
+
 def without_overlay(a: AlignmentInput, b: AlignmentInput) -> Iterator[tuple[AlignmentInput, AlignmentInput]]:
     """Both pictures without what is fixed to the frame, if anything is: first masked, and then filtered.
 
     A mask suits bars, captions and dust. Hot pixels, pattern noise and watermarks lie all over the scene.
     """
-    width, height = (round(side / _step(a)) for side in a.size)
-    if a.size != b.size or min(width, height) < 32:
+    to_original, size = _working_frame(a)
+    if a.size != b.size or min(size) < _MIN_SIDE:
         return
-    across, down = a.size[0] / width, a.size[1] / height
-    to_original = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
-    planes, insides = zip(*(image.view(to_original, (width, height)) for image in (a, b)), strict=True)
+    planes, insides = zip(*(image.view(to_original, size) for image in (a, b)), strict=True)
     pictures = [to_pixels(plane) for plane in planes]
     fine_a, fine_b = ((plane - blurred(plane, 1)).ravel().astype(np.float32) for plane in planes)
     shares_detail = np.vdot(fine_a, fine_b) > _MIN_FINE_CORRELATION * np.linalg.norm(fine_a) * np.linalg.norm(
@@ -70,6 +83,13 @@ def is_the_scene(moved: Overlap) -> bool:
     """Whether what moves fills the frame behind the overlay, unlike a car that passes a fixed camera."""
     comparison = SymmetricComparison(moved)
     return comparison.agreement >= _MIN_AGREEMENT and comparison.spread >= _MIN_SPREAD
+
+
+def _working_frame(image: GreyImage) -> tuple[NDArray[np.float64], tuple[int, int]]:
+    """The matrix from the size at which pictures are compared to the original, and that size."""
+    width, height = (max(round(side / _step(image)), 1) for side in image.size)
+    across, down = image.size[0] / width, image.size[1] / height
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]]), (width, height)
 
 
 def _step(image: GreyImage) -> float:

@@ -20,7 +20,7 @@ from whatwhere.alignment.correlation import (
 from whatwhere.alignment.hypothesis import PairHypothesis, verify_proposal
 from whatwhere.alignment.inputs import AlignmentInput, Describer, extractor_of
 from whatwhere.alignment.multimodal import MultimodalHypothesis, verify_on_blocks
-from whatwhere.alignment.overlays import is_still, is_the_scene, without_overlay
+from whatwhere.alignment.overlays import follows_stripes, is_still, is_the_scene, without_overlay
 from whatwhere.alignment.proposals import Proposal, affine_rounds, coarse_rounds, fine_rounds
 from whatwhere.alignment.refusals import Refusal
 from whatwhere.geometry.estimation.models import model_named
@@ -84,7 +84,9 @@ class PairSearch:
     def run(self) -> Solution | Refusal:
         best = self._match("Keypoints", coarse_rounds(self._a, self._b))
         answer = best and self._concluded(best)
-        if isinstance(answer, Solution) and not is_still(answer.overlap, answer.proposal):
+        if isinstance(answer, Solution) and not any(
+            doubt(answer.overlap, answer.proposal) for doubt in (is_still, follows_stripes)
+        ):
             return answer
         for moved in self._behind_overlay():
             if answer is None or is_the_scene(moved.overlap):

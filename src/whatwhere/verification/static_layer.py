@@ -2,6 +2,7 @@
 
 Strong marks, such as hot pixels or lettering, are painted over from their surroundings. Weak ones, such as
 fixed-pattern noise, are faded octave by octave, wherever the two pictures correlate without any alignment.
+Stripes, as a thermal camera's columns have, go with the mean of each column or row.
 """
 
 import numpy as np
@@ -16,11 +17,12 @@ _FADE_FROM, _FADE_TO = 0.2, 0.6  # correlations
 _MIN_MARK_CORRELATION = 0.8
 _MIN_MARK_CONTRAST = 5  # times the median of the finest detail
 _MARK_REACH = 2.0  # pixels
+_MIN_STRIPE_SHARE = 0.04  # of the energy in the steps from one column or row to the next
 
 
 def without_static_layer(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> list[NDArray[np.uint8]]:
     """Two grey pictures of one shape, without the fine detail that is the same in both, at full contrast."""
-    finer = np.array([to_plane(a), to_plane(b)])
+    finer = _without_stripes(np.array([to_plane(a), to_plane(b)]))
     if (marks := _marks(finer)).any():
         known = (~marks).astype(np.float32)
         finer = np.array([_inpainted(plane * known, known) for plane in finer], np.int16)
@@ -32,6 +34,21 @@ def without_static_layer(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> list[NDA
     low, high = results.min(), results.max()
     gain = 255 * GREY_STEP / max(high - low, GREY_STEP)
     return [to_pixels(((each - low) * gain - 128 * GREY_STEP).astype(np.int16)) for each in results]
+
+
+def share_stripes(a: NDArray, b: NDArray, along: int) -> bool:
+    """Whether most columns (`along` is 0) or rows (1) have an offset that is the same in both pictures."""
+    steps = np.diff(np.array([a, b], np.float32), axis=2 - along)
+    first, second = steps.mean(axis=1 + along)
+    return bool(np.median(first * second) > _MIN_STRIPE_SHARE * np.mean(steps**2))  # A few lines are scenery.
+
+
+def _without_stripes(planes: NDArray[np.int16]) -> NDArray[np.int16]:
+    """The scene's own means go too, but those move with it."""
+    values = planes.astype(np.float32)
+    for along in (axis for axis in (0, 1) if share_stripes(*planes, axis)):
+        values -= values.mean(axis=1 + along, keepdims=True)
+    return values.clip(-128 * GREY_STEP, 127 * GREY_STEP).astype(np.int16)
 
 
 def _split(planes: NDArray[np.int16], sigma: float) -> tuple[NDArray[np.int16], NDArray[np.float32]]:
