@@ -12,6 +12,7 @@ Stored models depend on the exact rounding: the weights' bits, and the order of 
 
 import math
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +29,11 @@ from whatwhere.simd.vector import (
     pair_dot,
     reinterpret,
     scratch,
-    splat,
     store,
     times_fraction,
 )
+
+_Four: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 
 _MAX_SHRINK = 16  # in one go; more taps would add up their rounding errors
 _MIN_THREAD_BYTES = 2**19
@@ -132,8 +134,19 @@ def _plan_reads(
 
 
 @inline
-def _weighed(source: NDArray, at: int, weight: Vector) -> Vector:
-    return times_fraction(load(source, at, np.int16) << _VALUE_BITS, weight)
+def _added(a: _Four, b: _Four) -> _Four:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
+
+
+@inline
+def _weighed(source: NDArray, at: int, weight: int) -> _Four:
+    """Four consecutive vectors of a row."""
+    return (
+        times_fraction(load(source, at, np.int16) << _VALUE_BITS, weight),
+        times_fraction(load(source, at + SHORT_LANES, np.int16) << _VALUE_BITS, weight),
+        times_fraction(load(source, at + 2 * SHORT_LANES, np.int16) << _VALUE_BITS, weight),
+        times_fraction(load(source, at + 3 * SHORT_LANES, np.int16) << _VALUE_BITS, weight),
+    )
 
 
 @inline
@@ -141,21 +154,30 @@ def _mix_down(source: NDArray, top: int, weights: NDArray, mixed: NDArray) -> No
     length = source.shape[1]
     for step in range(0, length, _STRIDE):
         x = min(step, length - _STRIDE)
-        a = b = c = d = splat(np.int16(0))
-        for tap in range(len(weights)):
-            at, weight = (top + tap) * length + x, splat(weights[tap])
-            a += _weighed(source, at, weight)
-            b += _weighed(source, at + SHORT_LANES, weight)
-            c += _weighed(source, at + 2 * SHORT_LANES, weight)
-            d += _weighed(source, at + 3 * SHORT_LANES, weight)
-        for number, sums in enumerate((a, b, c, d)):
-            store(mixed, x + number * SHORT_LANES, sums)
+        sums = _weighed(source, top * length + x, weights[0])
+        for tap in range(1, len(weights)):
+            sums = _added(sums, _weighed(source, (top + tap) * length + x, weights[tap]))
+        for number, values in enumerate(sums):
+            store(mixed, x + number * SHORT_LANES, values)
 
 
 @inline
 def _pairs(row: NDArray, offsets: NDArray, read: int, shuffle: Vector) -> Vector:
     blocks = reinterpret(load_blocks(row, offsets, read * BLOCKS), np.uint8)
     return reinterpret(look_up(blocks, shuffle), np.int16)
+
+
+@inline
+def _read(mixed: NDArray, offsets: NDArray, tables: NDArray, read: int) -> _Four:
+    """What one read adds to a vector of each of the four rows."""
+    shuffle = reinterpret(load(tables, 2 * read * SHORT_LANES), np.uint8)
+    weights = load(tables, (2 * read + 1) * SHORT_LANES)
+    return (
+        pair_dot(_pairs(mixed[0], offsets, read, shuffle), weights),
+        pair_dot(_pairs(mixed[1], offsets, read, shuffle), weights),
+        pair_dot(_pairs(mixed[2], offsets, read, shuffle), weights),
+        pair_dot(_pairs(mixed[3], offsets, read, shuffle), weights),
+    )
 
 
 @kernel
@@ -182,15 +204,9 @@ def _filter(
             _mix_down(source, spans[row, 0], down[row, : spans[row, 1]], mixed[row - y])
         read = 0
         for vector in range(len(ends)):
-            a = b = c = d = splat(np.int32(1 << _SUM_BITS - 1))
+            sums, read = _read(mixed, offsets, tables, read), read + 1
             while read < ends[vector]:
-                shuffle = reinterpret(load(tables, 2 * read * SHORT_LANES), np.uint8)
-                weights = load(tables, (2 * read + 1) * SHORT_LANES)
-                a += pair_dot(_pairs(mixed[0], offsets, read, shuffle), weights)
-                b += pair_dot(_pairs(mixed[1], offsets, read, shuffle), weights)
-                c += pair_dot(_pairs(mixed[2], offsets, read, shuffle), weights)
-                d += pair_dot(_pairs(mixed[3], offsets, read, shuffle), weights)
-                read += 1
+                sums, read = _added(sums, _read(mixed, offsets, tables, read)), read + 1
             at = y * length + min(vector * LANES, length - LANES)
-            for row, sums in enumerate((a, b, c, d)):
-                store(result, at + row * length, sums >> _SUM_BITS)
+            for row, values in enumerate(sums):
+                store(result, at + row * length, values + (1 << _SUM_BITS - 1) >> _SUM_BITS)

@@ -59,8 +59,6 @@ def _max_of_nine(maps: NDArray, at: int, width: int) -> Vector:
 @inline
 def _peak_lanes(maps: NDArray, at: int, depth: int, width: int, threshold: float) -> int:
     centre = load(maps, at)
-    if not lane_bits(centre > threshold):
-        return 0
     before = maximum(maximum(max_of_three(maps, at - width), load(maps, at - 1)), threshold)
     after = maximum(max_of_three(maps, at + width), load(maps, at + 1))
     lanes = lane_bits((centre > before) & (centre >= after))
@@ -89,6 +87,24 @@ def _shift(maps: NDArray, at: int, width: int) -> tuple[float, float]:
     return min(max(x, -_MAX_SHIFT), _MAX_SHIFT), min(max(y, -_MAX_SHIFT), _MAX_SHIFT)
 
 
+@inline
+def _refine(maps: NDArray, at: int, depth: int, width: int, x: int, y: int, peak: NDArray) -> None:
+    shift_x, shift_y = _shift(maps, at, width)
+    peak[0], peak[1], peak[2], peak[3] = x + shift_x, y + shift_y, 0.0, maps[at]
+    if depth:
+        slope, curvature = _slope_and_curvature(maps, at, depth)
+        peak[2] = slope / curvature
+
+
+@inline
+def _strong_vectors(maps: NDArray, at: int, length: int, threshold: float) -> int:
+    """A bit for each vector that exceeds `threshold` somewhere. A branch for each would be mispredicted."""
+    bits = 0
+    for vector in range((length - 1) // LANES, -1, -1):
+        bits += bits + (lane_bits(load(maps, at + vector * LANES) > threshold) != 0)
+    return bits
+
+
 @kernel
 def _scan(
     maps: NDArray, start: int, depth: int, width: int, first: int, stop: int, threshold: float, found: NDArray
@@ -97,17 +113,16 @@ def _scan(
     count = 0
     for y in range(first, stop):
         row = start + y * width
-        for run in range(1, width - 1, 64):  # One word of bits for many vectors spares mispredicted branches.
-            lanes = 0
-            for x in range(run, min(run + 64, width - 1), LANES):
-                lanes |= _peak_lanes(maps, row + x, depth, width, threshold) << (x - run)
-            while lanes:
-                x = run + lowest_bit(lanes)
-                lanes &= lanes - 1
-                if x < width - 1:
-                    shift_x, shift_y = _shift(maps, row + x, width)
-                    slope, curvature = _slope_and_curvature(maps, row + x, depth)
-                    found[count, 0], found[count, 1] = x + shift_x, y + shift_y
-                    found[count, 2], found[count, 3] = slope / curvature if depth else 0.0, maps[row + x]
-                    count += 1
+        for run in range(1, width - 1, 64 * LANES):
+            strong = _strong_vectors(maps, row + run, min(64 * LANES, width - 1 - run), threshold)
+            while strong:
+                left = run + lowest_bit(strong) * LANES
+                strong &= strong - 1
+                lanes = _peak_lanes(maps, row + left, depth, width, threshold)
+                while lanes:
+                    x = left + lowest_bit(lanes)
+                    lanes &= lanes - 1
+                    if x < width - 1:
+                        _refine(maps, row + x, depth, width, x, y, found[np.uint64(count)])
+                        count += 1
     return count

@@ -3,8 +3,9 @@
 Rows of greys, and of the gradient's three products, stream through ring buffers that stay in the cache. The
 window is applied down and then across, and only the response is ever written out.
 
-Loads are what takes the time. So gradients are taken in 16 bits, and a row of products is kept as two
-lines, of its even and of its odd columns: two neighbouring windows then share most of their loads.
+The number of instructions is what takes the time. So gradients are taken in 16 bits, a row's products are
+pooled down while they are still in registers, and the window's middle weight is 1. A pooled row is kept as
+two lines, of its even and of its odd columns: two neighbouring windows then share most of their loads.
 """
 
 from functools import lru_cache
@@ -21,9 +22,11 @@ from whatwhere.simd.vector import (
     SHORT_LANES,
     Vector,
     convert,
+    high_half,
     interleaved,
     lane_max,
     load,
+    low_half,
     maximum,
     reinterpret,
     scratch,
@@ -35,7 +38,7 @@ MAX_SIGMA = 6
 
 _DEFAULT_RADIUS = 2
 _MARGIN = 16  # beside each line: a whole vector, and more than the widest window's radius
-_MAX_TAPS = 2 * _MARGIN + 1
+_MAX_EARLIER_ROWS = 2 * _MARGIN
 _GREY_ROWS = 4
 _LINES = 6  # a row's: the even and odd columns of xx, xy and yy
 
@@ -48,22 +51,23 @@ def corner_response(
     Gradients are multiplied by `gain`.
     """
     height, width = greys.shape
-    taps, response = _window(float(sigma), gain), empty_maps(height, width)
+    (taps, total), response = _window(float(sigma)), empty_maps(height, width)
+    scale = (gain / 8 / total) ** 4  # of Sobel's sums and of the window, in a product of two products
     pitch = (width // (2 * _MARGIN) + 3 | 1) * _MARGIN  # An odd number of cache lines spreads them out.
 
     def fill_band(band: tuple[int, int]) -> float:
         ring = np.empty((_GREY_ROWS, 2 * pitch), np.int16)
-        lines = aligned(2 * len(taps) * _LINES * pitch, np.float32)
-        return _respond(greys, *band, taps, k, ring, lines, pitch, response)
+        lines = aligned((2 * len(taps) - 1) * _LINES * pitch, np.float32)
+        return _respond(greys, *band, taps, k, scale, ring, lines, pitch, response)
 
     return response, max(in_parallel(fill_band, row_bands(height, width)))
 
 
 @lru_cache(32)
-def _window(sigma: float, gain: float) -> NDArray[np.float32]:
-    """Weights from the centre outwards. Applied along both axes, they also scale Sobel's products."""
+def _window(sigma: float) -> tuple[NDArray[np.float32], float]:
+    """Weights from the centre outwards, and their sum along one axis."""
     weights = np.exp(-0.5 * (np.arange(round(2.5 * sigma) + 1) / sigma) ** 2)
-    return (weights / (2 * weights.sum() - 1) * gain / 8).astype(np.float32)
+    return weights.astype(np.float32), float(2 * weights.sum() - 1)
 
 
 @inline
@@ -73,34 +77,51 @@ def _column(x: int, pitch: int) -> int:
 
 
 @inline
-def _store_products(dx: Vector, dy: Vector, lines: NDArray, at: int, pitch: int) -> None:
-    dx, dy = convert(dx, np.float32), convert(dy, np.float32)
-    store(lines, at, dx * dx)
-    store(lines, at + 2 * pitch, dx * dy)
-    store(lines, at + 4 * pitch, dy * dy)
+def _pool_down(newest: Vector, lines: NDArray, down: NDArray, taps: NDArray, radius: int, at: int) -> Vector:
+    """Pool a product with those of the rows that start at `down`, and put it in the place of the oldest."""
+    oldest = down[0] + at
+    total = load(lines, down[radius] + at) + (load(lines, oldest) + newest) * taps[radius]
+    for tap in range(1, radius):
+        above, below = down[np.uint64(radius - tap)], down[np.uint64(radius + tap)]
+        total += (load(lines, above + at) + load(lines, below + at)) * taps[tap]
+    store(lines, oldest, newest)
+    return total
 
 
 @inline
-def _multiply_gradients(ring: NDArray, y: int, shape: tuple, lines: NDArray, target: int, pitch: int) -> None:
-    """Rows of the ring have a spare pixel at each end, so column `x` lies at ``x + 1``."""
+def _pool_products(
+    dx: Vector,
+    dy: Vector,
+    lines: NDArray,
+    pitch: int,
+    down: NDArray,
+    taps: NDArray,
+    radius: int,
+    places: tuple,
+) -> None:
+    (at, target), dx, dy = places, convert(dx, np.float32), convert(dy, np.float32)
+    store(lines, target, _pool_down(dx * dx, lines, down, taps, radius, at))
+    store(lines, target + 2 * pitch, _pool_down(dx * dy, lines, down, taps, radius, at + LANES))
+    store(lines, target + 4 * pitch, _pool_down(dy * dy, lines, down, taps, radius, at + 2 * LANES))
+
+
+@inline
+def _push_row(
+    ring: NDArray, y: int, shape: tuple, lines: NDArray, pitch: int, down: NDArray, taps: NDArray, radius: int
+) -> None:
+    """Pool the products of row `y` with the earlier rows', into the first six lines.
+
+    Rows of the `ring` have a spare pixel at each end. An earlier row has six vectors for each step across.
+    """
     height, width = shape
     above, below = max(y - 1, 0) % _GREY_ROWS * 2 * pitch, min(y + 1, height - 1) % _GREY_ROWS * 2 * pitch
     level = y % _GREY_ROWS * 2 * pitch
-    for x in range(0, width, SHORT_LANES):
-        across, down = smoothed_gradient(ring, (above + x, level + x, below + x), 1, SOBEL)
-        dx, dy = reinterpret(across, np.int32), reinterpret(down, np.int32)
-        _store_products(dx << 16 >> 16, dy << 16 >> 16, lines, target + x // 2, pitch)
-        _store_products(dx >> 16, dy >> 16, lines, target + pitch + x // 2, pitch)
-
-
-@inline
-def _pool(lines: NDArray, sources: NDArray, middle: int, taps: NDArray, radius: int, x: int) -> Vector:
-    """Weigh the runs that start at the `sources` around number `middle`."""
-    total = load(lines, sources[middle] + x) * taps[0]
-    for tap in range(1, radius + 1):
-        before, after = sources[np.uint64(middle - tap)], sources[middle + tap]
-        total += (load(lines, before + x) + load(lines, after + x)) * taps[tap]
-    return total
+    for half in range(0, (width + 1) // 2, LANES):
+        x, at, target = 2 * half, _LINES * half, _MARGIN + half
+        gradient = smoothed_gradient(ring, (above + x, level + x, below + x), 1, SOBEL)
+        dx, dy = reinterpret(gradient[0], np.int32), reinterpret(gradient[1], np.int32)
+        _pool_products(dx << 16 >> 16, dy << 16 >> 16, lines, pitch, down, taps, radius, (at, target))
+        _pool_products(dx >> 16, dy >> 16, lines, pitch, down, taps, radius, (at + 3 * LANES, target + pitch))
 
 
 @inline
@@ -109,46 +130,90 @@ def harris_measure(xx: Vector, xy: Vector, yy: Vector, k: float) -> Vector:
 
 
 @inline
-def _pool_across(
-    lines: NDArray, across: NDArray, taps: NDArray, radius: int, x: int
-) -> tuple[Vector, Vector]:
-    """The windows around the even columns, and around the odd."""
-    return _pool(lines, across, _MARGIN, taps, radius, x), _pool(lines, across, _MARGIN + 1, taps, radius, x)
+def _both_sides(lines: NDArray, at: int, pitch: int, parity: int, tap: int) -> Vector:
+    return load(lines, at + _column(parity - tap, pitch)) + load(lines, at + _column(parity + tap, pitch))
+
+
+@inline
+def _pool_across(lines: NDArray, at: int, pitch: int, parity: int, taps: NDArray, radius: int) -> Vector:
+    """The windows around the even columns, or around the odd."""
+    total = load(lines, at + parity * pitch) + _both_sides(lines, at, pitch, parity, 1) * taps[1]
+    for tap in range(2, radius + 1):  # The first tap stands apart, or the default window would stay a loop.
+        total += _both_sides(lines, at, pitch, parity, tap) * taps[tap]
+    return total
+
+
+@inline
+def _measure(
+    lines: NDArray, at: int, pitch: int, parity: int, taps: NDArray, radius: int, k: float
+) -> Vector:
+    xx = _pool_across(lines, at, pitch, parity, taps, radius)
+    xy = _pool_across(lines, at + 2 * pitch, pitch, parity, taps, radius)
+    yy = _pool_across(lines, at + 4 * pitch, pitch, parity, taps, radius)
+    return harris_measure(xx, xy, yy, k)
+
+
+@inline
+def _measures(lines: NDArray, pitch: int, taps: NDArray, radius: int, k: float, x: int) -> Vector:
+    at = _MARGIN + (x >> 1)
+    return interleaved(
+        _measure(lines, at, pitch, 0, taps, radius, k), _measure(lines, at, pitch, 1, taps, radius, k)
+    )
 
 
 @inline
 def _respond_in_row(
-    lines: NDArray, pitch: int, down: NDArray, taps: NDArray, radius: int, k: float, result: NDArray
-) -> None:
-    """Pool the rows that start at `down` into the first six lines, and those into the `result`."""
-    width, across = len(result), scratch(_MAX_TAPS, np.int64)
-    for line in range(_LINES):
-        for x in range(line * pitch, line * pitch + (width + 1) // 2, LANES):
-            store(lines, _MARGIN + x, _pool(lines, down, _MARGIN, taps, radius, x))
+    lines: NDArray, pitch: int, taps: NDArray, radius: int, k: float, scale: float, result: NDArray
+) -> float:
+    """Pool the first six lines across into the `result`, and return its largest value or else 0."""
+    width = len(result)
     for product in range(3):
         at = _MARGIN + 2 * product * pitch
         for step in range(1, radius + 1):
             lines[at + _column(-step, pitch)] = lines[at]
             lines[at + _column(width - 1 + step, pitch)] = lines[at + _column(width - 1, pitch)]
 
-    for tap in range(-radius, radius + 2):
-        across[_MARGIN + tap] = _MARGIN + _column(tap, pitch)
-    for x in range(0, width, SHORT_LANES):
-        xx = _pool_across(lines, across, taps, radius, x // 2)
-        xy = _pool_across(lines, across, taps, radius, x // 2 + 2 * pitch)
-        yy = _pool_across(lines, across, taps, radius, x // 2 + 4 * pitch)
-        measures = interleaved(harris_measure(xx[0], xy[0], yy[0], k), harris_measure(xx[1], xy[1], yy[1], k))
-        store_in_row(result, x, measures, SHORT_LANES)
+    largest, whole = splat(np.float32(0)), width & -SHORT_LANES
+    for x in range(0, whole, SHORT_LANES):
+        measures = _measures(lines, pitch, taps, radius, k, x) * scale
+        store(result, x, measures)
+        largest = maximum(maximum(low_half(measures), high_half(measures)), largest)
+    if whole < width:
+        store_in_row(result, whole, _measures(lines, pitch, taps, radius, k, whole) * scale, SHORT_LANES)
+        for x in range(whole, width):
+            largest = maximum(largest, result[x])
+    return lane_max(largest)
 
 
 @inline
-def _largest(row: NDArray) -> float:
-    largest, whole = splat(np.float32(0)), len(row) & -LANES
-    for x in range(0, whole, LANES):
-        largest = maximum(load(row, x), largest)
-    for value in row[whole:]:
-        largest = maximum(largest, value)
-    return lane_max(largest)
+def _respond_in_band(
+    greys: NDArray,
+    band: tuple,
+    taps: NDArray,
+    radius: int,
+    settings: tuple,
+    ring: NDArray,
+    lines: NDArray,
+    pitch: int,
+    response: NDArray,
+) -> float:
+    """Products trail the greys by a row, and responses by the radius more."""
+    (height, width), (first, stop), (k, scale) = greys.shape, band, settings
+    down, unread, largest = scratch(_MAX_EARLIER_ROWS, np.int64), max(first - radius - 1, 0), 0.0
+    for y in range(first - 2 * radius, stop):
+        newest = min(max(y + radius, 0), height - 1)
+        while unread <= min(newest + 1, height - 1):
+            source, target = greys[unread], ring[unread % _GREY_ROWS]
+            for x in range(width):
+                target[x + 1] = source[x]
+            target[0], target[width + 1] = source[0], source[width - 1]
+            unread += 1
+        for tap in range(2 * radius):
+            down[tap] = (1 + (y + tap) % (2 * radius)) * _LINES * pitch
+        _push_row(ring, newest, greys.shape, lines, pitch, down, taps, radius)
+        if y >= first:
+            largest = max(largest, _respond_in_row(lines, pitch, taps, radius, k, scale, response[y]))
+    return largest
 
 
 @kernel
@@ -158,35 +223,17 @@ def _respond(
     stop: int,
     taps: NDArray,
     k: float,
+    scale: float,
     ring: NDArray,
     lines: NDArray,
     pitch: int,
     response: NDArray,
 ) -> float:
-    """Fill rows `first` to `stop`. Products trail the greys by a row, and responses by the radius more."""
-    height, width = greys.shape
-    radius, down, weights = len(taps) - 1, scratch(_MAX_TAPS, np.int64), scratch(_MARGIN, np.float32)
+    """Fill rows `first` to `stop` of the `response`."""
+    radius, weights = len(taps) - 1, scratch(_MARGIN, np.float32)
     for tap in range(len(taps)):  # No store can change a copy on the stack, so it may stay in registers.
         weights[tap] = taps[tap]
-    lines[:], largest = 0, 0.0
-    for y in range(first - 2 * radius - 2, stop):
-        newest = y + radius + 1
-        if 0 <= newest < height:
-            source, target = greys[newest], ring[newest % _GREY_ROWS]
-            for x in range(width):
-                target[x + 1] = source[x]
-            target[0], target[width + 1] = source[0], source[width - 1]
-        for tap in range(_MARGIN - radius, _MARGIN + radius):
-            down[tap] = down[tap + 1]
-        slot = 1 + min(max(y + radius, 0), height - 1) % (2 * radius + 1)
-        down[_MARGIN + radius] = slot * _LINES * pitch
-        if 0 <= y + radius < height:
-            _multiply_gradients(ring, y + radius, greys.shape, lines, down[_MARGIN + radius], pitch)
-        if y < first:
-            continue
-        if radius == _DEFAULT_RADIUS:  # As a constant it unrolls the loops over the taps.
-            _respond_in_row(lines, pitch, down, weights, _DEFAULT_RADIUS, k, response[y])
-        else:
-            _respond_in_row(lines, pitch, down, weights, radius, k, response[y])
-        largest = max(largest, _largest(response[y]))
-    return largest
+    lines[:], band, settings = 0, (first, stop), (k, scale)
+    if radius == _DEFAULT_RADIUS:  # As a constant it unrolls the loops over the taps.
+        return _respond_in_band(greys, band, weights, _DEFAULT_RADIUS, settings, ring, lines, pitch, response)
+    return _respond_in_band(greys, band, weights, radius, settings, ring, lines, pitch, response)
