@@ -118,7 +118,11 @@ class KeypointSource(_PoseSource):
             candidates = self.retriever(query.store, features, among=among)
             votes += [(each.view, each.cluster) for each in candidates]
             for rank, candidate in enumerate(candidates):
-                is_promising = rank < self.max_candidates or candidate.support >= options.strong_support
+                # Beside a confident object, a weak candidate waits for the shortlist of the other keypoints.
+                waits = options.repeats_shortlist and confident(query, hypotheses[known:])
+                is_promising = candidate.support >= options.strong_support or (
+                    rank < self.max_candidates and not waits
+                )
                 if is_promising and candidate.cluster >= self.min_inliers:
                     self._verify_candidate(query, view, candidate, hypotheses)
             best = worth_matching(query.store, candidates, self.exhaustive_rows)
