@@ -8,6 +8,7 @@ SIAM Journal on Imaging Sciences 2(2), 2009: SIFT tolerates a tilt of about 1.8,
 """
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -20,11 +21,13 @@ from PIL import Image, ImageDraw
 
 from whatwhere.image import ImageLike, Picture, load, load_mask
 from whatwhere.image.filters.gaussian import blurred, to_plane
+from whatwhere.image.io.decoding import MAX_JPEG_REDUCTION, jpeg_side
 from whatwhere.image.resample.mipmap import Mipmap, channels_of
 from whatwhere.image.resample.warp import warp
 from whatwhere.keypoints.extractor import SIFT, Extraction, LocalExtractor
 from whatwhere.keypoints.features import Features
 from whatwhere.lazy import cached_property
+from whatwhere.simd import in_parallel, thread_count
 
 # The smallest and the largest long side, in pixels, at which the photo is loaded for each kind of view.
 _COARSE_SIDES = 600, 1200
@@ -74,11 +77,16 @@ class QueryImage:
         mask: ImageLike | None = None,
         is_mirrored: bool = False,
         extractor: LocalExtractor = SIFT,
+        needs_colours: bool = False,
     ) -> None:
         self._extractor = extractor
         self._image, self._mask, self.is_mirrored = image, mask, is_mirrored
         self._colours: dict[tuple[int, int], list[Mipmap]] = {}
-        self._picture = self._load_greys(_COARSE_SIDES)
+        loads: list[Callable] = [partial(self._load_greys, _COARSE_SIDES)]
+        if needs_colours and thread_count() > 1 and (side := jpeg_side(image)):
+            # Decoding is serial, so a thread is free for the colours that most objects are checked on.
+            loads.append(partial(self._colours_at, math.ceil(side / MAX_JPEG_REDUCTION)))
+        self._picture: Picture = in_parallel(operator.call, loads)[0]
         self.size = self._picture.size
         self.is_reduced = self._picture.to_original[0, 0] >= 1.5
 
@@ -105,8 +113,9 @@ class QueryImage:
         A JPEG decodes quicker at an eighth, a quarter or half of its size.
         """
         side = math.ceil(max(self.size) / 2 ** min(math.floor(math.log2(max(pixel_size, 1))), 3))
-        if side >= min(self._sides, _FINE_SIDES)[0]:
-            return self.colours
+        return self.colours if side >= min(self._sides, _FINE_SIDES)[0] else self._colours_at(side)
+
+    def _colours_at(self, side: int) -> list[Mipmap]:
         if (side, side) not in self._colours:
             self._colours[side, side] = channels_of(self._load((side, 2 * side - 1), colour=True))
         return self._colours[side, side]

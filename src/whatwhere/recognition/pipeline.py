@@ -125,7 +125,7 @@ def queries_of(
     min_score: float = 0.5,
 ) -> list[Query]:
     """The finished search of a photo, and then that of its mirror image if asked for."""
-    photo = QueryImage(image, mask)
+    photo = QueryImage(image, mask, needs_colours=True)
     photos = [photo, photo.mirrored()] if mirrored else [photo]
     return [
         run_stages(Query(store, each, wanted=wanted, min_score=min_score), thorough=thorough)

@@ -184,6 +184,15 @@ def stored_size(image: ImageLike) -> tuple[int, int]:
         return decoder.size
 
 
+def jpeg_side(image: ImageLike) -> int | None:
+    """The long side of a JPEG file or its bytes. None for any other picture, and for a pipe."""
+    is_file = isinstance(image, str | os.PathLike) and os.path.isfile(image)  # noqa: PTH113 (It never raises.)
+    if not (is_file or isinstance(image, bytes)):
+        return None
+    with Decoder(image) as decoder:
+        return max(decoder.size) if decoder.format == "JPEG" else None
+
+
 def upright_size(path: Path) -> tuple[int, int]:
     """Width and height, with the EXIF orientation applied. Raises `ImageError` for what is no picture."""
     if (size := plain_jpeg_size(path)) and 0 < size[0] * size[1] <= _TRUSTED_PIXELS:
