@@ -54,6 +54,37 @@ def remove(setup: Setup, size: int) -> Case:
     )
 
 
+def rename(setup: Setup, size: int) -> Case:
+    stored, path = stored_collection(setup, size), scratch(setup, "copy.ww")
+    return Case(
+        f"1 of {COUNTS[size]} pictures",
+        _on_catalog(path, lambda catalog: [{"status": catalog.rename("000", "new")}]),
+        ["edit", path, "000", "--rename", "new"],
+        _on_catalog(path, lambda catalog, _: "new" in catalog and "000" not in catalog),
+        _reading(stored, "*.sqlite"),
+        Route(path, lambda service: [json.loads(service.ask("POST", "/object/rename?label=000", to="new"))]),
+        partial(_copy, stored, path),
+    )
+
+
+def sync(setup: Setup, size: int) -> Case:
+    files, stored, path = collection(setup, size), stored_collection(setup, size), scratch(setup, "copy.ww")
+
+    def reset() -> None:
+        _copy(stored, path)
+        with ww.Catalog(path) as catalog:
+            catalog.remove("000")
+
+    return Case(
+        f"{len(files)} pictures, 1 new",
+        _on_catalog(path, lambda catalog: [{"report": catalog.sync(files[0].parent)}]),
+        ["sync", path, files[0].parent],
+        _on_catalog(path, lambda catalog, _: catalog.labels == [file.stem for file in files]),
+        decoding(files),
+        reset=reset,
+    )
+
+
 def list_objects(setup: Setup, size: int) -> Case:
     files, stored = collection(setup, size), stored_collection(setup, size)
     return Case(
@@ -163,6 +194,8 @@ def _reading(folder: Path, pattern: str) -> Peer:
 JOBS = {
     "add": add,
     "remove": remove,
+    "rename": rename,
+    "sync": sync,
     "list": list_objects,
     "check": check,
     "compact": compact,

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from calibration.scenes import camera_view, paste
 from harness.rows import Setup
@@ -100,6 +101,29 @@ def search(setup: Setup, size: int) -> Case:
     )
 
 
+def template(setup: Setup, size: int) -> Case:
+    photo = _photo(setup, None, "ukbench", size)
+    left, top = (side // 3 for side in PHOTO_SIZES[size])
+    part = kept(
+        setup,
+        f"part-{size}.png",
+        lambda path: Image.open(photo).crop((left, top, left + 64, top + 64)).save(path),
+    )
+
+    def by_opencv() -> tuple:
+        return cv2.minMaxLoc(
+            cv2.matchTemplate(cv2.imread(str(photo)), cv2.imread(str(part)), cv2.TM_CCOEFF_NORMED)
+        )
+
+    return Case(
+        in_words(PHOTO_SIZES[size]),
+        lambda: _detections(ww.features.match_template(photo, part)),
+        ["template", part, photo],
+        lambda answer: np.allclose(answer[0]["detections"][0]["box"][:2], (left, top), atol=1),
+        Peer("OpenCV", by_opencv),
+    )
+
+
 def _objects(setup: Setup) -> tuple[tuple[Path, ...], Path]:
     """Photos of groups of people stand for posters."""
     files = tuple(file for file in setup.pictures("pratheepan_skin") if file.stem.startswith("family"))
@@ -137,4 +161,5 @@ JOBS = {
     "find one picture": find_one,
     "find in video": find_in_video,
     "search": search,
+    "template": template,
 }
