@@ -1,8 +1,9 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
-from altered_catalogs import ALTERATIONS, copy_to, execute, use
+from altered_catalogs import ALTERATIONS, copy_to, execute, use, with_every_optional_table
 from catalogs import catalog_of, contents, cover, found
 
 from whatwhere.catalog.catalog import Catalog
@@ -138,20 +139,25 @@ def test_a_wrong_count_does_not_keep_merging_for_ever(tmp_path):
         Catalog(path).compact()
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_without_damage_no_step_of_the_fuzzing_is_refused(tmp_path, request, version):
-    if version == 3:
+@pytest.fixture(scope="module", params=["format 2", "format 3", "grown"])
+def sound(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("sound") / "shop.ww"
+    if request.param == "grown":
+        return with_every_optional_table(path)
+    if request.param == "format 3":
         request.getfixturevalue("weights")
-    assert use(copy_to(tmp_path / "copy", version)) == 0
+    return copy_to(path, int(request.param[-1]))
+
+
+def test_without_damage_no_step_of_the_fuzzing_is_refused(sound, tmp_path):
+    assert use(shutil.copytree(sound, tmp_path / "copy")) == 0
 
 
 @pytest.mark.parametrize("alter", ALTERATIONS)
-@pytest.mark.parametrize("version", [2, 3])
-def test_any_damage_is_a_clear_error_or_harmless(tmp_path, request, version, alter):
-    if version == 3:
-        request.getfixturevalue("weights")
+def test_any_damage_is_a_clear_error_or_harmless(sound, tmp_path, alter):
     refused = 0
     for seed in range(int(os.environ.get("FUZZ_ROUNDS", 10))):
-        alter(path := copy_to(tmp_path / "copy", version), np.random.default_rng(seed))
+        alter(path := shutil.copytree(sound, tmp_path / str(seed)), np.random.default_rng(seed))
         refused += use(path)
+        shutil.rmtree(path)
     assert refused

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from altered_models import ODD_ARRAYS
 from catalogs import cover, smooth
+from silhouettes import blob, drawn, posed
 
 import whatwhere as ww
 from whatwhere.storage import decode_arrays, encode_arrays
@@ -22,6 +23,10 @@ ODD_CELLS = [None, -1, 0, 1, 2, 5, 8, 2**31, 2**32, 2**63 - 1, 0.5, "", "x", "se
 def execute(path, statement, *values):
     with closing(sqlite3.connect(path / "manifest.sqlite")) as manifest, manifest:
         return manifest.execute(statement, values).fetchall()
+
+
+def tables_of(path):
+    return [name for (name,) in execute(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
 
 
 def pick(random, items):
@@ -43,8 +48,7 @@ def alter_bytes(path, random):
 
 
 def alter_row(path, random):
-    tables = [name for (name,) in execute(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
-    table = pick(random, [*tables, "views", "files"])
+    table = pick(random, [*tables_of(path), "views", "files"])
     columns = [row[1] for row in execute(path, f"PRAGMA table_info({table})")]
     column, key = pick(random, columns), pick(random, execute(path, f"SELECT {columns[0]} FROM {table}"))
     change, values = f"UPDATE {table} SET {column} = ?", [pick(random, ODD_CELLS)]
@@ -77,8 +81,9 @@ def alter_array(path, random):
         )
         array[places] = random.integers(least, most, places.sum(), array.dtype, endpoint=True)
     file.write_bytes(content := b"".join(encode_arrays(arrays | {name: array})))
-    statement = "UPDATE files SET size = ?, checksum = ? WHERE number = ?"
-    execute(path, statement, len(content), zlib.crc32(content), int(file.stem))
+    for table in {"files", "draft"}.intersection(tables_of(path)):
+        statement = f"UPDATE {table} SET size = ?, checksum = ? WHERE number = ?"
+        execute(path, statement, len(content), zlib.crc32(content), int(file.stem))
 
 
 ALTERATIONS = [alter_bytes, alter_row, alter_schema, alter_array]
@@ -87,6 +92,18 @@ ALTERATIONS = [alter_bytes, alter_row, alter_schema, alter_array]
 def copy_to(path, version=2):
     shutil.rmtree(path, ignore_errors=True)
     return shutil.copytree(FIXTURES / f"format-{version}.ww", path)
+
+
+def with_every_optional_table(path):
+    """The stored catalog, grown until it has a stored outline and a vocabulary in training."""
+    with ww.Catalog(copy_to(path)) as catalog:
+        catalog.add(drawn(posed(blob(2))), label="shape")
+        for seed in range(10, 60):
+            catalog.add(cover(seed), label=str(seed))
+            if any(path.glob("*.branches")):
+                break
+    assert {"draft", "outlines", "origins"} <= set(tables_of(path))
+    return path
 
 
 def use(path):
