@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-MAX_SOURCE_BYTES = 1_500_000
+MAX_SOURCE_BYTES = 2_000_000  # The tests or the manual's pictures would take it past this.
 OBJECTS, PHOTO, CAT = "examples/objects", "examples/photo.jpg", "examples/objects/cat.jpg"
 IN_PHOTO = ["astronaut", "astronaut", "cat", "coffee"]
 #: For each extra, a command that needs it.
