@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 from harness.rows import Row, Setup
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -20,7 +20,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         for part in ("frames", "masks")
     )
     background, plain, cleaned = Background(), *(cv2.createBackgroundSubtractorMOG2() for _ in range(2))
-    ours, *peers = in_turns(
+    ours, *peers = in_turns_on_processor(
         [
             lambda frame: background.update(frame).mask,
             lambda frame: plain.apply(frame) == 255,  # Shadows are 127.

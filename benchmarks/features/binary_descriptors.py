@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from harness.rows import Note, Row, Setup, skippable
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from numpy.typing import NDArray
 
 import whatwhere as ww
@@ -35,7 +35,7 @@ def rows(setup: Setup) -> Iterator[Row | Note]:
 def _whole_job(method: str, files: list[Path], greys: list[NDArray]) -> Iterator[Row]:
     jobs = [opencv_binary.prepared(method, grey, KEYPOINTS) for grey in greys]
     counts, function, name = [len(job()[0]) for job in jobs], getattr(ww.features, method), method.upper()
-    ours, peer = in_turns(
+    ours, peer = in_turns_on_processor(
         [lambda at: function(greys[at], counts[at]), lambda at: jobs[at]()], range(len(jobs))
     )
     yield Row(f"{name}: time a picture", ours.mean, peer.mean, "OpenCV", "ms", opencv_binary.TARGETS[method])
@@ -61,7 +61,7 @@ def _given_keypoints(method: str, greys: list[NDArray]) -> Row:
         ]
         given.append((grey, found, theirs))
     function, extractor = getattr(ww.features, method), opencv_binary.extractor(method)
-    ours, peer = in_turns(
+    ours, peer = in_turns_on_processor(
         [lambda job: function(job[0], keypoints=job[1]), lambda job: extractor.compute(job[0], job[2])], given
     )
     target = opencv_binary.TARGETS[method]
@@ -69,7 +69,9 @@ def _given_keypoints(method: str, greys: list[NDArray]) -> Row:
 
 
 def _matching(pair: list[NDArray], name: str, peer: Callable) -> Iterator[Row]:
-    ours, theirs = in_turns([lambda _: ww.match(*pair, hamming=True), lambda _: peer(*pair)], range(7))
+    ours, theirs = in_turns_on_processor(
+        [lambda _: ww.match(*pair, hamming=True), lambda _: peer(*pair)], range(7)
+    )
     title = f"Matching {len(pair[0]):,} x {len(pair[1]):,} of {8 * pair[0].shape[1]} bits"
     yield Row(title, ours.median, theirs.median, name, "ms", "1x")
 

@@ -1,7 +1,7 @@
 """Every feature's time beside its fastest peer, at three sizes. ``ONLY=orb,hog`` picks contests or areas.
 
 Times are milliseconds that the processor gave to one thread. Where there is no peer, one pass over the input
-at the bandwidth of memory stands in. The gain from a second thread is by the wall clock.
+at the bandwidth of memory stands in.
 """
 
 import importlib
@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 from harness import table
 from harness.rows import Cells, Note, Setup, is_chosen, skippable
-from harness.timing import on_threads
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
@@ -37,7 +36,6 @@ class Result(NamedTuple):
     seconds: float
     peer: str
     ratio: float
-    gain_of_two_threads: float
 
 
 def rows(setup: Setup) -> Iterator[Cells | Note]:
@@ -79,7 +77,6 @@ def _cells(contest: contests.Contest, results: list[Result]) -> Cells:
     return Cells(
         {"Figure": contest.name, "Peer": "; ".join(peers) or "none"}
         | {result.size: cell(result) for result in results}
-        | {"Two threads": ", ".join(f"{result.gain_of_two_threads:.1f}x" for result in results)}
         | {"Target": contest.target if peers else ""}
     )
 
@@ -95,36 +92,29 @@ def _contest(contest: contests.Contest, pictures: list[NDArray]) -> Iterator[Res
         for function in contest.ours, *peers.values():
             if waits.get(function, 0) < _LONGEST_WARM_UP:
                 function(pixels)  # It compiles, or prepares what it needs at this size.
-        (ours, *theirs), (on_one, *_) = _seconds([contest.ours, *peers.values()], pixels)
-        if ours < _SECONDS[1]:  # Without the peers in between, its caches are warmer.
-            _, (on_one, on_two) = _seconds(
-                [on_threads(count, contest.ours) for count in (1, 2)], pixels, 0.25
-            )
-        else:
-            _, (on_two,) = _seconds([on_threads(2, contest.ours)], pixels, 0.25)
+        ours, *theirs = _seconds([contest.ours, *peers.values()], pixels)
         costs = dict(zip([contest.ours, *peers.values()], np.divide([ours, *theirs], area), strict=True))
         best, peer = min(zip(theirs, peers, strict=True), default=(pixels.nbytes / _bandwidth(), ""))
-        yield Result(contest.name, _size(pixels), ours, peer, best / ours, on_one / on_two)
+        yield Result(contest.name, _size(pixels), ours, peer, best / ours)
 
 
-def _seconds(functions: list[Callable], pixels: NDArray, patience: float = 1.0) -> NDArray:
-    """The median of each, in turns: by the processor's time for this process, and by the wall clock."""
+def _seconds(functions: list[Callable], pixels: NDArray) -> NDArray:
+    """The median processor time of each, in turns."""
     times, spent = [], 0.0
-    while len(times) < _MOST_ROUNDS and spent < patience * _SECONDS[len(times) >= _FEWEST_ROUNDS]:
+    while len(times) < _MOST_ROUNDS and spent < _SECONDS[len(times) >= _FEWEST_ROUNDS]:
         times.append([])
         for function in functions:
-            wall_start, start = time.perf_counter(), time.process_time()
+            start = time.process_time()
             function(pixels)
-            seconds = time.process_time() - start
-            times[-1].append((seconds, time.perf_counter() - wall_start))
-            spent += seconds
-    return np.median(times, axis=0).T
+            times[-1].append(time.process_time() - start)
+        spent += sum(times[-1])
+    return np.median(times, axis=0)
 
 
 @cache
 def _bandwidth() -> float:
     """The bytes that one thread reads in a second, from an array larger than any cache."""
-    return 2**28 / _seconds([np.max], np.ones(2**28, np.uint8))[0, 0]
+    return 2**28 / _seconds([np.max], np.ones(2**28, np.uint8))[0]
 
 
 def _size(pixels: NDArray) -> str:

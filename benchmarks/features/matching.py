@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 from harness.rows import Note, Row, Setup, skippable
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from numpy.typing import NDArray
 from recognition import opencv_pipeline
 
@@ -28,7 +28,7 @@ def rows(setup: Setup) -> Iterator[Row | Note]:
 
 def _race(pair: list[NDArray], name: str, peer: Callable, target: str, repeats: int) -> Iterator[Row | Note]:
     floats = [np.float32(descriptors) for descriptors in pair]  # which peers are fastest on
-    ours, theirs = in_turns([lambda _: ww.match(*pair), lambda _: peer(*floats)], range(repeats))
+    ours, theirs = in_turns_on_processor([lambda _: ww.match(*pair), lambda _: peer(*floats)], range(repeats))
     yield Row(f"Matching {len(pair[0]):,} x {len(pair[1]):,}", ours.median, theirs.median, name, "ms", target)
     if differing := {*map(tuple, ours.answers[0])} ^ {*map(tuple, theirs.answers[0])}:
         yield Note(f"{len(differing)} matches differ from those of {name}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from harness.rows import Row, Setup
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from numpy.typing import NDArray
 from recognition import opencv_pipeline
 
@@ -21,7 +21,7 @@ def rows(setup: Setup) -> Iterator[Row]:
     files = setup.pictures("oxford")[: 3 if setup.quick else None]
     greys = [cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) for file in files]
     peers = [lambda grey, c=c: opencv_pipeline.root_sift(grey, KEYPOINTS, c) for c in _CONTRASTS.values()]
-    ours, *others = in_turns([_ours, *peers], greys)
+    ours, *others = in_turns_on_processor([_ours, *peers], greys)
     our_matches = correct_matches(files, ours.answers)
     for name, peer in zip(_CONTRASTS, others, strict=True):
         counts = (np.mean([len(points) for points, _ in runs.answers]) for runs in (ours, peer))

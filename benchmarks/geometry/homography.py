@@ -67,9 +67,9 @@ def _opencv(source: NDArray, target: NDArray) -> NDArray | None:
 def _fastest(estimate: Callable[[], NDArray | None]) -> tuple[NDArray | None, float]:
     times = []
     for _ in range(REPEATS):
-        start = time.perf_counter()
+        start = time.process_time()
         matrix = estimate()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return matrix, min(times)
 
 

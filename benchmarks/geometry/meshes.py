@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from harness.rows import Row, Setup, Share
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from PIL import Image
 
 import whatwhere as ww
@@ -54,7 +54,7 @@ def _from_edges(meshes: list[ww.Mesh], files: list[Path]) -> Iterator[Row]:
         photos.append((mesh, scenes.photograph(random, mesh.vertices, mesh.faces, *truth, background)))
         truths.append(truth[0])
         empty.append(mesh.locate(background, scenes.FOCAL))
-    (runs,) = in_turns([lambda pair: pair[0].locate(pair[1], scenes.FOCAL)], photos)
+    (runs,) = in_turns_on_processor([lambda pair: pair[0].locate(pair[1], scenes.FOCAL)], photos)
     yield from _errors("Pose from edges", [pose and pose.rotation for pose in runs.answers], truths)
     yield Row(
         "Pose from edges: found where absent", Share(sum(pose is not None for pose in empty), len(empty))
@@ -70,7 +70,7 @@ def _from_matches(meshes: list[ww.Mesh]) -> Iterator[Row]:
         pixels[::2] = random.uniform(0, scenes.SIZE, (30, 2))
         cases.append((mesh, points, pixels))
         truths.append(truth[0])
-    ours, peer = in_turns(
+    ours, peer = in_turns_on_processor(
         [
             lambda case: case[0].pose_from_matches(blank, *case[1:], scenes.FOCAL).rotation,
             lambda case: cv2.Rodrigues(cv2.solvePnPRansac(*case[1:], _CAMERA, None, reprojectionError=4)[1])[
@@ -90,7 +90,7 @@ def _from_surface(count: int, points: int, part: float) -> Iterator[Row]:
         measured, rotation, _ = scenes.measure(random, mesh.vertices, mesh.faces, points, part)
         cases.append((mesh, measured))
         truths.append(rotation)
-    (runs,) = in_turns([lambda case: case[0].register(case[1])], cases)
+    (runs,) = in_turns_on_processor([lambda case: case[0].register(case[1])], cases)
     name = f"Registration to {points} points on {part:.0%} of the surface"
     yield from _errors(name, [fit and fit.matrix[:3, :3] for fit in runs.answers], truths)
     yield Row(f"{name}: time", runs.median, unit="ms")

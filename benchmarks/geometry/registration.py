@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from harness.rows import Row, Setup, Share, skippable
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from numpy.typing import NDArray
 
 import whatwhere as ww
@@ -43,7 +43,7 @@ def _known_warps(setup: Setup) -> Iterator[Row]:
     photos = setup.sample(sorted(setup.folder("oxford").glob("*/1.jpg")) * 3)
     for name, is_hard in ("noise", False), ("uneven light and a fifth hidden", True):
         warps = [_warp(cv2.imread(str(path), 0), seed, is_hard) for seed, path in enumerate(photos)]
-        runs = in_turns(
+        runs = in_turns_on_processor(
             [lambda w: ww.register(w.a, w.b).matrix, _ecc, lambda w: ww.align(w.a, w.b).matrix], warps
         )
         ours, peer, start = ([w.error(m) for w, m in zip(warps, each.answers, strict=True)] for each in runs)

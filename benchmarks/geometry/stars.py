@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from harness.rows import Row, Setup, Share
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 
 import whatwhere as ww
 from whatwhere.astrometry.star_catalog import star_list
@@ -29,7 +29,9 @@ def rows(setup: Setup) -> Iterator[Row]:
         yield Row(f"Sky: indexing {len(stars):,} stars", time.process_time() - start, unit="s")
 
     truth = read_table(folder / "truth.csv", ["image", "ra_deg", "dec_deg", "up_angle_deg", "fov_deg"])
-    (runs,) = in_turns([skies["bright"].locate], [folder / "images" / cells[0] for _, cells in truth])
+    (runs,) = in_turns_on_processor(
+        [skies["bright"].locate], [folder / "images" / cells[0] for _, cells in truth]
+    )
     misses = [
         View(*map(float, row.cells[1:])).miss(found) for row, found in zip(truth, runs.answers, strict=True)
     ]
@@ -44,14 +46,16 @@ def rows(setup: Setup) -> Iterator[Row]:
             view.photo(lists[name], seed, blur=random.uniform(0.6, 2), foreground=0.2)[:, :: (-1) ** seed]
             for seed, view in enumerate(views)
         ]
-        (runs,) = in_turns([skies[name].locate], photos)
+        (runs,) = in_turns_on_processor([skies[name].locate], photos)
         title = f"Rendered skies of {fov} degrees, {len(lists[name]):,} stars"
         yield Row(f"{title}: within 0.02 degrees", _within(list(map(View.miss, views, runs.answers))))
         yield Row(f"{title}: no answer", runs.answers.count(None))
         yield Row(f"{title}: time", runs.median, unit="ms")
 
     scatters = [random.uniform(0, (1024, 768), (int(6 * 15 ** random.random()), 2)) for _ in range(200)]
-    (runs,) = in_turns([lambda points: skies["bright"].locate(points, (1024, 768))], setup.sample(scatters))
+    (runs,) = in_turns_on_processor(
+        [lambda points: skies["bright"].locate(points, (1024, 768))], setup.sample(scatters)
+    )
     answered = sum(found is not None for found in runs.answers)
     yield Row("Sky: random points that get an answer", Share(answered, len(runs.answers)), target="0")
     yield Row("Sky: slowest refusal", max(runs.times), unit="ms")

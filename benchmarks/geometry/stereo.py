@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from harness.rows import Row, Setup, Share
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from numpy.typing import NDArray
 
 import whatwhere as ww
@@ -19,7 +19,7 @@ from stereo_scenes import CAMERAS, Pair, turned_pair
 def rows(setup: Setup) -> Iterator[Row]:
     pairs = [turned_pair(seed) for seed in setup.sample(range(100, 120))]
     for name, rivals in ("calibrated", [_ours_posed, _opencv_posed]), ("uncalibrated", [_ours, _opencv]):
-        runs = in_turns(rivals, pairs)
+        runs = in_turns_on_processor(rivals, pairs)
         answered = [list(zip(pairs, each.answers, strict=True)) for each in runs]
         errors = np.array([[pair.vertical_error(*answer[:2]) for pair, answer in each] for each in answered])
         yield Row(f"Stereo, {name}: mean vertical error", *errors.mean(axis=1), "OpenCV", "px", "0.5")

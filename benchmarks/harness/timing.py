@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
@@ -41,6 +42,10 @@ def in_turns(
             runs.answers.append(function(item))
             runs.times.append(1000 * (clock() - start))
     return [runs for _, runs in contestants]
+
+
+#: The same by this process's processor time, which other programs on the machine disturb less.
+in_turns_on_processor = partial(in_turns, clock=time.process_time)
 
 
 def on_threads(count: int | None, function: Callable) -> Callable:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 from harness.rows import Row, Setup
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from PIL import Image
 
 import whatwhere as ww
@@ -24,7 +24,7 @@ BOXES, CLASSES = 10, 20
 def rows(setup: Setup) -> Iterator[Row]:
     pictures = 300 if setup.quick else 10_000
     file = _written(setup.work / f"scoring-{pictures}", pictures)
-    ours, peer = in_turns([read_boxes, COCO], [str(file)] * 3, warm_up=())
+    ours, peer = in_turns_on_processor([read_boxes, COCO], [str(file)] * 3, warm_up=())
     yield Row(f"Reading {pictures * BOXES:,} boxes", ours.median, peer.median, "faster-coco-eval", "ms")
 
     box_set, truth = ours.answers[0], peer.answers[0]
@@ -39,7 +39,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         evaluation.accumulate()
         return float(evaluation.eval["precision"].mean())
 
-    ours, peer = in_turns([lambda _: score_detection(box_set, found), evaluate], range(3))
+    ours, peer = in_turns_on_processor([lambda _: score_detection(box_set, found), evaluate], range(3))
     yield Row(f"Scoring {len(results):,} detections", ours.median, peer.median, "faster-coco-eval", "ms")
     yield Row("COCO's average precision", ours.answers[0].coco_average_precision, peer.answers[0], "the same")
 
