@@ -2,9 +2,11 @@
 
 Each finds the windows above its threshold on a pyramid with a step of 1.2, and suppresses or groups them.
 All three have trained weights. Ours also scan windows that overhang the border by a third.
+``METHODS=`` picks the trained detectors that are timed beside dlib.
 """
 
 import math
+import os
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -19,6 +21,7 @@ from PIL import Image
 import whatwhere as ww
 from whatwhere.datasets import read_boxes
 from whatwhere.detectors.class_model import ClassModel
+from whatwhere.detectors.methods import METHODS
 from whatwhere.detectors.size_prior import SizeRange
 from whatwhere.detectors.sliding_window.hog import HogModel
 from whatwhere.detectors.sliding_window.scan import Template, WindowFinder
@@ -28,6 +31,7 @@ from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.detectors.training.window_trainer import WindowTrainer
 from whatwhere.progress import ProgressTracker
 
+CLASSICAL = [name for name, each in METHODS.items() if not (each.needs_networks or each.is_paired)]
 STEP, CELL = 1.2, 8
 #: The peers' pyramids of 480 rows: dlib's ends at 64 rows, and OpenCV's where its window no longer fits.
 LEVELS = {(10, 10): 12, (16, 8): 8}
@@ -82,18 +86,17 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
 
 
 def _at_the_same_smallest_size(setup: Setup, faces) -> Iterator[Row]:
-    """The default detector. dlib finds objects of half its window by doubling the picture."""
+    """Each method as `dlib_faces` trains it. dlib finds objects of half its window by doubling the picture."""
     folder = setup.folder("dlib_faces")
-    detector = ww.Detector.train(folder / "train", neural=False)
     files = sorted((folder / "test").rglob("*.jpg"))
     photos = [np.array(Image.open(file).convert("RGB").resize((640, 480))) for file in files]
+    methods = os.environ.get("METHODS", "hog" if setup.quick else ",".join(CLASSICAL)).split(",")
+    detectors = [ww.Detector.train(folder / "train", method) for method in methods]
     for size, doublings in (80, 0), (40, 1):
-        runs = (
-            partial(detector.detect, min_size=size, max_size=480),
-            partial(faces, upsample_num_times=doublings),
-        )
-        ours, peer = in_turns(runs, photos)
-        yield Row(f"Detecting faces from {size} px", ours.median, peer.median, "dlib's HOG", "ms", "3x")
+        runs = [partial(each.detect, min_size=size, max_size=480) for each in detectors]
+        *ours, peer = in_turns([*runs, partial(faces, upsample_num_times=doublings)], photos)
+        for method, own in zip(methods, ours, strict=True):
+            yield Row(f"Faces from {size} px, {method}", own.median, peer.median, "dlib's HOG", "ms", "3x")
 
 
 def _scanner(setup: Setup, shape: tuple[int, int], colour: bool):

@@ -33,10 +33,11 @@ _MIN_TAIL_THRESHOLD = -0.6  # margin
 _PIXELS_PER_FALSE_POSITIVE = 300_000  # the rate that is aimed at after training on crops
 _CLEARANCE = 0.3  # margin, which is added to the threshold for that rate
 
-_ALARM_RATE = 0.03  # the share of photos of other things that may raise an alarm
-_STRANGER_CLEARANCE = 0.15  # the most margin that is kept above the highest of those photos
+#: New photos of other things outscore the stock photos, which were trained on in another orientation. Few
+#: exceed the mean margin of the highest three by this much.
+_STRANGER_CLEARANCE, _HIGHEST_STRANGERS = 0.45, 3
 _MAX_STRANGERS_WITH_OBJECTS = 2
-_MAX_LOST_HITS = 0.2  # the share of the held-out objects found that may be given up for that rate
+_MAX_LOST_HITS = 1 / 3  # the share of the held-out objects found that may be given up to clear them
 
 
 @storable("detector validation")
@@ -179,7 +180,7 @@ def raised_above_strangers(
         return class_model
     highest = np.sort([each.margins.max(initial=MIN_MARGIN) for each in strangers])[::-1]
     highest = highest[min(int(np.sum(highest > np.median(hits))), _MAX_STRANGERS_WITH_OBJECTS) :]
-    wanted = min(_tail_threshold(highest, _ALARM_RATE * len(highest)), highest[0] + _STRANGER_CLEARANCE)
+    wanted = highest[:_HIGHEST_STRANGERS].mean() + _STRANGER_CLEARANCE
     middle = max(class_model.sigmoid.middle, min(wanted, float(np.quantile(hits, _MAX_LOST_HITS))))
     return replace(class_model, sigmoid=Sigmoid(class_model.sigmoid.slope, float(middle)))
 

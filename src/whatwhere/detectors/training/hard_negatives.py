@@ -105,7 +105,7 @@ def _is_negative(
     boxes: NDArray, margins: NDArray, image: TrainingImage, target: MiningTarget
 ) -> NDArray[np.bool_]:
     free = is_background(boxes, image, target.number, _MAX_IOU)
-    if target.number in image.classes and not image.is_mosaic:
+    if image.is_stock or (target.number in image.classes and not image.is_mosaic):
         visible = clipped(boxes, image.frames[0])
         unlabelled = visible[free & (margins > target.unlabelled_margin)][:_MAX_UNLABELLED]
         free[free] = ~_overlaps_any(visible[free], unlabelled, 0.5)

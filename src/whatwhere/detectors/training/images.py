@@ -25,6 +25,8 @@ class TrainingImage:
         The size of `frames` over that of the original.
     is_mosaic : bool
         Whether it was put together from crops, so that sizes, places and surroundings mean nothing.
+    is_stock : bool
+        Whether it is a stock photo, which nobody has searched for the classes.
     """
 
     frames: Frames = field(repr=False)
@@ -33,6 +35,7 @@ class TrainingImage:
     ignored: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 4)))
     scale: float = 1.0
     is_mosaic: bool = False
+    is_stock: bool = False
 
     @property
     def size(self) -> tuple[int, int]:

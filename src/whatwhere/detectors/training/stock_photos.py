@@ -5,6 +5,8 @@ scikit-image installs them. Its documentation gives each as CC0, or free of know
 
 from importlib import resources
 
+import numpy as np
+
 from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.image import load
 
@@ -15,10 +17,10 @@ _NAMES = (
 _MAX_SIDE = 512  # pixels
 
 
-def stock_photos(colour: bool) -> list[TrainingImage]:
-    """They have no boxes, though one or two may show a class such as "face" or "cat"."""
+def stock_photos(colour: bool, quarter_turns: int = 0) -> list[TrainingImage]:
+    """They have no boxes, though upright, one or two may show a class such as "face" or "cat"."""
     folder = resources.files("skimage") / "data"
     pictures = (
         load((folder / name).read_bytes(), colour=colour, max_side=_MAX_SIDE) for name in _NAMES.split()
     )
-    return [TrainingImage((picture.pixels,)) for picture in pictures]
+    return [TrainingImage((np.rot90(each.pixels, quarter_turns).copy(),), is_stock=True) for each in pictures]

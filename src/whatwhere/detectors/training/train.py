@@ -23,9 +23,9 @@ from whatwhere.detectors.training.cross_validation import (
     raised_above_strangers,
 )
 from whatwhere.detectors.training.dataset import DetectionDataset
-from whatwhere.detectors.training.images import TrainingImage
 from whatwhere.detectors.training.stock_photos import stock_photos
 from whatwhere.geometry.boxes import sides_of
+from whatwhere.lazy import cached_property
 from whatwhere.metrics.detection import Curve
 from whatwhere.metrics.iou import box_iou
 from whatwhere.progress import ProgressTracker
@@ -70,10 +70,10 @@ def train(
             break
     best = results[0]
     trying.update(1)
-    finder = best.trainer.learn(dataset.images, finishing)
+    finder = best.trainer.learn(validator.dataset_for(best.name).images, finishing)
     class_models = [validator.finished(best, number) for number in range(len(dataset.labels))]
-    if not METHODS[best.name].needs_networks:  # Such a method has learned from the stock photos.
-        class_models = _against_stock_photos(finder, dataset, best, class_models)
+    if validator.dataset_for(best.name) is not dataset:
+        class_models = validator.against_stock_photos(finder, best, class_models)
     alarms = [
         any(
             model.scores(own.margins).max(initial=0) >= DEFAULT_MIN_SCORE
@@ -98,25 +98,6 @@ def train(
     return finder, class_models, validation
 
 
-def _against_stock_photos(
-    finder: Finder, dataset: DetectionDataset, result: _MethodResult, class_models: list[ClassModel]
-) -> list[ClassModel]:
-    """Calibrate on photos of other things each class whose own photos nearly all show it."""
-    lacking = [
-        not from_crops and sum(number not in each.image.classes for each in own) < _MIN_EMPTY_PICTURES
-        for number, (own, from_crops) in enumerate(zip(result.predictions, dataset.from_crops, strict=True))
-    ]
-    if not any(lacking) or METHODS[result.name].is_paired:
-        return class_models
-    seen = [predict_fold(finder, dataset, class_models, 0, each) for each in stock_photos(dataset.colour)]
-    return [
-        raised_above_strangers(model, curve, strangers) if lacks else model
-        for model, curve, strangers, lacks in zip(
-            class_models, result.curves, zip(*seen, strict=True), lacking, strict=True
-        )
-    ]
-
-
 class _CrossValidator:
     """The folds, class models and box regression examples, which all methods share."""
 
@@ -124,16 +105,30 @@ class _CrossValidator:
         self._dataset, self._folds = dataset, folds(dataset)
         self._class_models = [_uncalibrated(dataset, number) for number in range(len(dataset.labels))]
         self._regressions = cache(partial(BoxRegressionTrainer, dataset))
+        self._lacks_strangers = [
+            not from_crops
+            and sum(number not in each.classes for fold in self._folds for each in fold) < _MIN_EMPTY_PICTURES
+            for number, from_crops in enumerate(dataset.from_crops)
+        ]
+
+    def dataset_for(self, name: str) -> DetectionDataset:
+        """With stock photos as more background, if nearly all photos show some class.
+
+        A network's trainer adds them itself, and a method on pairs of frames has no use for still photos.
+        """
+        takes_stock = not (METHODS[name].needs_networks or METHODS[name].is_paired)
+        return self._with_stock_photos if takes_stock and any(self._lacks_strangers) else self._dataset
 
     def validate(self, name: str, tracker: ProgressTracker) -> _MethodResult:
         method, seen = METHODS[name], list[list[FoldPredictions]]()
         used = self._folds[: method.max_folds]
         trainings = [_LATER_TRAINING if fold else _FIRST_TRAINING for fold in range(len(used))]
         preparing, *parts = tracker.split(_PREPARATION, *(each + _PREDICTION for each in trainings))
-        trainer = method.trainer(method.model, self._dataset, preparing)
+        dataset = self.dataset_for(name)
+        trainer = method.trainer(method.model, dataset, preparing)
         for fold, held_out in enumerate(used):
             learning, predicting = parts[fold].split(trainings[fold], _PREDICTION)
-            finder = trainer.learn(self._without(fold), learning)
+            finder = trainer.learn([each for each in dataset.images if each not in held_out], learning)
             for count, image in enumerate(held_out, 1):  # One image at a time, as each may be huge.
                 seen.append(predict_fold(finder, self._dataset, self._class_models, fold, image))
                 predicting.update(count / len(held_out))
@@ -154,8 +149,24 @@ class _CrossValidator:
             return replace(class_model, regression=BoxRegression(weights * np.float32(strength)))
         return class_model
 
-    def _without(self, fold: int) -> list[TrainingImage]:
-        return [image for image in self._dataset.images if image not in self._folds[fold]]
+    def against_stock_photos(
+        self, finder: Finder, result: _MethodResult, class_models: list[ClassModel]
+    ) -> list[ClassModel]:
+        """Calibrate on the stock photos upside down, as the finder has not seen them so."""
+        photos = stock_photos(self._dataset.colour, quarter_turns=2)
+        seen = [predict_fold(finder, self._dataset, class_models, 0, each) for each in photos]
+        return [
+            raised_above_strangers(model, curve, strangers) if lacks else model
+            for model, curve, strangers, lacks in zip(
+                class_models, result.curves, zip(*seen, strict=True), self._lacks_strangers, strict=True
+            )
+        ]
+
+    @cached_property
+    def _with_stock_photos(self) -> DetectionDataset:
+        """They lie on their sides, so that no face or cat in them is learned as background."""
+        photos = stock_photos(self._dataset.colour, quarter_turns=1)
+        return replace(self._dataset, images=self._dataset.images + photos)
 
     def _regressed(
         self, number: int, predictions: list[FoldPredictions]
@@ -164,7 +175,8 @@ class _CrossValidator:
         if self._dataset.from_crops[number] or not predictions:
             return 0.0, predictions
         used = sorted({each.fold for each in predictions})
-        regressions = {fold: self._regressions(number).fit(set(self._without(fold))) for fold in used}
+        images = set(self._dataset.images)
+        regressions = {fold: self._regressions(number).fit(images - set(self._folds[fold])) for fold in used}
         class_model, fits, options = self._class_models[number], np.zeros(len(_STRENGTHS)), []
         for fold, image, boxes, _ in predictions:
             # Only boxes near an object can change the figures, which saves describing the others.

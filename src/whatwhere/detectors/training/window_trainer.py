@@ -83,8 +83,11 @@ class WindowTrainer:
         """Mine the least visited images that the budget allows, and spend the rest on augmented views."""
         if not images:
             return
-        # Mosaics of objects hold little background, so they are mined half as often.
-        priorities = [(self._visits[each] + self._random.random()) * (1 + each.is_crops) for each in images]
+        # Mosaics of objects and stock photos say little of the usual background, and are mined half as often.
+        priorities = [
+            (self._visits[each] + self._random.random()) * (1 + (each.is_crops or each.is_stock))
+            for each in images
+        ]
         waiting = [images[at] for at in np.argsort(priorities)[:_MAX_IMAGES_PER_ROUND]]
         batch = waiting[: 1 + int(self._costs(waiting).searchsorted(effort * _PIXELS_PER_ROUND))]
         spare = effort * _PIXELS_PER_ROUND - self._costs(batch)[-1]
