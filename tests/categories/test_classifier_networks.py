@@ -7,8 +7,7 @@ from PIL import Image
 
 import whatwhere as ww
 from whatwhere.categories.classifier import STRANGER
-from whatwhere.categories.looks import Look
-from whatwhere.categories.training.novelty import NoveltyDetector
+from whatwhere.categories.features import fixed_length
 
 NETWORK = "dinov2-small"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "objects"
@@ -70,7 +69,26 @@ def test_without_weights_training_is_classical(lose_weights, tmp_path, caplog):
         ww.Classifier.train(*by_period(2), features=NETWORK, neural=False)
 
 
-def test_the_limit_of_novelty_rejects_the_share_that_is_asked():
-    known, new = np.random.default_rng(0).normal(size=(2, 1500, 8)).astype(np.float32)
-    detector = NoveltyDetector.fit(Look(NETWORK, "l2"), known, np.arange(len(known)))
-    assert np.mean(detector(new) > detector.limit(0.1)) == pytest.approx(0.1, abs=0.03)
+def test_margin_and_distance_together_reject_the_share_that_is_asked(networks_by_default, monkeypatch):
+    """Three classes are Gaussians in the network's features, and a fourth lies near them."""
+    random = np.random.default_rng(0)
+    centres = 0.18 * np.eye(4, 24)
+    vectors = (centres[:, None] + random.normal(0, 0.03, (4, 400, 24))).reshape(-1, 24).astype(np.float32)
+    pictures = np.empty((4, 400, 8, 8, 3), np.uint8)
+    pictures[..., 0] = np.arange(4)[:, None, None, None]
+    pictures[..., 1], pictures[..., 2] = np.divmod(np.arange(400)[:, None, None], 20)
+
+    def tokens(rgb, layers):
+        kind, high, low = rgb[0, 0, 0].tolist()
+        vector = np.append(vectors[400 * kind + 20 * high + low], np.float32(1))
+        return [np.tile(vector, (1, 2, 1))] * len(layers)
+
+    monkeypatch.setattr(fixed_length, "dino_features", tokens)
+    known, new = (list(each.reshape(-1, 8, 8, 3)) for each in np.split(pictures[:3], [100], axis=1))
+    model = ww.Classifier.train(known, np.repeat(range(3), 100), features=NETWORK)
+
+    def rejected(images):
+        return np.mean([answer.label == STRANGER for answer in model.classify_many(images, reject=0.1)])
+
+    assert rejected(new) == pytest.approx(0.1, abs=0.04)
+    assert rejected(list(pictures[3])) > 0.95

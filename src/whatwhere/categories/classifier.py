@@ -59,7 +59,7 @@ class Classifier(Saveable):
     labels: tuple[str, ...]
     members: tuple[Member, ...] = field(repr=False)
     bias: NDArray[np.float32] = field(repr=False)
-    familiarities: NDArray[np.float32] = field(repr=False)  # quantiles of held-out pictures' best margins
+    familiarities: NDArray[np.float32] = field(repr=False)  # quantiles over the held-out pictures
     report: TrainingReport
     novelty: NoveltyDetector | None = field(default=None, repr=False)
     fingerprints: Fingerprints = field(default=None, repr=False)
@@ -154,20 +154,20 @@ class Classifier(Saveable):
         With `reject` above 0, a picture that resembles no class gets the label ``"(stranger)"`` and the
         score 0. `reject` is the share of pictures of the known classes that may meet this fate, such as 0.05.
         """
-        limits = self._rejection_limits(reject)
-        return self._predict(limits, vectors_of(self._looks(), image))
+        limit = self._rejection_limit(reject)
+        return self._predict(limit, vectors_of(self._looks(), image))
 
     def classify_many(
         self, images: ClassPictures, *, reject: float = 0, executor: Executor | None = None
     ) -> Batch[Prediction]:
         """`classify` a list or a folder, in order. A picture that cannot be read yields its error."""
-        limits = self._rejection_limits(reject)
+        limit = self._rejection_limit(reject)
         if isinstance(images, str | os.PathLike):
             images = [found.path for found in list_images(images)]
         # Only the looks travel to an executor's workers, since they are far smaller than the predictors.
         described = answer_each(partial(vectors_of, self._looks()), list(images), executor)
         predictions = stream_in_parallel(
-            lambda each: each if isinstance(each, ImageError) else self._predict(limits, each), described
+            lambda each: each if isinstance(each, ImageError) else self._predict(limit, each), described
         )
         return Batch(described.images, predictions)
 
@@ -202,36 +202,37 @@ class Classifier(Saveable):
                 looks.append(self.novelty.look)
         return looks
 
-    def _score(self, vectors: list[NDArray[np.float32]]) -> tuple[NDArray, NDArray, NDArray]:
-        """From a matrix for each look: the probabilities, the best margins, and the novelty distances."""
+    def _score(self, vectors: list[NDArray[np.float32]]) -> tuple[NDArray, NDArray]:
+        """From a matrix for each look: the probabilities, and the familiarities.
+
+        A familiarity is the best margin, less what the distance from the training pictures costs.
+        """
         pairs = zip(self.members, vectors, strict=False)
         margins = np.sum([member.margins(rows) for member, rows in pairs], axis=0, dtype=float)
-        chances, nearest = np.exp(log_softmax(margins + self.bias)), np.zeros(len(margins), np.float32)
+        chances, familiarities = np.exp(log_softmax(margins + self.bias)), margins.max(axis=1)
         if self.novelty:
             at = next((at for at, member in enumerate(self.members) if member.look.needs_weights), -1)
             nearest = self.novelty(vectors[at])
             trust = self.novelty.trust(nearest)[:, None]
             chances = trust * chances + (1 - trust) / len(self.labels)
-        return chances, margins.max(axis=1), nearest
+            familiarities -= self.novelty.weight * nearest
+        return chances, familiarities
 
-    def _predict(self, limits: tuple[float, float], vectors: list[NDArray[np.float32]]) -> Prediction:
-        (chances,), (margin,), (nearest,) = self._score([vector[None] for vector in vectors])
+    def _predict(self, limit: float, vectors: list[NDArray[np.float32]]) -> Prediction:
+        (chances,), (familiarity,) = self._score([vector[None] for vector in vectors])
         scores = {self.labels[at]: float(chances[at]) for at in np.argsort(-chances, kind="stable")}
-        is_known = margin >= limits[0] and nearest <= limits[1]
-        label, score = next(iter(scores.items())) if is_known else (STRANGER, 0.0)
+        label, score = next(iter(scores.items())) if familiarity >= limit else (STRANGER, 0.0)
         return Prediction(label, score, scores)
 
-    def _rejection_limits(self, reject: float) -> tuple[float, float]:
-        """The least margin and the greatest distance of a known picture. Two tests share `reject` equally."""
+    def _rejection_limit(self, reject: float) -> float:
+        """The least familiarity of a known picture."""
         if not (isinstance(reject, Real) and 0 <= reject < 1):
             raise ArgumentError(f"reject must be a share from 0 to below 1, got {reject!r}")
         if not reject:
-            return -np.inf, np.inf
+            return -np.inf
         if not len(self.familiarities):
             raise ModelError("rejecting strangers needs a model trained on two pictures a class or more")
-        if self.novelty is None:
-            return float(np.quantile(self.familiarities, reject)), np.inf
-        return float(np.quantile(self.familiarities, reject / 2)), self.novelty.limit(reject / 2)
+        return float(np.quantile(self.familiarities, reject))
 
 
 def _uses_network(choice: bool | None, features: list[Feature] | None) -> bool:

@@ -112,8 +112,12 @@ def train(
         replace(candidates[at].member, weight=float(fusion.weights[at] / units[at]))
         for at in np.flatnonzero(chosen)
     )
-    best_margins = (fusion(validation.margins) - fusion.bias).max(axis=1)
-    familiarities = np.quantile(best_margins, _QUANTILES) if len(logits) else np.empty(0)
+    of_known = (fusion(validation.margins) - fusion.bias).max(axis=1)
+    if novelty:
+        novelty = novelty.weighed_against(of_known)
+        of_known = of_known - novelty.weight * novelty.held_out[pictures.folds >= 0]
+    # Weibull's quantiles are the ones that the stated share of new pictures falls below.
+    familiarities = np.quantile(of_known, _QUANTILES, method="weibull") if len(logits) else np.empty(0)
     return Trained(members, fusion.bias.astype(np.float32), familiarities.astype(np.float32), report, novelty)
 
 
