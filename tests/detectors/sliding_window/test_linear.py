@@ -16,17 +16,19 @@ from whatwhere.learning.linear_svm import fit_svm
 from whatwhere.progress import ProgressTracker
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(3, 4), (4, 5), (9, 13), (30, 41)])
-def test_scanning_is_correlation(rows, columns):
+@pytest.mark.parametrize(("rows", "spare_columns"), [(3, 0), (4, 1), (9, 9), (30, 37)])
+@pytest.mark.parametrize("width", [4, 11, 16, 25, 35])
+def test_scanning_is_correlation(rows, spare_columns, width):
     random = np.random.default_rng(0)
-    planes, weights = random.random((7, rows, columns), "f4"), random.normal(size=(7, 3, 4)).astype("f4")
+    planes = random.random((7, rows, width + spare_columns), "f4")
+    weights = random.normal(size=(7, 3, width)).astype("f4")
     expected = correlate(planes, weights, "valid")[0] + 0.5
     least = expected.mean() - 0.01
     window, parts = LinearWindow(weights, 0.5), (planes[:5], planes[5:])
     y, x, margins = window.scan(parts, least)
     np.testing.assert_array_equal([y, x], np.nonzero(expected > least))
     np.testing.assert_allclose(margins, expected[y, x], atol=1e-4)
-    np.testing.assert_allclose(window.margins(linear_windows(parts, y, x, (3, 4))), margins, atol=1e-4)
+    np.testing.assert_allclose(window.margins(linear_windows(parts, y, x, (3, width))), margins, atol=1e-4)
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(3, 4), (13, 17), (30, 41)])

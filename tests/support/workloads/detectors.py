@@ -1,6 +1,7 @@
 import numpy as np
 
 from whatwhere.detectors.box_voting import box_voting
+from whatwhere.detectors.parts.constellation import REACH, Arrangement
 from whatwhere.detectors.parts.votes import HoughVoter
 from whatwhere.detectors.sliding_window.hog import HogModel
 from whatwhere.detectors.sliding_window.linear import LinearWindow
@@ -23,7 +24,7 @@ def planes(draw):
 
 
 def scanning(draw):
-    (width, height), shape = draw.size(40), (draw.whole(1, 9), draw.whole(1, 17))
+    (width, height), shape = draw.size(40), (draw.whole(1, 9), draw.whole(1, 35))
     planes = [_normal(draw, channels, height, width) for channels in draw.choice([6], [31], [31, 4])]
     weights = _normal(draw, sum(map(len, planes)), *shape)
     sketch = LowRankPrefilter(_normal(draw, len(weights), 8), _normal(draw, 8, *shape), 0.0)
@@ -47,3 +48,12 @@ def votes(draw):
         "boxes": 10 * box_voting(draw.boxes(count), draw.floats(count, dtype=float), (0.3, 0.65))[0],
         "parts": 100 * HoughVoter(_normal(draw, 9, draw.whole(1, 9), draw.whole(1, 33))).cast(words),
     }
+
+
+def arrangements(draw):
+    parts, (width, height) = draw.whole(1, 8), draw.size(40)
+    arrangement = Arrangement.fit(
+        draw.random.integers(-REACH, REACH + 1, (9, parts, 2)), np.ones((9, parts), bool)
+    )
+    appearances = np.exp(_normal(draw, parts, height + 4 * REACH, width + 4 * REACH))
+    return {"log ratios": 100 * arrangement.log_ratios(appearances)}

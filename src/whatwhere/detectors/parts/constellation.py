@@ -19,7 +19,7 @@ cells, counted from each part's anchor, which is its `homes` entry.
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -37,6 +37,7 @@ from whatwhere.detectors.parts.votes import (
 )
 from whatwhere.detectors.protocols import Shape
 from whatwhere.lazy import cached_property
+from whatwhere.simd import kernel
 from whatwhere.storage.models import MAX_WINDOW_CELLS, expect, expect_array, is_whole, storable
 
 #: How many cells a part is sought from its anchor in training, and from where the factors put it in a search.
@@ -101,27 +102,22 @@ class Arrangement:
         presences = is_present.mean(axis=0).clip(*_PRESENCES)
         return cls(means[0], modes.reshape(_MODES, -1, 2).copy(), spreads.reshape(-1, 2), presences)
 
-    @property
+    @cached_property
     def poses(self) -> NDArray[np.intp]:
         """(nodes, parts, 2): where the factors put the parts."""
         return np.rint(self.means + np.tensordot(_NODES, self.modes, 1)).clip(-REACH, REACH).astype(np.intp)
 
     def log_ratios(self, appearances: NDArray[np.float32]) -> NDArray[np.float32]:
         """log R at each place, from each part's A around its home there, with a rim of 2 * `REACH` cells."""
-        taps = self._densities(np.zeros((len(self.means), 2))).astype(np.float32)[..., None, None]
-        rows, columns = (side - 2 * REACH for side in appearances.shape[1:])
-        down: Any = sum(taps[:, 0, at] * appearances[:, at : at + rows] for at in range(len(_STEPS)))
-        near = sum(taps[:, 1, at] * down[:, :, at : at + columns] for at in range(len(_STEPS)))
-        presences = self.presences[:, None, None]
-        either = 1 - presences + presences * near
-        rows, columns = rows - 2 * REACH, columns - 2 * REACH
-        total = np.zeros((rows, columns))
-        for prior, pose in zip(_PRIORS, (self.poses + REACH).tolist(), strict=True):
-            joint = np.full((rows, columns), prior)
-            for plane, (y, x) in zip(either, pose, strict=True):
-                joint *= plane[y : y + rows, x : x + columns]
-            total += joint
-        return np.log(total).astype(np.float32)
+        taps = self._densities(np.zeros((len(self.means), 2))).astype(np.float32)
+        parts, height, width = appearances.shape
+        ratios = np.empty((height - 4 * REACH, width - 4 * REACH))
+        blurred = np.empty((parts, height - 2 * REACH, width - 2 * REACH), np.float32)
+        _blur_parts(np.ascontiguousarray(appearances), taps, np.empty(width, np.float32), blurred)
+        _sum_over_poses(
+            blurred, self.presences, self.poses + REACH, _PRIORS, np.empty(ratios.shape[1]), ratios
+        )
+        return np.log(ratios).astype(np.float32)
 
     def assign(self, appearances: NDArray[np.float32]) -> tuple[NDArray, NDArray[np.bool_], NDArray]:
         """Each part's likeliest place, whether it is there, and log R, from A at (N, parts, 7, 7) places."""
@@ -213,8 +209,9 @@ class Constellation:
         if min(rows, columns) < 1:
             return np.empty((0, 0), np.float32)
         padded = np.pad(words, 2 * REACH)
+        height, width = np.add((rows, columns), self.appearances.shape[2:]) + 4 * REACH - 1
         ratios = [
-            voter.cast(padded)[y : y + rows + 4 * REACH, x : x + columns + 4 * REACH]
+            voter.cast(padded[y : y + height, x : x + width])
             for voter, (y, x) in zip(self._voters, self.homes.tolist(), strict=True)
         ]
         return self.arrangement.log_ratios(_exp(np.array(ratios)))
@@ -252,3 +249,41 @@ def _choose_anchors(sample: WordGrids, side: int) -> NDArray[np.int64]:
         gains[y : y + side, x : x + side] = 0
         homes.append((y, x))
     return np.array(homes, np.int64)
+
+
+@kernel
+def _blur_parts(planes: NDArray, taps: NDArray, line: NDArray, blurred: NDArray) -> None:
+    """Filter each part's plane by its `taps` down and across, wherever they fit. `line` holds one row."""
+    for part in range(len(planes)):
+        for y in range(blurred.shape[1]):
+            row = blurred[part, y]
+            line[:], row[:] = 0, 0
+            for step in range(taps.shape[2]):
+                tap, source = taps[part, 0, step], planes[part, y + step]
+                for x in range(len(line)):
+                    line[x] += tap * source[x]
+            for step in range(taps.shape[2]):
+                tap, source = taps[part, 1, step], line[step:]
+                for x in range(len(row)):
+                    row[x] += tap * source[x]
+
+
+@kernel
+def _sum_over_poses(
+    blurred: NDArray, presences: NDArray, poses: NDArray, priors: NDArray, joint: NDArray, ratios: NDArray
+) -> None:
+    """Fill `ratios` with R. `poses` are offsets into the `blurred` planes, and `joint` holds one row."""
+    for y in range(len(ratios)):
+        row = ratios[y]
+        row[:] = 0
+        for node in range(len(poses)):
+            joint[:] = priors[node]
+            for part in range(len(blurred)):
+                presence, near = (
+                    presences[part],
+                    blurred[part, y + poses[node, part, 0], poses[node, part, 1] :],
+                )
+                for x in range(len(row)):
+                    joint[x] *= 1 - presence + presence * near[x]
+            for x in range(len(row)):
+                row[x] += joint[x]

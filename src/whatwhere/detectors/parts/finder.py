@@ -92,8 +92,9 @@ class PartFinder:
                 low, high = template.anchors
                 margins = (template.model.scores(words) - low) * (2 / (high - low)) - 1
                 rows, columns = maxima(margins, level, template.layout, min_margin[template.number])
-                boxes = level.boxes(*_refined(margins, rows, columns), template.layout)
-                yield Candidates.of_class(boxes, margins[rows, columns], template.number)
+                if len(rows):
+                    boxes = level.boxes(*_refined(margins, rows, columns), template.layout)
+                    yield Candidates.of_class(boxes, margins[rows, columns], template.number)
 
         return candidates(scan, levels((grey(frames[0]),), CELL, self.templates, sizes, STEP))
 

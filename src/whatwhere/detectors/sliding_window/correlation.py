@@ -21,22 +21,44 @@ _BATCH_SUMS = _BATCH * LANES
 
 
 @inline
+def _loaded(values: NDArray, at: int) -> tuple:
+    """The values of a block of windows."""
+    a, b = load(values, at), load(values, at + LANES)
+    c, d = load(values, at + 2 * LANES), load(values, at + 3 * LANES)
+    e, f = load(values, at + 4 * LANES), load(values, at + 5 * LANES)
+    return a, b, c, d, e, f, load(values, at + 6 * LANES), load(values, at + 7 * LANES)
+
+
+@inline
+def _added(sums: tuple, values: tuple, weight: float) -> tuple:
+    a, b = sums[0] + values[0] * weight, sums[1] + values[1] * weight
+    c, d = sums[2] + values[2] * weight, sums[3] + values[3] * weight
+    e, f = sums[4] + values[4] * weight, sums[5] + values[5] * weight
+    return a, b, c, d, e, f, sums[6] + values[6] * weight, sums[7] + values[7] * weight
+
+
+@inline
 def _add_products(
     values: NDArray, start: int, rows: int, pitch: int, weights: NDArray, sums: NDArray
 ) -> None:
-    """Add the products of `weights` and `values` to the `sums` of a block of windows."""
-    a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
-    e, f, g, h = load(sums, 4 * LANES), load(sums, 5 * LANES), load(sums, 6 * LANES), load(sums, 7 * LANES)
+    """Add the products of `weights` and `values` to the `sums` of a block of windows.
+
+    Loads limit the speed. Two weights a vector apart meet nearly the same values, so they share those.
+    """
+    totals, width = _loaded(sums, 0), weights.shape[2]
     for channel in range(len(weights)):
         for y in range(weights.shape[1]):
             row, first = weights[channel, y], start + (channel * rows + y) * pitch
-            for x in range(len(row)):
-                weight, at = row[x], first + x
-                a, b = a + load(values, at) * weight, b + load(values, at + LANES) * weight
-                c, d = c + load(values, at + 2 * LANES) * weight, d + load(values, at + 3 * LANES) * weight
-                e, f = e + load(values, at + 4 * LANES) * weight, f + load(values, at + 5 * LANES) * weight
-                g, h = g + load(values, at + 6 * LANES) * weight, h + load(values, at + 7 * LANES) * weight
-    for number, total in enumerate((a, b, c, d, e, f, g, h)):
+            for strip in range(0, width, 2 * LANES):
+                end = min(strip + LANES, width)
+                paired = max(min(end, width - LANES), strip)
+                for x in range(strip, paired):
+                    near = _loaded(values, first + x)
+                    far = near[1:] + (load(values, first + x + BLOCK),)  # noqa: RUF005
+                    totals = _added(_added(totals, near, row[x]), far, row[x + LANES])
+                for x in range(paired, end):
+                    totals = _added(totals, _loaded(values, first + x), row[x])
+    for number, total in enumerate(totals):
         store(sums, number * LANES, total)
 
 
