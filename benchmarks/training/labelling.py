@@ -14,7 +14,7 @@ from whatwhere.server.labelling.boxes import BoxLabels
 from whatwhere.server.labelling.proposals import Proposer
 
 PHOTOS = 40
-GOOD_FIT = 0.7  # The user accepts a proposal of this IoU, and draws over one of over a half.
+GOOD_FIT = 0.7  # The user accepts a proposal of this IoU, and draws the box otherwise.
 
 
 def rows(setup):
@@ -30,8 +30,10 @@ def rows(setup):
         edits = label_all(BoxLabels(Path(work), Path(work, "boxes.json")), truth)
     title, objects = f"Labelling {len(names)} photos of cards", sum(len(truth[name]) for name in names)
     yield Row(f"{title}: boxes drawn", edits["drawn"], objects, "without proposals")
-    yield Row(f"{title}: proposals accepted", edits["accepted"])
-    yield Row(f"{title}: proposals passed over", edits["rejected"])
+    yield Row(f"{title}: keys that accept one proposal", edits["accepted"])
+    yield Row(f"{title}: keys that remove one", edits["rejected"])
+    yield Row(f"{title}: keys that accept all and end a photo", edits["all accepted"])
+    yield Row(f"{title}: keys that only end a photo", edits["done"], len(names), "without proposals")
     yield Row(f"{title}: all edits", edits.total(), objects + len(names), "without proposals")
 
 
@@ -40,21 +42,32 @@ def label_all(labels, truth):
     proposer, edits = Proposer(labels), Counter()
     while queue := proposer.queue():
         name = queue[0]
-        missing, boxes, proposals = list(truth[name]), [], proposer.propose(name)
-        while missing:  # Ending a photo drops the proposals that are left.
-            if not proposals:
-                edits["drawn"] += 1
-                boxes.append(missing.pop(0))
-                continue
-            overlaps = box_iou([(box := proposals.pop(0).box)], missing)[0]
-            if overlaps.max() <= 0.5:
-                edits["rejected"] += 1
-                continue
-            true, is_good = missing.pop(overlaps.argmax()), overlaps.max() >= GOOD_FIT
-            edits["accepted" if is_good else "drawn"] += 1
-            boxes.append(box if is_good else true)
+        boxes, own = corrected([each.box for each in proposer.propose(name)], truth[name])
+        edits += own
         labels.set(name, [("card", box) for box in boxes], is_done=True)
-        edits["done"] += 1
         if proposer.is_training_due():
             proposer.train()
     return edits
+
+
+def corrected(proposals, objects):
+    """A photo's boxes, and the edits that make them.
+
+    The user draws what no proposal fits, which replaces any proposal at that place. Then a key accepts or
+    removes each proposal in turn, until the rest are all good or all bad, and one more key ends the photo.
+    """
+    missing, is_good = list(objects), []
+    for box in proposals:
+        overlaps = box_iou([box], missing)[0] if missing else np.zeros(1)
+        is_good.append(overlaps.max() >= GOOD_FIT)
+        if is_good[-1]:
+            missing.pop(overlaps.argmax())
+    judged = list(zip(proposals, is_good, strict=True))
+    is_covered = [bool(missing) and box_iou([box], missing).max() > 0.5 for box in proposals]
+    left = [good for good, covered in zip(is_good, is_covered, strict=True) if not covered]
+    # A good proposal that a neighbour's new box replaces has to be drawn too.
+    edits = Counter(drawn=len(missing) + sum(is_good) - sum(left))
+    while len(set(left)) > 1:
+        edits["accepted" if left.pop(0) else "rejected"] += 1
+    edits["all accepted" if any(left) else "done"] += 1
+    return missing + [box for box, good in judged if good], edits

@@ -86,7 +86,7 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
 
 
 def _at_the_same_smallest_size(setup: Setup, faces) -> Iterator[Row]:
-    """Each method as `dlib_faces` trains it. dlib finds objects of half its window by doubling the picture."""
+    """Each method learns `dlib_faces`. dlib finds objects of half its window by doubling the picture."""
     folder = setup.folder("dlib_faces")
     files = sorted((folder / "test").rglob("*.jpg"))
     photos = [np.array(Image.open(file).convert("RGB").resize((640, 480))) for file in files]

@@ -48,6 +48,30 @@ def trained(process, page, report):
     return ww.load(json.loads(process.stdout.readline())["output"])
 
 
+def test_one_key_accepts_all_proposals_of_the_networks_and_ends_the_photo(browser, scenes, weights):
+    folder, boxes = scenes
+    with labelling(browser, folder, "--neural") as (_, page):
+        status = page.locator("#status")
+        expect(status).to_contain_text("Drag a box")
+        drag(page.locator("#scene"), *np.reshape(boxes["0.jpg"], (2, 2)) / (320, 240))
+        expect(page.locator("#labels option")).to_have_count(1)
+        held = []
+        page.route("**/proposals?photo=1.jpg", lambda route: held.append(route), times=1)
+        with page.expect_request("**/proposals?photo=1.jpg"):
+            page.keyboard.press("Space")
+        page.keyboard.press("a")  # Before the proposals are there, it must not end the photo.
+        expect(status).to_contain_text("Looking for objects")
+        held[0].continue_()
+        for done in range(1, 5):
+            expect(page.locator("#progress")).to_have_text(f"{done} of 6 photos done")
+            expect(status).to_contain_text("1 proposal", timeout=TRAINING)
+            page.keyboard.press("a")
+        expect(page.locator("#progress")).to_have_text("5 of 6 photos done")
+    for picture in (pictures := ww.datasets.read_boxes(folder).pictures):
+        assert picture.boxes + 0.5 == pytest.approx(np.array([boxes[picture.path.name]]), abs=1.5)
+    assert len(pictures) == 5
+
+
 def test_one_drawn_box_and_keys_give_a_detector(browser, scenes):
     (folder, boxes), label = scenes, "<b>print</b>"
     for name in "4.jpg", "5.jpg":

@@ -12,7 +12,16 @@ import { isProposal, showBoxes, showPicture } from "./stage.js";
 
 const PICTURE_SIDE = 2560;
 const SAME_OBJECT = 0.5; // IoU
-const KEYS = { enter: "accept", delete: "reject", backspace: "reject", u: "take-back", b: "back", s: "skip", " ": "done" };
+const KEYS = {
+  enter: "accept",
+  a: "accept-all",
+  delete: "reject",
+  backspace: "reject",
+  u: "take-back",
+  b: "back",
+  s: "skip",
+  " ": "done",
+};
 const [nextLoad, nextProposals] = [superseding(), superseding()];
 const [visited, skipped] = [[], new Set()];
 let state;
@@ -60,7 +69,7 @@ function show() {
   if (!photo) return;
   const count = photo.items.filter(isProposal).length;
   if (photo.isProposing) tell(byId("status"), "Looking for objects…", "busy");
-  else if (count) tell(byId("status"), `${counted(count, "proposal")} to accept or remove.`);
+  else if (count) tell(byId("status"), `${counted(count, "proposal")} to accept or remove. Press A if nothing is wrong or missing.`);
   else if (!state.queue.length) tell(byId("status"), "All photos are done. Train the model.");
   else tell(byId("status"), photo.done ? "This photo is done." : "Drag a box round each object, then press Space.");
 }
@@ -158,6 +167,11 @@ const actions = {
   accept() {
     const item = photo?.selected && isProposal(photo.selected) ? photo.selected : photo?.items.find(isProposal);
     if (item) rename(item, item.label);
+  },
+  "accept-all"() {
+    if (!photo || (photo.isProposing && !photo.items.some(isProposal))) return; // There is nothing to judge yet.
+    photo.items = photo.items.map(({ label, box }) => ({ label, box }));
+    actions.done();
   },
   reject() {
     if (!photo?.selected) return;
