@@ -111,7 +111,7 @@ def test_auto_goes_on_without_networks_unless_they_are_asked_for(tried, faces, m
 
 @pytest.mark.parametrize(
     ("highest", "low", "high"),
-    [([-1.0] * 12, -0.35, -0.35), ([3.0] + [0.2] * 11, 0.19, 0.35), ([0.9] * 12, 0.5, 0.71)],
+    [([-1.0] * 12, -0.35, -0.35), ([3.0] + [0.2] * 11, 0.6, 0.7), ([0.9] * 12, 0.8, 0.85)],
 )
 def test_stock_photos_raise_the_threshold_as_far_as_the_objects_allow(highest, low, high):
     boxes = np.arange(11)[:, None] * 20.0 + [0, 0, 10, 10]

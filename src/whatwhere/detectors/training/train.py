@@ -105,8 +105,10 @@ class _CrossValidator:
         self._dataset, self._folds = dataset, folds(dataset)
         self._class_models = [_uncalibrated(dataset, number) for number in range(len(dataset.labels))]
         self._regressions = cache(partial(BoxRegressionTrainer, dataset))
+        # With no held-out object to calibrate on, more background would only lower the scores.
         self._lacks_strangers = [
-            not from_crops
+            bool(self._folds)
+            and not from_crops
             and sum(number not in each.classes for fold in self._folds for each in fold) < _MIN_EMPTY_PICTURES
             for number, from_crops in enumerate(dataset.from_crops)
         ]
