@@ -21,6 +21,7 @@ from whatwhere.learning.blas import serial_blas
 from whatwhere.progress import ProgressTracker
 
 _MIN_CELLS = 300
+_MIN_CELLS_OF_MANY = 170  # Many pictures share `_AUGMENTED_CELLS`, which bounds the time of training.
 _OBJECT_CELLS = 2.5  # Pictures get enough cells for their smaller objects to have this size.
 _MIN_OBJECT_CELLS = 1.2  # With smaller objects the method is not worth trying.
 _AUGMENTED_CELLS = 26_000  # Augmented views are added until all views have this many cells.
@@ -67,7 +68,8 @@ class CentreTrainer:
 
             raise DatasetError("the method 'neural' learns from boxes in photos, not crops: use 'auto'")
         self._dataset, random = dataset, np.random.default_rng(dataset.seed)
-        self._cells = int(np.clip((_OBJECT_CELLS / _small_share(dataset)) ** 2, _MIN_CELLS, MAX_CELLS))
+        fewest = min(max(_AUGMENTED_CELLS // len(dataset.images), _MIN_CELLS_OF_MANY), _MIN_CELLS)
+        self._cells = int(np.clip((_OBJECT_CELLS / _small_share(dataset)) ** 2, fewest, MAX_CELLS))
         images = _in_turns(dataset, random)[: _MAX_TOTAL_CELLS // self._cells]
         shown = [image for image in images if len(image.boxes)]
         augmented = (shown * (_MAX_VIEWS - 1))[: max(_AUGMENTED_CELLS // self._cells - len(images), 0)]
