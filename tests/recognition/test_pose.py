@@ -78,11 +78,18 @@ def test_turned_exif_photo_and_stored_width_of_an_object_with_two_views(catalog)
             "FocalPlaneResolutionUnit": 3,
             "ExifImageWidth": 3000,
         },
+        {"FocalLengthIn35mmFilm": 54, "ExifImageWidth": 3016, "ExifImageHeight": 2000},
     ],
 )
 def test_exif_of_a_resized_photo(tags, size):
     photo = with_exif(np.zeros(size[::-1], np.uint8), **tags)
     assert camera_matrix("exif", photo, size)[0, 0] == pytest.approx(1.5 * max(size))
+
+
+def test_exif_of_a_cropped_photo_is_refused():
+    tags = {"FocalLengthIn35mmFilm": 54, "ExifImageWidth": 3000, "ExifImageHeight": 2000}
+    with pytest.raises(ww.ImageError, match="cropped from 3000 x 2000"):
+        camera_matrix("exif", with_exif(np.zeros((400, 500), np.uint8), **tags), (500, 400))
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ CameraLike: TypeAlias = Literal["exif"] | float | Sequence[float] | NDArray
 _FILM_DIAGONAL = math.hypot(36, 24)  # millimetres
 _MILLIMETRES_BY_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}
 _INCH = 2
+_ASPECT_TOLERANCE = 0.02  # It allows for rounding, and for the margin that a raw converter trims.
 
 
 def camera_matrix(camera: CameraLike, image: ImageLike, size: tuple[int, int]) -> NDArray[np.float64]:
@@ -51,16 +52,25 @@ def _focal_length_in_exif(image: ImageLike, size: tuple[int, int]) -> float:
         with Decoder(image) as decoder:
             tags = decoder.camera_tags()
 
+    recorded = _positive(tags, Tag.ExifImageWidth), _positive(tags, Tag.ExifImageHeight)
+    if all(recorded) and not math.isclose(_aspect(recorded), _aspect(size), rel_tol=_ASPECT_TOLERANCE):
+        raise ImageError(
+            f"{name_of(image)}: it was cropped from {recorded[0]:.0f} x {recorded[1]:.0f}, so its EXIF would "
+            "give a wrong pose: use the whole photo, or give fx, fy, cx, cy in pixels as the camera"
+        )
     if equivalent := _positive(tags, Tag.FocalLengthIn35mmFilm):
         return equivalent * math.hypot(*size) / _FILM_DIAGONAL
     unit = _MILLIMETRES_BY_UNIT.get(tags.get(Tag.FocalPlaneResolutionUnit, _INCH), math.inf)
     if as_taken := _positive(tags, Tag.FocalLength) * _positive(tags, Tag.FocalPlaneXResolution) / unit:
-        side_as_taken = max(_positive(tags, Tag.ExifImageWidth), _positive(tags, Tag.ExifImageHeight))
-        return as_taken * max(size) / (side_as_taken or max(size))
+        return as_taken * max(size) / (max(recorded) or max(size))
     raise ImageError(
         f"{name_of(image)}: no EXIF tells the focal length (as a 35 mm equivalent, or with the sensor's "
         "resolution), which a pose needs: give it in pixels as the camera"
     )
+
+
+def _aspect(size: tuple[float, float]) -> float:
+    return max(size) / min(size)
 
 
 def _positive(tags: Mapping[int, Any], tag: int) -> float:
