@@ -59,5 +59,13 @@ def test_an_unclear_table_is_refused(tmp_path, rows, message):
         read_classes(write(tmp_path, "1.png 2.png") / "classes.csv")
 
 
+def test_a_table_from_another_system_names_the_same_pictures(tmp_path):
+    rows = ["file,class", "Ka\u0308se.png,a", "Öl.png,b", "sub\\3.png,c", "sub\\4.png,c", "sub/4.png,d"]
+    (tmp_path / "classes.csv").write_text("\n".join(rows), "utf-8")
+    classes = read_classes(write(tmp_path, "Käse.png O\u0308l.png sub/3.png sub/4.png") / "classes.csv")
+    stems = {label: [path.stem for path in paths] for label, paths in classes.items()}
+    assert stems == {"a": ["Käse"], "b": ["O\u0308l"], "c": ["3"], "d": ["4"]}
+
+
 def test_an_emptied_table_leaves_the_subfolders_as_classes(tmp_path):
     assert list(read_classes(write(tmp_path, "a/1.png b/2.png whatwhere-classes.csv"))) == ["a", "b"]

@@ -27,6 +27,7 @@ def test_the_usual_forms_are_read_alike(text, tmp_path):
     [
         ("1,2,3,4", "line 1: expected 3"),
         ("x;y;z\n1,234;5;6", "line 2: the ',' in '1,234' may group thousands"),
+        ("x;y;z\n10,5;1.200;6", "line 2: the ',' in '10,5' is mixed with points"),
         ("x;y;z\n4;5;6\n1.200;5;6", "line 3: the '.' in '1.200' may group thousands"),
         ("x;y;z\n1,5;5;6\n1.200;5;6", "thousands"),
         ("x,y,z\n1,nan,3", "line 2"),

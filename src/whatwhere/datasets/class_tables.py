@@ -1,5 +1,6 @@
 """A table with the class of each picture, as ``whatwhere label --classes`` saves it."""
 
+import unicodedata
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -24,15 +25,25 @@ def classes_by_name(table: Path) -> dict[str, str]:
 
 def pictures_by_class(table: Path) -> dict[str, list[Path]]:
     """The table keeps the rows of photos that have left its folder, so those are passed over."""
-    pictures, missing = defaultdict(list), []
+    classes: dict[Path, str] = {}
+    missing = []
     for name, label in sorted(classes_by_name(table).items()):
-        if (table.parent / name).is_file():
-            pictures[class_name(label)].append(table.parent / name)
-        else:
+        if (path := _file_named(table.parent, name)) is None:
             missing.append(name)
-    if not pictures:
+        elif path == table.parent / name or path not in classes:  # The page writes the exact name.
+            classes[path] = class_name(label)
+    if not classes:
         raise DatasetError(f"{table}: no row gives a class to a picture, by its path from this folder")
     if missing:
         message = f"{table}: {missing[0]!r} is not there, and is left out (such pictures: {len(missing)})"
         warnings.warn(message, DatasetWarning, stacklevel=3)
+    pictures = defaultdict(list)
+    for path, label in classes.items():
+        pictures[label].append(path)
     return pictures
+
+
+def _file_named(folder: Path, name: str) -> Path | None:
+    """A table from Windows has backslashes, and macOS decomposes accents in the table or on the disk."""
+    respelled = (unicodedata.normalize(form, name).replace("\\", "/") for form in ("NFC", "NFD"))
+    return next(filter(Path.is_file, (folder / each for each in (name, *respelled))), None)

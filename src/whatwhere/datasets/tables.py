@@ -141,8 +141,9 @@ def _refuse_thousands(rows: list[Row], mark: str) -> None:
     is_mixed = mark == "," and marked and any("." in cell for row in rows for cell in row.cells)
     if marked and (is_unclear or is_mixed):
         place, cell = (grouped or marked)[0]
+        doubt = "may group thousands" if grouped else "is mixed with points, which may group thousands"
         raise DatasetError(
-            f"{place}: the {mark!r} in {cell!r} may group thousands: save plain numbers with decimal points, "
+            f"{place}: the {mark!r} in {cell!r} {doubt}: save plain numbers with decimal points, "
             "and commas between them"
         )
 
