@@ -316,6 +316,23 @@ def test_the_size_is_the_pictures_own():
         )
 
 
+def test_boxes_follow_pictures_that_were_reduced_after_labelling():
+    texts = {
+        "a.xml": voc((21, 41, 100, 120), size=(200, 200)),
+        "b.xml": voc((1, 1, 40, 40), name="b.jpg", size=(400, 200)),
+        "c.xml": voc((11, 11, 50, 30), name="c.jpg"),
+    }
+    with pytest.warns(DatasetWarning, match="its boxes are scaled to it"):
+        pictures = read_boxes(write("a.jpg b.jpg c.jpg", texts)).pictures
+    assert [each.boxes.tolist() for each in pictures] == [[BOX], [[-0.5, -0.5, 9.5, 9.5]], [BOX]]
+
+
+def test_boxes_that_fit_their_picture_are_left_alone_by_a_stale_size():
+    with pytest.warns(DatasetWarning, match="check that its boxes fit"):
+        (picture,) = read_boxes(write("a.jpg", {"a.xml": voc((11, 11, 50, 30), size=(200, 100))})).pictures
+    assert picture.boxes.tolist() == [BOX]
+
+
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
 @pytest.mark.parametrize("orientation", [None, 3, 6])
 def test_sizes_are_upright_and_need_no_decoding(suffix, orientation, monkeypatch):

@@ -87,7 +87,7 @@ def id_text(identity: object) -> str:
 
 
 def stated_size(width: object, height: object) -> tuple[float, float]:
-    """The size that a file states, or zeros if it is unreadable. It is only used for a warning."""
+    """The size that a file states, or zeros if it is unreadable."""
     if width is None or height is None:
         return 0, 0
     try:

@@ -5,9 +5,12 @@ from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whatwhere.datasets.annotations import ImageAnnotation
 from whatwhere.datasets.box_sets import BoxedPicture
+
+_MIN_SHARE_BEYOND = 0.05  # Fewer boxes beyond their pictures may be a labeller's slips.
 
 
 def boxed_pictures(opened: list[tuple[Path, tuple[int, int], ImageAnnotation]]) -> list[BoxedPicture]:
@@ -20,6 +23,8 @@ def boxed_pictures(opened: list[tuple[Path, tuple[int, int], ImageAnnotation]]) 
     in_fractions = np.reshape([entry.in_fractions for *_, entry in opened], (-1, 1, 1))
     with np.errstate(over="ignore"):
         stated *= np.where(in_fractions, sizes, 1).repeat(counts, axis=0)
+    stated_sizes = np.reshape([entry.stated_size for *_, entry in opened], (-1, 1, 2))
+    is_scaled = _follow_reductions(stated, counts, sizes, np.where(in_fractions, 0, stated_sizes))
     edges = stated.clip(0, sizes.repeat(counts, axis=0)).reshape(-1, 4)
 
     is_kept = (edges[:, 2] > edges[:, 0]) & (edges[:, 3] > edges[:, 1])
@@ -28,8 +33,8 @@ def boxed_pictures(opened: list[tuple[Path, tuple[int, int], ImageAnnotation]]) 
     is_ignored = np.fromiter(difficult, bool, len(boxes))[is_kept] | is_crowd
     ends = np.append(0, is_kept.cumsum())[np.append(0, counts.cumsum())].tolist()
     pictures = []
-    for (path, size, entry), (start, stop) in zip(opened, pairwise(ends), strict=True):
-        _warn_of_flaws(path, size, entry, len(entry.boxes) - (stop - start))
+    for (path, size, entry), (start, stop), scaled in zip(opened, pairwise(ends), is_scaled, strict=True):
+        _warn_of_flaws(path, size, entry, len(entry.boxes) - (stop - start), scaled)
         own = slice(start, stop)
         pictures.append(
             BoxedPicture(path, size, edges[own], names[own], is_ignored[own], is_crowd[own], entry.id)
@@ -37,10 +42,31 @@ def boxed_pictures(opened: list[tuple[Path, tuple[int, int], ImageAnnotation]]) 
     return pictures
 
 
-def _warn_of_flaws(path: Path, size: tuple[int, int], entry: ImageAnnotation, skipped: int) -> None:
+def _follow_reductions(
+    corners: NDArray, counts: NDArray, sizes: NDArray, stated_sizes: NDArray
+) -> list[bool]:
+    """Scale the boxes, in place, of pictures that were reduced after labelling, and say which those are.
+
+    The stated size alone may be the stale part. The boxes are stale too if many lie beyond their pictures.
+    """
+    is_reduced = (stated_sizes > sizes).all(axis=(1, 2))
+    own = is_reduced.repeat(counts)
+    actual, former = (each[is_reduced].repeat(counts[is_reduced], axis=0) for each in (sizes, stated_sizes))
+    centres = (corners[own] / 2).sum(axis=1, keepdims=True)
+    is_beyond = (centres > actual).any(axis=(1, 2)) & (centres < former).all(axis=(1, 2))
+    if is_beyond.sum() <= _MIN_SHARE_BEYOND * len(is_beyond):
+        return [False] * len(sizes)
+    corners[own] *= actual / former
+    return is_reduced.tolist()
+
+
+def _warn_of_flaws(
+    path: Path, size: tuple[int, int], entry: ImageAnnotation, skipped: int, is_scaled: bool
+) -> None:
     if all(entry.stated_size) and entry.stated_size != size:
         stated = "{:g} x {:g}".format(*entry.stated_size)
-        entry.warn(f"{path.name} is {size[0]} x {size[1]}, not {stated}: check that its boxes fit")
+        outcome = "its boxes are scaled to it" if is_scaled else "check that its boxes fit"
+        entry.warn(f"{path.name} is {size[0]} x {size[1]}, not {stated}: {outcome}")
     if skipped:
         entry.warn(f"skipped boxes that are empty, inside out or outside {path.name}: {skipped}")
     if entry.skipped_shapes:
