@@ -8,13 +8,13 @@ from numpy.typing import DTypeLike, NDArray
 from whatwhere.simd import inline
 from whatwhere.simd.vector import BYTE_LANES, Vector, scratch, store
 
-_CACHE_LINE = 64  # bytes
+CACHE_LINE = 64  # bytes
 
 
 def aligned(count: int, dtype: DTypeLike) -> NDArray:
     """An uninitialised flat array that starts on a cache line, so that no whole vector straddles two."""
-    memory = np.empty(count + _CACHE_LINE, dtype)
-    start = -addressof(c_char.from_buffer(memory.data)) % _CACHE_LINE // memory.itemsize
+    memory = np.empty(count + CACHE_LINE, dtype)
+    start = -addressof(c_char.from_buffer(memory.data)) % CACHE_LINE // memory.itemsize
     return memory[start : start + count]
 
 

@@ -15,6 +15,7 @@ from whatwhere.keypoints.detect.grid import dense_grid
 from whatwhere.keypoints.detect.harris import harris, harris_response
 from whatwhere.keypoints.detect.harris_laplace import harris_laplace
 from whatwhere.keypoints.detect.local_maxima import empty_maps, local_maxima
+from whatwhere.keypoints.selection import within
 from whatwhere.simd import set_threads
 
 WITH_SCALE = [harris_laplace, laplacian_of_gaussian, difference_of_gaussians, surf]
@@ -47,6 +48,19 @@ def test_harris_places_a_crossing_between_pixels_and_ignores_its_edges():
     y, x = np.mgrid[:40, :50]
     crossing = 0.5 + 0.4 * np.tanh(x - 20.3) * np.tanh(y - 17.6)
     np.testing.assert_allclose(harris(crossing, sigma=3).points, [[20.3, 17.6]], atol=0.1)
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize(("shape", "threads"), [((18, 40), 1), ((19, 40), 1), ((34, 33), 1), ((700, 300), 3)])
+def test_harris_gives_the_maxima_of_its_response_although_the_strongest_come_last(shape, threads, is_masked):
+    pixels = (noise(*shape) * np.linspace(0.3, 1, shape[0])[:, None]).astype(np.uint8)
+    mask, response = np.ones(shape, bool), empty_maps(*shape)
+    mask[shape[0] * 2 // 3 :], response[:] = not is_masked, harris_response(pixels)
+    expected = within(local_maxima(response, 0.05 * response[mask].max()), mask)
+    set_threads(threads)
+    found = harris(pixels, None, mask=mask if is_masked else None, quality=0.05)
+    assert 0 < len(expected) < len(within(local_maxima(response, 1), mask))
+    assert sorted(found.points.tolist()) == sorted(expected[:, :2].tolist())
 
 
 @pytest.mark.parametrize("layer", [None, 1])

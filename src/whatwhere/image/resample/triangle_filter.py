@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.simd import in_parallel, inline, kernel, shares
+from whatwhere.simd.buffers import CACHE_LINE
 from whatwhere.simd.vector import (
     BLOCKS,
     LANES,
@@ -27,6 +28,7 @@ from whatwhere.simd.vector import (
     load_blocks,
     look_up,
     pair_dot,
+    prefetch,
     reinterpret,
     scratch,
     store,
@@ -198,12 +200,15 @@ def _filter(
     `spans` and `down` are from `_taps`, and `ends`, `offsets` and `tables` from `_reads`. `mixed` is scratch
     for four vertically filtered rows.
     """
-    length = result.shape[1]
+    length, ahead = result.shape[1], min(source.size * _ROWS // (2 * len(spans) * len(ends)) + 1, CACHE_LINE)
     for y in range(start, stop, _ROWS):
         for row in range(y, min(y + _ROWS, stop)):
             _mix_down(source, spans[row, 0], down[row, : spans[row, 1]], mixed[row - y])
-        read = 0
+        # The next rows arrive from memory meanwhile, as this pass leaves the bus idle.
+        read, coming = 0, (spans[row, 0] + spans[row, 1]) * source.shape[1]
         for vector in range(len(ends)):
+            prefetch(source, coming + 2 * vector * ahead)
+            prefetch(source, coming + (2 * vector + 1) * ahead)
             sums, read = _read(mixed, offsets, tables, read), read + 1
             while read < ends[vector]:
                 sums, read = _added(sums, _read(mixed, offsets, tables, read)), read + 1

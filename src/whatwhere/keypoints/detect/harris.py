@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from whatwhere.errors import ArgumentError
 from whatwhere.image import ImageLike, load
-from whatwhere.keypoints.detect.local_maxima import local_maxima
+from whatwhere.keypoints.detect.corner_peaks import corner_peaks
 from whatwhere.keypoints.detect.structure_tensor import MAX_SIGMA, corner_response
 from whatwhere.keypoints.features import Features
 from whatwhere.keypoints.inputs import DEFAULT_SCALE, WorkingImage, check_max_features
@@ -52,12 +52,18 @@ def harris(
     check_max_features(max_features)
     check_settings(sigma, k, quality)
     working = WorkingImage(image, mask)
-    response, strongest = corner_response(working.pixels, sigma, k)
-    if working.mask is not None:
-        strongest = float(response[working.mask].max(initial=0))
-    found = within(local_maxima(response, max(quality * strongest, MIN_RESPONSE)), working.mask)
-    found[:, 2], found[:, 3] = DEFAULT_SCALE * sigma, np.sqrt(np.sqrt(found[:, 3]))
-    return working.to_original(best_keypoints(found, working.pixels.shape, max_features))
+    found = corner_peaks(
+        working.pixels,
+        working.mask,
+        sigma,
+        k,
+        least=MIN_RESPONSE,
+        quality=quality,
+        scale=DEFAULT_SCALE * sigma,
+    )
+    return working.to_original(
+        best_keypoints(within(found, working.mask), working.pixels.shape, max_features)
+    )
 
 
 def harris_response(image: ImageLike, *, sigma: float = 1.0, k: float = K) -> NDArray[np.float32]:

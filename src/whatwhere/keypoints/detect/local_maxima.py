@@ -6,15 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whatwhere.simd import in_parallel, inline, kernel, shares
-from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum
+from whatwhere.simd.vector import LANES, Vector, lane_bits, load, lowest_bit, maximum, scratch
 
 _PIXELS_PER_THREAD = 60_000
 _MAX_SHIFT = 0.6
+_RUN = 256  # vectors
+_RUN_PEAKS = _RUN * LANES // 2
 
 
 def empty_maps(*shape: int) -> NDArray[np.float32]:
     """Room for responses, followed by the spare vector that `local_maxima` reads."""
     return np.empty(math.prod(shape) + LANES, np.float32)[:-LANES].reshape(shape)
+
+
+def room_for_maxima(height: int, width: int) -> NDArray[np.float32]:
+    """Rows for as many as a map can have, since maxima never touch."""
+    return np.empty(((height + 1) // 2 * (width // 2), 4), np.float32)
 
 
 def row_bands(height: int, width: int) -> list[tuple[int, int]]:
@@ -38,7 +45,7 @@ def local_maxima(
 
     def scan_band(band: tuple[int, int]) -> NDArray[np.float32]:
         first, stop = max(band[0], 1), min(band[1], height - 1)
-        found = np.empty(((band[1] - band[0] + 1) // 2 * (width // 2), 4), np.float32)  # Maxima never touch.
+        found = room_for_maxima(band[1] - band[0], width)
         return found[: _scan(padded, start, depth, width, first, stop, threshold, found)]
 
     bands = row_bands(height, width)
@@ -97,32 +104,52 @@ def _refine(maps: NDArray, at: int, depth: int, width: int, x: int, y: int, peak
 
 
 @inline
-def _strong_vectors(maps: NDArray, at: int, length: int, threshold: float) -> int:
-    """A bit for each vector that exceeds `threshold` somewhere. A branch for each would be mispredicted."""
-    bits = 0
-    for vector in range((length - 1) // LANES, -1, -1):
-        bits += bits + (lane_bits(load(maps, at + vector * LANES) > threshold) != 0)
-    return bits
+def _strong_vectors(maps: NDArray, begin: int, end: int, threshold: float, places: NDArray) -> int:
+    """List the `places` of the vectors that exceed `threshold` somewhere."""
+    count = np.uint64(0)
+    for at in range(begin, end, LANES):
+        places[count] = at
+        count += np.uint64(lane_bits(load(maps, at) > threshold) != 0)
+    return np.int64(count)
+
+
+@inline
+def _peak_places(places: NDArray, lanes: NDArray, count: np.uint64, peaks: NDArray) -> int:
+    """List a place in `peaks` for each set bit of the first `count` `lanes`, none of which is 0."""
+    vector, listed = np.uint64(0), np.uint64(0)
+    while vector < count:
+        bits = lanes[vector]
+        peaks[listed], lanes[vector] = places[vector] + lowest_bit(bits), bits & (bits - 1)
+        vector, listed = vector + np.uint64(bits & (bits - 1) == 0), listed + np.uint64(1)
+    return np.int64(listed)
+
+
+@inline
+def scan_rows(
+    maps: NDArray, start: int, depth: int, width: int, first: int, stop: int, threshold: float, found: NDArray
+) -> int:
+    """List maxima in `found`. The layer begins at `start` in the flat `maps`, `depth` from its neighbours.
+
+    The rows are taken as one line, and each pass lists what the next is to look at. A branch on the samples
+    in its place would be mispredicted.
+    """
+    places, lanes, peaks = scratch(_RUN, np.int64), scratch(_RUN, np.int64), scratch(_RUN_PEAKS, np.int64)
+    count, end = 0, start + stop * width - 1
+    for run in range(start + first * width + 1, end, _RUN * LANES):
+        kept = np.uint64(0)
+        for at in places[: _strong_vectors(maps, run, min(run + _RUN * LANES, end), threshold, places)]:
+            places[kept], lanes[kept] = at, _peak_lanes(maps, at, depth, width, threshold)
+            kept += np.uint64(lanes[kept] != 0)
+        for at in peaks[: _peak_places(places, lanes, kept, peaks)]:
+            y, x = divmod(at - start, width)
+            if 0 < x < width - 1 and y < stop:
+                _refine(maps, at, depth, width, x, y, found[np.uint64(count)])
+                count += 1
+    return count
 
 
 @kernel
 def _scan(
     maps: NDArray, start: int, depth: int, width: int, first: int, stop: int, threshold: float, found: NDArray
 ) -> int:
-    """List maxima in `found`. The layer begins at `start` in the flat `maps`, `depth` from its neighbours."""
-    count = 0
-    for y in range(first, stop):
-        row = start + y * width
-        for run in range(1, width - 1, 64 * LANES):
-            strong = _strong_vectors(maps, row + run, min(64 * LANES, width - 1 - run), threshold)
-            while strong:
-                left = run + lowest_bit(strong) * LANES
-                strong &= strong - 1
-                lanes = _peak_lanes(maps, row + left, depth, width, threshold)
-                while lanes:
-                    x = left + lowest_bit(lanes)
-                    lanes &= lanes - 1
-                    if x < width - 1:
-                        _refine(maps, row + x, depth, width, x, y, found[np.uint64(count)])
-                        count += 1
-    return count
+    return scan_rows(maps, start, depth, width, first, stop, threshold, found)

@@ -50,17 +50,23 @@ def corner_response(
 
     Gradients are multiplied by `gain`.
     """
-    height, width = greys.shape
-    (taps, total), response = _window(float(sigma)), empty_maps(height, width)
-    scale = (gain / 8 / total) ** 4  # of Sobel's sums and of the window, in a product of two products
-    pitch = (width // (2 * _MARGIN) + 3 | 1) * _MARGIN  # An odd number of cache lines spreads them out.
+    response = empty_maps(*greys.shape)
 
     def fill_band(band: tuple[int, int]) -> float:
-        ring = np.empty((_GREY_ROWS, 2 * pitch), np.int16)
-        lines = aligned((2 * len(taps) - 1) * _LINES * pitch, np.float32)
-        return _respond(greys, *band, taps, k, scale, ring, lines, pitch, response)
+        first, stop = band
+        return _respond(greys, first, response[first:stop], *workspace(greys, sigma, k, gain))
 
-    return response, max(in_parallel(fill_band, row_bands(height, width)))
+    return response, max(in_parallel(fill_band, row_bands(*greys.shape)))
+
+
+def workspace(greys: NDArray, sigma: float, k: float, gain: float = 1.0) -> tuple:
+    """What `respond_in_rows` needs besides the greys, with buffers for one thread."""
+    taps, total = _window(float(sigma))
+    scale = (gain / 8 / total) ** 4  # of Sobel's sums and of the window, in a product of two products
+    # An odd number of cache lines spreads the lines out.
+    pitch = (greys.shape[1] // (2 * _MARGIN) + 3 | 1) * _MARGIN
+    ring = np.empty((_GREY_ROWS, 2 * pitch), np.int16)
+    return taps, k, scale, ring, aligned((2 * len(taps) - 1) * _LINES * pitch, np.float32), pitch
 
 
 @lru_cache(32)
@@ -197,10 +203,14 @@ def _respond_in_band(
     pitch: int,
     response: NDArray,
 ) -> float:
-    """Products trail the greys by a row, and responses by the radius more."""
-    (height, width), (first, stop), (k, scale) = greys.shape, band, settings
-    down, unread, largest = scratch(_MAX_EARLIER_ROWS, np.int64), max(first - radius - 1, 0), 0.0
-    for y in range(first - 2 * radius, stop):
+    """Products trail the greys by a row, and responses by the radius more.
+
+    `band` has the row at which to start filling the buffers, and the first row of the `response`.
+    """
+    (height, width), (start, first), (k, scale) = greys.shape, band, settings
+    down, largest = scratch(_MAX_EARLIER_ROWS, np.int64), 0.0
+    unread = max(min(start + radius, height - 1) - 1, 0)
+    for y in range(start, first + len(response)):
         newest = min(max(y + radius, 0), height - 1)
         while unread <= min(newest + 1, height - 1):
             source, target = greys[unread], ring[unread % _GREY_ROWS]
@@ -212,28 +222,39 @@ def _respond_in_band(
             down[tap] = (1 + (y + tap) % (2 * radius)) * _LINES * pitch
         _push_row(ring, newest, greys.shape, lines, pitch, down, taps, radius)
         if y >= first:
-            largest = max(largest, _respond_in_row(lines, pitch, taps, radius, k, scale, response[y]))
+            row = response[y - first]
+            largest = max(largest, _respond_in_row(lines, pitch, taps, radius, k, scale, row))
     return largest
+
+
+@inline
+def respond_in_rows(greys: NDArray, first: int, resumes: bool, response: NDArray, work: tuple) -> float:
+    """Fill the `response` from row `first` on, and return its largest value or else 0.
+
+    `work` is from `workspace`. It `resumes` if the last use of that ended just above `first`.
+    """
+    taps, k, scale, ring, lines, pitch = work
+    radius, weights = len(taps) - 1, scratch(_MARGIN, np.float32)
+    for tap in range(len(taps)):  # No store can change a copy on the stack, so it may stay in registers.
+        weights[tap] = taps[tap]
+    band, settings = (first if resumes else first - 2 * radius, first), (k, scale)
+    if not resumes:
+        lines[:] = 0
+    if radius == _DEFAULT_RADIUS:  # As a constant it unrolls the loops over the taps.
+        return _respond_in_band(greys, band, weights, _DEFAULT_RADIUS, settings, ring, lines, pitch, response)
+    return _respond_in_band(greys, band, weights, radius, settings, ring, lines, pitch, response)
 
 
 @kernel
 def _respond(
     greys: NDArray,
     first: int,
-    stop: int,
+    response: NDArray,
     taps: NDArray,
     k: float,
     scale: float,
     ring: NDArray,
     lines: NDArray,
     pitch: int,
-    response: NDArray,
 ) -> float:
-    """Fill rows `first` to `stop` of the `response`."""
-    radius, weights = len(taps) - 1, scratch(_MARGIN, np.float32)
-    for tap in range(len(taps)):  # No store can change a copy on the stack, so it may stay in registers.
-        weights[tap] = taps[tap]
-    lines[:], band, settings = 0, (first, stop), (k, scale)
-    if radius == _DEFAULT_RADIUS:  # As a constant it unrolls the loops over the taps.
-        return _respond_in_band(greys, band, weights, _DEFAULT_RADIUS, settings, ring, lines, pitch, response)
-    return _respond_in_band(greys, band, weights, radius, settings, ring, lines, pitch, response)
+    return respond_in_rows(greys, first, False, response, (taps, k, scale, ring, lines, pitch))
