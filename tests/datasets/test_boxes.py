@@ -9,6 +9,7 @@ from PIL import Image, ImageFile
 
 import whatwhere as ww
 from whatwhere.datasets import DatasetError, DatasetWarning, coco_results, read_boxes
+from whatwhere.datasets.formats import coco_scanner
 from whatwhere.image import load
 from whatwhere.image.io.decoding import upright_size
 from whatwhere.image.io.jpeg_header import plain_jpeg_size
@@ -360,21 +361,26 @@ def test_a_plain_jpeg_never_has_a_size_that_pillow_does_not_give(mode, options):
         assert plain_jpeg_size(path) in (expected, None)
 
 
-def test_plain_coco_annotations_are_read_as_they_are_one_by_one():
+def test_scanned_coco_annotations_are_read_as_parsed_ones_are(monkeypatch):
+    monkeypatch.setattr(coco_scanner, "_SMALLEST_FILE", 0)
     random, content = np.random.default_rng(0), json.loads(coco(categories=[(7, "dog"), (8, "cat")]))
     content["images"].append({"id": "43", "file_name": "b.jpg"})
     content["annotations"] = [
         {"image_id": 42 + at % 2, "category_id": 7 + at % 3 // 2, "bbox": box, "iscrowd": at % 5 // 4}
-        for at, box in enumerate(random.uniform(-20, 70, (60, 4)).tolist())
+        for at, box in enumerate(random.uniform(-20, 70, (60, 4)).round(9).tolist())
     ]
     answers = []
     for extra in {}, {"ignore": 0}:
         content["annotations"][0] |= extra
+        assert (coco_scanner.scanned(json.dumps(content).encode()) is None) == bool(extra)
         with pytest.warns(DatasetWarning, match="skipped boxes"):
             pictures = read_boxes(write("a.jpg b.jpg", {"boxes.json": json.dumps(content)})).pictures
         answers.append([vars(picture) for picture in pictures])
     np.testing.assert_equal(*answers)
     assert all(each["crowds"].any() and 5 < len(each["boxes"]) < 30 for each in answers[0]) and gc.isenabled()
+    content["annotations"][0] = content["annotations"][1] | {"category_id": 9}
+    with pytest.raises(DatasetError, match=r"annotation 1: no category has the id 9$"):
+        read_boxes(write("a.jpg b.jpg", {"boxes.json": json.dumps(content)}))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from whatwhere.datasets.box_sets import UNNAMED
 from whatwhere.datasets.tables import DatasetError, number
 from whatwhere.errors import WhatwhereWarning
@@ -30,6 +33,13 @@ class AnnotatedBox(NamedTuple):
     crowd: bool = False
 
 
+class BoxTable(NamedTuple):
+    """Boxes as columns. Each has a label, and a row of `values`: its four edges, difficult and crowd."""
+
+    labels: list[str]
+    values: NDArray[np.float64]
+
+
 @dataclass(eq=False, slots=True)
 class ImageAnnotation:
     """One picture of the file `source`.
@@ -38,6 +48,8 @@ class ImageAnnotation:
     ----------
     names : list of str
         Paths that may lead to the picture, the most trusted first.
+    table : BoxTable or None
+        The boxes of a large file, in place of `boxes`.
     stated_size : (width, height)
         0 where it is not given.
     in_fractions : bool
@@ -63,6 +75,18 @@ class ImageAnnotation:
     split: str | None = None
     is_fallback: bool = False
     skipped_shapes: int = 0
+    table: BoxTable | None = None
+
+    @property
+    def has_boxes(self) -> bool:
+        return bool(self.table.labels if self.table else self.boxes)
+
+    def tabulated(self) -> BoxTable:
+        """Its boxes as a table, in whichever form they were read."""
+        if self.table:
+            return self.table
+        rows = [(*box.edges, box.difficult, box.crowd) for box in self.boxes]
+        return BoxTable([box.label for box in self.boxes], np.array(rows, float).reshape(-1, 6))
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self.source}: {message}", DatasetWarning, stacklevel=1)

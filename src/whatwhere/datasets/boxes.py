@@ -19,6 +19,7 @@ from whatwhere.datasets.annotations import ImageAnnotation, class_name
 from whatwhere.datasets.box_sets import UNNAMED, BoxSet
 from whatwhere.datasets.clipping import boxed_pictures
 from whatwhere.datasets.formats.coco import read_coco, read_coco_results
+from whatwhere.datasets.formats.coco_scanner import read_json_scanning
 from whatwhere.datasets.formats.csv_boxes import CSV_SUFFIXES, read_csv_boxes
 from whatwhere.datasets.formats.labelme import is_labelme, read_labelme
 from whatwhere.datasets.formats.voc_imglab import read_xml
@@ -88,7 +89,7 @@ def _samples(path: str | os.PathLike, split: Split) -> tuple[list[_Sample], str 
         scope = scope_of(Path(path))
         samples = _annotated(scope)
         samples += _unannotated(scope, samples)
-        if not any(sample.entry.boxes or sample.crop_label for sample in samples):
+        if not any(sample.entry.has_boxes or sample.crop_label for sample in samples):
             raise DatasetError(f"{path}: there are no boxes or crops in it: it needs {_FORMATS}")
         samples, taken = _in_split(scope, samples, split)
     except OSError as error:
@@ -104,7 +105,7 @@ def _annotated(scope: Scope) -> list[_Sample]:
     entries = [entry for file, suffix in files if suffix in readers for entry in readers[suffix](file)]
     entries += read_yolo([file for file, suffix in files if suffix == ".txt"], scope.folder, scope.settings)
     tables = [file for file, suffix in files if suffix in CSV_SUFFIXES]
-    if tables and any(entry.boxes for entry in entries):  # Such a table is mostly a copy, or predictions.
+    if tables and any(entry.has_boxes for entry in entries):  # Such a table is mostly a copy, or predictions.
         message = "%s is not read, as other files hold boxes: to use it, give it in place of %s"
         logging.getLogger("whatwhere").warning(message, tables[0], scope.path)
     else:
@@ -124,7 +125,7 @@ def _annotated(scope: Scope) -> list[_Sample]:
 
 
 def _read_json_entries(file: Path) -> list[ImageAnnotation]:
-    content = read_json(file)
+    content = read_json_scanning(file)
     return read_labelme(file, content) if is_labelme(content) else read_coco(file, content)
 
 
@@ -149,7 +150,7 @@ def _unannotated(scope: Scope, annotated: list[_Sample]) -> list[_Sample]:
     if not (others := [each for each in folder.pictures if each not in known and scope.holds(each)]):
         return []
     labelled_folders = {sample.path.parent for sample in annotated if sample.entry.has_own_file}
-    boxed_folders = {sample.path.parent for sample in annotated if sample.entry.boxes}
+    boxed_folders = {sample.path.parent for sample in annotated if sample.entry.has_boxes}
     samples, left_out = [], []
     for picture in others:
         parents, label = folder.parts(picture)[:-1], _crop_label(picture, folder)
@@ -197,7 +198,7 @@ def _in_split(scope: Scope, samples: list[_Sample], wanted: str) -> tuple[list[_
         if not each and (is_shared_negative or not has_training):
             each.add("train")
     pairs = list(zip(samples, splits, strict=True))
-    present = set().union(*(each for sample, each in pairs if sample.entry.boxes or sample.crop_label))
+    present = set().union(*(each for sample, each in pairs if sample.entry.has_boxes or sample.crop_label))
     if not present:
         raise DatasetError(f"{scope.path}: none of its splits holds a picture with boxes")
     taken = choose_split(scope.path, wanted, present)
@@ -225,7 +226,7 @@ def _splits_of(sample: _Sample, folder: DatasetFolder, listed: dict[Path, set[st
 
 
 def _refuse_conflicts(samples: list[_Sample], path: str | os.PathLike) -> None:
-    if all(sample.missing for sample in samples if sample.entry.boxes or sample.crop_label):
+    if all(sample.missing for sample in samples if sample.entry.has_boxes or sample.crop_label):
         first = next(sample for sample in samples if sample.missing)
         raise DatasetError(
             f"{first.entry.source}: none of the pictures is there, such as {first.path.name!r}"

@@ -1,7 +1,6 @@
 """Checking annotations against the sizes of their pictures. The boxes of a whole set are clipped at once."""
 
-from itertools import chain, compress, pairwise
-from operator import itemgetter
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -15,27 +14,28 @@ _MIN_SHARE_BEYOND = 0.05  # Fewer boxes beyond their pictures may be a labeller'
 
 def boxed_pictures(opened: list[tuple[Path, tuple[int, int], ImageAnnotation]]) -> list[BoxedPicture]:
     """Each picture, of a path and a size, with its boxes clipped to it. Those without area are skipped."""
-    counts = np.array([len(entry.boxes) for *_, entry in opened], int)
-    boxes = [box for *_, entry in opened for box in entry.boxes]
-    labels, corners, difficult, crowds = (map(itemgetter(column), boxes) for column in range(4))
-    stated = np.fromiter(chain.from_iterable(corners), float, 4 * len(boxes)).reshape(-1, 2, 2)
-    sizes = np.reshape([size for _, size, _ in opened], (-1, 1, 2))
-    in_fractions = np.reshape([entry.in_fractions for *_, entry in opened], (-1, 1, 1))
+    if not opened:
+        return []
+    _, pairs, entries = zip(*opened, strict=True)
+    labels, parts = zip(*(entry.tabulated() for entry in entries), strict=True)
+    counts, values = np.array(list(map(len, labels))), np.concatenate(parts)
+    stated, sizes = values[:, :4].reshape(-1, 2, 2), np.reshape(pairs, (-1, 1, 2))
+    in_fractions = np.reshape([entry.in_fractions for entry in entries], (-1, 1, 1))
     with np.errstate(over="ignore"):
         stated *= np.where(in_fractions, sizes, 1).repeat(counts, axis=0)
-    stated_sizes = np.reshape([entry.stated_size for *_, entry in opened], (-1, 1, 2))
+    stated_sizes = np.reshape([entry.stated_size for entry in entries], (-1, 1, 2))
     is_scaled = _follow_reductions(stated, counts, sizes, np.where(in_fractions, 0, stated_sizes))
     edges = stated.clip(0, sizes.repeat(counts, axis=0)).reshape(-1, 4)
 
     is_kept = (edges[:, 2] > edges[:, 0]) & (edges[:, 3] > edges[:, 1])
-    edges, names = edges[is_kept] - 0.5, tuple(compress(labels, is_kept.tolist()))
-    is_crowd = np.fromiter(crowds, bool, len(boxes))[is_kept]
-    is_ignored = np.fromiter(difficult, bool, len(boxes))[is_kept] | is_crowd
+    edges, names = edges[is_kept] - 0.5, tuple(compress(chain.from_iterable(labels), is_kept.tolist()))
+    is_crowd = values[is_kept, 5] > 0
+    is_ignored = (values[is_kept, 4] > 0) | is_crowd
     ends = np.append(0, is_kept.cumsum())[np.append(0, counts.cumsum())].tolist()
     pictures = []
-    for (path, size, entry), (start, stop), scaled in zip(opened, pairwise(ends), is_scaled, strict=True):
-        _warn_of_flaws(path, size, entry, len(entry.boxes) - (stop - start), scaled)
-        own = slice(start, stop)
+    for at, (path, size, entry) in enumerate(opened):
+        own = slice(ends[at], ends[at + 1])
+        _warn_of_flaws(path, size, entry, len(labels[at]) - (own.stop - own.start), is_scaled[at])
         pictures.append(
             BoxedPicture(path, size, edges[own], names[own], is_ignored[own], is_crowd[own], entry.id)
         )

@@ -1,17 +1,18 @@
 """COCO's JSON: one file of images, categories and boxes ``[left, top, width, height]``; and its results."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, repeat
-from operator import itemgetter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whatwhere.datasets.annotations import (
     AnnotatedBox,
     BoxEdges,
+    BoxTable,
     ImageAnnotation,
     bounding_edges,
     class_name,
@@ -27,8 +28,6 @@ from whatwhere.errors import ArgumentError
 from whatwhere.results import Detection
 
 Item = TypeVar("Item")
-
-_UNUSUAL_FIELDS = frozenset({"attributes", "difficult", "ignore"})
 
 
 def read_coco(path: Path, content: object) -> list[ImageAnnotation]:
@@ -81,20 +80,11 @@ def _entries(path: Path, content: dict[str, Any]) -> list[ImageAnnotation]:
             )
         entries[key] = ImageAnnotation(path, [name.strip(), unquote(name)], stated_size=size, id=image["id"])
 
-    annotations = content.get("annotations") or []
-    owners = _looked_up(path, annotations, "image", entries)
-    keys = _looked_up(path, annotations, "category", {key: key for key in names})
-    boxes = _plain_boxes(annotations, map(names.__getitem__, keys)) or [
-        _box(annotation, names[key], f"{path}, annotation {count}:")
-        for count, (annotation, key) in enumerate(zip(annotations, keys, strict=True), 1)
-    ]
-    for entry, box in zip(owners, boxes, strict=True):
-        if box is None:
-            entry.skipped_shapes += 1
-        else:
-            entry.boxes.append(box)
-
-    used = set(compress(keys, boxes))
+    annotations = content.get("annotations")
+    if isinstance(annotations, np.ndarray):
+        used = _add_scanned(path, annotations, entries, names)
+    else:
+        used = _add_parsed(path, annotations or [], entries, names)
     # Roboflow adds an unused parent category, often of the same name as a used one, which must win.
     category_ids = {names[key]: categories[key]["id"] for key in sorted(names, key=used.__contains__)}
     for entry in entries.values():
@@ -102,11 +92,45 @@ def _entries(path: Path, content: dict[str, Any]) -> list[ImageAnnotation]:
     return list(entries.values())
 
 
-def _looked_up(
-    path: Path, annotations: list[dict[str, Any]], kind: str, known: dict[str, Item]
-) -> list[Item]:
-    """The image or the category that each annotation names."""
-    ids = list(map(itemgetter(f"{kind}_id"), annotations))
+def _add_parsed(
+    path: Path, annotations: list[dict[str, Any]], entries: dict[str, ImageAnnotation], names: dict[str, str]
+) -> set[str]:
+    """Give the `entries` their boxes, and return the ids of the categories that have one."""
+    owners = _looked_up(path, [each["image_id"] for each in annotations], "image", entries)
+    keys = _looked_up(path, [each["category_id"] for each in annotations], "category", _own_keys(names))
+    used = set()
+    for count, (annotation, entry, key) in enumerate(zip(annotations, owners, keys, strict=True), 1):
+        if box := _box(annotation, names[key], f"{path}, annotation {count}:"):
+            entry.boxes.append(box)
+            used.add(key)
+        else:
+            entry.skipped_shapes += 1
+    return used
+
+
+def _add_scanned(
+    path: Path, rows: NDArray[np.float64], entries: dict[str, ImageAnnotation], names: dict[str, str]
+) -> set[str]:
+    """The same for the `rows` of `coco_scanner`."""
+    images, categories, crowds, left, top, width, height = rows.T
+    positions = {key: position for position, key in enumerate(entries)}
+    owners = np.array(_looked_up(path, images.tolist(), "image", positions))
+    order = owners.argsort(kind="stable")
+    keys = _looked_up(path, categories.tolist(), "category", _own_keys(names))
+    labels = np.array(list(map(names.__getitem__, keys)), object)[order].tolist()
+    values = np.column_stack([left, top, left + width, top + height, np.zeros(len(rows)), crowds == 1])[order]
+    ends = np.bincount(owners, minlength=len(entries)).cumsum().tolist()
+    for entry, (start, stop) in zip(entries.values(), pairwise([0, *ends]), strict=True):
+        entry.table = BoxTable(labels[start:stop], values[start:stop])
+    return set(keys)
+
+
+def _own_keys(names: dict[str, str]) -> dict[str, str]:
+    return {key: key for key in names}
+
+
+def _looked_up(path: Path, ids: list[Any], kind: str, known: dict[str, Item]) -> list[Item]:
+    """The image or the category that each annotation's id names."""
     found = {each: known.get(id_text(each)) for each in dict.fromkeys(ids)}
     for each, item in found.items():
         if item is None:
@@ -114,26 +138,6 @@ def _looked_up(
                 f"{path}, annotation {ids.index(each) + 1}: no {kind} has the id {id_text(each)}"
             )
     return list(map(found.__getitem__, ids))  # type: ignore[arg-type]
-
-
-def _plain_boxes(annotations: list[dict[str, Any]], labels: Iterable[str]) -> Sequence[AnnotatedBox | None]:
-    """What `_box` gives for each, a column at a time, if all are as in COCO's own files. Else nothing."""
-    if not _UNUSUAL_FIELDS.isdisjoint(set().union(*annotations)):
-        return []
-    try:
-        bboxes = list(map(itemgetter("bbox"), annotations))
-        crowds = list(map(dict.get, annotations, repeat("iscrowd")))
-        if set(map(list.__len__, bboxes)) != {4} or not set(crowds) <= {None, 0, 1}:
-            return []
-        edges = np.fromiter(chain.from_iterable(bboxes), float).reshape(-1, 4)
-    except (KeyError, OverflowError, TypeError, ValueError):
-        return []
-    with np.errstate(all="ignore"):
-        edges[:, 2:] += edges[:, :2]
-    if not np.isfinite(edges).all():
-        return []
-    rows = zip(labels, zip(*edges.T.tolist(), strict=True), repeat(False), map(bool, crowds))
-    return list(map(tuple.__new__, repeat(AnnotatedBox), rows))
 
 
 def _box(annotation: dict[str, Any], label: str, place: str) -> AnnotatedBox | None:
