@@ -57,7 +57,7 @@ def _follow_reductions(
     if is_beyond.sum() <= _MIN_SHARE_BEYOND * len(is_beyond):
         return [False] * len(sizes)
     corners[own] *= actual / former
-    return is_reduced.tolist()
+    return np.ravel(is_reduced).tolist()
 
 
 def _warn_of_flaws(

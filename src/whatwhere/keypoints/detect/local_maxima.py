@@ -110,7 +110,7 @@ def _strong_vectors(maps: NDArray, begin: int, end: int, threshold: float, place
     for at in range(begin, end, LANES):
         places[count] = at
         count += np.uint64(lane_bits(load(maps, at) > threshold) != 0)
-    return np.int64(count)
+    return int(count)
 
 
 @inline
@@ -121,7 +121,7 @@ def _peak_places(places: NDArray, lanes: NDArray, count: np.uint64, peaks: NDArr
         bits = lanes[vector]
         peaks[listed], lanes[vector] = places[vector] + lowest_bit(bits), bits & (bits - 1)
         vector, listed = vector + np.uint64(bits & (bits - 1) == 0), listed + np.uint64(1)
-    return np.int64(listed)
+    return int(listed)
 
 
 @inline
