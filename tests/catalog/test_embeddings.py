@@ -241,9 +241,9 @@ def test_only_a_stored_catalog_is_told_to_reindex_and_by_a_whole_command(tmp_pat
     lose_weights()
     catalog_of([1])
     catalog_of([1], path := tmp_path / "my shop.ww")
-    in_memory, stored = (message for message in caplog.messages if message.startswith("Going on"))
+    in_memory, stored = (message for message in caplog.messages if "Going on" in message)
     assert "reindex" not in in_memory
-    assert shlex.split(stored.split("`")[1]) == ["whatwhere", "reindex", "--neural", str(path)]
+    assert shlex.split(stored.split("`")[-2]) == ["whatwhere", "reindex", "--neural", str(path)]
 
 
 def test_a_photo_that_keypoints_explain_loads_no_runtime(path, tmp_path):

@@ -26,7 +26,7 @@ def choose_networks(choice: bool | None, fallback: str) -> bool:
     except WeightsError as error:
         if choice:
             raise
-        _say_once(f"Going on with {fallback}: {error}")
+        _say_once(f"{error}. Going on with {fallback}.")
         return False
     return True
 
