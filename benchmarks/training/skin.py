@@ -87,9 +87,14 @@ def _uci(setup, from_photos, peer_from_photos):
     count = trained.sum() // 400 * 400  # as a picture that is small enough to be counted unreduced
     picture, mask = rgb[trained][:count].reshape(-1, 400, 3), skin[trained][:count].reshape(-1, 400)
     ours, peer = PixelClassifier.train([picture], [mask]).probability, opencv([picture], [mask])
-    scored, truth = rgb[~trained][None], skin[~trained]
-    found = ours(scored)[0], peer(scored)[0] / 255
+    scored, truth = rgb[~trained], skin[~trained]
+    found = _of_colours(ours, scored), _of_colours(peer, scored) / 255
     yield Row("uci_skin: ROC area", *(roc_auc_score(truth, each) for each in found), PEER)
     yield Row("uci_skin: accuracy", *(np.mean((each > 0.5) == truth) for each in found), PEER)
-    areas = (roc_auc_score(skin, score(rgb[None])[0]) for score in (from_photos, peer_from_photos))
+    areas = (roc_auc_score(skin, _of_colours(score, rgb)) for score in (from_photos, peer_from_photos))
     yield Row("uci_skin: ROC area, trained on pratheepan_skin", *areas, PEER)
+
+
+def _of_colours(score, colours):
+    """They are laid out as a picture, since a single row would be too long to be classified unreduced."""
+    return score(np.resize(colours, (len(colours) // 400 + 1, 400, 3))).ravel()[: len(colours)]
