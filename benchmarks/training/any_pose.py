@@ -3,8 +3,7 @@
 Each set's photos are shuffled once. The last third, or 30 at most, are scored, and the first 5, 10, 20 or 40
 are trained on. Every training photo shows the object. ``SETS``, ``METHODS`` and ``PHOTOS`` narrow the run.
 
-`corel1000` comes without boxes. ``ANIMAL_BOXES`` names a CSV of those of its horses and elephants, with the
-columns file, xmin, ymin, xmax, ymax and difficult.
+`corel1000` comes without boxes. ``ANIMAL_BOXES`` names the table of them that `animal_boxes.py` prints.
 """
 
 import csv
@@ -18,7 +17,7 @@ from harness.rows import Note, Row, Setup, Share, skippable
 from PIL import Image
 
 import whatwhere as ww
-from training.few_examples import ANIMALS
+from training.few_examples import ANIMALS, EDGES
 from whatwhere.datasets import BoxedPicture, BoxSet
 from whatwhere.evaluate.detection import score_detection
 
@@ -51,7 +50,7 @@ def boxed_photos(folder: Path, label: str | None) -> list[BoxedPicture]:
     photos = []
     for name in np.random.default_rng(0).permutation(sorted(by_path)):
         own = by_path[name]
-        boxes = np.array([[float(row[key]) - 0.5 for key in ("xmin", "ymin", "xmax", "ymax")] for row in own])
+        boxes = np.array([[float(row[key]) - 0.5 for key in EDGES] for row in own])
         ignored, crowds = np.array([row.get("difficult") == "1" for row in own]), np.zeros(len(own), bool)
         with Image.open(folder / name) as image:
             photos.append(

@@ -1,6 +1,7 @@
 """Detectors trained on each set's training folder and scored on its test folder, by the set's own protocol.
 
 ``METHODS=hog,wavelets`` runs those methods in place of the default, and ``SETS=bccd`` only that set.
+``THREADS=1`` trains on one thread.
 """
 
 import json
@@ -20,7 +21,7 @@ from whatwhere.datasets import BoxSet, read_boxes
 from whatwhere.evaluate.detection import score_detection
 from whatwhere.geometry.boxes import corners_of
 
-THREADS = 2
+THREADS = int(os.environ.get("THREADS", 2))
 SETS = "dlib_faces", "uiuc_cars", "cmu_mit_faces", "bccd"
 TARGETS = {
     ("uiuc_cars", "auto"): "0.98",

@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from harness.rows import Row, Setup, skippable
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 from PIL import Image
 
 import whatwhere as ww
@@ -49,7 +49,7 @@ def rows(setup: Setup) -> Iterator[Row]:
         yield from skippable("dlib", _against_dlib(setup, name, pictures))
         people = cv2.HOGDescriptor()
         people.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
-        ours, peer = in_turns(
+        ours, peer = in_turns_on_processor(
             [
                 _scanner(setup, (16, 8), name == "colour"),
                 lambda each, people=people: people.detectMultiScale(each, 0, (CELL, CELL), scale=STEP),
@@ -77,7 +77,7 @@ def _against_dlib(setup: Setup, name: str, pictures: list) -> Iterator[Row]:
             saved.parent.mkdir(parents=True, exist_ok=True)
             saved.write_bytes(made.read_bytes())
     faces = dlib.simple_object_detector(str(saved))
-    ours, peer = in_turns(
+    ours, peer = in_turns_on_processor(
         [_scanner(setup, (10, 10), name == "colour"), lambda each: faces(each, 0)], pictures
     )
     yield Row(f"Scanning, {name}, 80 x 80", ours.median, peer.median, "dlib's HOG", "ms", "3x")
@@ -94,7 +94,7 @@ def _at_the_same_smallest_size(setup: Setup, faces) -> Iterator[Row]:
     detectors = [ww.Detector.train(folder / "train", method) for method in methods]
     for size, doublings in (80, 0), (40, 1):
         runs = [partial(each.detect, min_size=size, max_size=480) for each in detectors]
-        *ours, peer = in_turns([*runs, partial(faces, upsample_num_times=doublings)], photos)
+        *ours, peer = in_turns_on_processor([*runs, partial(faces, upsample_num_times=doublings)], photos)
         for method, own in zip(methods, ours, strict=True):
             yield Row(f"Faces from {size} px, {method}", own.median, peer.median, "dlib's HOG", "ms", "3x")
 

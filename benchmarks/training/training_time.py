@@ -1,11 +1,10 @@
 """What the networks add to the default training on 150 photos, in processor time."""
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from harness.rows import Row, Setup, skippable
-from harness.timing import in_turns
+from harness.timing import in_turns_on_processor
 
 import whatwhere as ww
 from training.any_pose import boxed_photos
@@ -38,5 +37,5 @@ def _detector(setup: Setup) -> Iterator[Row]:
 
 def _compared(title: str, train: Callable, photos: list, warm_up: list) -> Row:
     runs = [partial(train, neural=neural) for neural in (True, False)]
-    default, classical = (each.mean / 1000 for each in in_turns(runs, [photos], [warm_up], time.process_time))
+    default, classical = (each.mean / 1000 for each in in_turns_on_processor(runs, [photos], [warm_up]))
     return Row(f"{title}, {len(photos)} photos", default, classical, "without the networks", "s", "0.5x")
