@@ -43,7 +43,7 @@ def follows_stripes(overlap: Overlap, proposal: Proposal) -> bool:
     to_original, size = _working_frame(overlap.a)
     return min(size) >= _MIN_SIDE and any(
         share_stripes(overlap.a.view(to_original, size)[0], overlap.b.view(to_original, size)[0], along)
-        for along in unmoved
+        for along in unmoved.tolist()
     )
 
 

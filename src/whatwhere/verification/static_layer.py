@@ -46,7 +46,7 @@ def share_stripes(a: NDArray, b: NDArray, along: int) -> bool:
 def _without_stripes(planes: NDArray[np.int16]) -> NDArray[np.int16]:
     """The scene's own means go too, but those move with it."""
     values = planes.astype(np.float32)
-    for along in (axis for axis in (0, 1) if share_stripes(*planes, axis)):
+    for along in (axis for axis in (0, 1) if share_stripes(planes[0], planes[1], axis)):
         values -= values.mean(axis=1 + along, keepdims=True)
     return values.clip(-128 * GREY_STEP, 127 * GREY_STEP).astype(np.int16)
 
