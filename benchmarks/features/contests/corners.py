@@ -57,12 +57,12 @@ def _opencv_sift(grey: NDArray) -> tuple:
 
 
 CONTESTS = [
-    Contest("harris", harris, {"OpenCV": _good_features}, target="3x"),
+    Contest("harris", harris, {"OpenCV": _good_features}, target="4x"),
     Contest(
         "harris_response",
         harris_response,
         {"OpenCV": lambda grey: cv2.cornerHarris(grey, 3, 3, 0.04)},
-        target="3x",
+        target="4x",
     ),
     Contest("harris_laplace", harris_laplace, {"OpenCV": _HARRIS_LAPLACE.detect}),
     Contest(

@@ -61,7 +61,11 @@ def _model(make, shape):
 
 CONTESTS = [
     Contest(
-        f"resize by 1.2, {kind}", partial(_shrunk, resize), {"OpenCV": partial(_shrunk, cv2.resize)}, kind
+        f"resize by 1.2, {kind}",
+        partial(_shrunk, resize),
+        {"OpenCV": partial(_shrunk, cv2.resize)},
+        kind,
+        "2x",
     )
     for kind in ("grey", "colour")
 ] + [
