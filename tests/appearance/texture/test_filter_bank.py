@@ -23,8 +23,10 @@ def stripes(angle, period, seed=0):
     return (128 + 100 * wave + np.random.default_rng(seed).normal(0, 4, wave.shape)).astype(np.uint8)
 
 
-@pytest.mark.parametrize(("count", "side", "unit"), [(1, 1, 1), (19, 7, 1), (9, 31, 1j), (2, 131, 1)])
-@pytest.mark.parametrize("shape", [(93, 141), (2, 5)])
+@pytest.mark.parametrize(
+    ("count", "side", "unit"), [(1, 1, 1), (3, 7, 1), (19, 7, 1), (9, 31, 1j), (2, 131, 1)]
+)
+@pytest.mark.parametrize("shape", [(93, 141), (40, 141), (2, 5)])
 def test_responses_are_convolutions(count, side, unit, shape):
     real, imaginary = np.random.default_rng(0).normal(size=(2, count, side, side)) / side
     kernels, grey = real + unit * imaginary, GREY[: shape[0], : shape[1]]

@@ -53,8 +53,10 @@ class FilterGroup:
         return responses
 
 
-def spectrum_of(square: NDArray[np.float32]) -> NDArray[np.complex64]:
+def spectrum_of(square: NDArray[np.float32], imaginary: NDArray | None = None) -> NDArray[np.complex64]:
     """The Fourier transform, divided by the area. Without a `norm`, NumPy would use double precision."""
+    if imaginary is not None:
+        return np.ascontiguousarray(np.fft.fft2(square + 1j * imaginary, norm="forward"), np.complex64)
     half = np.fft.rfft2(square, norm="forward")
     spectrum, middle = np.empty(square.shape, np.complex64), half.shape[1]
     spectrum[:, :middle] = half

@@ -1,7 +1,8 @@
 """Convolution with many large kernels at once, in tiles that stay in the cache (overlap-save).
 
 Each tile is transformed once. Two real kernels are packed into a complex one, and `spectral` applies a
-vector of those at a time. The picture is mirrored at its borders.
+vector of those at a time. Where real kernels fill only one vector, two tiles are packed so instead. The
+picture is mirrored at its borders.
 """
 
 import math
@@ -76,7 +77,8 @@ class FilterBank:
                 "these responses would take over 8 GB: reduce the picture, or use fewer kernels"
             )
         result = np.empty((*pixels.shape, len(self.kernels)), self.kernels.dtype)
-        self.for_tiles(pixels, lambda tile: self._collect(tile, result[tile.place]))
+        in_pairs = not self._is_complex and len(self.kernels) <= LANES
+        self.for_tiles(pixels, lambda tile: self._collect(tile, result[tile.place]), in_pairs=in_pairs)
         return result
 
     def _collect(self, tile: Tile, result: NDArray) -> None:
@@ -89,7 +91,8 @@ class FilterBank:
                 part.real, part.imag = found[..., 0, : part.shape[2]], found[..., 1, : part.shape[2]]
             else:
                 part = result[..., 2 * number * LANES : 2 * (number + 1) * LANES]
-                part[...] = found.reshape(*part.shape[:2], -1)[..., : part.shape[2]]
+                pixel = f"V{part[0, 0].nbytes}"  # As one item each, or NumPy would start a loop a pixel.
+                part.view(pixel)[...] = found.reshape(*part.shape[:2], -1)[..., : part.shape[2]].view(pixel)
 
     def statistics(self, pixels: NDArray[np.uint8], used: Used, step: int = 1) -> NDArray[np.float32]:
         """The mean and deviation of each kernel's magnitude, over every `step`-th used pixel, interleaved."""
@@ -112,10 +115,12 @@ class FilterBank:
         return pairs.astype(np.float32).ravel()[: 2 * len(self.kernels)]
 
     def for_tiles(
-        self, pixels: NDArray[np.uint8], use: Callable[[Tile], Result], step: int = 1
+        self, pixels: NDArray[np.uint8], use: Callable[[Tile], Result], step: int = 1, in_pairs: bool = False
     ) -> list[Result]:
         """The results of calling `use` on each tile. With a `step` of 2, responses are at every second
         pixel.
+
+        Up to `LANES` real kernels can take the tiles `in_pairs`. Their one group then has only real parts.
         """
         margin = math.ceil(self.kernels.shape[1] // 2 / step) * step
         side = min(
@@ -128,19 +133,35 @@ class FilterBank:
         corners = list(product(*(range(0, extent, inner) for extent in pixels.shape)))
         rows, columns = (np.pad(np.arange(extent), (margin, side), "symmetric") for extent in pixels.shape)
 
+        together = 1 + in_pairs
+
+        def extents(y: int, x: int) -> list[int]:
+            return [math.ceil(min(inner, rest) / step) for rest in (len(pixels) - y, pixels.shape[1] - x)]
+
+        def tile(y: int, x: int, found: Iterator[NDArray[np.float32]]) -> Tile:
+            height, width = extents(y, x)
+            place = slice(y // step, y // step + height), slice(x // step, x // step + width)
+            return Tile(place, (first, first + height, first, first + width), found)
+
         def work(share: tuple[int, int]) -> list[Result]:
             memory, results = spectral.response_buffer(side // step), []
-            for y, x in corners[slice(*share)]:
-                spectrum = spectral.spectrum_of(_square(pixels, rows[y : y + side], columns[x : x + side]))
-                height, width = (
-                    math.ceil(min(inner, rest) / step) for rest in np.subtract(pixels.shape, (y, x))
+            for at in range(*share, together):
+                batch = corners[at : at + together]
+                spectrum = spectral.spectrum_of(
+                    *(_square(pixels, rows[y : y + side], columns[x : x + side]) for y, x in batch)
                 )
-                place = slice(y // step, y // step + height), slice(x // step, x // step + width)
-                found = (group.respond(spectrum, range(first, first + width), memory) for group in groups)
-                results.append(use(Tile(place, (first, first + height, first, first + width), found)))
+                wanted = range(first, first + max(extents(*corner)[1] for corner in batch))
+                found = (group.respond(spectrum, wanted, memory) for group in groups)
+                if in_pairs:
+                    parts = np.split(next(found), 2, axis=2)
+                    results += [
+                        use(tile(y, x, iter([part]))) for (y, x), part in zip(batch, parts, strict=False)
+                    ]
+                else:
+                    results += [use(tile(y, x, found)) for y, x in batch]
             return results
 
-        return [result for results in in_parallel(work, shares(len(corners), 1)) for result in results]
+        return [result for each in in_parallel(work, shares(len(corners), 1, together)) for result in each]
 
     def _in_lanes(self) -> NDArray:
         """Groups of `LANES` complex kernels, filled up with zeros."""
