@@ -140,7 +140,7 @@ class InvertedFile:
         words, signatures = self._vocabulary.quantise(descriptors[share], 1 if plain else choices)
         lookup = self._look_up(words.ravel())
         hamming_weights = _UNIFORM_WEIGHTS if plain else _HAMMING_WEIGHTS
-        room, similar = np.empty(lookup.posting_count + 1, np.uint64), []
+        room, similar = np.empty(lookup.posting_count, np.int64), []
         for lists, segment in zip(lookup.lists, self._segments, strict=True):
             count = find_similar(signatures.ravel(), len(hamming_weights), lists, segment.signatures, room)
             similar.append(room[:count])

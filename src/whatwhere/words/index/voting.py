@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from whatwhere.keypoints.features import Features
 from whatwhere.simd import inline, kernel
-from whatwhere.simd.vector import count_bits, prefetch
+from whatwhere.simd.vector import LANES, count_bits, lane_bits, load, lowest_bit, prefetch
 from whatwhere.words.index.frames import unpack_frames
 from whatwhere.words.index.segment import Segment, stable_order
 
@@ -27,7 +27,8 @@ VOTE = np.dtype(
 )
 
 _FIXED_POINT = 2.0**24  # Sums across segments are integers, which do not depend on the order.
-_LISTS_AHEAD, _POSTINGS_AHEAD, _VOTES_AHEAD = 6, 64, 16  # how far reads are announced
+_LISTS_AHEAD, _POSTINGS_AHEAD, _VOTES_AHEAD = 6, 128, 16  # how far reads are announced
+_SIGNATURE_LANES, _MASK_BITS = LANES // 2, 64
 
 #: The most matches that a document keeps. Real photos give fewer, but on an exactly repeating pattern each
 #: feature matches hundreds, and pose estimation spends time on every one.
@@ -82,17 +83,33 @@ def find_similar(
 ) -> int:
     """List the postings at a Hamming distance below `limit` in `similar`, and return their number.
 
-    `similar` has room for all postings and one more. An entry is the list's number and the posting's, in
-    two halves. Each posting is written, and few are kept, since a branch could not be predicted.
+    An entry is the list's number and the posting's, in two halves.
     """
-    count = np.uint64(0)
+    count = 0
     for at in range(len(lists)):
         _prefetch_list(signatures, lists, at + _LISTS_AHEAD)
-        signature, high = query_signatures[at], np.uint64(at) << np.uint64(32)
-        for posting in range(np.uint64(lists[at, 0]), np.uint64(lists[at, 1])):
-            similar[count] = high | posting
-            count += np.uint64(count_bits(signature ^ signatures[posting]) < limit)
-    return np.int64(count)
+        signature, stop = query_signatures[at], lists[at, 1]
+        for start in range(lists[at, 0], stop, _MASK_BITS):
+            are_near = _near_bits(signature, limit, signatures, start, stop)
+            while are_near:
+                similar[count] = (at << 32) | (start + lowest_bit(are_near))
+                are_near &= are_near - 1
+                count += 1
+    return count
+
+
+@inline
+def _near_bits(signature: int, limit: int, signatures: NDArray, start: int, stop: int) -> int:
+    """A bit for each of the next postings. Few are set, and a branch on each could not be predicted."""
+    bits, length = 0, min(stop - start, _MASK_BITS)
+    if start + _MASK_BITS > len(signatures):
+        for lane in range(length):
+            bits |= (count_bits(signatures[start + lane] ^ signature) < limit) << lane
+        return bits
+    for lane in range(0, length, _SIGNATURE_LANES):
+        prefetch(signatures, min(start + lane + _POSTINGS_AHEAD, stop))
+        bits |= lane_bits(count_bits(load(signatures, start + lane) ^ signature) < limit) << lane
+    return bits & ~(-2 << (length - 1))
 
 
 @kernel
@@ -110,10 +127,10 @@ def cast_votes(
     """Vote for each live posting in `similar`, and return the number of votes."""
     count, choices = 0, query_signatures.shape[1]
     for entry in range(len(similar)):
-        ahead = np.uint32(similar[min(entry + _VOTES_AHEAD, len(similar) - 1)])
+        ahead = similar[min(entry + _VOTES_AHEAD, len(similar) - 1)] & 0xFFFFFFFF
         prefetch(owners, ahead)
         prefetch(signatures, ahead)
-        at, posting = np.uint32(similar[entry] >> np.uint64(32)), np.uint32(similar[entry])
+        at, posting = np.uint32(similar[entry] >> 32), np.uint32(similar[entry])
         feature, choice = divmod(at, np.uint32(choices))
         distance, owner = count_bits(query_signatures[feature, choice] ^ signatures[posting]), owners[posting]
         if distance < len(hamming_weights) and owner < len(live) and live[owner]:
