@@ -364,3 +364,11 @@ def test_a_catalog_of_textured_objects_loads_nothing_for_plain_ones():
         "print(*(name for name in sys.modules if name in ('whatwhere.outlines', 'scipy.spatial')))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_among_many_shapes_none_is_seen_in_clutter(data):
+    catalog = ww.Catalog(neural=False)
+    for kind in "pencil", "hammer", "hcircle", "key", "device5":
+        catalog.add(data / "mpeg7_shapes" / kind)
+    assert catalog.find(data / "books/queries/book101_photo.jpg") == []
+    assert catalog.find(data / "mpeg7_shapes/pencil/pencil-11.png")[0].label.startswith("pencil")

@@ -27,6 +27,7 @@ _COLOUR_TOLERANCE = 0.3  # the difference of two colours that still pass as one,
 _MIN_CONIC_POINTS = 12
 _MIN_CONTRADICTED = 0.035  # of the outline
 _MIN_IN_VIEW = 0.8  # of the outline that has no edge
+_CALIBRATED_SHAPES = 20  # the size of the catalogs that the weights were fitted on
 
 
 class ShapeEvidence(NamedTuple):
@@ -47,10 +48,6 @@ class ShapeEvidence(NamedTuple):
     @property
     def log_odds(self) -> float:
         return BIAS + sum(weight * value for weight, value in zip(WEIGHTS, self, strict=True))
-
-    @property
-    def score(self) -> float:
-        return 1 / (1 + math.exp(min(-self.log_odds, 50)))
 
     @property
     def contradiction(self) -> float:
@@ -93,9 +90,14 @@ def project_points(
     return (complex(a, d) * x + complex(b, e) * y + complex(c, f)) / (g * x + h * y + i)
 
 
-def shape_score(evidence: ShapeEvidence, side: float) -> float:
-    """The score of a shape whose longer side is `side` pixels."""
-    return min(evidence.score, max_score_for_size(side))
+def shape_score(evidence: ShapeEvidence, side: float, shape_count: int) -> float:
+    """The score of a shape whose longer side is `side` pixels, among `shape_count` that were sought.
+
+    The more shapes are tried, the better one of them fits some clutter. The odds of that grow with about the
+    root of their number, since they share a budget of poses.
+    """
+    log_odds = evidence.log_odds - math.log(max(shape_count / _CALIBRATED_SHAPES, 1)) / 2
+    return min(1 / (1 + math.exp(min(-log_odds, 50))), max_score_for_size(side))
 
 
 def shape_evidence(

@@ -77,7 +77,7 @@ def final_placements(
         matrix, points, score = (
             to_original @ matrix,
             template.points[agrees],
-            shape_score(evidence, 2 * radius),
+            shape_score(evidence, 2 * radius, len(index.shapes)),
         )
         placements.append(
             Placement(
