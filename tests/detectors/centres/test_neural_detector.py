@@ -111,11 +111,17 @@ def test_auto_goes_on_without_networks_unless_they_are_asked_for(tried, faces, m
 
 @pytest.mark.parametrize(
     ("highest", "low", "high"),
-    [([-1.0] * 12, -0.35, -0.35), ([3.0] + [0.2] * 11, 0.6, 0.7), ([0.9] * 12, 0.8, 0.85)],
+    [
+        ([-1.0] * 12, -0.35, -0.35),
+        ([3.0] + [0.2] * 11, 0.6, 0.7),
+        ([0.7] * 12, 0.8, 0.85),
+        ([0.9] * 12, -0.35, -0.35),
+    ],
 )
-def test_stock_photos_raise_the_threshold_as_far_as_the_objects_allow(highest, low, high):
+def test_stock_photos_raise_the_threshold_as_far_as_the_objects_allow(highest, low, high, caplog):
     boxes = np.arange(11)[:, None] * 20.0 + [0, 0, 10, 10]
     curve = detection_curve([PictureBoxes(boxes, np.linspace(1.5, 0.5, 11), boxes)])
     strangers = [FoldPredictions(0, None, boxes[:1], np.array([margin])) for margin in highest]
     model = ClassModel("face", (10, 10), SizeRange((10, 10)), (0.3, 0.65))
     assert low <= raised_above_strangers(model, curve, strangers).sigmoid.middle <= high
+    assert ("expect false alarms" in caplog.text) == (min(highest) == 0.9)

@@ -1,5 +1,6 @@
 """Cross-validation of a detection method, and the calibration of its scores on the held-out pictures."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -174,14 +175,22 @@ def raised_above_strangers(
     """Raise the sigmoid's middle until few photos of other things would reach it, as far as the objects
     allow.
 
-    A photo that outscores most held-out objects may show one, so a few such photos are passed over.
+    A photo that outscores most held-out objects may show one, so a few such photos are passed over. If
+    several others are out of reach too, giving up objects would buy no quiet, so the user is told instead.
     """
     if not len(hits := curve.scores[curve.hits]):
         return class_model
     highest = np.sort([each.margins.max(initial=MIN_MARGIN) for each in strangers])[::-1]
     highest = highest[min(int(np.sum(highest > np.median(hits))), _MAX_STRANGERS_WITH_OBJECTS) :]
+    limit = max(class_model.sigmoid.middle, float(np.quantile(hits, _MAX_LOST_HITS)))
+    if np.sum(highest > limit) >= _HIGHEST_STRANGERS:
+        logging.getLogger(__name__).warning(
+            f"{class_model.label!r} is also found in stock photos of other things, so expect false alarms "
+            "on photos that are unlike those of training."
+        )
+        return class_model
     wanted = highest[:_HIGHEST_STRANGERS].mean() + _STRANGER_CLEARANCE
-    middle = max(class_model.sigmoid.middle, min(wanted, float(np.quantile(hits, _MAX_LOST_HITS))))
+    middle = np.clip(wanted, class_model.sigmoid.middle, limit)
     return replace(class_model, sigmoid=Sigmoid(class_model.sigmoid.slope, float(middle)))
 
 
