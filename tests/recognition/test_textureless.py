@@ -372,3 +372,14 @@ def test_among_many_shapes_none_is_seen_in_clutter(data):
         catalog.add(data / "mpeg7_shapes" / kind)
     assert catalog.find(data / "books/queries/book101_photo.jpg") == []
     assert catalog.find(data / "mpeg7_shapes/pencil/pencil-11.png")[0].label.startswith("pencil")
+
+
+@pytest.mark.parametrize("grey", [0, 255])
+@pytest.mark.parametrize("text", ["%@%", "&%&%", "a8@g"])
+def test_clutter_between_the_parts_of_a_mark_makes_it_no_look_alike(text, grey):
+    canvas = Image.new("L", (701, 701))
+    ImageDraw.Draw(canvas).text((350, 350), text, 255, ImageFont.load_default(210), "mm", stroke_width=3)
+    catalog = ww.Catalog()
+    catalog.add(canvas, label=text)
+    scene, _ = scene_of((painted(np.array(canvas), (grey,) * 3), quad(side=330)))
+    assert [each.label for each in catalog.find(scene)] == [text]

@@ -46,6 +46,7 @@ _MIN_EXTENT = 20  # pixels
 _MIN_SHARPNESS = 0.11
 _MIN_TURNING = 0.2  # full turns
 _MIN_SIDE = 8  # pixels
+_MIN_SOLIDITY = 0.95
 _MIN_PART_AREA = 30  # pixels
 _EXTREME_PERCENTILES = 0.5, 99.5  # Noise and specks lie beyond these.
 _TOO_LITTLE = "it is blank, faint, blurred or tiny"
@@ -108,6 +109,16 @@ class Reference:
 
         mask = self.figure.mask()
         return sum(len(regions_of(each, _MIN_PART_AREA)[1]) for each in (~mask, mask))
+
+    @cached_property
+    def is_framed(self) -> bool:
+        """Whether a textureless view's marks lie within one convex border, as on a card or a road sign."""
+        from scipy.ndimage import binary_fill_holes
+        from scipy.spatial import ConvexHull
+
+        filled = binary_fill_holes(self.figure.mask())
+        ends = np.argwhere(np.diff(filled, prepend=False, append=False))
+        return bool(filled.sum() > _MIN_SOLIDITY * ConvexHull(ends, qhull_options="QJ").volume)
 
     @property
     def figure(self) -> SegmentedObject:

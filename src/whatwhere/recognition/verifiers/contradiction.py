@@ -22,6 +22,9 @@ _SLOPE = (
     1.5  # Real photos are surer cases than the made-up ones, in which many differences are barely visible.
 )
 _MIN_PARTS = 5  # of a textureless view that is a print, as a playing card is, rather than one shape
+_MIN_CODE_PARTS = 28  # A bar code has more, and a word mark fewer.
+_BLANK = 0.03  # the detail of a cell of plain paper
+_MIN_SAME_POLARITY = 0.6  # of the agreeing edges. A print keeps its light and dark, and a shape need not.
 
 _Hypothesis = TypeVar("_Hypothesis", bound=Hypothesis)
 
@@ -49,12 +52,21 @@ def contradicted(hypothesis: _Hypothesis, contradiction: Contradiction) -> _Hypo
 
 def _is_print(query: Query, hypothesis: Hypothesis) -> bool:
     """False for a plain shape, whose greys are mostly those of what lies behind it."""
-    if hypothesis.comparison.loose_agreement < query.options.verification.min_agreement_to_contradict:
+    comparison = hypothesis.comparison
+    if comparison.loose_agreement < query.options.verification.min_agreement_to_contradict:
         return False
     if hypothesis.basis != "outline":
         return True
-    has_keypoints = query.store.textureless_views[hypothesis.view] >= query.options.proposal.min_keypoints
-    return has_keypoints and hypothesis.reference.parts >= _MIN_PARTS
+    if comparison.agreement < _MIN_SAME_POLARITY * comparison.loose_agreement:
+        return False
+    keypoints, reference = query.store.textureless_views[hypothesis.view], hypothesis.reference
+    if keypoints < query.options.proposal.min_keypoints or reference.parts < _MIN_PARTS:
+        return False
+    # Clutter shows between the parts of a logo, and must not count as further print.
+    cells = comparison.cells
+    between = cells.photo_detail[(cells.detail < _BLANK) & (cells.seen > 0.5)]
+    is_on_paper = 2 * int(np.count_nonzero(between < _BLANK)) > len(between)
+    return is_on_paper or reference.parts >= _MIN_CODE_PARTS or reference.is_framed
 
 
 def _is_clear(query: Query, hypothesis: Hypothesis) -> bool:
