@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from whatwhere.outlines.fragments import REVERSAL, Fragments, concatenate_fragments
 from whatwhere.outlines.model import POINTS, ShapeModel
@@ -46,6 +45,8 @@ class ShapeIndex:
     """
 
     def __init__(self, shapes: Sequence[ShapeModel]) -> None:
+        from scipy.spatial import KDTree  # It is slow to import, and tracking needs only this file's types.
+
         self.shapes = shapes
         rows = [(each.points, each.normals) for shape in shapes for each in shape.templates]
         parts = np.array(rows)

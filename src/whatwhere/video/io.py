@@ -47,7 +47,7 @@ def read_frames(path: Path) -> Generator[VideoFrame, None, None]:
                 # A stamp may be missing, or jump back where clips were joined.
                 time = stamp if time is None or stamp > time else time + 1 / rate
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                pixels = converter.reformat(frame, width, frame.height, "rgb24").to_ndarray()
+                pixels = converter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
                 yield VideoFrame(_upright(pixels, frame), time, total)
     except av.FFmpegError as error:
         cause = error.strerror if isinstance(error, OSError) else f"damaged, or no video ({error.strerror})"
