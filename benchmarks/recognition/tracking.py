@@ -41,8 +41,10 @@ def _track(catalog: ww.Catalog, clip: Iterator[tuple[NDArray, list]]) -> dict:
         tracks = tracker.update(frame)
         seconds.append(np.subtract((time.perf_counter(), time.process_time()), start))
         wrong += len(tracks)
-        for instance, (label, corners) in enumerate(truth):
-            gaps = {t.id: np.hypot(*(t.corners - corners).T).mean() for t in tracks if t.label == label}
+        for instance, (label, size, corners) in enumerate(truth):
+            # A track's own corners leave out the white margin of a cover's picture.
+            placed = {each.id: outline(each.transform, size) for each in tracks if each.label == label}
+            gaps = {track: np.hypot(*(each - corners).T).mean() for track, each in placed.items()}
             errors.append(min(gaps.values(), default=np.inf))
             if errors[-1] < LOST:
                 wrong -= 1
@@ -59,7 +61,7 @@ def _track(catalog: ww.Catalog, clip: Iterator[tuple[NDArray, list]]) -> dict:
 
 
 def _clip(background: Image.Image, covers: list[Path], frames: int) -> Iterator[tuple[NDArray, list]]:
-    """Covers sway and turn before a panning background. Yields each frame, with their labels and corners."""
+    """Covers sway and turn before a panning background. Yields each frame, with their true places."""
     random = np.random.default_rng(0)
     backdrop = np.asarray(background.resize((SIZE[0] + 200, SIZE[1])))
     pictures = [np.asarray(Image.open(cover).convert("RGB")) for cover in covers]
@@ -76,6 +78,6 @@ def _clip(background: Image.Image, covers: list[Path], frames: int) -> Iterator[
             matrix = CAMERA @ np.column_stack([rotation[:, :2], translation])
             matrix = matrix @ [[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, max(width, height)]]
             paste(scene, pixels, matrix)
-            truth.append((cover.stem, outline(matrix, (width, height))))
+            truth.append((cover.stem, (width, height), outline(matrix, (width, height))))
         grain = noise[random.integers(64) :][: SIZE[1]]
         yield cv2.add(cv2.GaussianBlur(scene, None, 0.8), grain, dtype=cv2.CV_8U), truth
